@@ -1,0 +1,118 @@
+"""The kernels, three times over, and the choice between them."""
+
+import contextlib
+import functools
+import importlib
+import os
+import warnings
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import reference
+from .job import BAD, NAN, Job
+
+_MODULES = {"torch": "reference", "numba": "cpu", "triton": "cuda"}
+_forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
+_failed: set[str] = set()
+
+
+@functools.cache
+def _load(name: str) -> Any:
+    if name not in _MODULES:
+        raise ValueError(f"Unknown backend {name!r}: choose 'numba', 'triton' or 'torch'.")
+    try:
+        return importlib.import_module(f"{__name__}.{_MODULES[name]}")
+    except Exception as error:
+        raise RuntimeError(f"The {name} backend cannot be imported: {error}") from error
+
+
+def _fall_back(name: str, error: Exception) -> None:
+    """Gives up on a backend for this process, unless it was asked for."""
+    if _forced.get() or isinstance(error, MemoryError | torch.OutOfMemoryError):
+        raise error
+    _failed.add(name)
+    reason = str(error).strip().split("\n")[0]
+    warnings.warn(f"torchmetrics_lite counts with torch, which is slower, as {name} failed. {reason}", stacklevel=2)
+
+
+def backend_for(tensor: Tensor) -> str:
+    """Names what would count this tensor: "triton", "numba" or "torch".
+
+    >>> backend_for(torch.empty(4, device="meta"))
+    'torch'
+    """
+    if torch.compiler.is_compiling():
+        return "torch"
+    if name := _forced.get():
+        if _load(name) is not reference and not _load(name).accepts(tensor):
+            raise RuntimeError(f"The {name} backend was forced, but cannot count a tensor on {tensor.device}.")
+        return name
+    name = "numba" if tensor.is_cpu else "triton" if tensor.is_cuda else "torch"
+    if name not in _failed:
+        try:
+            _load(name)
+            return name
+        except RuntimeError as error:
+            _fall_back(name, error)
+    return "torch"
+
+
+@contextlib.contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Forces "triton", "numba" or "torch" in this thread. A backend that cannot run then raises.
+
+    >>> with use_backend("torch"):
+    ...     backend_for(torch.zeros(4))
+    'torch'
+    """
+    _load(name)
+    token = _forced.set(name)
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> tuple[int, int]:
+    """Adds a batch to `out`. Returns its bad and its NaN rows if the host knows them without waiting, else zeros."""
+    if torch.compiler.is_compiling():
+        reference.count(job, preds, target, groups, out)
+        return 0, 0
+    # A subclass may have no memory of its own to read.
+    name = backend_for(preds) if type(preds) is Tensor and type(target) is Tensor else "torch"
+    before = out[BAD : NAN + 1].clone() if name != "numba" and out.is_cpu else None
+    try:
+        left_out: tuple[int, int] | None = _load(name).count(job, preds, target, groups, out)
+    except Exception as error:
+        if name == "torch":
+            raise
+        _fall_back(name, error)
+        return count(job, preds, target, groups, out)
+    if before is not None:
+        bad, nan = (out[BAD : NAN + 1] - before).tolist()
+        return bad, nan
+    return left_out or (0, 0)
+
+
+def _sort_with(kernel: str, scores: Tensor, labels: Tensor) -> Any:
+    if scores.is_cpu and backend_for(scores) == "numba":
+        try:
+            return getattr(_load("numba"), kernel)(scores, labels)
+        except Exception as error:
+            _fall_back("numba", error)
+    return getattr(reference, kernel)(scores, labels)
+
+
+def rank(scores: Tensor, labels: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    """See `reference.rank`."""
+    return _sort_with("rank", scores, labels) if weights is None else reference.rank(scores, labels, weights)
+
+
+def ordered_pairs(scores: Tensor, labels: Tensor) -> Tensor:
+    """See `reference.ordered_pairs`."""
+    pairs: Tensor = _sort_with("ordered_pairs", scores, labels)
+    return pairs

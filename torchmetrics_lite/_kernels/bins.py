@@ -1,0 +1,59 @@
+"""The constants that place a score in a bin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Bins that follow the float format cover four ranges: below 0, up to 0.5, up to 1, and above. In each, a score's
+# distance from 0 or 1 is binned by its leading bits, over 32 octaves that start at these float64 bit patterns.
+OUTER_BASE = (1023 - 16) << 52
+INNER_BASE = (1023 - 33) << 52
+
+
+@dataclass(frozen=True, eq=False)
+class Cuts:
+    """Cuts in the precision of the scores.
+
+    A sorted list comes with a guide: a uniform grid over the finite cuts, whose cell for a score,
+    `(score - origin) * scale`, holds the first candidate. A binary search of `steps` steps finishes.
+    """
+
+    values: Tensor
+    guide: Tensor
+    origin: float = 0.0
+    scale: float = 1.0
+    steps: int = 0
+
+
+def upload(array: np.ndarray, device: torch.device) -> Tensor:
+    # A blocking copy would make the first update wait for the device.
+    return torch.from_numpy(array).to(device, non_blocking=True)
+
+
+def plain_cuts(values: np.ndarray, device: torch.device) -> Cuts:
+    return Cuts(upload(values, device), upload(np.zeros(1, np.int32), device))
+
+
+def guided_cuts(values: np.ndarray, device: torch.device) -> Cuts:
+    """Sorted cuts with their guide. Origin and scale are float32 numbers, which every backend passes unchanged."""
+    cells = min(1 << (16 * len(values)).bit_length(), 1 << 16)
+    finite = values[np.isfinite(values)]
+    low, high = (finite[0], finite[-1]) if len(finite) else (0, 1)
+    origin, scale = np.float32(low), np.float32(cells / max(high - low, 1e-20))
+    # The same arithmetic as in the kernels. It is monotonic, so a cut in a lower cell is below the score.
+    with np.errstate(over="ignore"):
+        cell = np.clip((values - origin) * scale, 0, cells - 1).astype(np.int64)
+    crowd = np.bincount(cell, minlength=cells)
+    steps = int(crowd.max()).bit_length()
+    padded = np.concatenate([values, np.full(1 << steps, np.nan, values.dtype)])
+    guide = (crowd.cumsum() - crowd).astype(np.int32)
+    return Cuts(upload(padded, device), upload(guide, device), float(origin), float(scale), steps)
+
+
+def octave_edges(bins: int) -> np.ndarray:
+    """The lowest score of each of `bins` bins that follow the float format, ascending."""
+    offsets = np.arange(1, bins // 4, dtype=np.int64) << (60 - bins.bit_length())
+    outer, inner = (offsets + OUTER_BASE).view(np.float64), (offsets + INNER_BASE).view(np.float64)
+    return np.concatenate([[-np.inf], -outer[::-1], [0], inner, [0.5], 1 - inner[::-1], [1], 1 + outer])

@@ -1,0 +1,143 @@
+"""The Numba backend: turns a batch's layout into a plan once, then launches by address."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..job import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
+from ..layout import Strides, batch_strides, remember, table_strides
+from .entries import count_entries
+from .memory import KINDS, PLAN, TILE
+from .ranking import ordered_pairs, rank
+from .rows import bin_rows, count_rows
+from .threads import side_by_side
+
+__all__ = ["accepts", "count", "ordered_pairs", "rank"]
+
+_ELEMENTS_PER_THREAD = 1 << 18
+_SHORTEST_RUN = 48
+_HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
+
+
+class Launch(NamedTuple):
+    kernel: Any
+    address: int
+    length: int  # entries, or multiclass rows
+    like: Any  # a scalar in the precision to count in
+    most_threads: int
+    plan: np.ndarray  # keeps `address` alive
+
+
+def accepts(tensor: Tensor) -> bool:
+    return tensor.is_cpu
+
+
+def _view(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
+    """A VIEW record that walks the axes in `order`, with neighbours joined where their strides allow."""
+    axes: list[tuple[int, int]] = []
+    for size, step in ((sizes[axis], steps[axis]) for axis in order if sizes[axis] > 1):
+        if axes and axes[-1][1] == size * step:
+            size *= axes.pop()[0]
+        axes.append((size, step))
+    (_, outer_step), (middle, middle_step), (inner, inner_step) = [(1, 0)] * (3 - len(axes)) + axes
+    return kind, middle, inner, outer_step, middle_step, inner_step
+
+
+def _plan_entries(job: Job, plan: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
+    order = sorted(range(3), key=lambda axis: -steps[0][axis])
+    plan["slot"] = _view(0, sizes, table_strides(job), order)
+    cut_steps = (0, 0, 0)
+    if job.mode == THRESHOLD:
+        plan["cuts"] = plan["logit_cuts"] = _HALVES.ctypes.data
+        if dtype.is_floating_point:
+            values = job.cuts(dtype).values
+            plan["cuts"], plan["logit_cuts"] = values[0].data_ptr(), values[1].data_ptr()
+            cut_steps = (0, int(values.shape[1] > 1), 0)
+        kind = KINDS[torch.float64 if dtype == torch.float64 else torch.float32]
+        plan["cut"] = _view(kind, sizes, cut_steps, order)
+    # Cells and cuts stay the same along the innermost `run` entries, and repeat after every `period`.
+    moves = [sizes[axis] > 1 and (table_strides(job)[axis] or cut_steps[axis]) > 0 for axis in order]
+    lengths = [sizes[axis] for axis in order]
+    run = math.prod(lengths[max((i + 1 for i in range(3) if moves[i]), default=0) :])
+    period = math.prod(lengths[moves.index(True) :]) if any(moves) else 1
+    plan["periodic"], plan["tile"] = period == 1, TILE
+    if job.mode == THRESHOLD and not job.groups and (run >= _SHORTEST_RUN or period == 1):
+        plan["run"] = run
+    elif period <= TILE:
+        plan["periodic"], plan["tile"] = True, TILE // period * period
+    return order
+
+
+def _plan_rows(job: Job, plan: Any, sizes: Strides, steps: list[Strides]) -> list[int]:
+    n, c, m = sizes
+    plan["slot"] = _view(0, (n, m), (table_strides(job)[0], 0), (0, 1))
+    plan["periodic"], plan["rows"] = not job.per_sample, n * m
+    plan["raw_table"] = 0 if job.from_logits else TALLY
+    plan["odds_table"] = 0 if job.from_logits is False else TALLY + job.two_tables * job.table_size
+    pixel_step, pixels = (steps[0][2], m) if m > 1 else (steps[0][0], n)
+    planes = job.top_k == 1 and not job.evidence and pixel_step < steps[0][1] and pixels >= 8
+    plan["planes"], plan["tile"] = planes, TILE if planes else max(1, min(TILE, 2 * TILE // c))
+    return [1, 0, 2] if planes else [0, 2, 1]
+
+
+def _plan(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> Launch | None:
+    """None if an input has to be copied first."""
+    steps = batch_strides(job, preds, target, groups)
+    tensors = (preds, target, target if groups is None else groups)
+    if steps is None or any(tensor.dtype not in KINDS for tensor in tensors):
+        return None
+    sizes = n, c, m = job.extent(preds, target)
+    scored = job.has_scores(preds, target)
+    record = np.zeros(1, PLAN)
+    plan = record[0]
+    for name in ("mode", "top_k", "bins", "shift", "class_step", "table_size", "groups", "evidence"):
+        plan[name] = getattr(job, name)
+    plan["classes"], plan["scored"], plan["strict"] = c, scored, job.from_logits is False
+    plan["limit"] = min(job.limit(c if scored else None), ANY_CLASS)
+    plan["ignore"], plan["has_ignore"] = job.ignore_index or 0, job.ignore_index is not None
+    if job.mode == HISTOGRAM:
+        cuts = job.cuts(preds.dtype)
+        plan["cuts"], plan["guide"], plan["cells"] = cuts.values.data_ptr(), cuts.guide.data_ptr(), len(cuts.guide)
+        plan["origin"], plan["scale"], plan["steps"] = cuts.origin, cuts.scale, cuts.steps
+    if job.multiclass:
+        kernel, order = count_rows if job.mode in (COUNTS, MATRIX) else bin_rows, _plan_rows(job, plan, sizes, steps)
+    else:
+        kernel, order = count_entries, _plan_entries(job, plan, sizes, steps, preds.dtype)
+    rows = (n, 1, m) if job.multiclass else sizes
+    for name, tensor, extent, step in zip(("preds", "target", "group"), tensors, (sizes, rows, rows), steps):
+        plan[name] = _view(KINDS[tensor.dtype], extent, step, order)
+    like = np.float64(0) if scored and preds.dtype == torch.float64 else np.float32(0)
+    # Each further thread fills a table of its own, which must be small beside its share of the input.
+    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * job.size(n))
+    return Launch(kernel, record.ctypes.data, math.prod(rows), like, most_threads, record)
+
+
+def _readable(tensor: Tensor) -> Tensor:
+    if tensor.dtype not in KINDS:
+        tensor = tensor.float() if tensor.is_floating_point() else tensor.long()
+    return tensor.contiguous()
+
+
+def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> tuple[int, int]:
+    key: Any = (preds.shape, preds.stride(), preds.dtype, target.stride(), target.dtype)
+    if groups is not None:
+        key = (key, groups.stride(), groups.dtype)
+    launch = job.plans.get(key) or remember(job, key, _plan(job, preds, target, groups))
+    if launch is None:
+        return count(job, _readable(preds), _readable(target), None if groups is None else _readable(groups), out)
+    kernel, address, length, like, most_threads, _ = launch
+    inputs = address, preds.data_ptr(), target.data_ptr(), 0 if groups is None else groups.data_ptr()
+    if most_threads < 2 or (threads := min(most_threads, torch.get_num_threads())) < 2:
+        left_out: tuple[int, int] = kernel(*inputs, out.data_ptr(), 0, length, like)
+        return left_out
+    tables = np.zeros((threads, len(out)), np.int64)
+    ends = [length * part // threads for part in range(threads + 1)]
+    run = functools.partial(kernel, *inputs)
+    found = side_by_side([functools.partial(run, t.ctypes.data, a, b, like) for t, a, b in zip(tables, ends, ends[1:])])
+    out.numpy()[:] += tables.sum(0)
+    return sum(bad for bad, _ in found), sum(nan for _, nan in found)

@@ -1,0 +1,129 @@
+"""Binary and multilabel kernels, in which every score stands alone."""
+
+from typing import Any
+
+import numpy as np
+
+from ..job import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
+from .memory import convert, inner, kernel, plan_at, pointer, tile
+from .staging import BAD_LABEL, IGNORED, find_bins, segment, stage_labels, stage_offsets, stage_scores
+
+# Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
+i32 = np.int32
+
+
+@inner
+def _screen(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> None:
+    """Tallies a tile, and leaves a negative label on each entry that must not be counted."""
+    low, high = convert(LOW, scores), convert(HIGH, scores)
+    near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
+    flaws = outside = far = i32(0)
+    for i in range(count):
+        score, live = scores[i], labels[i] >= 0
+        flaws = i32(flaws + ((labels[i] == BAD_LABEL) | (score != score)))
+        outside = i32(outside + (live & ((score < low) | (score > high))))
+        far = i32(far + (live & ((score < near_low) | (score > near_high))))
+    if not plan.strict:
+        out[OUTSIDE] += outside
+        out[FAR] += far
+    if flaws or (plan.strict and outside):
+        strict, bad, nan = plan.strict != 0, i32(0), i32(0)
+        for i in range(count):
+            score, label = scores[i], labels[i]
+            is_nan = (label >= 0) & (score != score)
+            is_bad = (label == BAD_LABEL) | (strict & (label >= 0) & ((score < low) | (score > high)))
+            bad, nan = i32(bad + is_bad), i32(nan + is_nan)
+            labels[i] = i32(BAD_LABEL) if is_nan | is_bad else label
+        out[BAD] += bad
+        out[NAN] += nan
+
+
+@inner
+def _count_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float, cells: Any) -> int:
+    """Counts a tile that shares its cuts and its cells, without a scattered add."""
+    rows = above = logit_above = positives = hits = logit_hits = i32(0)
+    for i in range(count):
+        live, positive = labels[i] >= 0, labels[i] == 1
+        over, logit_over = scores[i] > cut, scores[i] > logit_cut
+        rows, positives = i32(rows + live), i32(positives + positive)
+        above, hits = i32(above + (live & over)), i32(hits + (positive & over))
+        logit_above, logit_hits = i32(logit_above + (live & logit_over)), i32(logit_hits + (positive & logit_over))
+    _add_nested(cells, 0, rows - positives, above - hits, logit_above - logit_hits)
+    _add_nested(cells, 4, np.int64(positives), np.int64(hits), np.int64(logit_hits))
+    return rows  # type: ignore[return-value]
+
+
+@inner
+def _add_nested(cells: Any, first: int, rows: int, above: int, logit_above: int) -> None:
+    both = min(above, logit_above)  # The scores above the higher cut are among those above the lower.
+    cells[first] += rows - above - logit_above + both
+    cells[first + 1] += above - both
+    cells[first + 2] += logit_above - both
+    cells[first + 3] += both
+
+
+@inner
+def _spoil(labels: Any, others: Any, count: int) -> None:
+    """Marks a row as bad if its predicted label or its group is."""
+    for i in range(count):
+        labels[i] = i32(BAD_LABEL) if (others[i] < 0) & (labels[i] != IGNORED) else labels[i]
+
+
+@kernel
+def count_entries(
+    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
+) -> tuple[int, int]:
+    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
+    room, labels, bins, slots = tile(like), tile(i32), tile(i32), tile(np.int64)
+    cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
+    bad, nan, counted, start = out[BAD], out[NAN], 0, begin
+    while start < end:
+        count = min(plan.tile, end - start)
+        if plan.run:
+            count = min(count, plan.run - start % plan.run)
+        stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        if plan.scored:
+            scores = stage_scores(preds, plan.preds, start, count, room)
+        else:
+            stage_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), bins)
+            _spoil(labels, bins, count)
+            scores = room
+            for i in range(count):
+                scores[i] = bins[i] > 0
+        fresh = start == begin or not plan.periodic
+        if not plan.run and fresh:
+            stage_offsets(plan.slot, start, count, slots)
+        if plan.groups:
+            stage_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), bins)
+            _spoil(labels, bins, count)
+            for i in range(count):
+                slots[i] = bins[i] * plan.table_size
+        _screen(plan, scores, labels, count, out)
+        if plan.mode == THRESHOLD and fresh:
+            needed = 1 if plan.run else count
+            cuts = stage_scores(plan.cuts, plan.cut, start, needed, cut_room)
+            logit_cuts = stage_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
+        if plan.run:
+            cells = pointer(out, TALLY + segment(plan.slot, start, count)[0], out)
+            counted += _count_run(scores, labels, count, cuts[0], logit_cuts[0], cells)
+        else:
+            if plan.mode == THRESHOLD:
+                for i in range(count):
+                    bins[i] = i32(scores[i] > cuts[i]) + 2 * i32(scores[i] > logit_cuts[i])
+            else:
+                find_bins(plan, scores, count, bins)
+            counted += _scatter(slots, labels, bins, plan.bins, count, pointer(out, TALLY, out))
+        start += count
+    out[COUNTED] += counted
+    return out[BAD] - bad, out[NAN] - nan
+
+
+@inner
+def _scatter(slots: Any, labels: Any, bins: Any, width: int, count: int, cells: Any) -> int:
+    counted = 0
+    for i in range(count):
+        live = labels[i] >= 0
+        # No branch: ignored entries come in no order that a processor could predict.
+        cells[(slots[i] + labels[i] * width + bins[i]) * live] += live
+        counted += live
+    return counted

@@ -1,0 +1,184 @@
+"""Raw memory for Numba: typed pointers, stack tiles, 16-bit floats and two vector operations.
+
+Kernels take addresses because wrapping a tensor in an array costs more than counting a small batch.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+TILE = 2048
+
+FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, INT32, INT16, INT8, UINT8 = range(9)
+KINDS = {
+    torch.float32: FLOAT32,
+    torch.float64: FLOAT64,
+    torch.bfloat16: BFLOAT16,
+    torch.int64: INT64,
+    torch.int32: INT32,
+    torch.int16: INT16,
+    torch.int8: INT8,
+    torch.uint8: UINT8,
+    torch.bool: UINT8,
+}
+# Without the instruction, LLVM would call a conversion routine that the process may not have.
+_features = binding.get_host_cpu_features()
+if (_features.get("f16c") or _features.get("neon")) and not numba.config.CPU_NAME:
+    KINDS[torch.float16] = FLOAT16
+_HAS_HALF = torch.float16 in KINDS
+
+_STORED = [types.float32, types.float64, types.uint16, types.uint16]
+_STORED += [types.int64, types.int32, types.int16, types.int8, types.uint8]
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+# One tensor as up to three axes, outermost first. The outermost needs no size.
+VIEW = np.dtype([(name, np.int64) for name in ("kind", "middle", "inner", "outer_step", "middle_step", "inner_step")])
+_NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ignore has_ignore scored evidence strict"
+_NUMBERS += " raw_table odds_table rows run tile periodic planes cuts logit_cuts guide cells steps"
+PLAN = np.dtype(
+    [(name, VIEW) for name in ("preds", "target", "group", "slot", "cut")]
+    + [(name, np.int64) for name in _NUMBERS.split()]
+    + [("origin", np.float64), ("scale", np.float64)]
+)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiles on first use, and caches the result on disk if there is a folder to write to."""
+    try:
+        compiled = numba.njit(function, nogil=True, cache=True, error_model="numpy")
+    except RuntimeError:
+        return helper(function)
+    save = compiled._cache.save_overload
+
+    def save_if_possible(*arguments: Any) -> None:
+        try:  # noqa: SIM105
+            save(*arguments)
+        except OSError:  # A full disk, or a folder that became read-only, only costs the next process time.
+            pass
+
+    compiled._cache.save_overload = save_if_possible
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    return numba.njit(function, nogil=True, error_model="numpy")
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A function that only kernels call. Leaving out its Python entry points shortens compilation."""
+    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A function that is pasted into its caller, so that constant arguments stay constants."""
+    return numba.njit(function, error_model="numpy", inline="always")
+
+
+def _element(like: Any) -> Any:
+    return like.dtype if isinstance(like, types.CPointer | types.NumberClass) else like
+
+
+@intrinsic
+def plan_at(_: Any, address: Any) -> Any:
+    record = numba.from_dtype(PLAN)
+    return record(address), lambda context, builder, _, args: builder.inttoptr(args[0], context.get_value_type(record))
+
+
+@intrinsic
+def pointer(_: Any, address: Any, index: Any, like: Any) -> Any:
+    """A pointer to element `index` after an address or a pointer, of the type that `like` is, has or points to."""
+    result = types.CPointer(_element(like))
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        cast = builder.bitcast if isinstance(address, types.CPointer) else builder.inttoptr
+        return builder.gep(cast(args[0], context.get_value_type(result)), [args[1]])
+
+    return result(address, types.int64, like), generate
+
+
+@intrinsic
+def tile(_: Any, like: Any) -> Any:
+    """Room for TILE elements on the stack."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        room = cgutils.alloca_once(builder, context.get_data_type(_element(like)), size=TILE)
+        room.align = 64
+        return room
+
+    return types.CPointer(_element(like))(like), generate
+
+
+@intrinsic
+def convert(_: Any, value: Any, like: Any) -> Any:
+    result = _element(like)
+    return result(value, like), lambda context, builder, _, args: context.cast(builder, args[0], value, result)
+
+
+@intrinsic
+def kind_of(_: Any, like: Any) -> Any:
+    return types.int64(like), lambda *_: _I64(_STORED.index(_element(like)))
+
+
+@intrinsic(prefer_literal=True)
+def read(_: Any, kind: Any, address: Any, index: Any) -> Any:
+    """One element of a constant kind. 16-bit floats come back as float32."""
+    stored = _STORED[kind.literal_value]
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        start = builder.inttoptr(args[1], context.get_data_type(stored).as_pointer())
+        value = builder.load(builder.gep(start, [args[2]]))
+        if stored != types.uint16:
+            return value
+        if kind.literal_value == FLOAT16 and _HAS_HALF:
+            return builder.fpext(builder.bitcast(value, ir.HalfType()), ir.FloatType())
+        return builder.bitcast(builder.shl(builder.zext(value, _I32), _I32(16)), ir.FloatType())
+
+    return (types.float32 if stored == types.uint16 else stored)(kind, types.int64, types.int64), generate
+
+
+def _load_vector(builder: Any, start: Any, index: Any, width: int) -> Any:
+    vector = ir.VectorType(start.type.pointee, width)
+    return builder.load(builder.bitcast(builder.gep(start, [index]), vector.as_pointer()), align=4)
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(lanes))(lanes))
+
+
+@intrinsic(prefer_literal=True)
+def peak(_: Any, scores: Any, index: Any, width: Any) -> Any:
+    """The largest of `width` scores, and whether one is NaN. LLVM does not vectorise this loop by itself."""
+    result = types.Tuple([scores.dtype, types.boolean])
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        half = width.literal_value
+        vector, nan = _load_vector(builder, args[0], args[1], half), None
+        while half := half // 2:
+            low, high = (_shuffle(builder, vector, list(range(start, start + half))) for start in (0, half))
+            if nan is None:
+                lanes = builder.bitcast(builder.fcmp_unordered("uno", low, high), ir.IntType(half))
+                nan = builder.icmp_unsigned("!=", lanes, lanes.type(0))
+            vector = builder.select(builder.fcmp_ordered(">", low, high), low, high)
+        return context.make_tuple(builder, result, [builder.extract_element(vector, _I32(0)), nan])
+
+    return result(scores, types.int64, width), generate
+
+
+@intrinsic(prefer_literal=True)
+def find(_: Any, scores: Any, index: Any, value: Any, width: Any) -> Any:
+    """The position of the first of `width` scores that equals `value`."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        lanes = width.literal_value
+        vector = _load_vector(builder, args[0], args[1], lanes)
+        wanted = _shuffle(builder, builder.insert_element(vector, args[2], _I32(0)), [0] * lanes)
+        equal = builder.bitcast(builder.fcmp_ordered("==", vector, wanted), ir.IntType(lanes))
+        return builder.cttz(builder.zext(equal, _I64) if lanes < 64 else equal, ir.IntType(1)(0))
+
+    return types.int64(scores, types.int64, scores.dtype, width), generate

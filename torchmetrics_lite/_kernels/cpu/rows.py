@@ -1,0 +1,213 @@
+"""Multiclass kernels, in which a row of scores yields one prediction or one entry per class."""
+
+from typing import Any
+
+import numpy as np
+
+from ..job import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+from .memory import TILE, convert, find, inline, inner, kernel, peak, plan_at, pointer, tile
+from .staging import BAD_LABEL, IGNORED, NAN_SCORE, find_bins, stage_labels, stage_offsets, stage_scores
+
+i32 = np.int32
+
+
+@inline
+def _argmax_by(width: int, scores: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
+    for row in range(count):
+        if labels[row] < 0:
+            continue
+        first = row * classes
+        best, nan = peak(scores, first, width)
+        place, last = first, first + classes - width
+        for start in range(first + width, first + classes, width):
+            at = min(start, last)  # The last chunk overlaps the one before, which changes no maximum.
+            top, has_nan = peak(scores, at, width)
+            place = at if top > best else place
+            best = top if top > best else best
+            nan |= has_nan
+        winner = place - first + find(scores, place, best, width)
+        predicted[row] = NAN_SCORE if nan | (best == -np.inf) else winner
+
+
+@inner
+def _argmax_rows(scores: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
+    if classes >= 128:
+        _argmax_by(64, scores, classes, labels, count, predicted)
+    elif classes >= 32:
+        _argmax_by(32, scores, classes, labels, count, predicted)
+    elif classes >= 8:
+        _argmax_by(8, scores, classes, labels, count, predicted)
+    elif classes >= 4:
+        _argmax_by(4, scores, classes, labels, count, predicted)
+    elif classes > 2:
+        _argmax_by(2, scores, classes, labels, count, predicted)
+    else:
+        for row in range(count):
+            first, second = scores[2 * row], scores[2 * row + 1]
+            nan = (first != first) | (second != second) | (max(first, second) == -np.inf)
+            predicted[row] = i32(NAN_SCORE) if nan else i32(second > first)
+
+
+@inner
+def _argmax_planes(plan: Any, preds: int, start: int, count: int, room: Any, predicted: Any) -> None:
+    """A running maximum over a tile of pixels, one class at a time."""
+    best = tile(room)
+    for i in range(count):
+        best[i], predicted[i] = -np.inf, NAN_SCORE
+    for index in range(plan.classes):
+        scores = stage_scores(preds, plan.preds, index * plan.rows + start, count, room)
+        for i in range(count):
+            score, top = scores[i], best[i]
+            predicted[i] = i32(index) if score > top else predicted[i]
+            best[i] = score if (score > top) | (score != score) else top
+    for i in range(count):
+        predicted[i] = i32(NAN_SCORE) if best[i] != best[i] else predicted[i]
+
+
+@inner
+def _inspect(plan: Any, scores: Any, label: int, predicted: int, out: Any) -> tuple[int, bool]:
+    """A row's prediction after the range check and top-k, and whether its scores could be probabilities."""
+    outside = far = ahead = i32(0)
+    if plan.evidence:
+        low, high = convert(LOW, scores), convert(HIGH, scores)
+        near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
+        for i in range(plan.classes):
+            outside = i32(outside + ((scores[i] < low) | (scores[i] > high)))
+            far = i32(far + ((scores[i] < near_low) | (scores[i] > near_high)))
+        if plan.strict and outside:
+            return BAD_LABEL, False
+        out[OUTSIDE] += outside
+        out[FAR] += far
+    if plan.top_k > 1 and predicted != label:
+        own = scores[label]
+        for i in range(plan.classes):
+            ahead = i32(ahead + ((scores[i] > own) | ((scores[i] == own) & (i32(i) < i32(label)))))
+        predicted = label if ahead < plan.top_k else predicted
+    return predicted, outside == 0
+
+
+@inner
+def _left_out(label: int, predicted: int, out: Any) -> bool:
+    if (label | predicted) >= 0:
+        return False
+    if label != IGNORED:
+        out[NAN if label >= 0 and predicted == NAN_SCORE else BAD] += 1
+    return True
+
+
+@inner
+def _record(plan: Any, labels: Any, predicted: Any, slots: Any, count: int, out: Any) -> None:
+    step, is_matrix, counted = plan.class_step, plan.mode == MATRIX, 0
+    for i in range(count):
+        label, guess = labels[i], predicted[i]
+        if _left_out(label, guess, out):
+            continue
+        counted += 1
+        first = TALLY + slots[i]
+        if is_matrix:
+            out[first + label * step + guess] += 1
+        else:
+            miss = np.int64(guess != label)
+            out[first + label * step + 2 * miss] += 1
+            out[first + guess * step + 1] += miss
+    out[COUNTED] += counted
+
+
+@inner
+def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, scratch: Any) -> None:
+    room = pointer(scratch.ctypes.data, 0, scratch[0])
+    labels, predicted, slots = tile(i32), tile(i32), tile(np.int64)
+    classes = plan.classes
+    for start in range(begin, end, plan.tile):
+        count = min(plan.tile, end - start)
+        stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        if start == begin or not plan.periodic:
+            stage_offsets(plan.slot, start, count, slots)
+        if not plan.scored:
+            stage_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), predicted)
+        elif plan.planes:
+            _argmax_planes(plan, preds, start, count, room, predicted)
+        elif count > 1 or labels[0] >= 0:
+            scores = stage_scores(preds, plan.preds, start * classes, count * classes, room)
+            _argmax_rows(scores, classes, labels, count, predicted)
+            if plan.evidence or plan.top_k > 1:
+                for i in range(count):
+                    if (labels[i] | predicted[i]) >= 0:
+                        predicted[i] = _inspect(plan, pointer(scores, i * classes, room), labels[i], predicted[i], out)[
+                            0
+                        ]
+        _record(plan, labels, predicted, slots, count, out)
+
+
+@kernel
+def count_rows(
+    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
+) -> tuple[int, int]:
+    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
+    bad, nan = out[BAD], out[NAN]
+    # Allocated here and used one call down, as Numba frees an array after its last mention.
+    _count_rows(plan, preds, target, out, begin, end, np.empty(max(2 * TILE, plan.classes), type(like)))
+    return out[BAD] - bad, out[NAN] - nan
+
+
+@inner
+def _log_odds(scores: Any, classes: int, winner: int, shares: Any, odds: Any) -> None:
+    """As `reference.log_odds`."""
+    top, second = np.float64(scores[winner]), -1e300
+    for i in range(classes):
+        shares[i] = scores[i] if top < np.inf else 0.0 if scores[i] == np.inf else -np.inf
+        second = max(second, shares[i]) if i != winner else second
+    top, rest = shares[winner], 0.0
+    for i in range(classes):
+        shares[classes + i] = np.exp(shares[i] - second) if i != winner else 0.0
+        rest += shares[classes + i]
+    ratio = np.exp(second - top)
+    for i in range(classes):
+        odds[i] = shares[i] - top - np.log(1 + (rest - shares[classes + i]) * ratio)
+    odds[winner] = top - second - np.log(rest)
+
+
+@inner
+def _bin_row(plan: Any, scores: Any, label: int, bins: Any, cells: Any) -> None:
+    width = plan.bins
+    for start in range(0, plan.classes, TILE):
+        count = min(TILE, plan.classes - start)
+        find_bins(plan, pointer(scores, start, scores), count, bins)
+        for i in range(count):
+            cells[(2 * (start + i) + (start + i == label)) * width + bins[i]] += 1
+
+
+@inner
+def _bin_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, scratch: Any, wide: Any) -> None:
+    room, shares = pointer(scratch.ctypes.data, 0, scratch[0]), pointer(wide.ctypes.data, 0, np.float64)
+    labels, predicted, bins = tile(i32), tile(i32), tile(i32)
+    classes = plan.classes
+    odds = pointer(room, len(scratch) - classes, room)
+    for start in range(begin, end, plan.tile):
+        count = min(plan.tile, end - start)
+        stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        scores = stage_scores(preds, plan.preds, start * classes, count * classes, room)
+        _argmax_rows(scores, classes, labels, count, predicted)
+        for i in range(count):
+            row, winner, plausible = pointer(scores, i * classes, room), np.int64(predicted[i]), False
+            if (labels[i] | winner) >= 0:
+                winner, plausible = _inspect(plan, row, labels[i], predicted[i], out)
+            if _left_out(labels[i], winner, out):
+                continue
+            out[COUNTED] += 1
+            if plan.raw_table and plausible:
+                _bin_row(plan, row, labels[i], bins, pointer(out, plan.raw_table, out))
+            if plan.odds_table:
+                _log_odds(row, classes, winner, shares, odds)
+                _bin_row(plan, odds, labels[i], bins, pointer(out, plan.odds_table, out))
+
+
+@kernel
+def bin_rows(
+    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
+) -> tuple[int, int]:
+    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
+    bad, nan = out[BAD], out[NAN]
+    scratch = np.empty(max(2 * TILE, plan.classes) + plan.classes, type(like))
+    _bin_rows(plan, preds, target, out, begin, end, scratch, np.empty(2 * plan.classes))
+    return out[BAD] - bad, out[NAN] - nan

@@ -1,0 +1,144 @@
+"""Reads any dtype and any strides into contiguous tiles, so that the counting loops exist once per precision."""
+
+from typing import Any
+
+import numpy as np
+
+from ..bins import INNER_BASE, OUTER_BASE
+from ..job import HISTOGRAM
+from .memory import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    INT8,
+    INT16,
+    INT32,
+    INT64,
+    UINT8,
+    convert,
+    inline,
+    inner,
+    kind_of,
+    pointer,
+    read,
+)
+
+# What a tile of labels holds in place of a label that is not counted.
+BAD_LABEL, IGNORED, NAN_SCORE = -1, -2, -3
+
+
+@inner
+def segment(view: Any, start: int, count: int) -> tuple[int, int]:
+    """The offset of element `start`, and how many of the next `count` lie on the same inner axis."""
+    if start < view.inner:
+        return start * view.inner_step, min(count, view.inner - start)
+    line, along = divmod(start, view.inner)
+    outer, middle = divmod(line, view.middle)
+    return outer * view.outer_step + middle * view.middle_step + along * view.inner_step, min(count, view.inner - along)
+
+
+@inline
+def _copy_scores(kind: int, address: int, offset: int, step: int, count: int, out: Any) -> None:
+    for i in range(count):
+        out[i] = read(kind, address, offset + i * step)
+
+
+@inner
+def stage_scores(address: int, view: Any, start: int, count: int, room: Any) -> Any:
+    """A pointer to `count` scores in a row: the input itself if it already is one, else `room`."""
+    done, step = 0, view.inner_step
+    while done < count:
+        offset, length = segment(view, start + done, count - done)
+        if length == count and step == 1 and view.kind == kind_of(room):
+            return pointer(address, offset, room)
+        out = pointer(room, done, room)
+        if kind_of(room) == FLOAT64:
+            _copy_scores(FLOAT64, address, offset, step, length, out)
+        elif view.kind == FLOAT32:
+            _copy_scores(FLOAT32, address, offset, step, length, out)
+        elif view.kind == FLOAT16:
+            _copy_scores(FLOAT16, address, offset, step, length, out)
+        else:
+            _copy_scores(BFLOAT16, address, offset, step, length, out)
+        done += length
+    return room
+
+
+@inline
+def _copy_labels(kind: int, like: Any, source: Any, rule: Any, out: Any) -> None:
+    address, offset, step, count = source
+    limit, ignore = convert(rule[0], like), convert(rule[1], like)
+    ignoring = (rule[2] != 0) & (ignore == rule[1])
+    for i in range(count):
+        value = convert(read(kind, address, offset + i * step), like)
+        label = np.int32(value if (value >= 0) & (value < limit) else convert(BAD_LABEL, like))
+        label = label if convert(label, like) == value else np.int32(BAD_LABEL)
+        out[i] = np.int32(IGNORED) if ignoring & (value == ignore) else label
+
+
+@inner
+def stage_labels(address: int, view: Any, start: int, count: int, rule: Any, room: Any) -> None:
+    """Fills `room` with int32 labels. `rule` is (limit, ignore_index, whether there is one)."""
+    done, kind = 0, view.kind
+    while done < count:
+        offset, length = segment(view, start + done, count - done)
+        source, out = (address, offset, view.inner_step, length), pointer(room, done, room)
+        if kind == INT64:
+            _copy_labels(INT64, np.int64, source, rule, out)
+        elif kind == UINT8:
+            _copy_labels(UINT8, np.int32, source, rule, out)
+        elif kind == INT32:
+            _copy_labels(INT32, np.int32, source, rule, out)
+        elif kind == INT16:
+            _copy_labels(INT16, np.int32, source, rule, out)
+        elif kind == INT8:
+            _copy_labels(INT8, np.int32, source, rule, out)
+        elif kind == FLOAT32:
+            _copy_labels(FLOAT32, np.float32, source, rule, out)
+        elif kind == FLOAT64:
+            _copy_labels(FLOAT64, np.float64, source, rule, out)
+        elif kind == FLOAT16:
+            _copy_labels(FLOAT16, np.float32, source, rule, out)
+        else:
+            _copy_labels(BFLOAT16, np.float32, source, rule, out)
+        done += length
+
+
+@inner
+def stage_offsets(view: Any, start: int, count: int, room: Any) -> None:
+    """Fills `room` with the offsets that `view` gives its elements."""
+    done, step = 0, view.inner_step
+    while done < count:
+        offset, length = segment(view, start + done, count - done)
+        for i in range(length):
+            room[done + i] = offset + i * step
+        done += length
+
+
+@inner
+def find_bins(plan: Any, scores: Any, count: int, bins: Any) -> None:
+    """Each score's bin of a histogram. A NaN gets some bin within the table."""
+    if plan.mode == HISTOGRAM:
+        cuts, guide = pointer(plan.cuts, 0, scores), pointer(plan.guide, 0, np.int32)
+        origin, scale = convert(plan.origin, scores), convert(plan.scale, scores)
+        zero, last = convert(0, scores), convert(plan.cells - 1, scores)
+        for i in range(count):
+            place = (scores[i] - origin) * scale
+            place = place if place > zero else zero
+            bins[i] = np.int32(place if place < last else last)
+        for i in range(count):
+            bins[i] = guide[bins[i]]
+        for power in range(plan.steps - 1, -1, -1):
+            for i in range(count):
+                bins[i] += (cuts[bins[i] + (1 << power) - 1] <= scores[i]) << power
+        return
+    quarter, shift = plan.bins // 4, plan.shift
+    for i in range(count):
+        score = np.float64(scores[i])
+        part = np.int64(score >= 0) + np.int64(score >= 0.5) + np.int64(score >= 1)
+        falling = 1 - (part & 1)
+        distance = np.float64(abs(score - np.float64(part >> 1))).view(np.int64)
+        base = INNER_BASE if (part == 1) | (part == 2) else OUTER_BASE
+        step = min(max(distance - falling - base, 0) >> shift, quarter - 1)
+        bins[i] = part * quarter + (quarter - 1 - step if falling else step)

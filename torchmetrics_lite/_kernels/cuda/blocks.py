@@ -1,0 +1,101 @@
+"""Device functions that the Triton kernels share: loading, judging labels, binning and adding."""
+
+import triton
+import triton.language as tl
+
+from .. import bins, job
+
+# Triton sees only globals that are wrapped as constants.
+COUNTED, BAD, NAN, OUTSIDE, FAR = map(tl.constexpr, (job.COUNTED, job.BAD, job.NAN, job.OUTSIDE, job.FAR))
+THRESHOLD, HISTOGRAM, OCTAVES, MATRIX = map(tl.constexpr, (job.THRESHOLD, job.HISTOGRAM, job.OCTAVES, job.MATRIX))
+TALLY = tl.constexpr(job.TALLY)
+LOW, HIGH, NEAR_LOW, NEAR_HIGH = map(tl.constexpr, (job.LOW, job.HIGH, job.NEAR_LOW, job.NEAR_HIGH))
+INNER_BASE, OUTER_BASE = tl.constexpr(bins.INNER_BASE), tl.constexpr(bins.OUTER_BASE)
+INF = tl.constexpr(float("inf"))
+
+
+@triton.jit
+def load(pointers: tl.tensor, mask: tl.tensor, FULL: tl.constexpr) -> tl.tensor:
+    """Loads a block, widening 16-bit floats. A mask keeps loads narrow, so full blocks go without."""
+    values = tl.load(pointers) if FULL else tl.load(pointers, mask=mask, other=0)
+    if values.dtype == tl.float16 or values.dtype == tl.bfloat16:
+        values = values.to(tl.float32)
+    return values
+
+
+@triton.jit
+def judge(values: tl.tensor, limit: tl.tensor, IGNORE: tl.constexpr) -> tl.tensor:
+    """Labels as int32 with 0 in place of the bad ones, which are good, and which are not ignored."""
+    if not values.dtype.is_floating() and values.dtype != tl.int64:
+        values = values.to(tl.int64 if values.dtype == tl.uint32 or values.dtype == tl.uint64 else tl.int32)
+    good = (values >= 0) & (values < limit)
+    labels = tl.where(good, values, 0).to(tl.int32)
+    if values.dtype.is_floating():
+        good = good & (labels.to(values.dtype) == values)
+    live = tl.full(values.shape, 1, tl.int1)
+    if IGNORE is not None:
+        live = values != IGNORE
+    return labels, good & live, live
+
+
+@triton.jit
+def beyond(scores: tl.tensor, low: tl.constexpr, high: tl.constexpr) -> tl.tensor:
+    # A bare constant would be rounded to float32, whatever the scores are.
+    return (scores < tl.full([], low, scores.dtype)) | (scores > tl.full([], high, scores.dtype))
+
+
+@triton.jit
+def find_bins(
+    scores: tl.tensor,
+    cuts: tl.tensor,
+    guide: tl.tensor,
+    origin: tl.tensor,
+    scale: tl.tensor,
+    bins: tl.tensor,
+    MODE: tl.constexpr,
+    SEARCH: tl.constexpr,
+) -> tl.tensor:
+    """Each score's bin; a NaN gets some bin within the table. SEARCH is (guide cells, steps, shift)."""
+    if MODE == HISTOGRAM:
+        place = (scores - origin) * scale
+        place = tl.where(place > 0, place, 0)
+        found = tl.load(guide + tl.where(place < SEARCH[0] - 1, place, SEARCH[0] - 1).to(tl.int32))
+        for done in tl.static_range(SEARCH[1]):
+            step = 1 << (SEARCH[1] - 1 - done)
+            found += tl.where(tl.load(cuts + found + (step - 1)) <= scores, step, 0)
+    else:
+        quarter = bins // 4
+        part = (scores >= 0).to(tl.int32) + (scores >= 0.5).to(tl.int32) + (scores >= 1).to(tl.int32)
+        falling = 1 - (part & 1)
+        distance = tl.abs(scores.to(tl.float64) - (part >> 1).to(tl.float64)).to(tl.int64, bitcast=True)
+        base = tl.where((part == 1) | (part == 2), INNER_BASE, OUTER_BASE)
+        steps = tl.minimum(tl.maximum(distance - falling - base, 0) >> SEARCH[2], quarter - 1).to(tl.int32)
+        found = part * quarter + tl.where(falling == 1, quarter - 1 - steps, steps)
+    return found
+
+
+@triton.jit
+def add(cells: tl.tensor, amounts: tl.tensor) -> None:
+    tl.atomic_add(cells, amounts.to(tl.int64), mask=amounts != 0, sem="relaxed")
+
+
+@triton.jit
+def add_ones(out: tl.tensor, cells: tl.tensor, mask: tl.tensor, CROWDS: tl.constexpr) -> None:
+    """Adds one to each cell. The block's lowest CROWDS cells get one atomic each, as most rows may share a cell."""
+    for _ in tl.static_range(CROWDS):
+        lowest = tl.min(tl.where(mask, cells, 2**31 - 1))
+        crowd = mask & (cells == lowest)
+        add(out + lowest, tl.sum(crowd.to(tl.int32)))
+        mask = mask & ~crowd
+    tl.atomic_add(out + cells, tl.full(cells.shape, 1, tl.int64), mask=mask, sem="relaxed")
+
+
+@triton.jit
+def add_tally(
+    out: tl.tensor, counted: tl.tensor, bad: tl.tensor, nan: tl.tensor, outside: tl.tensor, far: tl.tensor
+) -> None:
+    add(out + COUNTED, counted)
+    add(out + BAD, bad)
+    add(out + NAN, nan)
+    add(out + OUTSIDE, outside)
+    add(out + FAR, far)

@@ -1,0 +1,140 @@
+"""The binary and multilabel kernel, in which every score stands alone.
+
+The launcher names the batch's axes outer, across and along. A program takes one outer index, a block across, and every
+`splits`-th block along. Its cells do not change along, so it adds up in registers and ends with a few atomics.
+"""
+
+import triton
+import triton.language as tl
+
+from .blocks import (
+    HIGH,
+    LOW,
+    NEAR_HIGH,
+    NEAR_LOW,
+    TALLY,
+    THRESHOLD,
+    add,
+    add_ones,
+    add_tally,
+    beyond,
+    find_bins,
+    judge,
+    load,
+)
+
+# Four counters share each int32, so a program may take no more blocks than a byte can count.
+MOST_BLOCKS = 255
+
+
+@triton.jit
+def _at(start: tl.tensor, steps: tl.tuple, outer: tl.tensor, across: tl.tensor, along: tl.tensor) -> tl.tensor:
+    return start + outer * steps[0] + across[:, None] * steps[1] + along[None, :] * steps[2]
+
+
+@triton.jit
+def _byte(packed: tl.tensor, index: tl.constexpr) -> tl.tensor:
+    return (packed >> (8 * index)) & 255
+
+
+@triton.jit
+def count_entries(
+    preds: tl.tensor,
+    target: tl.tensor,
+    groups: tl.tensor,
+    out: tl.tensor,
+    cuts: tl.tensor,
+    guide: tl.tensor,
+    origin: tl.tensor,
+    scale: tl.tensor,
+    bins: tl.tensor,
+    width: tl.tensor,
+    length: tl.tensor,
+    splits: tl.tensor,
+    pred_steps: tl.tuple,
+    target_steps: tl.tuple,
+    group_steps: tl.tuple,
+    cut_steps: tl.tuple,
+    cell_steps: tl.tuple,
+    logit_offset: tl.tensor,
+    MODE: tl.constexpr,
+    SEARCH: tl.constexpr,
+    IGNORE: tl.constexpr,
+    STRICT: tl.constexpr,
+    GROUPS: tl.constexpr,
+    LOCAL_BINS: tl.constexpr,
+    ACROSS: tl.constexpr,
+    ALONG: tl.constexpr,
+) -> None:
+    program = tl.program_id(0).to(tl.int64)
+    strips = (width + ACROSS - 1) // ACROSS
+    outer = program // strips // splits
+    first = program % strips * ACROSS
+    across = first + tl.arange(0, ACROSS)
+    start = program // strips % splits * ALONG
+    cells = out + TALLY + outer * cell_steps[0]
+    flags = tl.zeros([ACROSS, ALONG], tl.int32)
+    negatives, positives = flags, flags
+    local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
+    while start < length:
+        along = tl.multiple_of(start, ALONG) + tl.arange(0, ALONG)
+        mask = (across < width)[:, None] & (along < length)[None, :]
+        score_at, label_at = (
+            _at(preds, pred_steps, outer, across, along),
+            _at(target, target_steps, outer, across, along),
+        )
+        if (start + ALONG <= length) & (first + ACROSS <= width):
+            scores, raw = load(score_at, mask, True), load(label_at, mask, True)
+        else:
+            scores, raw = load(score_at, mask, False), load(label_at, mask, False)
+        labels, valid, live = judge(raw, 2, IGNORE)
+        live, valid = live & mask, valid & mask
+        if GROUPS:
+            group, known, _ = judge(load(_at(groups, group_steps, outer, across, along), mask, False), GROUPS, None)
+            valid = valid & known
+        if scores.dtype.is_floating():
+            nan, outside = valid & (scores != scores), beyond(scores, LOW, HIGH)
+            valid = valid & ~nan
+            if STRICT:
+                valid = valid & ~outside
+            flags += tl.where(nan, 1 << 8, 0) + tl.where(valid & outside, 1 << 16, 0)
+            flags += tl.where(valid & beyond(scores, NEAR_LOW, NEAR_HIGH), 1 << 24, 0)
+            if MODE != THRESHOLD:
+                found = find_bins(scores, cuts, guide, origin, scale, bins, MODE, SEARCH)
+            elif cut_steps is None:
+                found = (scores > tl.load(cuts)).to(tl.int32) + 2 * (scores > tl.load(cuts + 1)).to(tl.int32)
+            else:
+                cut_at = _at(cuts, cut_steps, outer, across, along)
+                found = (scores > load(cut_at, mask, False)).to(tl.int32)
+                found += 2 * (scores > load(cut_at + logit_offset, mask, False)).to(tl.int32)
+        else:
+            found, known, _ = judge(scores, 2, None)
+            found, valid = 3 * found, valid & known
+        flags += (live & ~valid).to(tl.int32)
+        if MODE == THRESHOLD and not GROUPS:
+            one = tl.where(valid, 1 << (8 * found), 0)
+            negatives += tl.where(labels == 0, one, 0)
+            positives += tl.where(labels == 0, 0, one)
+        else:
+            positives += valid.to(tl.int32)
+            found += labels * bins
+            if GROUPS:
+                found += group * 8
+            if LOCAL_BINS:
+                local += tl.histogram(tl.ravel(found), LOCAL_BINS, mask=tl.ravel(valid))
+            else:
+                add_ones(cells, across[:, None] * cell_steps[1] + found, valid, 1 if ACROSS == 1 else 0)
+        start += splits * ALONG
+    if MODE == THRESHOLD and not GROUPS:
+        counted = tl.zeros([ACROSS], tl.int32)
+        for cell in tl.static_range(8):
+            amounts = tl.sum(_byte(negatives if cell < 4 else positives, cell % 4), 1)
+            add(cells + across * cell_steps[1] + cell, amounts)
+            counted += amounts
+        total = tl.sum(counted)
+    else:
+        total = tl.sum(positives)
+        if LOCAL_BINS:
+            add(cells + first * cell_steps[1] + tl.arange(0, LOCAL_BINS), local)
+    nans = tl.sum(_byte(flags, 1))
+    add_tally(out, total, tl.sum(_byte(flags, 0)) - nans, nans, tl.sum(_byte(flags, 2)), tl.sum(_byte(flags, 3)))

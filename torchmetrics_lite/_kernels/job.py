@@ -1,0 +1,103 @@
+"""What a kernel is asked to count, and the layout of its answer.
+
+Every kernel adds into one flat int64 tensor: a tally of `TALLY` cells, then the job's table. A batch is read as
+(N, C, M): samples, classes or labels, and all further axes flattened.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .bins import Cuts
+
+# The tally: rows counted, rows with a bad label, rows with a NaN score, counted scores outside the probability range,
+# and those of them that are also outside the near range. The statistics fill the rest: DOUBLE counts batches of float64
+# scores, and the last two hold the evidence about a second model's scores.
+COUNTED, BAD, NAN, OUTSIDE, FAR, DOUBLE, OTHER_OUTSIDE, OTHER_FAR = range(8)
+TALLY = 8
+
+LOW, HIGH = -1e-6, 1.01
+NEAR_LOW, NEAR_HIGH = -0.5, 1.5
+
+# The modes, with the cells that each keeps per class.
+THRESHOLD = 0  # (target, score > logit cut, score > probability cut)
+HISTOGRAM = 1  # (target, number of cuts at or below the score)
+OCTAVES = 2  # (target, bin that follows the float format)
+COUNTS = 3  # (tp, fp, fn)
+MATRIX = 4  # (predicted class,)
+
+ANY_CLASS = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One way to count batches, with its constants on one device."""
+
+    device: torch.device
+    mode: int
+    classes: int  # 1 for binary scores, which have no class axis; ANY_CLASS if each batch decides
+    multiclass: bool = False
+    class_axis: bool = False
+    ignore_index: int | None = None
+    from_logits: bool | None = None
+    evidence: bool = True  # whether to tally scores outside the probability range
+    top_k: int = 1
+    per_sample: bool = False  # a table for each sample
+    groups: int = 0  # a table for each group
+    pooled: bool = False  # all classes share their cells
+    bins: int = 4
+    single: Cuts | None = None  # for scores of at most 32 bits
+    double: Cuts | None = None
+    partner: "Job | None" = None  # a second way to count the same batch
+    notes: dict[str, Tensor] = field(default_factory=dict)  # constants for reading the table, which kernels ignore
+    plans: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def cells(self) -> int:
+        """Cells per class."""
+        return 3 if self.mode == COUNTS else self.classes if self.mode == MATRIX else 2 * self.bins
+
+    @property
+    def class_step(self) -> int:
+        return 0 if self.pooled else self.cells
+
+    @property
+    def table_size(self) -> int:
+        return self.cells * (1 if self.pooled else self.classes)
+
+    @property
+    def two_tables(self) -> bool:
+        """A multiclass histogram that may hold logits keeps raw scores in one table and log-odds in the next."""
+        return self.multiclass and self.mode in (HISTOGRAM, OCTAVES) and self.from_logits is None
+
+    @property
+    def shift(self) -> int:
+        """How many low bits of a float64 fall within one bin of OCTAVES."""
+        return 60 - self.bins.bit_length()
+
+    def size(self, samples: int = 1) -> int:
+        """Length of the tensor that the kernel adds into."""
+        tables = samples if self.per_sample else self.groups or 1 + self.two_tables
+        return TALLY + tables * self.table_size
+
+    def cuts(self, dtype: torch.dtype) -> Cuts:
+        cuts = self.double if dtype == torch.float64 else self.single
+        assert cuts is not None
+        return cuts
+
+    def has_scores(self, preds: Tensor, target: Tensor) -> bool:
+        """Whether `preds` holds scores rather than predicted labels."""
+        return preds.ndim > target.ndim if self.multiclass else preds.is_floating_point()
+
+    def extent(self, preds: Tensor, target: Tensor) -> tuple[int, int, int]:
+        """The batch's N, C and M."""
+        has_classes = self.has_scores(preds, target) if self.multiclass else self.class_axis
+        shape = preds.shape
+        return shape[0], shape[1] if has_classes else 1, math.prod(shape[1 + has_classes :])
+
+    def limit(self, scored_classes: int | None) -> int:
+        """The first label that is out of range."""
+        return scored_classes or self.classes if self.multiclass else 2

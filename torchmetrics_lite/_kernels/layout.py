@@ -1,0 +1,45 @@
+"""Strides of a batch as (N, C, M), and the cache of launch plans that the tuned backends share."""
+
+from collections.abc import Hashable
+from typing import TypeVar
+
+from torch import Tensor
+
+from .job import Job
+
+Plan = TypeVar("Plan")
+Strides = tuple[int, int, int]
+
+_MOST_PLANS = 512
+
+
+def strides(tensor: Tensor, class_axis: bool) -> Strides | None:
+    """Strides over N, C and M, or None if the trailing axes do not flatten without a copy."""
+    first = 1 + class_axis
+    steps = tensor.stride()
+    trailing = [(size, step) for size, step in zip(tensor.shape[first:], steps[first:]) if size > 1]
+    if any(outer != size * inner for (_, outer), (size, inner) in zip(trailing, trailing[1:])):  # noqa: RUF007
+        return None
+    return steps[0], steps[1] if class_axis else 0, trailing[-1][1] if trailing else 0
+
+
+def batch_strides(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> list[Strides] | None:
+    """Strides of preds, target and groups, or None if one of them needs a copy."""
+    found = [
+        strides(preds, job.has_scores(preds, target) if job.multiclass else job.class_axis),
+        strides(target, job.class_axis),
+        (0, 0, 0) if groups is None else strides(groups, False),
+    ]
+    return None if None in found else [steps for steps in found if steps is not None]
+
+
+def table_strides(job: Job) -> Strides:
+    """How far the first cell moves along N, C and M."""
+    return job.table_size if job.per_sample else 0, job.class_step, 0
+
+
+def remember(job: Job, key: Hashable, plan: Plan) -> Plan:
+    if len(job.plans) >= _MOST_PLANS:
+        job.plans.clear()
+    job.plans[key] = plan
+    return plan

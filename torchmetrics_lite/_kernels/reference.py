@@ -1,0 +1,215 @@
+"""The kernels in plain torch operations: any device, traceable, and the standard for the tuned ones."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .job import COUNTS, HIGH, HISTOGRAM, LOW, MATRIX, NEAR_HIGH, NEAR_LOW, TALLY, THRESHOLD, Job
+
+
+class Rows(NamedTuple):
+    """A screened piece of a batch. All but `preds` have a class axis of 1 in a multiclass job."""
+
+    preds: Tensor  # (n, C, m): float32 or float64 scores, or int64 labels
+    labels: Tensor  # int64, and 0 where not valid
+    valid: Tensor
+    refused: Tensor  # left out, but not through ignore_index
+    nan: Tensor  # refused for a NaN score
+    slots: Tensor | int  # which table each row belongs to
+    weights: Tensor  # 0 where not valid; int64 ones unless the batch is weighted
+    tally: Tensor  # COUNTED to FAR
+
+
+def widen(scores: Tensor) -> Tensor:
+    return scores if scores.dtype == torch.float64 else scores.float()
+
+
+def read_labels(labels: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+    """Labels as int64 with 0 in place of the bad ones, and which are good."""
+    if labels.is_floating_point():
+        labels = labels.double() if limit > 2**24 else widen(labels)
+        good = (labels >= 0) & (labels < limit) & (labels == labels.floor())
+    else:
+        labels = labels.long()
+        good = (labels >= 0) & (labels < limit)
+    return torch.where(good, labels, 0).long(), good
+
+
+def screen(
+    job: Job, preds: Tensor, target: Tensor, groups: Tensor | None = None, weight: Tensor | None = None
+) -> Iterator[Rows]:
+    """Judges a batch in pieces, so that scratch memory does not grow with it."""
+    n, c, m = job.extent(preds, target)
+    scored = job.has_scores(preds, target)
+    shape = (n, 1 if job.multiclass else c, m)
+    preds, target = preds.reshape(n, c, m), target.reshape(shape)
+    groups = None if groups is None else groups.reshape(shape)
+    weight = None if weight is None else weight.reshape(shape)
+    slots = torch.arange(n, device=preds.device).view(n, 1, 1).expand(shape) if job.per_sample else None
+    operands = (groups, weight, slots)
+    most = 1 << (18 if preds.is_cpu else 24)
+    if torch.compiler.is_compiling() or n * c * m <= most:
+        yield _screen(job, scored, preds, target, *operands)
+        return
+    across = min(m, max(1, most // c))
+    down = max(1, most // (c * across))
+    for i in range(0, n, down):
+        for j in range(0, m, across):
+            piece = (slice(i, i + down), slice(None), slice(j, j + across))
+            yield _screen(job, scored, preds[piece], target[piece], *(x if x is None else x[piece] for x in operands))
+
+
+def _screen(
+    job: Job,
+    scored: bool,
+    preds: Tensor,
+    target: Tensor,
+    groups: Tensor | None,
+    weight: Tensor | None,
+    slots: Tensor | None,
+) -> Rows:
+    limit = job.limit(preds.shape[1] if scored else None)
+    labels, good = read_labels(target, limit)
+    if groups is not None:
+        slots, known = read_labels(groups, job.groups)
+        good = good & known
+    if weight is not None:
+        good = good & (weight >= 0) & (weight < torch.inf)
+    live = torch.ones_like(good)
+    if job.ignore_index is not None:
+        live = (widen(target) if target.is_floating_point() else target.long()) != job.ignore_index
+    good = good & live
+    outside = far = None
+    if scored:
+        preds = widen(preds)
+        nan = good & (~(preds.amax(1, keepdim=True) > -torch.inf) if job.multiclass else preds.isnan())
+        valid = good & ~nan
+        if job.evidence:
+            outside, far = (preds < LOW) | (preds > HIGH), (preds < NEAR_LOW) | (preds > NEAR_HIGH)
+            if job.from_logits is False:
+                valid = valid & ~(outside.any(1, keepdim=True) if job.multiclass else outside)
+    else:
+        preds, known = read_labels(preds, limit)
+        valid, nan = good & known, torch.zeros_like(good)
+    refused = live & ~valid
+    nans = nan.sum()
+    evidence = [torch.zeros_like(nans) if mask is None else (mask & valid).sum() for mask in (outside, far)]
+    tally = torch.stack([valid.sum(), refused.sum() - nans, nans, *evidence])
+    weights = valid.long() if weight is None else torch.where(valid, weight.double(), 0)
+    return Rows(preds, labels * valid, valid, refused, nan, 0 if slots is None else slots, weights, tally)
+
+
+def settle_infinities(logits: Tensor) -> Tensor:
+    """Float64 logits over axis 1, in which the +inf entries of a row have become equal finite winners."""
+    logits = logits.double()
+    winners = logits == torch.inf
+    return torch.where(winners.any(1, keepdim=True), torch.where(winners, 0.0, -torch.inf), logits)
+
+
+def log_odds(logits: Tensor) -> Tensor:
+    """Each class's log-odds along axis 1. They rank like its softmax probability, but do not saturate."""
+    wide = settle_infinities(logits)
+    top, winner = wide.max(1, keepdim=True)
+    others = wide.scatter(1, winner, -torch.inf)
+    second = others.amax(1, keepdim=True).nan_to_num(neginf=-1e300)
+    rest = (others - second).exp_().sum(1, keepdim=True)
+    gaps = wide - top
+    odds = gaps - (1 + rest * (second - top).exp() - gaps.exp()).log_()
+    # Rounding to the scores' precision restores ties that the order of summation broke.
+    return odds.scatter_(1, winner, top - second - rest.log()).to(logits.dtype)
+
+
+def predict(job: Job, rows: Rows) -> Tensor:
+    """The class that each multiclass row predicts: its target if that is in the top k, else its argmax."""
+    if not rows.preds.is_floating_point():
+        return rows.preds
+    best = rows.preds.max(1, keepdim=True).indices
+    if job.top_k == 1:
+        return best
+    own = rows.preds.gather(1, rows.labels)
+    ahead = torch.where(_classes(rows) < rows.labels, rows.preds >= own, rows.preds > own)
+    return torch.where(ahead.sum(1, keepdim=True) < job.top_k, rows.labels, best)
+
+
+def _classes(rows: Rows) -> Tensor:
+    return torch.arange(rows.preds.shape[1], device=rows.preds.device).view(1, -1, 1)
+
+
+def _bin(job: Job, scores: Tensor) -> Tensor:
+    if job.mode == THRESHOLD:
+        if not scores.is_floating_point():
+            return 3 * scores
+        probability, logit = job.cuts(scores.dtype).values.to(scores.device).view(2, 1, -1, 1)
+        return (scores > probability) + 2 * (scores > logit)
+    edges = job.cuts(scores.dtype).values[: job.bins - 1].to(scores.device)
+    scores = scores if job.mode == HISTOGRAM else scores.to(edges.dtype)
+    return torch.bucketize(scores.contiguous(), edges, right=True)
+
+
+def _cells(job: Job, rows: Rows) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pairs of cells and what to add to them."""
+    first = TALLY + rows.slots * job.table_size
+    if job.mode == MATRIX:
+        yield first + rows.labels * job.classes + predict(job, rows), rows.weights
+    elif job.mode == COUNTS:
+        predicted = predict(job, rows)
+        miss = predicted != rows.labels
+        yield first + rows.labels * job.class_step + 2 * miss, rows.weights
+        yield first + predicted * job.class_step + 1, rows.weights * miss
+    else:
+        classes = _classes(rows)
+        first = (
+            first + classes * job.class_step + job.bins * (rows.labels == classes if job.multiclass else rows.labels)
+        )
+        if not job.multiclass or job.from_logits is False:
+            yield first + _bin(job, rows.preds), rows.weights
+            return
+        if job.two_tables:
+            # A row that proves the stream to be logits is of no use to the probability table.
+            plausible = ((rows.preds >= LOW) & (rows.preds <= HIGH)).all(1, keepdim=True)
+            yield first + _bin(job, rows.preds), rows.weights * plausible
+        yield first + job.two_tables * job.table_size + _bin(job, log_odds(rows.preds)), rows.weights
+
+
+def add_rows(job: Job, rows: Rows, out: Tensor) -> None:
+    """Adds the rows' weights to the table in `out`, but not their tally."""
+    for cells, weights in _cells(job, rows):
+        out.index_add_(0, cells.flatten(), weights.expand_as(cells).flatten())
+
+
+def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
+    for rows in screen(job, preds, target, groups):
+        out[: len(rows.tally)] += rows.tally
+        add_rows(job, rows, out)
+
+
+def rank(scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """The distinct scores, descending, with the positives and the negatives at or above each. Other labels drop."""
+    keep = (labels == 0) | (labels == 1)
+    if weights is not None:
+        keep &= weights > 0
+    if not keep.all():
+        scores, labels, weights = scores[keep], labels[keep], None if weights is None else weights[keep]
+    scores, order = scores.sort(descending=True)
+    last = torch.cat([scores[1:] != scores[:-1], scores.new_ones(min(1, len(scores)), dtype=torch.bool)]).nonzero()[
+        :, 0
+    ]
+    positive = labels[order].double()
+    if weights is None:
+        tp = positive.cumsum(0)[last]
+        return scores[last], tp, last + 1 - tp
+    weights = weights[order]
+    return scores[last], (weights * positive).cumsum(0)[last], (weights * (1 - positive)).cumsum(0)[last]
+
+
+def ordered_pairs(scores: Tensor, labels: Tensor) -> Tensor:
+    """Per row of (C, N): twice the positive-negative pairs in the right order plus the ties, positives, negatives."""
+    positive, negative = labels == 1, labels == 0
+    scores, order = scores.where(positive | negative, 0).sort(1)  # A dropped score may be NaN.
+    below = torch.nn.functional.pad(negative.gather(1, order).cumsum(1), (1, 0))
+    # Sorted queries keep the two searches in cache.
+    wins = below.gather(1, torch.searchsorted(scores, scores))
+    wins += below.gather(1, torch.searchsorted(scores, scores, right=True))
+    return torch.stack([(wins * positive.gather(1, order)).sum(1), positive.sum(1), below[:, -1]])
