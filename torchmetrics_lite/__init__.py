@@ -1,0 +1,52 @@
+"""Fast, exact classification metrics for PyTorch, with the API of torchmetrics."""
+
+from . import (
+    aggregation as aggregation,
+    classification as classification,
+    distributed as distributed,
+    functional as functional,
+    results as results,
+    wrappers as wrappers,
+)
+from ._errors import InvalidInputError as InvalidInputError
+from ._kernels import backend_for as backend_for, use_backend as use_backend
+from .aggregation import (
+    CatMetric as CatMetric,
+    MaxMetric as MaxMetric,
+    MeanMetric as MeanMetric,
+    MinMetric as MinMetric,
+    SumMetric as SumMetric,
+)
+from .classification import (
+    AUROC as AUROC,
+    EER as EER,
+    ROC as ROC,
+    Accuracy as Accuracy,
+    AveragePrecision as AveragePrecision,
+    CalibrationError as CalibrationError,
+    CohenKappa as CohenKappa,
+    ConfusionMatrix as ConfusionMatrix,
+    ExactMatch as ExactMatch,
+    F1Score as F1Score,
+    FBetaScore as FBetaScore,
+    HammingDistance as HammingDistance,
+    HingeLoss as HingeLoss,
+    JaccardIndex as JaccardIndex,
+    LogAUC as LogAUC,
+    MatthewsCorrCoef as MatthewsCorrCoef,
+    NegativePredictiveValue as NegativePredictiveValue,
+    Precision as Precision,
+    PrecisionAtFixedRecall as PrecisionAtFixedRecall,
+    PrecisionRecallCurve as PrecisionRecallCurve,
+    Recall as Recall,
+    RecallAtFixedPrecision as RecallAtFixedPrecision,
+    SensitivityAtSpecificity as SensitivityAtSpecificity,
+    Specificity as Specificity,
+    SpecificityAtSensitivity as SpecificityAtSensitivity,
+    StatScores as StatScores,
+)
+from .collection import MetricCollection as MetricCollection
+from .metric import Metric as Metric
+from .wrappers import ClasswiseWrapper as ClasswiseWrapper
+
+__version__ = "0.1.0"

@@ -1,0 +1,300 @@
+"""The Metric behind every classification class: a family, with the state of its statistic."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from . import _questions, distributed
+from ._errors import InvalidInputError, warn
+from ._families import Family
+from ._formulas.intervals import Interval
+from ._kernels.job import BAD, COUNTED, DOUBLE, NAN, TALLY
+from ._state import CPU, Store, Values, fresh, home, map_tensors
+from ._statistics.base import TABLE, Staged, Stream, accumulate, job_for, on_host, staged
+from ._statistics.inputs import Batch
+from ._statistics.review import objection, review
+from ._types import Data, Strategy
+from .metric import Metric, Result, squeezed
+
+Commit = Callable[[], None] | None
+_DERIVED = ("_settings", "_statistic", "_job")
+
+
+class BuiltinMetric(Metric[Result], wrap=False):
+    """A subclass names its family and task, and hands its constructor's `locals()` to this one."""
+
+    _family: ClassVar[Family]
+    _task: str
+    _customised: ClassVar[bool] = False  # whether a user's subclass has its own update, compute, forward or reset
+
+    full_state_update = False
+    validate_args: bool
+
+    def __init_subclass__(cls, *, family: Family | None = None, task: str | None = None, **kwargs: Any) -> None:
+        ours = cls.__module__.startswith(f"{__package__}.")
+        super().__init_subclass__(wrap=not ours, **kwargs)
+        if not ours:
+            base = next(base for base in cls.__mro__ if base.__module__.startswith(f"{__package__}."))
+            methods = ("update", "compute", "forward", "reset")
+            cls._customised = any(getattr(cls, name) is not getattr(base, name) for name in methods)
+        if family is not None:
+            cls._family, cls.higher_is_better, cls.is_differentiable = (
+                family,
+                family.higher_is_better,
+                family.differentiable,
+            )
+        if task is not None:
+            cls._task = task
+
+    def __init__(self, scope: Mapping[str, Any]) -> None:
+        arguments = {name: value for name, value in scope.items() if name not in ("self", "kwargs", "__class__")}
+        options = dict(scope["kwargs"])
+        for keyword, default in self._family.keywords(arguments).items():
+            arguments.setdefault(keyword, options.pop(keyword, default))
+        super().__init__(**options)
+        self._argument_names = tuple(arguments)
+        # Copies, as the metric would otherwise change with the caller's list or tensor when it is next configured.
+        self.__dict__.update(map_tensors(lambda tensor: tensor.detach().to(CPU, copy=True), arguments))
+        self._configure({})
+        for name, slot in self._statistic.slots().items():
+            self._store.declare(name, slot)
+
+    # Settings
+
+    def _configure(self, changes: Mapping[str, Any]) -> None:
+        arguments = {name: self.__dict__[name] for name in self._argument_names} | dict(changes)
+        settings, statistic = self._family.configure(type(self).__name__, self._task, arguments)
+        if changes and statistic != self._statistic:
+            store, old = self._own(), self._statistic.slots()
+            if store.touched or store.captured:
+                raise ValueError(
+                    f"{settings.name}: changing {', '.join(changes)} changes what is counted. Reset it first."
+                )
+            self._store = Store(
+                {k: x for k, x in store.slots.items() if k not in old} | statistic.slots(), store.device
+            ).emptied()
+            self._persistent = set(self._store.slots) if self._persistent else set()
+        self._settings, self._statistic = replace(settings, dtype=self._dtype), statistic
+        self._job = job_for(statistic, CPU)
+        self.__dict__.update(changes, _computed=None)
+        self._ready()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.__dict__.get("_argument_names", ()):
+            self._configure({name: value})
+        else:
+            super().__setattr__(name, value)
+
+    def _ready(self) -> None:
+        """Puts the job's constants on the state's device. A traced step cannot, and uploads them as it goes."""
+        if self._job.device != self._store.device and not torch.compiler.is_compiling():
+            self._job = job_for(self._statistic, self._store.device)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
+        super()._apply(fn, recurse)
+        self._ready()
+        return self
+
+    def _cast_states(self, cast: Callable[[Tensor], Tensor]) -> None:
+        self._configure({})  # Only the results are cast.
+
+    def _description(self) -> dict[str, Any]:
+        return self._statistic.description()
+
+    def _sharing_key(self) -> Any:
+        """Metrics with equal keys can share their state. None if this one cannot."""
+        if self._customised or len(self._store.slots) != len(self._statistic.slots()):
+            return None
+        options = self.process_group, self.dist_sync_fn, self.distributed_available_fn, self.sync_on_compute
+        return self._statistic, self.compute_on_cpu, self.compute_with_cache, *options
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name not in _DERIVED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._configure({})
+
+    # Adding a batch
+
+    def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
+        """Adds a batch to the state. A batch that is refused changes nothing."""
+        self._update(preds, target, sample_weight, None)
+
+    @staticmethod
+    def _inputs(preds: Data, target: Data, *, sample_weight: Data | None = None) -> tuple[Any, Any, Any, Any]:
+        """The arguments of `update` as `_update` takes them."""
+        return preds, target, sample_weight, None
+
+    def _update(self, preds: Any, target: Any, weight: Any, extra: Any) -> None:
+        if torch.compiler.is_compiling() and self._statistic.grows:
+            return torch.compiler.disable(self._update)(preds, target, weight, extra)  # type: ignore[no-any-return]
+        store = self._store
+        if store.sharers > 1 or self._local is not None:
+            store = self._own()
+        batch = self._accept(preds, target, weight, extra, False)
+        return self._commit(self._stage(store.values, batch, (self,)))
+
+    def _accept(self, preds: Any, target: Any, weight: Any, extra: Any, keep_graph: bool) -> Batch:
+        store = self._store
+        batch = self._statistic.prepare(self._settings.name, store.device, preds, target, weight, extra)
+        device = batch.preds.device
+        if device != store.device or device != self._job.device:
+            self._follow(device)
+            if device != store.device:
+                where = f"its state is on {store.device} but the batch is on {device}"
+                raise InvalidInputError(
+                    f"{self._settings.name}: {where}. Move the batch, or call metric.to('{device}')."
+                )
+            self._ready()
+        if batch.preds.requires_grad and not keep_graph:
+            return batch._replace(preds=batch.preds.detach())
+        return batch
+
+    def _stage(self, values: Values, batch: Batch, members: Sequence["BuiltinMetric[Any]"]) -> Commit:
+        """Begins to add a batch for the members that share this state, or refuses it if one of them objects."""
+        if not batch.target.numel():
+            return None
+        if batch.target.is_mps and (self._statistic.needs_float64 or batch.weight is not None):
+            return self._stage_on_cpu(values, batch)[2]
+        bad, nan, commit = self._statistic.stage(self._job, values, batch)
+        if bad or nan:
+            for member in members:
+                if (refusal := objection(member._settings, bad, nan)) and member._can_refuse_now():
+                    self._withdraw(values, batch)
+                    raise InvalidInputError(f"{refusal} The batch was not counted.")
+        return commit
+
+    def _stage_on_cpu(self, values: Values, batch: Batch) -> Staged:
+        """For a device without float64."""
+        own = fresh(self._statistic.slots(), CPU)
+        commit = self._statistic.stage(job_for(self._statistic, CPU), own, Batch(*map_tensors(Tensor.cpu, [*batch])))[2]
+        if commit is not None:
+            commit()
+        return staged(values, map_tensors(lambda tensor: tensor.to(home(self.device, tensor.dtype)), own))
+
+    def _withdraw(self, values: Values, batch: Batch) -> None:
+        if batch.target.numel():
+            self._statistic.withdraw(self._job, values, batch)
+
+    def _commit(self, commit: Commit) -> None:
+        store = self._store
+        if commit is not None:
+            commit()
+            if self.compute_on_cpu:
+                for name in store.lengths():
+                    store.values[name][-1:] = [piece.cpu() for piece in store.values[name][-1:]]
+        store.touched, store.stamp = True, None
+        if (
+            store.values[TABLE].is_cuda
+            and not torch.compiler.is_compiling()
+            and torch.cuda.is_current_stream_capturing()
+        ):
+            store.captured = True
+
+    def forward(self, *args: Any, **kwargs: Any) -> Result:
+        """Adds a batch as `update` does, and returns its own result, with scores read as those of the whole stream."""
+        if self._customised:
+            return super().forward(*args, **kwargs)
+        if torch.compiler.is_compiling() and self._statistic.grows:
+            return torch.compiler.disable(self.forward)(*args, **kwargs)  # type: ignore[no-any-return]
+        self._own()
+        batch = self._accept(*self._inputs(*args, **kwargs), keep_graph=True)
+        own = self._count_alone(batch, (self,))
+        self._absorb(own)
+        return self._score(own, batch, [])
+
+    def _count_alone(self, batch: Batch, members: Sequence["BuiltinMetric[Any]"]) -> Values:
+        own = fresh(self._store.slots, self._store.device)
+        if commit := self._stage(own, batch, members):
+            commit()
+        return own
+
+    def _absorb(self, own: Values) -> None:
+        change = map_tensors(Tensor.detach, own) if self._statistic.differentiable else own
+        self._commit(lambda: accumulate(self._store.values, change))
+
+    def _score(self, own: Values, batch: Batch, readouts: list[tuple[Any, Any]]) -> Result:
+        """The result of a batch that was just absorbed. Members that share a state also share `readouts`."""
+        store, settings = self._store, self._settings
+        tally = store.values[TABLE]
+        if self.dist_sync_on_step and self._distributed():
+            tallied = {TABLE: replace(store.slots[TABLE], default=torch.zeros_like(tally[:TALLY]))}
+            parts = [(store.slots, own, store.device), (tallied, {TABLE: tally[:TALLY]}, store.device)]
+            own, whole = distributed._synchronise(parts, self.process_group, self.dist_sync_fn)
+            tally, readouts = whole[TABLE], []
+        key = settings.normalization, settings.thresholds_dtype
+        if not readouts or readouts[0][0] != key:
+            readouts[:] = [(key, self._read_batch(own, tally, batch.preds.dtype == torch.float64))]
+        result: Result = map_tensors(squeezed, self._family.formula(readouts[0][1], settings))
+        self.__dict__["_forward_cache"] = map_tensors(Tensor.detach, result) if self.is_differentiable else result
+        return result
+
+    # Reading the state
+
+    def _read_batch(self, values: Values, tally: Tensor, double: bool) -> Any:
+        known = self._statistic.reads_scale and on_host(tally)
+        return self._statistic.read(
+            self._job, values, Stream(tally[:TALLY].tolist() if known else tally, double), self._settings
+        )
+
+    def _read(self) -> tuple[Any, bool]:
+        """The read-out over all ranks, and whether it holds any rows."""
+        values = self._whole()
+        self._ready()
+        if self._in_forward and self._local is not None:
+            return self._read_batch(values, self._local.values[TABLE], False), False
+        tally = values[TABLE][:TALLY].tolist()
+        review(self._settings, self._statistic, tally)
+        return self._statistic.read(self._job, values, Stream(tally, tally[DOUBLE] > 0), self._settings), tally[
+            COUNTED
+        ] > 0
+
+    def _read_local(self) -> Any:
+        self._ready()
+        stream = self._local if self._in_forward and self._local is not None else self._store
+        return self._read_batch(self._store.values, stream.values[TABLE], False)
+
+    def compute(self) -> Result:
+        """The result over all batches since the last reset, and over all ranks."""
+
+        def result() -> Any:
+            readout, any_rows = self._read()
+            return self._family.result(readout, self._settings, warn if any_rows else None)
+
+        return self._cached(result)
+
+    @property
+    def skipped_rows(self) -> int:
+        """How many rows this rank has left out, for a bad label or a NaN score."""
+        return int(self._store.values[TABLE][BAD : NAN + 1].sum())
+
+    def baseline(self, strategy: Strategy = "majority") -> Result:
+        """This metric for a model that ignores its input, given the classes seen so far.
+
+        "majority" always predicts the commonest class, "prior" guesses by the classes' shares, "uniform" at random.
+
+        >>> from torchmetrics_lite.classification import BinaryAccuracy
+        >>> metric = BinaryAccuracy()
+        >>> metric.update([0.1, 0.2, 0.6, 0.9], [0, 0, 0, 1])
+        >>> metric.compute(), metric.baseline("majority")
+        (tensor(0.7500), tensor(0.7500))
+        """
+        result: Result = _questions.baseline(self._family, self._read()[0], self._settings, strategy)
+        return result
+
+    def confidence_interval(self, level: float = 0.95, *, seed: int = 0) -> Interval:
+        """The value with an interval for new data of the same kind, if rows are independent of each other.
+
+        Raises a ValueError, with the reason, where the state cannot support one.
+
+        >>> from torchmetrics_lite.classification import BinaryAccuracy
+        >>> metric = BinaryAccuracy()
+        >>> metric.update([1, 1, 0, 0] * 25, [1, 1, 0, 1] * 25)
+        >>> print(metric.confidence_interval(0.95))
+        0.7500 [0.6570, 0.8245] (Wilson)
+        """
+        return _questions.confidence_interval(self._family, self._read()[0], self._settings, level, seed)

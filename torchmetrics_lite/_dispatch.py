@@ -1,0 +1,95 @@
+"""How the public functions and the `task=` wrappers turn their `locals()` into work."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+import torch
+
+from ._errors import InvalidInputError, warn
+from ._families import Family
+from ._kernels.job import BAD, COUNTED, DOUBLE, NAN, TALLY
+from ._state import CPU, fresh, has_float64
+from ._statistics.base import TABLE, Stream, job_for
+from ._statistics.inputs import Batch, as_tensor, device_of, without_target
+from ._statistics.review import objection, review
+
+Returned = TypeVar("Returned")
+
+
+def evaluate(name: str, family: Family, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
+    """A metric of one batch. It waits for the device once, to learn whether any rows were bad."""
+    if torch.compiler.is_compiling():
+        return torch.compiler.disable(evaluate)(name, family, task, scope)  # type: ignore[no-any-return]
+    arguments, keywords = dict(scope), dict(scope["kwargs"])
+    del arguments["kwargs"]
+    preds, target = arguments.pop("preds_a" if "preds_a" in scope else "preds"), arguments.pop("target")
+    extra = arguments.pop("preds_b" if "preds_b" in scope else "groups", None)
+    weight = keywords.pop("sample_weight", None)
+    if unknown := set(keywords) - set(family.keywords(arguments)):
+        raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
+    settings, statistic = family.configure(name, task, arguments | keywords)
+    batch = statistic.prepare(name, CPU, preds, target, weight, extra)
+    if not has_float64(batch.preds.device):
+        batch = Batch(*(None if tensor is None else tensor.cpu() for tensor in batch))  # type: ignore[arg-type]
+    job, values = job_for(statistic, batch.preds.device), fresh(statistic.slots(), batch.preds.device)
+    if batch.target.numel() and (commit := statistic.stage(job, values, batch)[2]):
+        commit()
+    tally = values[TABLE][:TALLY].tolist()
+    if refusal := objection(settings, tally[BAD], tally[NAN]):
+        raise InvalidInputError(refusal)
+    review(settings, statistic, tally)
+    readout = statistic.read(job, values, Stream(tally, tally[DOUBLE] > 0), settings)
+    result: Returned = family.result(readout, settings, warn if tally[COUNTED] else None)
+    return result
+
+
+@functools.cache
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)
+
+
+def _require_task(name: str, task: object, choices: Collection[str]) -> str:
+    if not isinstance(task, str) or task.lower() not in choices:
+        raise ValueError(f"{name}: task must be one of {', '.join(map(repr, choices))}, but is {task!r}.")
+    return task.lower()
+
+
+def by_task(name: str, scope: Mapping[str, Any], **choices: Callable[..., Any]) -> Returned:  # type: ignore[type-var]
+    """Calls the task's own class or function, with those of the wrapper's arguments that it has."""
+    chosen = choices[_require_task(name, scope["task"], choices)]
+    arguments = {key: value for key, value in scope.items() if key != "kwargs" and key in _parameters(chosen)}
+    result: Returned = chosen(**arguments | scope["kwargs"])
+    return result
+
+
+def report_scope(name: str, scope: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A report's task, and its arguments with only that task's size, which the class names may imply."""
+    task, arguments = _require_task(name, scope["task"], ("binary", "multiclass", "multilabel")), dict(scope)
+    del arguments["task"]
+    sizes = {size: arguments.pop(size) for size in ("num_classes", "num_labels")}
+    if task != "binary":
+        size, names = "num_classes" if task == "multiclass" else "num_labels", scope["class_names"]
+        arguments[size] = len(names) if sizes[size] is None and names is not None else sizes[size]
+    return task, arguments
+
+
+def fairness_scope(name: str, scope: Mapping[str, Any], criterion: str) -> dict[str, Any]:
+    """The arguments of a fairness function, which takes the number of groups from the data."""
+    groups = as_tensor(name, "groups", scope["groups"], device_of(CPU, scope["preds"], scope["groups"]))
+    target = (
+        without_target(scope["preds"])
+        if scope.get("target") is None and criterion == "demographic_parity"
+        else scope["target"]
+    )
+    highest = int(groups.nan_to_num(0, 0).max()) if groups.numel() else 0
+    return {**scope, "target": target, "task": criterion, "num_groups": max(highest, 0) + 1}
+
+
+def target_scope(name: str, scope: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a function that describes a multilabel target alone."""
+    target = as_tensor(name, "target", scope["target"], device_of(CPU, scope["target"]))
+    if target.ndim < 2:
+        raise InvalidInputError(f"{name}: target must be (N, labels, ...), but has shape {tuple(target.shape)}.")
+    return {**scope, "preds": without_target(target), "target": target, "num_labels": target.shape[1]}

@@ -1,0 +1,194 @@
+"""Every metric, as a statistic and a formula over it. The binary, multiclass and multilabel forms share one family."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ._formulas import agreement, areas, comparison, counts, curves, fairness, report, sums, sweep
+from ._formulas.counts import RatioFormula
+from ._settings import Settings, parse_settings
+from ._statistics import row_sums
+from ._statistics.base import Statistic
+from ._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
+from ._statistics.histogram import AutoHistogram, Histogram
+from ._statistics.label_sets import LabelsAndSets, LabelSets
+from ._statistics.pairs import Pairs
+from ._statistics.scores import Scores
+
+Formula = Callable[[Any, Settings], Any]
+_NONE = ("none", None)
+_USUAL = ("micro", "macro", "weighted", *_NONE)
+
+
+@dataclass(frozen=True)
+class Family:
+    statistic: Callable[[Settings], Statistic]
+    formula: Formula
+    higher_is_better: bool | None = True
+    averages: tuple[str | None, ...] = _USUAL
+    divides: bool = False  # takes zero_division
+    differentiable: bool = False
+    caveat: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
+    proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
+    micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
+
+    def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> tuple[Settings, Statistic]:
+        settings = parse_settings(name, task, arguments, self.averages)
+        if settings.classes is None and not (self.micro_proportion and settings.average == "micro"):
+            raise ValueError(
+                f"{name}: num_classes is needed{', unless average is micro' * bool(self.micro_proportion)}."
+            )
+        return settings, self.statistic(settings)
+
+    def keywords(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that a signature with these names leaves to its **kwargs, with their defaults."""
+        keywords: dict[str, Any] = {"from_logits": None, "nan_strategy": "warn"}
+        if "threshold" in arguments:
+            keywords["raw_threshold"] = None
+        if "thresholds" in arguments and not {"num_classes", "num_labels"} & set(arguments):
+            keywords["normalization"] = "sigmoid"
+        if self.divides:
+            keywords["zero_division"] = 0
+        return keywords
+
+    def result(self, readout: Any, settings: Settings, warn: Callable[[str], None] | None) -> Any:
+        if warn is not None and self.caveat is not None and (caveat := self.caveat(readout, settings)):
+            warn(f"{settings.name}: {caveat}")
+        return self.formula(readout, settings)
+
+
+def _rounded(formula: Formula) -> Formula:
+    return lambda readout, settings: formula(readout, settings).to(settings.dtype)
+
+
+def _like_scores(formula: Formula) -> Formula:
+    return lambda readout, settings: formula(readout, settings).to(torch.float64 if readout.double else settings.dtype)
+
+
+# Counts
+
+
+def _counts(settings: Settings) -> Statistic:
+    fields = cut_fields(settings) | {"top_k": settings.top_k}
+    if settings.average == "samples":
+        return LabelSets.of(settings, **fields, beta=settings.beta, samplewise=settings.samplewise)
+    return (SampleCounts if settings.samplewise else ClassCounts).of(settings, **fields)
+
+
+def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = None, **fields: Any) -> Family:
+    over_classes = formula or partial(counts.averaged, ratio)
+
+    def value(readout: Any, settings: Settings) -> Tensor:
+        if settings.average == "samples":
+            return sums.samples_mean(ratio.__name__, readout, settings).to(settings.dtype)
+        result: Tensor = over_classes(readout, settings)
+        return result.to(settings.dtype)
+
+    return Family(_counts, value, averages=(*_USUAL, *more_averages), divides=True, **{"proportion": ratio, **fields})
+
+
+STAT_SCORES = Family(_counts, counts.stat_scores, None, divides=True)
+ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy)
+PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy)
+RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy)
+F_BETA = _ratio(counts.f_beta, "samples", "harmonic_macro", proportion=None, micro_proportion=counts.accuracy)
+SPECIFICITY = _ratio(counts.specificity)
+NEGATIVE_PREDICTIVE_VALUE = _ratio(counts.negative_predictive_value)
+JACCARD_INDEX = _ratio(counts.jaccard, "samples", formula=counts.jaccard_index)
+HAMMING_DISTANCE = _ratio(
+    counts.errors, formula=counts.hamming_distance, higher_is_better=False, micro_proportion=counts.errors
+)
+BALANCED_ACCURACY = Family(_counts, _rounded(counts.balanced_accuracy), divides=True)
+MATTHEWS_CORRCOEF = Family(_counts, _rounded(agreement.matthews))
+
+
+def _matrix(settings: Settings) -> Statistic:
+    return ConfusionTable.of(settings) if settings.task == "multiclass" else _counts(settings)
+
+
+CONFUSION_MATRIX = Family(_matrix, agreement.confusion_matrix, None, caveat=agreement.empty_totals)
+COHEN_KAPPA = Family(lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa))
+
+EXACT_MATCH = Family(
+    lambda s: LabelSets.of(s, **cut_fields(s), samplewise=s.samplewise),
+    _rounded(lambda readout, s: sums.exact_matches(readout, s).value(s.zero_division)),
+    divides=True,
+)
+LABEL_CARDINALITY = Family(lambda s: LabelSets.of(s, beta=1.0), _rounded(sums.label_cardinality), None)
+LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density))
+REPORT = Family(
+    lambda s: (LabelsAndSets if s.task == "multilabel" else ClassCounts).of(s, **cut_fields(s)),
+    report.report,
+    None,
+    averages=("macro", "micro", "weighted", "harmonic_macro", "samples"),
+    divides=True,
+)
+
+GROUP_STAT_RATES = Family(
+    lambda s: GroupCounts.of(s, **cut_fields(s), groups=s.num_groups), fairness.group_rates, False
+)
+FAIRNESS = replace(GROUP_STAT_RATES, formula=fairness.fairness, caveat=fairness.groups_without_rate)
+COMPARISON = Family(lambda s: Pairs.of(s, **cut_fields(s)), comparison.compare, None, caveat=comparison.untestable)
+
+# Curves
+
+
+def _ranking(settings: Settings, strict: bool = False) -> Statistic:
+    if settings.thresholds is None:
+        return Scores.of(settings)
+    if settings.thresholds == "auto":
+        return AutoHistogram.of(settings)
+    return Histogram.of(settings, thresholds=settings.thresholds, strict=strict)
+
+
+def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **fields: Any) -> Family:
+    return Family(_ranking, formula, caveat=partial(curves.one_sided, consequence, needs_negatives), **fields)
+
+
+_UNDEFINED = "its area is NaN, and is left out of any average"
+_NO_RATE = "the rate that divides by them is taken as 0"
+_NO_RECALL = "recall is not defined, and the result says nothing about it"
+_OF_CURVES = ("micro", "macro", *_NONE)
+
+ROC = _curve(curves.roc, _NO_RATE, higher_is_better=None, averages=_OF_CURVES)
+PRECISION_RECALL_CURVE = _curve(
+    curves.precision_recall_curve, _NO_RECALL, False, higher_is_better=None, averages=_OF_CURVES
+)
+AUROC = _curve(_rounded(areas.auroc), _UNDEFINED)
+AVERAGE_PRECISION = _curve(_rounded(areas.average_precision), _UNDEFINED, False)
+LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *_NONE))
+EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)
+PRECISION_AT_FIXED_RECALL = _curve(areas.precision_at_recall, _NO_RECALL, False, higher_is_better=None)
+RECALL_AT_FIXED_PRECISION = _curve(areas.recall_at_precision, _NO_RECALL, False, higher_is_better=None)
+SENSITIVITY_AT_SPECIFICITY = _curve(areas.sensitivity_at_specificity, _NO_RATE, higher_is_better=None)
+SPECIFICITY_AT_SENSITIVITY = _curve(areas.specificity_at_sensitivity, _NO_RATE, higher_is_better=None)
+THRESHOLD_SWEEP = replace(
+    _curve(sweep.sweep, "no threshold can be chosen for it", higher_is_better=None),
+    statistic=partial(_ranking, strict=True),
+)
+
+# Sums over rows
+
+
+def _mean(name: str) -> Formula:
+    return lambda readout, _: sums.row_mean(name, readout)
+
+
+HINGE_LOSS = Family(
+    lambda s: row_sums.Hinge.of(s, squared=s.squared, one_vs_all=s.multiclass_mode == "one-vs-all"),
+    _like_scores(_mean("loss")),
+    False,
+    differentiable=True,
+)
+BRIER_SCORE = Family(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True)
+LOG_LOSS = Family(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True)
+COVERAGE_ERROR = Family(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False)
+RANKING_AVERAGE_PRECISION = Family(row_sums.LabelRanking.of, _rounded(_mean("precision")))
+RANKING_LOSS = Family(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
+CALIBRATION_ERROR = Family(
+    lambda s: row_sums.CalibrationBins.of(s, bins=s.n_bins), _like_scores(sums.calibration_error), False
+)

@@ -1,0 +1,69 @@
+"""Confusion matrices, and the measures of agreement beyond chance."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._settings import Settings
+from .._state import precise
+from .counts import Counts, Ratio, as_two_classes
+
+
+class Matrix(NamedTuple):
+    """True classes in rows: int64, or float64 if weighted. It may be a view of the state."""
+
+    cells: Tensor
+
+
+def cells(readout: Counts | Matrix) -> Tensor:
+    if isinstance(readout, Matrix):
+        return readout.cells
+    return readout.shown(torch.stack([readout.tn, readout.fp, readout.fn, readout.tp], -1).unflatten(-1, (2, 2)))
+
+
+def _totals(matrix: Tensor, normalize: str) -> Tensor:
+    return matrix.sum({"true": (-1,), "pred": (-2,), "all": (-2, -1)}[normalize], keepdim=True)
+
+
+def confusion_matrix(readout: Counts | Matrix, settings: Settings) -> Tensor:
+    matrix = cells(readout)
+    if settings.normalize is None:
+        return matrix.clone()
+    matrix = precise(matrix)
+    return Ratio(matrix, _totals(matrix, settings.normalize)).value(0).to(settings.dtype)
+
+
+def empty_totals(readout: Counts | Matrix, settings: Settings) -> str | None:
+    if settings.normalize is None or not (empty := int((_totals(cells(readout), settings.normalize) == 0).sum())):
+        return None
+    return f"{empty} of the totals that normalize={settings.normalize!r} divides by are 0, so their cells show 0."
+
+
+def _covariance(counts: Counts) -> Tensor:
+    """Rows times the agreement beyond chance. Per class it is tp tn - fp fn, which does not cancel in large counts."""
+    return (counts.tp * counts.tn - counts.fp * counts.fn).sum(-1)
+
+
+def matthews(counts: Counts, settings: Settings) -> Tensor:
+    if settings.task != "multiclass":
+        counts = as_two_classes(counts.summed() if settings.task == "multilabel" else counts)
+    tp, fp, tn, fn, _ = counts
+    spread = ((tp + fp) * (tn + fn)).sum(-1) * ((tp + fn) * (tn + fp)).sum(-1)
+    value = _covariance(counts) / spread.sqrt()
+    if tp.shape[-1] > 2:
+        return value.nan_to_num_(0, 0, 0)
+    # As in torchmetrics, one class that is all right scores 1, and all wrong -1.
+    return value.where(spread > 0, tp.sum(-1).sign() - fn.sum(-1).sign())
+
+
+def cohen_kappa(readout: Counts | Matrix, settings: Settings) -> Tensor:
+    """NaN if chance alone agrees every time. Between two classes every kind of weight is the same."""
+    if isinstance(readout, Counts):
+        counts = as_two_classes(readout) if settings.task == "binary" else readout
+        return _covariance(counts) / ((counts.tp + counts.fn) * (counts.tn + counts.fn)).sum(-1)
+    matrix = precise(readout.cells)
+    classes = torch.arange(matrix.shape[-1], device=matrix.device)
+    cost = (classes[:, None] - classes).abs() ** (2 if settings.weights == "quadratic" else 1)
+    chance = _totals(matrix, "true") * _totals(matrix, "pred") / _totals(matrix, "all")
+    return 1 - (cost * matrix).sum((-2, -1)) / (cost * chance).sum((-2, -1))

@@ -1,0 +1,44 @@
+"""What a model that ignores its input would count, in expectation, given the classes in the state."""
+
+import torch
+from torch import Tensor
+
+from .._settings import Settings
+from .agreement import Matrix
+from .counts import Counts, without_ignored_class
+
+STRATEGIES = ("majority", "prior", "uniform")
+
+
+def _guesses(support: Tensor, strategy: str, settings: Settings) -> Tensor:
+    """How often each class is predicted."""
+    if strategy == "majority":
+        return (torch.arange(len(support), device=support.device) == support.argmax()).double()
+    shares = support if strategy == "prior" else without_ignored_class(torch.ones_like(support), settings)
+    return shares / shares.sum()
+
+
+def guessed_counts(counts: Counts, strategy: str, settings: Settings) -> Counts:
+    positives, negatives = counts.tp + counts.fn, counts.fp + counts.tn
+    if settings.task != "multiclass":
+        rates = {"majority": (positives > negatives).double(), "prior": positives / (positives + negatives)}
+        rate = rates[strategy].nan_to_num(0) if strategy in rates else 0.5
+        tp, fp = rate * positives, rate * negatives
+    elif settings.top_k == 1:
+        rate = _guesses(positives, strategy, settings)
+        tp, fp = rate * positives, rate * negatives
+    elif strategy == "majority":
+        ranks = positives.argsort(descending=True, stable=True).argsort()
+        tp = positives * (ranks < settings.top_k)
+        fp = (ranks == 0) * (positives - tp).sum()
+    elif strategy == "uniform":
+        tp = positives * settings.top_k / len(positives)
+        fp = negatives * (1 - settings.top_k / len(positives)) / (len(positives) - 1)
+    else:
+        raise ValueError(f"{settings.name}: with top_k > 1 there is no 'prior' baseline. Use 'majority' or 'uniform'.")
+    return Counts(tp, fp, negatives - fp, positives - tp, weighted=True)
+
+
+def guessed_matrix(matrix: Matrix, strategy: str, settings: Settings) -> Matrix:
+    support = matrix.cells.sum(-1).double()
+    return Matrix(support[:, None] * _guesses(support, strategy, settings))

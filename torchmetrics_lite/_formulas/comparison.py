@@ -1,0 +1,109 @@
+"""Paired tests of two models on the same rows."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._settings import Settings
+from .curves import Curve
+from .intervals import placements, quantile
+
+_Z = quantile(0.95)
+
+
+class Paired(NamedTuple):
+    right: list[list[int]]  # rows, by whether a is right and whether b is
+    scored: list[tuple[Tensor, Curve]]  # each model's binary scores with their curve
+    labels: Tensor | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Two models' values, a - b with its 95% interval, and the test of whether that is 0.
+
+    >>> print(Difference(0.9, 0.8, 0.1, 0.05, 0.15, 3.92, 8.9e-05, "DeLong"))
+    0.9000 vs 0.8000: difference +0.1000 [+0.0500, +0.1500], p = 8.9e-05 (DeLong)
+    """
+
+    a: float
+    b: float
+    difference: float
+    low: float
+    high: float
+    statistic: float
+    p_value: float
+    method: str
+
+    def __str__(self) -> str:
+        interval = f"{self.difference:+.4f} [{self.low:+.4f}, {self.high:+.4f}]"
+        return f"{self.a:.4f} vs {self.b:.4f}: difference {interval}, p = {self.p_value:.3g} ({self.method})"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The difference in accuracy and, for binary scores, in AUROC.
+
+    >>> print(Comparison(Difference(0.9, 0.9, 0.0, -0.1, 0.1, 2, 1.0, "exact McNemar")))
+    accuracy  0.9000 vs 0.9000: difference +0.0000 [-0.1000, +0.1000], p = 1 (exact McNemar)
+    """
+
+    accuracy: Difference
+    auroc: Difference | None = None
+
+    def __str__(self) -> str:
+        return f"accuracy  {self.accuracy}" + (f"\nAUROC     {self.auroc}" if self.auroc else "")
+
+
+def _sign_test(fewer: int, rows: int) -> float:
+    """Twice the chance of `fewer` heads or less in `rows` tosses, summed outwards from the largest term."""
+    if 2 * fewer + 1 >= rows:
+        return 1.0
+    log_largest = math.lgamma(rows + 1) - math.lgamma(fewer + 1) - math.lgamma(rows - fewer + 1) - rows * math.log(2)
+    heads = torch.arange(fewer, max(0, fewer - 50 - 8 * math.isqrt(rows)), -1, dtype=torch.float64, device="cpu")
+    relative = 1 + float((heads / (rows - heads + 1)).cumprod(0).sum())
+    return min(1.0, math.exp(log_largest + math.log(2 * relative)))
+
+
+def mcnemar(right: list[list[int]]) -> Difference:
+    """The statistic is the smaller discordant count. The interval is Bonett and Price's adjusted Wald interval."""
+    (neither, only_b), (only_a, both) = right
+    rows = neither + only_a + only_b + both
+    if not rows:
+        return Difference(*[math.nan] * 7, method="exact McNemar")  # type: ignore[arg-type, misc]
+    share_a, share_b = (only_a + 1) / (rows + 2), (only_b + 1) / (rows + 2)
+    margin = _Z * math.sqrt((share_a + share_b - (share_a - share_b) ** 2) / (rows + 2))
+    low, high = max(share_a - share_b - margin, -1), min(share_a - share_b + margin, 1)
+    values = (both + only_a) / rows, (both + only_b) / rows, (only_a - only_b) / rows
+    fewer = min(only_a, only_b)
+    return Difference(*values, low, high, fewer, _sign_test(fewer, only_a + only_b), "exact McNemar")
+
+
+def delong(scored: list[tuple[Tensor, Curve]], labels: Tensor) -> Difference:
+    """The statistic is z. It and what follows from it are NaN where the rows cannot give a variance."""
+    positive = labels == 1
+    places = []
+    for scores, curve in scored:
+        cut = torch.searchsorted(-curve.cuts, -scores)
+        of_positives, of_negatives = placements(curve)
+        places.append((of_positives[cut[positive]], of_negatives[cut[~positive]]))
+    a, b = (float(own[0].mean()) if len(own[1]) else math.nan for own in places)
+    gaps = [ours - theirs for ours, theirs in zip(*places)]
+    error = math.sqrt(sum(float(gap.var()) / len(gap) if len(gap) > 1 else math.nan for gap in gaps))
+    if error < 1e-14:
+        z, error = (0.0, 0.0) if abs(a - b) < 1e-14 else (math.nan, math.nan)
+    else:
+        z = (a - b) / error
+    return Difference(a, b, a - b, a - b - _Z * error, a - b + _Z * error, z, math.erfc(abs(z) / 2**0.5), "DeLong")
+
+
+def compare(paired: Paired, _: Settings) -> Comparison:
+    return Comparison(mcnemar(paired.right), None if paired.labels is None else delong(paired.scored, paired.labels))
+
+
+def untestable(paired: Paired, _: Settings) -> str | None:
+    if paired.labels is None or not math.isnan(delong(paired.scored, paired.labels).p_value):
+        return None
+    return "DeLong's test needs two positives, two negatives and some variance among them, so its p-value is NaN."

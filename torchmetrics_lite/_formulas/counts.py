@@ -1,0 +1,162 @@
+"""Ratios of TP, FP, TN and FN, and the one place where they are averaged and 0/0 is settled."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._settings import Settings
+
+
+class Counts(NamedTuple):
+    """float64, with classes or labels on the last axis. Binary counts have no such axis."""
+
+    tp: Tensor
+    fp: Tensor
+    tn: Tensor
+    fn: Tensor
+    weighted: bool = False
+
+    def summed(self) -> "Counts":
+        return Counts(self.tp.sum(-1), self.fp.sum(-1), self.tn.sum(-1), self.fn.sum(-1), self.weighted)
+
+    def shown(self, counts: Tensor) -> Tensor:
+        """Counts as users get them: integers, unless they are sums of weights."""
+        return counts if self.weighted else counts.long()
+
+
+class Ratio(NamedTuple):
+    part: Tensor
+    whole: Tensor
+
+    def value(self, zero_division: float) -> Tensor:
+        return (self.part / self.whole).nan_to_num_(zero_division)
+
+
+RatioFormula = Callable[[Counts, Settings], Ratio]
+
+
+def precision(counts: Counts, _: Settings) -> Ratio:
+    return Ratio(counts.tp, counts.tp + counts.fp)
+
+
+def recall(counts: Counts, _: Settings) -> Ratio:
+    return Ratio(counts.tp, counts.tp + counts.fn)
+
+
+def specificity(counts: Counts, _: Settings) -> Ratio:
+    return Ratio(counts.tn, counts.tn + counts.fp)
+
+
+def negative_predictive_value(counts: Counts, _: Settings) -> Ratio:
+    return Ratio(counts.tn, counts.tn + counts.fn)
+
+
+def accuracy(counts: Counts, settings: Settings) -> Ratio:
+    """A class's accuracy is the share of its rows that were recognised, which is its recall."""
+    if settings.task == "multiclass":
+        return recall(counts, settings)
+    right = counts.tp + counts.tn
+    return Ratio(right, right + counts.fp + counts.fn)
+
+
+def jaccard(counts: Counts, _: Settings) -> Ratio:
+    return Ratio(counts.tp, counts.tp + counts.fp + counts.fn)
+
+
+def f_beta(counts: Counts, settings: Settings) -> Ratio:
+    """Weighted harmonic mean of precision and recall; beta > 1 favours recall."""
+    square = settings.beta**2
+    hits = (1 + square) * counts.tp
+    return Ratio(hits, hits.add(counts.fn, alpha=square) + counts.fp)
+
+
+def mean(values: Tensor, weights: Tensor, empty: float) -> Tensor:
+    """The weighted mean over the last axis, without the values that are NaN."""
+    return Ratio((values * weights).nansum(-1), (weights * (values == values)).sum(-1)).value(empty)
+
+
+def without_ignored_class(values: Tensor, settings: Settings) -> Tensor:
+    if settings.ignored_class is None:
+        return values
+    return values * (torch.arange(values.shape[-1], device=values.device) != settings.ignored_class)
+
+
+def class_weights(counts: Counts, settings: Settings, by_support: bool = False) -> Tensor:
+    """Each class's say in a macro or weighted average. `by_support` also skips a class that is only predicted."""
+    support = counts.tp + counts.fn
+    if settings.average == "weighted":
+        return support
+    if settings.task != "multiclass":
+        return torch.ones_like(support)
+    return without_ignored_class((support if by_support else support + counts.fp) > 0, settings)
+
+
+def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
+    if settings.average == "micro":
+        return formula(counts.summed(), settings).value(settings.zero_division)
+    if settings.average == "harmonic_macro":
+        p, r = (_macro(part, counts, settings) for part in (precision, recall))
+        square = settings.beta**2
+        return ((1 + square) * p * r / (square * p + r)).where(p + r != 0, 0)
+    if settings.average is None:
+        return formula(counts, settings).value(settings.zero_division)
+    return _macro(formula, counts, settings)
+
+
+def _macro(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
+    # torchmetrics draws this line, and results must agree.
+    by_support = settings.top_k > 1 and formula in (accuracy, precision, recall, negative_predictive_value)
+    values = formula(counts, settings).value(settings.zero_division)
+    return mean(values, class_weights(counts, settings, by_support), settings.zero_division)
+
+
+def jaccard_index(counts: Counts, settings: Settings) -> Tensor:
+    """Predictions of an ignored class do not widen the union of a micro average."""
+    if settings.average == "micro":
+        counts = counts._replace(fp=without_ignored_class(counts.fp, settings))
+    return averaged(jaccard, counts, settings)
+
+
+def errors(counts: Counts, settings: Settings) -> Ratio:
+    right, whole = accuracy(counts, settings)
+    return Ratio(whole - right, whole)
+
+
+def hamming_distance(counts: Counts, settings: Settings) -> Tensor:
+    """One minus accuracy, so a class without rows has 1 - zero_division, as in torchmetrics."""
+    if settings.average in ("macro", "weighted"):
+        values = 1 - accuracy(counts, settings).value(settings.zero_division)
+        distance = mean(values, class_weights(counts, settings), settings.zero_division)
+    else:
+        distance = 1 - averaged(accuracy, counts, settings)
+    seen = accuracy(counts, settings).whole.any()
+    return distance.where(seen, settings.zero_division)
+
+
+def balanced_accuracy(counts: Counts, settings: Settings) -> Tensor:
+    """Mean recall over the classes present."""
+    if settings.task == "binary":
+        counts = as_two_classes(counts)
+    hits, support = recall(counts, settings)
+    return mean(hits / support, support > 0, settings.zero_division)
+
+
+def as_two_classes(counts: Counts) -> Counts:
+    """Binary counts with a class axis: negatives, then positives."""
+    tp, fp, tn, fn, weighted = counts
+    stack = torch.stack
+    return Counts(stack([tn, tp], -1), stack([fn, fp], -1), stack([tp, tn], -1), stack([fp, fn], -1), weighted)
+
+
+def stat_scores(counts: Counts, settings: Settings) -> Tensor:
+    support = counts.tp + counts.fn
+    table = torch.stack([counts.tp, counts.fp, counts.tn, counts.fn, support], -1)
+    if settings.average == "macro":
+        return table.mean(-2).to(settings.dtype)
+    if settings.average == "weighted":
+        return mean(table.mT, support.unsqueeze(-2), 0).to(settings.dtype)
+    if settings.task == "binary":
+        table = table.squeeze()
+    return counts.shown(table.sum(-2) if settings.average == "micro" else table)

@@ -1,0 +1,190 @@
+"""The counts at every threshold, and the choice of one."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from .._errors import warn
+from .._settings import Settings
+from . import counts as ratios
+from .agreement import matthews
+from .counts import Counts, Ratio
+from .curves import Curve, Ranking, probabilities
+from .intervals import wilson
+
+_BINARY = Settings("Sweep", "binary")
+_COLUMNS = {"precision": ratios.precision, "recall": ratios.recall, "specificity": ratios.specificity}
+_COLUMNS |= {"accuracy": ratios.accuracy, "f1": ratios.f_beta}
+Objective = Literal["f1", "precision", "recall", "specificity", "accuracy", "mcc", "youden"]
+
+
+@dataclass(frozen=True)
+class _Columns:
+    tp: Tensor
+    fp: Tensor
+    tn: Tensor
+    fn: Tensor
+    precision: Tensor
+    recall: Tensor
+    specificity: Tensor
+    accuracy: Tensor
+    f1: Tensor
+
+
+@dataclass(frozen=True, repr=False)
+class Point(_Columns):
+    """One row of a sweep, as 0-d tensors. `raw_threshold` is the same cut in the scores' own units.
+
+    >>> from torchmetrics_lite.functional import binary_threshold_sweep
+    >>> binary_threshold_sweep([0.0, 0.1, 0.4, 0.9], [0, 0, 1, 1]).best("f1")
+    Point(threshold=0.25, precision=1.0000, recall=1.0000, specificity=1.0000, accuracy=1.0000, f1=1.0000,
+          tp=2, fp=0, tn=2, fn=0)
+    """
+
+    threshold: Tensor
+    raw_threshold: Tensor
+
+    def __repr__(self) -> str:
+        rates = ", ".join(f"{name}={getattr(self, name):.4f}" for name in _COLUMNS)
+        counts = ", ".join(f"{name}={getattr(self, name):.12g}" for name in ("tp", "fp", "tn", "fn"))
+        return f"Point(threshold={self.threshold:.6g}, {rates}, {counts})"
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep(_Columns):
+    """Counts and rates when `score > threshold` is positive, for ascending thresholds.
+
+    >>> from torchmetrics_lite.functional import binary_threshold_sweep
+    >>> sweep = binary_threshold_sweep([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+    >>> sweep.thresholds.tolist(), sweep.tp.tolist()
+    ([0.0, 0.25, 0.5, 0.75, 0.9], [2, 2, 1, 1, 0])
+    >>> float(sweep.cheapest(fp_cost=1, fn_cost=10).threshold)
+    0.25
+    """
+
+    thresholds: Tensor
+    raw_thresholds: Tensor
+
+    def __repr__(self) -> str:
+        rows = f"{self.tp[0] + self.fn[0]:.12g} positives, {self.fp[0] + self.tn[0]:.12g} negatives"
+        return f"Sweep({len(self.tp)} thresholds from {self.thresholds[0]:.6g} to {self.thresholds[-1]:.6g}, {rows})"
+
+    def __str__(self) -> str:
+        if len(self.tp) > 50:
+            return repr(self)
+        rows = zip(*(getattr(self, name).tolist() for name in ("thresholds", *_COLUMNS)))
+        lines = ["".join(f"{name:>12}" for name in ("threshold", *_COLUMNS))]
+        return "\n".join(lines + ["".join(f"{value:12.4f}" for value in row) for row in rows])
+
+    def best(
+        self,
+        metric: Objective = "f1",
+        *,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        min_specificity: float | None = None,
+        confidence: float | None = None,
+    ) -> Point:
+        """The point where `metric` is highest, among those that meet the minimums.
+
+        With `confidence`, they must hold for one-sided lower confidence bounds, and so are likely to hold on new data.
+        """
+        counts = self._counts()
+        if metric == "mcc":
+            goal = matthews(counts, _BINARY)
+        elif metric == "youden":
+            goal = ratios.balanced_accuracy(counts, _BINARY)
+        elif metric in _COLUMNS:
+            goal = _COLUMNS[metric](counts, _BINARY).value(0)
+        else:
+            raise ValueError(f"best: metric must be one of {[*_COLUMNS, 'mcc', 'youden']}, but is {metric!r}.")
+        minimums = {"precision": min_precision, "recall": min_recall, "specificity": min_specificity}
+        wanted = {name: minimum for name, minimum in minimums.items() if minimum is not None}
+        if confidence is not None and not (0.5 < confidence < 1 and wanted):
+            raise ValueError("best: confidence must lie between 0.5 and 1, and needs a minimum to apply to.")
+        if confidence is not None and counts.weighted:
+            raise ValueError("best: confidence bounds need counts of rows, but this sweep is weighted.")
+        allowed, met = torch.ones_like(goal, dtype=torch.bool), ""
+        for name, minimum in wanted.items():
+            if not 0 <= minimum <= 1:
+                raise ValueError(f"best: min_{name} must be from 0 to 1, but is {minimum}.")
+            ratio = _COLUMNS[name](counts, _BINARY)
+            reached = ratio.value(0) if confidence is None else _lower_bound(ratio, (1 - confidence) / len(wanted))
+            if (most := float(reached[allowed].max())) < minimum:
+                sure = "" if confidence is None else f" with confidence {confidence}"
+                raise ValueError(
+                    f"best: no threshold gives {name} {minimum}{sure}{met}. The most it reaches is {most:.4f}."
+                )
+            allowed, met = allowed & (reached >= minimum), f"{met} while {name} is at least {minimum}"
+        return self._point(goal.where(allowed, -torch.inf))
+
+    def cheapest(self, fp_cost: float = 1, fn_cost: float = 1) -> Point:
+        """The point with the lowest total cost of errors."""
+        if not (0 <= fp_cost < math.inf and 0 <= fn_cost < math.inf and fp_cost + fn_cost > 0):
+            raise ValueError(
+                f"cheapest: costs must be finite, not negative and not both 0, but are {fp_cost, fn_cost}."
+            )
+        counts = self._counts()
+        return self._point(-(fp_cost * counts.fp + fn_cost * counts.fn))
+
+    def _counts(self) -> Counts:
+        counts = Counts(
+            self.tp.double(), self.fp.double(), self.tn.double(), self.fn.double(), self.tp.is_floating_point()
+        )
+        for kind, rows in (("positive", counts.tp[0] + counts.fn[0]), ("negative", counts.fp[0] + counts.tn[0])):
+            if rows == 0:
+                raise ValueError(f"A threshold cannot be chosen without {kind}s, and the target has none.")
+            if rows == 1 and not counts.weighted:
+                warn(f"The threshold is chosen on a single {kind}, and says little about new data.")
+        return counts
+
+    def _point(self, goal: Tensor) -> Point:
+        """Of the best points, the one with the fewest errors, so that none is needlessly worse in another way."""
+        index = int((self.fp + self.fn).double().where(goal == goal.max(), torch.inf).argmin())
+        return Point(*(getattr(self, field.name)[index].clone() for field in dataclasses.fields(self)))
+
+
+def _lower_bound(ratio: Ratio, risk: float) -> Tensor:
+    """Wilson's bound with a continuity correction, which is close to the exact binomial one."""
+    return wilson(Ratio((ratio.part - 0.5).clamp(min=0), ratio.whole), NormalDist().inv_cdf(1 - risk))[0]
+
+
+def _between(curve: Curve) -> Tensor:
+    """For each of the curve's cuts, and one above them, a cut that takes the same scores by `>` instead of `>=`."""
+    cuts = curve.cuts
+    below = pad(cuts, (0, 1), value=-torch.inf)[1:]
+    if curve.binned:
+        return pad(cuts.nextafter(below), (1, 0), value=torch.inf)
+    # Beside an infinite score any finite distance will do.
+    middle = torch.where(cuts.isinf(), below + 1, torch.where(below.isinf(), cuts - 1, cuts / 2 + below / 2))
+    middle = middle.nan_to_num(0)
+    middle = middle.where((below < middle) & (middle < cuts), below)
+    middle[-1:] = -torch.inf
+    return torch.cat([cuts[:1], middle]) if len(cuts) else cuts.new_full((1,), -torch.inf)
+
+
+def _sweep(curve: Curve, weighted: bool, dtype: torch.dtype) -> list[Sweep]:
+    tp, fp, raw = curve.tp, curve.fp, curve.cuts
+    if curve.given is None:
+        # No cut is below a score of -inf, and the lowest bin may hold one.
+        keep = len(raw) + (not curve.binned and not (len(raw) and raw[-1] == -torch.inf))
+        raw, tp, fp = _between(curve)[:keep], pad(tp, (1, 0))[..., :keep], pad(fp, (1, 0))[..., :keep]
+    thresholds = probabilities(raw, curve.logits, clamp=True) if curve.given is None else curve.given
+    tp, fp = tp.flip(-1), fp.flip(-1)
+    counts = Counts(tp, fp, curve.negatives - fp, curve.positives - tp, weighted)
+    columns = [counts.shown(x) for x in counts[:4]] + [f(counts, _BINARY).value(0).to(dtype) for f in _COLUMNS.values()]
+    cuts = thresholds.double().flip(0), raw.double().flip(0)
+    return [Sweep(*rows, *cuts) for rows in zip(*map(torch.atleast_2d, columns))]
+
+
+def sweep(ranking: Ranking, settings: Settings) -> Sweep | list[Sweep]:
+    curves = ranking.curves()
+    curves = [curves] if isinstance(curves, Curve) else curves
+    sweeps = [one for curve in curves for one in _sweep(curve, ranking.weighted, settings.dtype)]
+    return sweeps[0] if settings.task == "binary" else sweeps

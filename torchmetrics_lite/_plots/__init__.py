@@ -1,0 +1,24 @@
+"""Pictures of results. Importing this imports matplotlib, so metrics do it on first use."""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "Plots need matplotlib. Install it, or the extra: pip install '.[plot]' in a clone of torchmetrics_lite."
+    ) from error
+
+from .canvas import Picture
+from .curves import draw_curves, draw_reliability, draw_sweeps
+from .matrix import draw_matrix
+from .values import draw_comparison, draw_report, draw_values
+
+__all__ = [
+    "Picture",
+    "draw_comparison",
+    "draw_curves",
+    "draw_matrix",
+    "draw_reliability",
+    "draw_report",
+    "draw_sweeps",
+    "draw_values",
+]

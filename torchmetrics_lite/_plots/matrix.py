@@ -1,0 +1,80 @@
+"""Confusion matrices."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from torch import Tensor
+
+from .canvas import Picture, array, plain, short
+
+_MOST_WITH_TEXT = 30
+_MOST_TICKS = 100
+
+
+def _draw(ax: Axes, matrix: np.ndarray, names: list[str], add_text: bool, cmap: Any) -> Any:
+    size = len(matrix)
+    shares = matrix / np.maximum(matrix.sum(1, keepdims=True), 1e-300)
+    image = ax.imshow(shares, cmap=cmap or "Blues", vmin=0, vmax=1, interpolation="nearest")
+    step = math.ceil(size / _MOST_TICKS)
+    font = 10 if size <= 12 else 8 if size <= _MOST_WITH_TEXT else 6
+    turned: dict[str, Any] = {}
+    if max(map(len, names)) > 3 or size > _MOST_WITH_TEXT:
+        turned = {
+            "rotation": 45 if size <= _MOST_WITH_TEXT else 90,
+            "ha": "right",
+            "va": "center",
+            "rotation_mode": "anchor",
+        }
+    ax.set_xticks(range(0, size, step), names[::step], fontsize=font, **turned)
+    ax.set_yticks(range(0, size, step), names[::step], fontsize=font)
+    ax.set(xlabel="Predicted class", ylabel="True class")
+    ax.tick_params(length=0, pad=6)
+    if add_text and size <= _MOST_WITH_TEXT:
+        whole = (matrix == matrix.round()).all()
+        for (row, column), value in np.ndenumerate(matrix):
+            dark = np.dot(image.cmap(shares[row, column])[:3], (0.3, 0.6, 0.1)) < 0.55
+            text = (
+                f"{value:.3g}"
+                if value >= 1e5 and size > 4
+                else f"{value:.0f}"
+                if whole or value >= 100
+                else f"{value:.2f}"
+            )
+            colour = "white" if dark else "black" if value else "0.6"
+            ax.text(column, row, text, ha="center", va="center", fontsize=font - (size > 4), color=colour)
+    return image
+
+
+def draw_matrix(
+    value: Tensor, ax: Any, add_text: bool, labels: Sequence[Any] | None, cmap: Any, label: str | None
+) -> Picture:
+    matrix = array(value)
+    if labels is not None and len(labels) != len(matrix):
+        raise ValueError(f"plot: labels must hold {len(matrix)} names, but holds {len(labels)}.")
+    names = short(range(len(matrix)) if labels is None else labels)
+    if matrix.ndim == 2:
+        if ax is None:
+            side = min(11, 2.6 + 0.36 * len(matrix)) + 0.05 * max(map(len, names))
+            ax = plt.subplots(figsize=(side + 0.9, side), layout="compressed")[1]
+        image = _draw(ax, matrix, names, add_text, cmap)
+        ax.figure.colorbar(image, ax=ax, label="Share of the true class", aspect=20 + min(len(matrix), 30))
+        ax.set_title(plain(label or ""))
+        return ax.figure, ax
+    if ax is None:
+        columns = math.ceil(len(matrix) ** 0.5) if len(matrix) > 4 else len(matrix)
+        rows = math.ceil(len(matrix) / columns)
+        ax = plt.subplots(rows, columns, figsize=(2.5 * columns, 2.5 * rows), layout="constrained")[1]
+    if len(panels := np.ravel(ax)) < len(matrix):
+        raise ValueError(f"plot: {len(matrix)} labels need as many axes, but ax holds {len(panels)}.")
+    for panel, table, name in zip(panels, matrix, names):
+        _draw(panel, table, ["0", "1"], add_text, cmap)
+        panel.set_title(f"label {name}" if labels is None else name, fontsize="medium")
+    for panel in panels[len(matrix) :]:
+        panel.set_axis_off()
+    if label:
+        panels[0].figure.suptitle(plain(label))
+    return panels[0].figure, ax

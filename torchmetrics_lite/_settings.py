@@ -1,0 +1,203 @@
+"""The arguments of every classification metric, checked once, by name."""
+
+import math
+import numbers
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A metric's arguments as plain values. One that the metric does not take keeps its default here."""
+
+    name: str
+    task: str
+    dtype: torch.dtype = torch.float32
+    num_classes: int | None = None
+    num_labels: int | None = None
+    num_groups: int = 0
+    class_names: tuple[str, ...] | None = None
+    threshold: tuple[float, ...] = (0.5,)
+    raw_threshold: tuple[float, ...] | None = None
+    thresholds: int | tuple[float, ...] | str | None = None
+    thresholds_dtype: torch.dtype = torch.float32
+    top_k: int = 1
+    ignore_index: int | None = None
+    from_logits: bool | None = None
+    normalization: str | None = "sigmoid"
+    validate_args: bool = True
+    nan_strategy: str = "warn"
+    average: str | None = None
+    multidim_average: str = "global"
+    zero_division: float = 0.0
+    beta: float = 1.0
+    normalize: str | None = None
+    weights: str | None = None
+    max_fpr: float | None = None
+    fpr_range: tuple[float, float] = (0.001, 0.1)
+    min_precision: float = 0.0
+    min_recall: float = 0.0
+    min_sensitivity: float = 0.0
+    min_specificity: float = 0.0
+    n_bins: int = 15
+    norm: str = "l1"
+    squared: bool = False
+    multiclass_mode: str = "crammer-singer"
+    criterion: str = "all"
+
+    @property
+    def classes(self) -> int | None:
+        """Length of the class axis; None if each batch decides."""
+        return 1 if self.task == "binary" else self.num_labels or self.num_classes
+
+    @property
+    def samplewise(self) -> bool:
+        return self.multidim_average == "samplewise"
+
+    @property
+    def ignored_class(self) -> int | None:
+        """`ignore_index`, if it names one of the classes."""
+        index = self.ignore_index
+        return index if self.task == "multiclass" and index is not None and 0 <= index < (self.classes or 0) else None
+
+
+Rule = tuple[str, Callable[[Any], Any]]  # what is expected, and a parser that raises on anything else
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
+
+
+def _integer(least: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        _require(not isinstance(value, bool) and least <= operator.index(value) < 2**63)
+        return operator.index(value)
+
+    return parse
+
+
+def _number(accept: Callable[[float], bool]) -> Callable[[Any], float]:
+    def parse(value: Any) -> float:
+        _require(isinstance(value, numbers.Real) and not isinstance(value, bool) and accept(float(value)))
+        return float(value)
+
+    return parse
+
+
+def _several(parse: Callable[[Any], float]) -> Callable[[Any], tuple[float, ...]]:
+    return lambda value: tuple(parse(_plain(x)) for x in (value if isinstance(value, list | tuple) else [value]))
+
+
+def _optional(rule: Rule) -> Rule:
+    return f"{rule[0]}, or None", lambda value: None if value is None else rule[1](value)
+
+
+def _one_of(*choices: Any) -> Rule:
+    def parse(value: Any) -> Any:
+        choice = choices[choices.index(value)]
+        return None if choice == "none" else choice
+
+    return "one of " + ", ".join(map(repr, choices)), parse
+
+
+_SHARE = "a number from 0 to 1", _number(lambda x: 0 <= x <= 1)
+_SCORES = _several(_number(lambda x: not math.isnan(x)))
+_FLAG = _one_of(True, False)
+
+
+def _thresholds(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value if value == "auto" else _integer(2)(value)
+    _require(value)
+    return _SCORES(value)
+
+
+def _fpr_range(value: Any) -> tuple[float, ...]:
+    low, high = _several(_SHARE[1])(value)
+    _require(0 < low < high)
+    return low, high
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = tuple(map(str, value))
+    _require(not isinstance(value, str) and len(set(names)) == len(names))
+    return names
+
+
+_RULES: dict[str, Rule] = {
+    "num_classes": _optional(("an integer of 2 or more", _integer(2))),
+    "num_labels": ("a positive integer", _integer(1)),
+    "num_groups": ("a positive integer", _integer(1)),
+    "class_names": _optional(("a list of distinct names", _names)),
+    "threshold": ("a probability from 0 to 1 (raw_threshold takes any score)", _several(_SHARE[1])),
+    "raw_threshold": _optional(("a number", _SCORES)),
+    "thresholds": _optional(("'auto', an integer of 2 or more, a list or 1-d tensor of numbers", _thresholds)),
+    "top_k": ("a positive integer", lambda value: 1 if value is None else _integer(1)(value)),
+    "ignore_index": _optional(("an integer", _integer(-(2**63)))),
+    "from_logits": _optional(_FLAG),
+    "normalization": _one_of("sigmoid", None),
+    "validate_args": _FLAG,
+    "nan_strategy": _one_of("warn", "error", "ignore"),
+    "multidim_average": _one_of("global", "samplewise"),
+    "zero_division": ("0, 1 or NaN", _number(lambda x: x in (0, 1) or math.isnan(x))),
+    "beta": ("a positive number", _number(lambda x: 0 < x < math.inf)),
+    "normalize": _one_of("true", "pred", "all", "none", None),
+    "weights": _one_of("linear", "quadratic", "none", None),
+    "max_fpr": _optional(("a number above 0, up to 1", _number(lambda x: 0 < x <= 1))),
+    "fpr_range": ("two numbers with 0 < low < high <= 1", _fpr_range),
+    "n_bins": ("a positive integer", _integer(1)),
+    "norm": _one_of("l1", "l2", "max"),
+    "squared": _FLAG,
+    "multiclass_mode": _one_of("crammer-singer", "one-vs-all"),
+    "criterion": _one_of("demographic_parity", "equal_opportunity", "all"),
+    **dict.fromkeys(("min_precision", "min_recall", "min_sensitivity", "min_specificity"), _SHARE),
+}
+
+
+def parse_settings(name: str, task: str, arguments: Mapping[str, Any], averages: tuple[str | None, ...]) -> Settings:
+    """Checks each argument, then those that depend on each other."""
+    found = {}
+    for argument, value in arguments.items():
+        field = "criterion" if argument == "task" else argument  # Fairness uses `task` in a sense of its own.
+        expected, parse = _one_of(*averages) if field == "average" else _RULES[field]
+        try:
+            found[field] = parse(_plain(value))
+        except (TypeError, ValueError):
+            raise ValueError(f"{name}: {argument} must be {expected}, but is {value!r}.") from None
+    if getattr(arguments.get("thresholds"), "dtype", None) in (torch.float64, np.float64):
+        found["thresholds_dtype"] = torch.float64
+    settings = Settings(name, task, **found)
+    if conflict := _conflict(settings):
+        raise ValueError(f"{name}: {conflict}.")
+    return settings
+
+
+def _conflict(s: Settings) -> str | None:
+    for argument, cuts in (("threshold", s.threshold), ("raw_threshold", s.raw_threshold)):
+        if cuts is not None and len(cuts) not in (1, s.num_labels):
+            wanted = f"one number or one for each of {s.num_labels} labels" if s.num_labels else "one number"
+            return f"{argument} must be {wanted}, but has {len(cuts)}"
+    if s.raw_threshold is not None and s.threshold != (0.5,):
+        return "pass threshold or raw_threshold, not both"
+    if isinstance(s.thresholds, tuple) and s.normalization and not 0 <= min(s.thresholds) <= max(s.thresholds) <= 1:
+        return f"thresholds must be probabilities, but run from {min(s.thresholds)} to {max(s.thresholds)}"
+    if s.normalization is None and s.from_logits:
+        return "normalization=None keeps the scores raw, so from_logits cannot be True"
+    if s.top_k > (s.classes or s.top_k):
+        return f"top_k must be at most num_classes={s.classes}, but is {s.top_k}"
+    if s.class_names is not None and len(s.class_names) != (classes := 2 if s.task == "binary" else s.classes):
+        return f"class_names must hold {classes} names, but holds {len(s.class_names)}"
+    if s.average == "samples" and s.task != "multilabel":
+        return "average='samples' is for multilabel metrics"
+    return None

@@ -1,0 +1,267 @@
+"""What all statistics have in common."""
+
+import dataclasses
+import functools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .. import _kernels
+from .._errors import InvalidInputError
+from .._kernels import reference
+from .._kernels.job import ANY_CLASS, BAD, COUNTS, NAN, OUTSIDE, TALLY, THRESHOLD, Job
+from .._settings import Settings
+from .._state import Slot, Values, summed
+from . import inputs
+from .inputs import Batch
+
+TABLE = "_table"  # int64: the tally, then the job's table if it has a fixed size
+WEIGHTED = "_weighted"  # float64: the same table for weighted batches
+SUMS = "_sums"  # float64
+
+# A batch's bad and NaN rows, as far as the host knows them, and what is left to do if it is accepted.
+Staged: TypeAlias = tuple[int, int, Callable[[], None] | None]
+
+_REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+_REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+_MOST_BYTES = 8 << 30
+
+
+class Stream(NamedTuple):
+    """What is known of all scores so far, which decides how any of them are read."""
+
+    tally: list[int] | Tensor  # left on the device where fetching it would wait
+    double: bool  # whether any were float64
+
+
+@dataclass(frozen=True)
+class Statistic(ABC):
+    """Everything that affects counting, and so the key under which metrics in a collection share state."""
+
+    task: str
+    classes: int | None
+    ignore_index: int | None
+    from_logits: bool | None
+
+    weighs: ClassVar[bool] = True
+    needs_scores: ClassVar[bool] = False
+    differentiable: ClassVar[bool] = False
+    needs_float64: ClassVar[bool] = True  # to count an unweighted batch
+    cheaper: ClassVar[str] = "Use fewer classes."
+
+    @classmethod
+    def of(cls, settings: Settings, **fields: Any) -> "Statistic":
+        statistic = cls(settings.task, settings.classes, settings.ignore_index, settings.from_logits, **fields)
+        if (size := statistic.nbytes()) > _MOST_BYTES:
+            raise ValueError(
+                f"{settings.name}: its state would take {size / 2**30:,.1f} GiB, over 8 GiB. {cls.cheaper}"
+            )
+        return statistic
+
+    def description(self) -> dict[str, Any]:
+        return {"statistic": type(self).__name__, **dataclasses.asdict(self)}
+
+    @property
+    def reads_scale(self) -> bool:
+        """Whether the result depends on the scores being logits or probabilities."""
+        return True
+
+    @property
+    def grows(self) -> bool:
+        return False
+
+    def cells(self) -> int:
+        """The length of the fixed-size table, without the tally."""
+        return 0
+
+    def nbytes(self) -> int:
+        return 8 * self.cells()
+
+    def slots(self) -> dict[str, Slot]:
+        return {TABLE: summed(TALLY + self.cells())}
+
+    def job(self, device: torch.device) -> Job:
+        """By default, one that does no more than judge rows."""
+        return self._job(device, COUNTS if self.task == "multiclass" else THRESHOLD, pooled=True)
+
+    def _job(self, device: torch.device, mode: int, **fields: Any) -> Job:
+        multiclass, multilabel = self.task == "multiclass", self.task == "multilabel"
+        classes = self.classes or ANY_CLASS
+        return Job(device, mode, classes, multiclass, multilabel, self.ignore_index, self.from_logits, **fields)
+
+    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
+        """Checks shapes and dtypes. `device` is for inputs that are not tensors yet."""
+        if not (_usual(preds) and _usual(target) and preds.device == target.device):
+            device = inputs.device_of(device, preds, target)
+            preds, target = (
+                inputs.as_tensor(owner, "preds", preds, device),
+                inputs.as_tensor(owner, "target", target, device),
+            )
+        if target.requires_grad:
+            target = target.detach()
+        if preds.requires_grad and not self.differentiable:
+            preds = preds.detach()
+        preds, target = self._fit(owner, preds, target)
+        if weight is not None:
+            if not self.weighs:
+                raise InvalidInputError(f"{owner} cannot weigh rows, so it does not take sample_weight.")
+            weight = inputs.as_tensor(owner, "sample_weight", weight, preds.device).detach()
+            weight = inputs.fit_rows(owner, "sample_weight", weight, target)
+        return Batch(preds, target, weight, None)
+
+    def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        if self.task == "multiclass":
+            return inputs.fit_multiclass(owner, preds, target, self.classes, self.needs_scores)
+        if self.needs_scores and not preds.is_floating_point():
+            preds = preds.double() if preds.element_size() > 2 and not preds.is_mps else preds.float()
+        if self.task == "multilabel":
+            return inputs.fit_multilabel(owner, preds, target, self.classes or 0)
+        return (
+            (preds, target) if preds.shape == target.shape and target.ndim else inputs.fit_binary(owner, preds, target)
+        )
+
+    @abstractmethod
+    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+        """Begins to add a batch that is not empty. Whatever this changes in `values`, `withdraw` takes back."""
+
+    def withdraw(self, job: Job, values: Values, batch: Batch) -> None:  # noqa: B027
+        """Takes back a staged batch."""
+
+    @abstractmethod
+    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Any:
+        """The state as formulas take it."""
+
+    def logits(self, stream: Stream, evidence: int = OUTSIDE) -> Tensor | bool:
+        return stream.tally[evidence] > 0 if self.from_logits is None else self.from_logits
+
+
+@dataclass(frozen=True)
+class Tabulated(Statistic):
+    """A statistic whose state is a kernel's table."""
+
+    def slots(self) -> dict[str, Slot]:
+        return super().slots() | {WEIGHTED: summed(TALLY + self.cells(), dtype=torch.float64, lazy=True)}
+
+    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+        preds, target, weight, groups = batch
+        if weight is None:
+            bad, nan = _kernels.count(job, preds, target, groups, values[TABLE])
+            return bad, nan, None
+
+        def commit() -> None:
+            if WEIGHTED not in values:
+                with torch.inference_mode(False):
+                    values[WEIGHTED] = torch.zeros_like(values[TABLE], dtype=torch.float64)
+            add_weighted(job, batch, values[TABLE], values[WEIGHTED])
+
+        # Subtracting floats would not restore the state exactly, so a weighted batch is judged beforehand.
+        tallies = (
+            [rows.tally for rows in reference.screen(job, preds, target, groups, weight)] if on_host(preds) else []
+        )
+        return *(flaws(torch.stack(tallies).sum(0)) if tallies else (0, 0)), commit
+
+    def withdraw(self, job: Job, values: Values, batch: Batch) -> None:
+        if batch.weight is None:
+            # Counting again into the negated table needs no second table.
+            _kernels.count(job, batch.preds, batch.target, batch.extra, values[TABLE].neg_())
+            values[TABLE].neg_()
+
+    def table(self, values: Values) -> Tensor:
+        """int64, or float64 if any rows were weighted."""
+        table: Tensor = values[TABLE][TALLY:]
+        return table if WEIGHTED not in values else table.to(values[WEIGHTED].device) + values[WEIGHTED][TALLY:]
+
+
+def _usual(data: Any) -> bool:
+    return isinstance(data, Tensor) and data.dtype in _REAL and data.layout is torch.strided
+
+
+@functools.lru_cache(maxsize=256)
+def job_for(statistic: Statistic, device: torch.device) -> Job:
+    with torch.inference_mode(False):
+        return statistic.job(device)
+
+
+def on_host(tensor: Tensor) -> bool:
+    """Whether looking at the values costs nothing."""
+    return tensor.is_cpu and not torch.compiler.is_compiling()
+
+
+def flaws(tally: Tensor) -> tuple[int, int]:
+    bad, nan = tally[BAD : NAN + 1].tolist() if on_host(tally) else (0, 0)
+    return bad, nan
+
+
+def add_weighted(job: Job, batch: Batch, tally: Tensor, table: Tensor) -> None:
+    for rows in reference.screen(job, batch.preds, batch.target, batch.extra, batch.weight):
+        tally[: len(rows.tally)] += rows.tally
+        reference.add_rows(job, rows, table)
+
+
+def counted(job: Job, batch: Batch) -> tuple[Tensor, Tensor]:
+    """A batch's own tally and table."""
+    out = torch.zeros(job.size(len(batch.target)), dtype=torch.int64, device=batch.preds.device)
+    if batch.weight is None:
+        _kernels.count(job, batch.preds, batch.target, batch.extra, out)
+        return out[:TALLY], out[TALLY:]
+    table = torch.zeros_like(out, dtype=torch.float64)
+    add_weighted(job, batch, out, table)
+    return out[:TALLY], table[TALLY:]
+
+
+def staged(values: Values, change: Values) -> Staged:
+    """Stages a batch whose own state is at hand."""
+    return *flaws(change[TABLE]), lambda: accumulate(values, change)
+
+
+def accumulate(values: Values, change: Values) -> None:
+    """Adds a batch's own state to the running one. The batch's table may stop after the tally."""
+    for name, part in change.items():
+        if isinstance(part, list):
+            for piece in part:
+                _append(values[name], piece)
+        elif name not in values:
+            with torch.inference_mode(False):
+                values[name] = part.clone()
+        else:
+            total = values[name]
+            (total if total.shape == part.shape else total[: len(part)]).add_(part)
+
+
+def _append(pieces: list[Tensor], piece: Tensor) -> None:
+    """Now and then joins the small pieces at the end, whose bookkeeping would outweigh their contents."""
+    pieces.append(piece)
+    if len(pieces) % 64 == 0:
+        start = len(pieces)
+        while start and pieces[start - 1].nbytes < 1 << 14 and pieces[start - 1].device == piece.device:
+            start -= 1
+        if len(pieces) - start > 1:
+            pieces[start:] = [torch.cat(pieces[start:])]
+
+
+def joined(pieces: list[Tensor] | Tensor, empty: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A growing state as one tensor, which may be the state itself."""
+    if isinstance(pieces, Tensor):
+        return pieces
+    if not pieces:
+        return torch.empty((0, *empty), dtype=dtype, device=device)
+    return pieces[0] if len(pieces) == 1 else torch.cat(pieces)
+
+
+def choose(logits: Tensor | bool, reading: Callable[[int], Tensor]) -> Tensor:
+    """Reading 1 if the scores are logits, else reading 0."""
+    if isinstance(logits, bool):
+        return reading(int(logits))
+    as_logits = reading(1)
+    return torch.where(logits.to(as_logits.device), as_logits, reading(0))
+
+
+def logit(probability: float) -> float:
+    if not 0 < probability < 1:
+        return math.inf if probability >= 1 else -math.inf
+    return math.log(probability / (1 - probability))

@@ -1,0 +1,150 @@
+"""TP, FP, TN and FN for each class, and the confusion matrix."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._errors import InvalidInputError
+from .._formulas.agreement import Matrix
+from .._formulas.counts import Counts
+from .._kernels.bins import plain_cuts
+from .._kernels.job import COUNTS, MATRIX, THRESHOLD, Job
+from .._settings import Settings
+from .._state import GROWING, Slot, Values, has_float64, precise
+from . import inputs
+from .base import TABLE, Staged, Statistic, Stream, Tabulated, choose, counted, joined, logit, staged
+from .inputs import Batch
+
+SAMPLES = "_samples"
+
+
+def cut_fields(settings: Settings) -> dict[str, Any]:
+    return {"threshold": settings.raw_threshold or settings.threshold, "raw": settings.raw_threshold is not None}
+
+
+@dataclass(frozen=True)
+class Thresholded(Statistic):
+    """A statistic of predicted labels: by a threshold for binary and multilabel scores, else by the top k."""
+
+    threshold: tuple[float, ...] = (0.5,)
+    raw: bool = False  # whether the threshold is in the scores' own units
+    top_k: int = 1
+
+    @property
+    def reads_scale(self) -> bool:
+        return self.task != "multiclass" and not self.raw
+
+    def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        if self.task != "multiclass":
+            return Statistic._fit(self, owner, preds, target)
+        return inputs.fit_multiclass(owner, preds, target, self.classes, self.top_k > 1)
+
+    def _counting_job(self, device: torch.device, **fields: Any) -> Job:
+        if self.task == "multiclass":
+            return self._job(device, COUNTS, top_k=self.top_k, evidence=self.from_logits is False, **fields)
+        return self._job(device, THRESHOLD, **threshold_cuts(self.threshold, self.raw, device), **fields)
+
+    def _counts(self, table: Tensor, logits: Tensor | bool) -> Counts:
+        """Counts from a table whose last axis holds one class's cells."""
+        weighted = table.is_floating_point()
+        if self.task == "multiclass":
+            tp, fp, fn = precise(table).unbind(-1)
+            support = tp + fn
+            return Counts(tp, fp, (support.sum(-1, keepdim=True) - support - fp).clamp_(min=0), fn, weighted)
+        cube = precise(table).view(*table.shape[:-1], 2, 2, 2)  # target, above the logit cut, above the other cut
+        tn, fp, fn, tp = choose(logits, lambda reading: cube.sum(reading - 2)).flatten(-2).unbind(-1)
+        return Counts(tp, fp, tn, fn, weighted)
+
+
+def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device) -> dict[str, Any]:
+    cuts = np.array([threshold, threshold if raw else [logit(x) for x in threshold]])
+    with np.errstate(over="ignore"):
+        single = plain_cuts(cuts.astype(np.float32), device)
+    return {"single": single, "double": plain_cuts(cuts, device) if has_float64(device) else None}
+
+
+def require_sample_axes(owner: str, task: str, target: Tensor) -> None:
+    if target.ndim < (needed := 3 if task == "multilabel" else 2):
+        shape = f"a target of at least {needed} axes, but its shape is {tuple(target.shape)}"
+        raise InvalidInputError(f"{owner}: multidim_average='samplewise' needs {shape}.")
+
+
+@dataclass(frozen=True)
+class ClassCounts(Thresholded, Tabulated):
+    groups: int = 0
+
+    needs_float64: ClassVar[bool] = False
+
+    def cells(self) -> int:
+        return (3 if self.task == "multiclass" else 8) * (self.classes or 1) * (self.groups or 1)
+
+    def job(self, device: torch.device) -> Job:
+        return self._counting_job(device, pooled=self.classes is None, groups=self.groups)
+
+    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Counts:
+        table = self.table(values)
+        return self._counts(
+            table if self.task == "binary" and not self.groups else table.view(-1, job.cells), self.logits(stream)
+        )
+
+
+@dataclass(frozen=True)
+class GroupCounts(ClassCounts):
+    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
+        batch = super().prepare(owner, device, preds, target, weight, None)
+        groups = inputs.as_tensor(owner, "groups", extra, batch.preds.device).detach()
+        return batch._replace(extra=inputs.fit_rows(owner, "groups", groups, batch.target))
+
+
+@dataclass(frozen=True)
+class SampleCounts(Thresholded):
+    """The counts of each sample, over its further axes."""
+
+    needs_float64: ClassVar[bool] = False
+
+    @property
+    def grows(self) -> bool:
+        return True
+
+    def slots(self) -> dict[str, Slot]:
+        return super().slots() | {SAMPLES: GROWING}
+
+    def job(self, device: torch.device) -> Job:
+        return self._counting_job(device, pooled=self.classes is None, per_sample=True)
+
+    def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        preds, target = super()._fit(owner, preds, target)
+        require_sample_axes(owner, self.task, target)
+        return preds, target
+
+    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+        tally, table = counted(job, batch)
+        return staged(values, {TABLE: tally, SAMPLES: [table.view(len(batch.target), -1)]})
+
+    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Counts:
+        table = joined(values[SAMPLES], (job.table_size,), torch.int64, job.device)
+        return self._counts(
+            table if self.task == "binary" else table.unflatten(1, (-1, job.cells)), self.logits(stream)
+        )
+
+
+@dataclass(frozen=True)
+class ConfusionTable(Tabulated):
+    needs_float64: ClassVar[bool] = False
+    cheaper: ClassVar[str] = "MulticlassStatScores(average=None) and the ratio metrics need three counts per class."
+
+    @property
+    def reads_scale(self) -> bool:
+        return False
+
+    def cells(self) -> int:
+        return (self.classes or 0) ** 2
+
+    def job(self, device: torch.device) -> Job:
+        return self._job(device, MATRIX, evidence=self.from_logits is False)
+
+    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Matrix:
+        return Matrix(self.table(values).view(job.classes, job.classes))

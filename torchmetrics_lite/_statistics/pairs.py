@@ -1,0 +1,91 @@
+"""Two models on the same rows. A row that is out for one model is out for both."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from .._formulas.comparison import Paired
+from .._kernels import reference
+from .._kernels.job import HIGH, LOW, NEAR_HIGH, NEAR_LOW, OTHER_OUTSIDE, OUTSIDE, TALLY, Job
+from .._settings import Settings
+from .._state import GROWING, Slot, Values, home
+from .base import TABLE, Staged, Stream, joined, staged
+from .counts import Thresholded
+from .inputs import Batch
+from .scores import LABELS, Exact
+
+_SCORES = ("_scores_a", "_scores_b")
+
+
+@dataclass(frozen=True)
+class Pairs(Thresholded):
+    """For binary scores a copy of both, and otherwise the rows by whether each model is right."""
+
+    weighs: ClassVar[bool] = False
+    needs_float64: ClassVar[bool] = False
+
+    @property
+    def grows(self) -> bool:
+        return self.task == "binary"
+
+    def cells(self) -> int:
+        return 0 if self.grows else 4
+
+    def slots(self) -> dict[str, Slot]:
+        return super().slots() | dict.fromkeys((*_SCORES, LABELS) if self.grows else (), GROWING)
+
+    def job(self, device: torch.device) -> Job:
+        return self._counting_job(device, pooled=True)
+
+    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
+        batch = super().prepare(owner, device, preds, target, weight, None)
+        return batch._replace(extra=super().prepare(owner, device, extra, batch.target, None, None).preds)
+
+    def _judge(self, job: Job, preds: Tensor, target: Tensor) -> list[Tensor]:
+        """For each row: whether it is valid, refused, or NaN, and its verdict or, if binary, its label."""
+        pieces = [
+            (
+                rows.valid,
+                rows.refused,
+                rows.nan,
+                rows.labels if self.grows else reference.predict(job, rows) == rows.labels,
+            )
+            for rows in reference.screen(job, preds, target)
+        ]
+        return [torch.cat([piece.flatten() for piece in column]) for column in zip(*pieces)]
+
+    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+        assert batch.extra is not None
+        models = batch.preds, batch.extra
+        (valid, refused, nan, a), (valid_b, refused_b, nan_b, b) = (self._judge(job, x, batch.target) for x in models)
+        valid, bad = valid & valid_b, (refused & ~nan) | (refused_b & ~nan_b)
+        masks = [valid, bad, (nan | nan_b) & ~bad, *[torch.zeros_like(valid)] * (TALLY - 3)]
+        if not self.grows:
+            masks += [valid & x & y for x in (~a, a) for y in (~b, b)]
+            return staged(values, {TABLE: torch.stack([mask.sum() for mask in masks])})
+        change: Values = {LABELS: [a.where(valid, -1).to(torch.int8)]}
+        for name, cell, preds in zip(_SCORES, (OUTSIDE, OTHER_OUTSIDE), models):
+            # Predicted labels become the probabilities that are on their side of every threshold but 1.
+            scores = preds.flatten().to(preds.dtype if preds.is_floating_point() else torch.float32, copy=True)
+            wide, change[name] = reference.widen(scores), [scores]
+            masks[cell : cell + 2] = [
+                valid & ((wide < lo) | (wide > hi)) for lo, hi in ((LOW, HIGH), (NEAR_LOW, NEAR_HIGH))
+            ]
+        return staged(values, change | {TABLE: torch.stack([mask.sum() for mask in masks])})
+
+    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Paired:
+        if not self.grows:
+            return Paired(values[TABLE][TALLY:].view(2, 2).tolist(), [], None)
+        labels = joined(values[LABELS], (), torch.int8, job.device)
+        labels = labels.to(home(labels.device, torch.float64))
+        kept, scored, verdicts = labels >= 0, [], []
+        labels = labels[kept]
+        for name, cell in zip(_SCORES, (OUTSIDE, OTHER_OUTSIDE)):
+            scores = reference.widen(joined(values[name], (), torch.float32, job.device).to(kept.device)[kept])
+            logits = bool(self.logits(stream, cell))
+            verdicts.append((scores > job.cuts(scores.dtype).values[int(logits)].to(kept.device)) == labels)
+            scored.append((scores, Exact(scores[None], labels[None], None, logits, True).curve()))
+        a, b = verdicts
+        return Paired([[int((x & y).sum()) for y in (~b, b)] for x in (~a, a)], scored, labels)

@@ -1,0 +1,138 @@
+"""A growing copy of the scores and labels: exact curves."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from .. import _kernels
+from .._formulas.curves import Curve, Ranking
+from .._kernels import reference
+from .._kernels.job import BAD, NAN, Job
+from .._settings import Settings
+from .._state import GROWING, Slot, Values, home, precise
+from .base import TABLE, Staged, Statistic, Stream, counted, flaws, joined, on_host, staged
+from .counts import threshold_cuts
+from .inputs import Batch
+
+SCORES, LABELS = "_scores", "_labels"
+# Weighted rows are kept apart, so that the others need no weights, on any rank.
+_WEIGHTED = ("_weighted_scores", "_weighted_labels", "_weights")
+
+
+class Exact(Ranking):
+    """Rows of scores for each class, whose labels are 1, 0, or -1 to be left out."""
+
+    def __init__(self, scores: Tensor, labels: Tensor, weights: Tensor | None, logits: bool, binary: bool) -> None:
+        self._scores, self._labels, self._weights, self._logits, self._binary = scores, labels, weights, logits, binary
+        self.weighted = weights is not None
+
+    def _shaped(self, per_class: Tensor) -> Tensor:
+        return precise(per_class[0] if self._binary else per_class)
+
+    def _total(self, label: int) -> Tensor:
+        chosen = self._labels == label
+        if self._weights is not None:
+            return self._shaped((self._weights * chosen).sum(1))
+        return self._shaped(chosen.count_nonzero().view(1) if self._binary else chosen.sum(1))
+
+    @functools.cached_property
+    def positives(self) -> Tensor:  # type: ignore[override]
+        return self._total(1)
+
+    @functools.cached_property
+    def negatives(self) -> Tensor:  # type: ignore[override]
+        return self._total(0)
+
+    def curves(self) -> Curve | list[Curve]:
+        curves = []
+        for c, (scores, labels) in enumerate(zip(self._scores, self._labels)):
+            cuts, tp, fp = _kernels.rank(scores, labels, None if self._weights is None else self._weights[c])
+            totals = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
+            curves.append(Curve(cuts, tp, fp, *totals, self._logits, cuts.dtype))
+        return curves[0] if self._binary else curves
+
+    def pooled(self) -> Ranking:
+        weights = None if self._weights is None else self._weights.reshape(1, -1)
+        return Exact(self._scores.reshape(1, -1), self._labels.reshape(1, -1), weights, self._logits, True)
+
+    def ordered_share(self) -> Tensor | None:
+        if self._weights is not None or not self._scores.numel():
+            return None
+        pairs, positives, negatives = map(self._shaped, _kernels.ordered_pairs(self._scores, self._labels))
+        return pairs / (2 * positives * negatives)
+
+
+@dataclass(frozen=True)
+class Scores(Statistic):
+    needs_scores: ClassVar[bool] = True
+    needs_float64: ClassVar[bool] = False
+
+    @property
+    def grows(self) -> bool:
+        return True
+
+    def slots(self) -> dict[str, Slot]:
+        return super().slots() | dict.fromkeys((SCORES, LABELS, *_WEIGHTED), GROWING)
+
+    def job(self, device: torch.device) -> Job:
+        return replace(super().job(device), **threshold_cuts((0.5,), False, device))
+
+    def _rows(self, tensor: Tensor, class_axis: bool, dtype: torch.dtype) -> Tensor:
+        """A copy with one row per sample and position."""
+        tensor = tensor.movedim(1, -1) if class_axis and tensor.ndim > 2 else tensor
+        copy = tensor.to(dtype, copy=True, memory_format=torch.contiguous_format)
+        return copy.view(-1, self.classes or 1) if class_axis else copy.view(-1)
+
+    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+        preds, labels, weight, _ = batch
+        tally, _ = counted(job, batch)
+        limit = job.limit(None)
+        if self.ignore_index is not None or not on_host(preds) or flaws(tally)[0]:
+            labels, good = reference.read_labels(labels, limit)
+            if self.ignore_index is not None and 0 <= self.ignore_index < limit:
+                good &= labels != self.ignore_index
+            labels = labels.where(good if weight is None else good & (weight >= 0) & (weight < torch.inf), -1)
+        small = torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
+        rows = [self._rows(preds, self.task != "binary", preds.dtype), self._rows(labels, job.class_axis, small)]
+        if weight is not None:
+            rows.append(self._rows(weight, job.class_axis, torch.float64))
+        names = (SCORES, LABELS) if weight is None else _WEIGHTED
+        return staged(values, {TABLE: tally} | {name: [piece] for name, piece in zip(names, rows)})
+
+    def _stored(self, job: Job, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
+        per_class, per_label = (job.classes,) * (self.task != "binary"), (job.classes,) * job.class_axis
+        scores = joined(values[SCORES], per_class, torch.float32, job.device)
+        labels = joined(values[LABELS], per_label, torch.int8, job.device)
+        if not len(values[_WEIGHTED[0]]):
+            return scores, labels, None
+        more_scores, more_labels, weights = (joined(values[name], (), torch.float64, job.device) for name in _WEIGHTED)
+        scores, labels = scores.to(weights.device), labels.to(weights.device)
+        weights = torch.cat([weights.new_ones(labels.shape), weights])
+        return torch.cat([scores, more_scores]), torch.cat([labels, more_labels]), weights
+
+    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Ranking:
+        scores, labels, weights = self._stored(job, values)
+        device = home(scores.device, torch.float64)
+        scores, labels = reference.widen(scores.to(device)), labels.to(device)
+        if values[TABLE][BAD : NAN + 1].any():
+            # Labels were judged when they came. Rows that are out for their scores are rare, and are found only now.
+            valid = torch.cat([rows.valid for rows in reference.screen(job, scores, labels)])
+            labels = labels.where(valid.view(labels.shape), -1)
+        logits = settings.normalization is not None and bool(self.logits(stream))
+        if self.task == "binary":
+            return Exact(scores[None], labels[None], None if weights is None else weights[None], logits, True)
+        if self.task == "multilabel":
+            return Exact(
+                scores.T.contiguous(), labels.T.contiguous(), None if weights is None else weights.T, logits, False
+            )
+        by_class = scores.new_empty(scores.shape[::-1])
+        step = max(1, (1 << (18 if scores.is_cpu else 24)) // job.classes)
+        for start in range(0, len(scores), step):
+            piece = scores[start : start + step]
+            by_class[:, start : start + step] = (reference.log_odds(piece) if logits else piece).T
+        own = labels == torch.arange(job.classes, dtype=labels.dtype, device=device)[:, None]
+        marks = own.view(torch.int8) - (labels < 0).view(torch.int8)
+        return Exact(by_class, marks, None if weights is None else weights.expand_as(marks), logits, False)

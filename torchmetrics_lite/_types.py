@@ -1,0 +1,85 @@
+"""The types in public signatures."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
+from torch import Tensor
+
+Data: TypeAlias = Tensor | np.ndarray | Sequence[Any]
+Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
+Average: TypeAlias = Literal["micro", "macro", "weighted", "none", "samples", "harmonic_macro"] | None
+MultidimAverage: TypeAlias = Literal["global", "samplewise"]
+Threshold: TypeAlias = float | Tensor
+LabelThresholds: TypeAlias = float | Sequence[float] | Tensor
+Thresholds: TypeAlias = int | Sequence[float] | Tensor | Literal["auto"] | None
+Normalize: TypeAlias = Literal["true", "pred", "all", "none"] | None
+Normalization: TypeAlias = Literal["sigmoid"] | None
+KappaWeights: TypeAlias = Literal["linear", "quadratic", "none"] | None
+Norm: TypeAlias = Literal["l1", "l2", "max"]
+HingeMode: TypeAlias = Literal["crammer-singer", "one-vs-all"]
+FairnessTask: TypeAlias = Literal["demographic_parity", "equal_opportunity", "all"]
+Strategy: TypeAlias = Literal["majority", "prior", "uniform"]
+
+Pair: TypeAlias = tuple[Tensor, Tensor]
+Points: TypeAlias = tuple[Tensor, Tensor, Tensor]
+ClassPoints: TypeAlias = Points | tuple[list[Tensor], list[Tensor], list[Tensor]]
+
+
+class BaseOptions(TypedDict, total=False):
+    """What every Metric takes."""
+
+    compute_on_cpu: bool
+    compute_with_cache: bool
+    dist_sync_fn: Callable[..., list[Tensor]] | None
+    dist_sync_on_step: bool
+    distributed_available_fn: Callable[[], bool] | None
+    process_group: Any
+    sync_on_compute: bool
+
+
+class _Reading(TypedDict, total=False):
+    from_logits: bool | None
+    nan_strategy: Literal["warn", "error", "ignore"]
+
+
+class _Cutting(_Reading, total=False):
+    raw_threshold: LabelThresholds | None
+
+
+class _Dividing(_Cutting, total=False):
+    zero_division: float
+
+
+class _Weighing(TypedDict, total=False):
+    sample_weight: Data | None
+
+
+class Options(BaseOptions, _Reading):
+    """Keywords of every classification class."""
+
+
+class CountOptions(BaseOptions, _Cutting):
+    """Keywords of a class that may apply a threshold."""
+
+
+class RatioOptions(BaseOptions, _Dividing):
+    """Keywords of a ratio class whose signature does not name `zero_division`."""
+
+
+class CurveOptions(Options, total=False):
+    """Keywords of a `task=` wrapper of curves whose signature does not name `average`."""
+
+    average: Average
+
+
+class Keywords(_Reading, _Weighing):
+    """Keywords of every function."""
+
+
+class CountKeywords(_Cutting, _Weighing):
+    """Keywords of a function that may apply a threshold."""
+
+
+class RatioKeywords(_Dividing, _Weighing):
+    """Keywords of a ratio function whose signature does not name `zero_division`."""

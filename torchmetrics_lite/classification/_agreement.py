@@ -1,0 +1,155 @@
+"""Agreement beyond chance."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .. import _families as families
+from .._dispatch import by_task
+from .._types import CountOptions, KappaWeights, LabelThresholds, Options, Task, Threshold
+from ._bases import ByTask, CountMetric
+
+
+class BinaryMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF, task="binary"):
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> metric = BinaryMatthewsCorrCoef()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1667)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF, task="multiclass"):
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> metric = MulticlassMatthewsCorrCoef(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.7350)
+    """
+
+    def __init__(
+        self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF, task="multilabel"):
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> metric = MultilabelMatthewsCorrCoef(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.3333)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MatthewsCorrCoef(
+    ByTask,
+    CountMetric[Tensor],
+    binary=BinaryMatthewsCorrCoef,
+    multiclass=MulticlassMatthewsCorrCoef,
+    multilabel=MultilabelMatthewsCorrCoef,
+):
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0. `task` picks the form.
+
+    >>> metric = MatthewsCorrCoef(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinaryCohenKappa(CountMetric[Tensor], family=families.COHEN_KAPPA, task="binary"):
+    """Agreement with the target beyond chance.
+
+    >>> metric = BinaryCohenKappa()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1667)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        weights: KappaWeights = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassCohenKappa(CountMetric[Tensor], family=families.COHEN_KAPPA, task="multiclass"):
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake.
+
+    >>> metric = MulticlassCohenKappa(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.6875)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        ignore_index: int | None = None,
+        weights: KappaWeights = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class CohenKappa(ByTask, CountMetric[Tensor], binary=BinaryCohenKappa, multiclass=MulticlassCohenKappa):
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake. `task` picks the
+    form.
+
+    >>> metric = CohenKappa(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        weights: KappaWeights = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)

@@ -1,0 +1,181 @@
+"""What kinds of classification metric offer beyond `update` and `compute`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from .._builtin import BuiltinMetric
+from .._families import ROC
+from .._formulas import areas
+from .._formulas.agreement import Matrix, cells
+from .._formulas.counts import Counts
+from .._formulas.report import Report
+from .._statistics.inputs import without_target
+from .._types import Data
+from ..metric import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._plots import Picture
+
+
+class ByTask:
+    """A `task=` wrapper, whose constructor returns an instance of the class that it names for that task."""
+
+    _choices: ClassVar[dict[str, type]]
+
+    def __init_subclass__(cls, **choices: type) -> None:
+        super().__init_subclass__()
+        cls._choices = choices
+
+
+class CountMetric(BuiltinMetric[Result]):
+    """Shows this rank's counts, as copies: int64, or float64 once rows were weighted."""
+
+    def _count(self, index: int) -> Tensor:
+        readout = self._read_local()
+        readout = readout[0] if type(readout) is tuple else readout
+        if isinstance(readout, Matrix):
+            tp = readout.cells.diagonal()
+            fp, fn = readout.cells.sum(0) - tp, readout.cells.sum(1) - tp
+            return (tp, fp, readout.cells.sum() - tp - fp - fn, fn)[index].clone()
+        if not isinstance(readout, Counts):
+            raise AttributeError
+        if self._task == "multiclass" and self._settings.average == "micro" and self._family.divides:
+            readout = readout.summed()
+        return torch.atleast_1d(readout.shown(readout[:4][index]))
+
+    @property
+    def tp(self) -> Tensor:
+        """True positives."""
+        return self._count(0)
+
+    @property
+    def fp(self) -> Tensor:
+        """False positives."""
+        return self._count(1)
+
+    @property
+    def tn(self) -> Tensor:
+        """True negatives."""
+        return self._count(2)
+
+    @property
+    def fn(self) -> Tensor:
+        """False negatives."""
+        return self._count(3)
+
+
+class MatrixMetric(CountMetric[Tensor]):
+    @property
+    def confmat(self) -> Tensor:
+        """This rank's matrix, before any normalisation."""
+        return cells(self._read_local()).clone()
+
+    def plot(
+        self,
+        val: Any = None,
+        ax: "Axes | None" = None,
+        add_text: bool = True,
+        labels: Sequence[Any] | None = None,
+        cmap: Any = None,
+        *,
+        label: str | None = None,
+    ) -> "Picture":
+        """Draws the matrix, coloured by each row's shares. `labels` names the classes and `label` is the title."""
+        from .._plots import draw_matrix
+
+        return draw_matrix(self.compute() if val is None else val, ax, add_text, labels, cmap, label)
+
+
+class CurveMetric(BuiltinMetric[Result]):
+    def plot(  # type: ignore[override]
+        self,
+        curve: Any = None,
+        score: Tensor | bool | None = None,
+        ax: "Axes | None" = None,
+        *,
+        label: str | None = None,
+    ) -> "Picture":
+        """Draws the curves with the chance line. `score` replaces the areas in the legend, or hides them if False."""
+        from .._plots import draw_curves
+
+        return draw_curves(self.compute() if curve is None else curve, score, ax, label, self._family is ROC)
+
+
+class AreaMetric(BuiltinMetric[Tensor]):
+    def bounds(self) -> tuple[Tensor, Tensor]:
+        """Two values between which the exact AUROC is certain to lie. Only pairs within one bin are in doubt.
+
+        >>> from torchmetrics_lite.classification import BinaryAUROC
+        >>> metric = BinaryAUROC(thresholds=[0.5])
+        >>> metric.update([0.1, 0.6, 0.7, 0.9], [0, 0, 1, 1])
+        >>> metric.bounds()
+        (tensor(0.5000), tensor(1.))
+        """
+        if self._settings.thresholds is None:
+            return self.compute(), self.compute()
+        return areas.auroc_bounds(self._read()[0], self._settings)
+
+
+class OperatingPointMetric(BuiltinMetric[tuple[Tensor, Tensor]]):
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws the value, without its threshold."""
+        val = self.compute() if val is None else val
+        return super().plot(val[0] if isinstance(val, tuple) else val, ax, label=label)
+
+
+class CalibrationMetric(BuiltinMetric[Tensor]):
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws the reliability diagram, or else the given values."""
+        from .._plots import draw_reliability
+
+        if val is not None:
+            return super().plot(val, ax, label=label)
+        return draw_reliability(self._read()[0], float(self.compute()), self._task == "binary", ax, label)
+
+
+class SweepMetric(BuiltinMetric[Result]):
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws precision, recall and F1 against the threshold; for several labels, the F1 of each."""
+        from .._plots import draw_sweeps
+
+        return draw_sweeps(self.compute() if val is None else val, ax, label)
+
+
+class ReportMetric(CountMetric[Report]):
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws each class's precision, recall and F1."""
+        from .._plots import draw_report
+
+        return draw_report(self.compute() if val is None else val, ax, label)
+
+
+class GroupMetric(CountMetric[dict[str, Tensor]]):
+    def update(self, preds: Data, target: Data | None, groups: Data, *, sample_weight: Data | None = None) -> None:  # type: ignore[override]
+        """Adds a batch, with each row's group. Demographic parity alone needs no target."""
+        self._update(*self._inputs(preds, target, groups, sample_weight=sample_weight))
+
+    def _inputs(self, preds: Data, target: Data | None, groups: Data, *, sample_weight: Data | None = None) -> Any:  # type: ignore[override]
+        if target is None and self._settings.criterion == "demographic_parity":
+            target = without_target(preds)
+        return preds, target, sample_weight, groups
+
+
+class PairMetric(BuiltinMetric[Result]):
+    def update(self, preds_a: Data, preds_b: Data, target: Data) -> None:  # type: ignore[override]
+        """Adds two models' predictions for the same batch."""
+        self._update(*self._inputs(preds_a, preds_b, target))
+
+    @staticmethod
+    def _inputs(preds_a: Data, preds_b: Data, target: Data) -> Any:  # type: ignore[override]
+        return preds_a, target, None, preds_b
+
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws each difference with its interval."""
+        from .._plots import draw_comparison
+
+        return draw_comparison(self.compute() if val is None else val, ax, label)

@@ -1,0 +1,97 @@
+"""ROC and precision-recall curves."""
+
+from .. import _families as families
+from ._signatures import BinaryCurveBase, CurveByTask, MulticlassCurveBase, MultilabelCurveBase
+
+
+class BinaryROC(BinaryCurveBase, family=families.ROC):
+    """False positive rates, true positive rates and their thresholds.
+
+    >>> metric = BinaryROC(thresholds=3)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+
+
+class MulticlassROC(MulticlassCurveBase, family=families.ROC):
+    """False positive rates, true positive rates and their thresholds, for each class.
+
+    >>> metric = MulticlassROC(num_classes=2, thresholds=3)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([[0.0000, 0.0000, 1.0000],
+            [0.0000, 0.5000, 1.0000]]), tensor([[0.0000, 0.5000, 1.0000],
+            [0.0000, 1.0000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+
+
+class MultilabelROC(MultilabelCurveBase, family=families.ROC):
+    """False positive rates, true positive rates and their thresholds, for each label.
+
+    >>> metric = MultilabelROC(num_labels=2, thresholds=3)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([[0.0000, 0.5000, 1.0000],
+            [0.0000, 0.0000, 1.0000]]), tensor([[0.0000, 1.0000, 1.0000],
+            [0.0000, 0.5000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+
+
+class ROC(CurveByTask, binary=BinaryROC, multiclass=MulticlassROC, multilabel=MultilabelROC):
+    """False positive rates, true positive rates and their thresholds, for the given task.
+
+    >>> metric = ROC(task="binary", thresholds=3)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+
+
+class BinaryPrecisionRecallCurve(BinaryCurveBase, family=families.PRECISION_RECALL_CURVE):
+    """Precisions, recalls and their thresholds.
+
+    >>> metric = BinaryPrecisionRecallCurve(thresholds=[0.25, 0.5])
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))
+    """
+
+
+class MulticlassPrecisionRecallCurve(MulticlassCurveBase, family=families.PRECISION_RECALL_CURVE):
+    """Precisions, recalls and their thresholds, for each class.
+
+    >>> metric = MulticlassPrecisionRecallCurve(num_classes=2, thresholds=[0.25, 0.5])
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([[1.0000, 1.0000, 1.0000],
+            [0.3333, 0.5000, 1.0000]]), tensor([[1.0000, 0.5000, 0.0000],
+            [1.0000, 1.0000, 0.0000]]), tensor([0.2500, 0.5000]))
+    """
+
+
+class MultilabelPrecisionRecallCurve(MultilabelCurveBase, family=families.PRECISION_RECALL_CURVE):
+    """Precisions, recalls and their thresholds, for each label.
+
+    >>> metric = MultilabelPrecisionRecallCurve(num_labels=2, thresholds=[0.25, 0.5])
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([[0.3333, 0.5000, 1.0000],
+            [1.0000, 1.0000, 1.0000]]), tensor([[1.0000, 1.0000, 0.0000],
+            [1.0000, 0.5000, 0.0000]]), tensor([0.2500, 0.5000]))
+    """
+
+
+class PrecisionRecallCurve(
+    CurveByTask,
+    binary=BinaryPrecisionRecallCurve,
+    multiclass=MulticlassPrecisionRecallCurve,
+    multilabel=MultilabelPrecisionRecallCurve,
+):
+    """Precisions, recalls and their thresholds, for the given task.
+
+    >>> metric = PrecisionRecallCurve(task="binary", thresholds=[0.25, 0.5])
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))
+    """

@@ -1,0 +1,48 @@
+"""Binary rates by group."""
+
+from typing import Unpack
+
+from .. import _families as families
+from .._types import CountOptions, FairnessTask, Threshold
+from ._bases import GroupMetric
+
+
+class BinaryGroupStatRates(GroupMetric, family=families.GROUP_STAT_RATES, task="binary"):
+    """The shares of TP, FP, TN and FN among each group's rows.
+
+    >>> metric = BinaryGroupStatRates(num_groups=2)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
+    >>> metric.compute()
+    {'group_0': tensor([0.3333, 0.0000, 0.3333, 0.3333]), 'group_1': tensor([0.5000, 0.5000, 0.0000, 0.0000])}
+    """
+
+    def __init__(
+        self,
+        num_groups: int,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class BinaryFairness(GroupMetric, family=families.FAIRNESS, task="binary"):
+    """The lowest rate of a group over the highest: of predicted positives (DP), and of recall (EO).
+
+    >>> metric = BinaryFairness(num_groups=2)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
+    >>> metric.compute()
+    {'DP_0_1': tensor(0.3333), 'EO_0_1': tensor(0.5000)}
+    """
+
+    def __init__(
+        self,
+        num_groups: int,
+        task: FairnessTask = "all",
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())

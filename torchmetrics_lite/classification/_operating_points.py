@@ -1,0 +1,388 @@
+"""The best point of a curve under a constraint."""
+
+from typing import Self, Unpack
+
+from .. import _families as families
+from .._dispatch import by_task
+from .._types import Options, Task, Thresholds
+from ._bases import ByTask, OperatingPointMetric
+
+
+class BinaryPrecisionAtFixedRecall(OperatingPointMetric, family=families.PRECISION_AT_FIXED_RECALL, task="binary"):
+    """The highest precision at `min_recall` or more, and its threshold.
+
+    >>> metric = BinaryPrecisionAtFixedRecall(min_recall=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassPrecisionAtFixedRecall(
+    OperatingPointMetric, family=families.PRECISION_AT_FIXED_RECALL, task="multiclass"
+):
+    """The highest precision at `min_recall` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassPrecisionAtFixedRecall(num_classes=2, min_recall=0.9)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelPrecisionAtFixedRecall(
+    OperatingPointMetric, family=families.PRECISION_AT_FIXED_RECALL, task="multilabel"
+):
+    """The highest precision at `min_recall` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelPrecisionAtFixedRecall(num_labels=2, min_recall=0.9)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class PrecisionAtFixedRecall(
+    ByTask,
+    OperatingPointMetric,
+    binary=BinaryPrecisionAtFixedRecall,
+    multiclass=MulticlassPrecisionAtFixedRecall,
+    multilabel=MultilabelPrecisionAtFixedRecall,
+):
+    """The highest precision at `min_recall` or more, and its threshold, for the given task.
+
+    >>> metric = PrecisionAtFixedRecall(task="binary", min_recall=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinaryRecallAtFixedPrecision(OperatingPointMetric, family=families.RECALL_AT_FIXED_PRECISION, task="binary"):
+    """The highest recall at `min_precision` or more, and its threshold.
+
+    >>> metric = BinaryRecallAtFixedPrecision(min_precision=0.6)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassRecallAtFixedPrecision(
+    OperatingPointMetric, family=families.RECALL_AT_FIXED_PRECISION, task="multiclass"
+):
+    """The highest recall at `min_precision` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassRecallAtFixedPrecision(num_classes=2, min_precision=0.6)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelRecallAtFixedPrecision(
+    OperatingPointMetric, family=families.RECALL_AT_FIXED_PRECISION, task="multilabel"
+):
+    """The highest recall at `min_precision` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelRecallAtFixedPrecision(num_labels=2, min_precision=0.6)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class RecallAtFixedPrecision(
+    ByTask,
+    OperatingPointMetric,
+    binary=BinaryRecallAtFixedPrecision,
+    multiclass=MulticlassRecallAtFixedPrecision,
+    multilabel=MultilabelRecallAtFixedPrecision,
+):
+    """The highest recall at `min_precision` or more, and its threshold, for the given task.
+
+    >>> metric = RecallAtFixedPrecision(task="binary", min_precision=0.6)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinarySensitivityAtSpecificity(OperatingPointMetric, family=families.SENSITIVITY_AT_SPECIFICITY, task="binary"):
+    """The highest sensitivity at `min_specificity` or more, and its threshold.
+
+    >>> metric = BinarySensitivityAtSpecificity(min_specificity=0.5)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassSensitivityAtSpecificity(
+    OperatingPointMetric, family=families.SENSITIVITY_AT_SPECIFICITY, task="multiclass"
+):
+    """The highest sensitivity at `min_specificity` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassSensitivityAtSpecificity(num_classes=2, min_specificity=0.5)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelSensitivityAtSpecificity(
+    OperatingPointMetric, family=families.SENSITIVITY_AT_SPECIFICITY, task="multilabel"
+):
+    """The highest sensitivity at `min_specificity` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelSensitivityAtSpecificity(num_labels=2, min_specificity=0.5)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class SensitivityAtSpecificity(
+    ByTask,
+    OperatingPointMetric,
+    binary=BinarySensitivityAtSpecificity,
+    multiclass=MulticlassSensitivityAtSpecificity,
+    multilabel=MultilabelSensitivityAtSpecificity,
+):
+    """The highest sensitivity at `min_specificity` or more, and its threshold, for the given task.
+
+    >>> metric = SensitivityAtSpecificity(task="binary", min_specificity=0.5)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinarySpecificityAtSensitivity(OperatingPointMetric, family=families.SPECIFICITY_AT_SENSITIVITY, task="binary"):
+    """The highest specificity at `min_sensitivity` or more, and its threshold.
+
+    >>> metric = BinarySpecificityAtSensitivity(min_sensitivity=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassSpecificityAtSensitivity(
+    OperatingPointMetric, family=families.SPECIFICITY_AT_SENSITIVITY, task="multiclass"
+):
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassSpecificityAtSensitivity(num_classes=2, min_sensitivity=0.9)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelSpecificityAtSensitivity(
+    OperatingPointMetric, family=families.SPECIFICITY_AT_SENSITIVITY, task="multilabel"
+):
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelSpecificityAtSensitivity(num_labels=2, min_sensitivity=0.9)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class SpecificityAtSensitivity(
+    ByTask,
+    OperatingPointMetric,
+    binary=BinarySpecificityAtSensitivity,
+    multiclass=MulticlassSpecificityAtSensitivity,
+    multilabel=MultilabelSpecificityAtSensitivity,
+):
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for the given task.
+
+    >>> metric = SpecificityAtSensitivity(task="binary", min_sensitivity=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)

@@ -1,0 +1,300 @@
+"""Overlap of predicted and true positives."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .. import _families as families
+from .._dispatch import by_task
+from .._types import Average, CountOptions, LabelThresholds, MultidimAverage, Options, RatioOptions, Task, Threshold
+from ._bases import ByTask, CountMetric
+
+
+class BinaryF1Score(CountMetric[Tensor], family=families.F_BETA, task="binary"):
+    """The harmonic mean of precision and recall.
+
+    >>> metric = BinaryF1Score()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassF1Score(CountMetric[Tensor], family=families.F_BETA, task="multiclass"):
+    """The harmonic mean of precision and recall, by class or averaged.
+
+    >>> metric = MulticlassF1Score(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8222)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        top_k: int = 1,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelF1Score(CountMetric[Tensor], family=families.F_BETA, task="multilabel"):
+    """The harmonic mean of precision and recall, by label or averaged.
+
+    >>> metric = MultilabelF1Score(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class F1Score(
+    ByTask, CountMetric[Tensor], binary=BinaryF1Score, multiclass=MulticlassF1Score, multilabel=MultilabelF1Score
+):
+    """The harmonic mean of precision and recall, for the given task.
+
+    >>> metric = F1Score(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "micro",
+        multidim_average: MultidimAverage = "global",
+        top_k: int | None = 1,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinaryFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="binary"):
+    """A harmonic mean in which recall counts `beta` times as much as precision.
+
+    >>> metric = BinaryFBetaScore(beta=2.0)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        beta: float,
+        threshold: Threshold = 0.5,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="multiclass"):
+    """A harmonic mean in which recall counts `beta` times as much as precision, by class or averaged.
+
+    >>> metric = MulticlassFBetaScore(num_classes=3, beta=2.0)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8215)
+    """
+
+    def __init__(
+        self,
+        beta: float,
+        num_classes: int,
+        top_k: int = 1,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="multilabel"):
+    """A harmonic mean in which recall counts `beta` times as much as precision, by label or averaged.
+
+    >>> metric = MultilabelFBetaScore(num_labels=2, beta=2.0)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.6944)
+    """
+
+    def __init__(
+        self,
+        beta: float,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class FBetaScore(
+    ByTask,
+    CountMetric[Tensor],
+    binary=BinaryFBetaScore,
+    multiclass=MulticlassFBetaScore,
+    multilabel=MultilabelFBetaScore,
+):
+    """A harmonic mean in which recall counts `beta` times as much as precision, for the given task.
+
+    >>> metric = FBetaScore(task="binary", beta=2.0)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        beta: float = 1.0,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "micro",
+        multidim_average: MultidimAverage = "global",
+        top_k: int | None = 1,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinaryJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, task="binary"):
+    """TP / (TP + FP + FN): intersection over union.
+
+    >>> metric = BinaryJaccardIndex()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, task="multiclass"):
+    """TP / (TP + FP + FN): intersection over union, by class or averaged.
+
+    >>> metric = MulticlassJaccardIndex(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.7222)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, task="multilabel"):
+    """TP / (TP + FP + FN): intersection over union, by label or averaged.
+
+    >>> metric = MultilabelJaccardIndex(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class JaccardIndex(
+    ByTask,
+    CountMetric[Tensor],
+    binary=BinaryJaccardIndex,
+    multiclass=MulticlassJaccardIndex,
+    multilabel=MultilabelJaccardIndex,
+):
+    """TP / (TP + FP + FN): intersection over union, for the given task.
+
+    >>> metric = JaccardIndex(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)

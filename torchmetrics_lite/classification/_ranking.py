@@ -1,0 +1,34 @@
+"""How well each example's labels are ranked."""
+
+from .. import _families as families
+from ._signatures import MultilabelRankingBase
+
+
+class MultilabelCoverageError(MultilabelRankingBase, family=families.COVERAGE_ERROR):
+    """How many of an example's top labels it takes, on average, to cover all its true ones.
+
+    >>> metric = MultilabelCoverageError(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(1.)
+    """
+
+
+class MultilabelRankingAveragePrecision(MultilabelRankingBase, family=families.RANKING_AVERAGE_PRECISION):
+    """The average precision of each example's ranking of labels, averaged over examples.
+
+    >>> metric = MultilabelRankingAveragePrecision(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(1.)
+    """
+
+
+class MultilabelRankingLoss(MultilabelRankingBase, family=families.RANKING_LOSS):
+    """The mean share of pairs of a true and a false label that an example ranks wrongly.
+
+    >>> metric = MultilabelRankingLoss(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.)
+    """

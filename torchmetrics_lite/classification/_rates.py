@@ -1,0 +1,171 @@
+"""The four conditional rates."""
+
+from .. import _families as families
+from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
+
+
+class BinaryPrecision(BinaryCountsBase, family=families.PRECISION):
+    """TP / (TP + FP): the share of predicted positives that are right.
+
+    >>> metric = BinaryPrecision()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+
+class MulticlassPrecision(MulticlassCountsBase, family=families.PRECISION):
+    """TP / (TP + FP): the share of predicted positives that are right, by class or averaged.
+
+    >>> metric = MulticlassPrecision(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8889)
+    """
+
+
+class MultilabelPrecision(MultilabelCountsBase, family=families.PRECISION):
+    """TP / (TP + FP): the share of predicted positives that are right, by label or averaged.
+
+    >>> metric = MultilabelPrecision(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.7500)
+    """
+
+
+class Precision(CountsByTask, binary=BinaryPrecision, multiclass=MulticlassPrecision, multilabel=MultilabelPrecision):
+    """TP / (TP + FP): the share of predicted positives that are right, for the given task.
+
+    >>> metric = Precision(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+
+class BinaryRecall(BinaryCountsBase, family=families.RECALL):
+    """TP / (TP + FN): the share of positives that are found.
+
+    >>> metric = BinaryRecall()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+
+class MulticlassRecall(MulticlassCountsBase, family=families.RECALL):
+    """TP / (TP + FN): the share of positives that are found, by class or averaged.
+
+    >>> metric = MulticlassRecall(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8333)
+    """
+
+
+class MultilabelRecall(MultilabelCountsBase, family=families.RECALL):
+    """TP / (TP + FN): the share of positives that are found, by label or averaged.
+
+    >>> metric = MultilabelRecall(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.7500)
+    """
+
+
+class Recall(CountsByTask, binary=BinaryRecall, multiclass=MulticlassRecall, multilabel=MultilabelRecall):
+    """TP / (TP + FN): the share of positives that are found, for the given task.
+
+    >>> metric = Recall(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+
+class BinarySpecificity(BinaryCountsBase, family=families.SPECIFICITY):
+    """TN / (TN + FP): the share of negatives that are rejected.
+
+    >>> metric = BinarySpecificity()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+
+class MulticlassSpecificity(MulticlassCountsBase, family=families.SPECIFICITY):
+    """TN / (TN + FP): the share of negatives that are rejected, by class or averaged.
+
+    >>> metric = MulticlassSpecificity(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8889)
+    """
+
+
+class MultilabelSpecificity(MultilabelCountsBase, family=families.SPECIFICITY):
+    """TN / (TN + FP): the share of negatives that are rejected, by label or averaged.
+
+    >>> metric = MultilabelSpecificity(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.7500)
+    """
+
+
+class Specificity(
+    CountsByTask, binary=BinarySpecificity, multiclass=MulticlassSpecificity, multilabel=MultilabelSpecificity
+):
+    """TN / (TN + FP): the share of negatives that are rejected, for the given task.
+
+    >>> metric = Specificity(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+
+class BinaryNegativePredictiveValue(BinaryCountsBase, family=families.NEGATIVE_PREDICTIVE_VALUE):
+    """TN / (TN + FN): the share of predicted negatives that are right.
+
+    >>> metric = BinaryNegativePredictiveValue()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+
+class MulticlassNegativePredictiveValue(MulticlassCountsBase, family=families.NEGATIVE_PREDICTIVE_VALUE):
+    """TN / (TN + FN): the share of predicted negatives that are right, by class or averaged.
+
+    >>> metric = MulticlassNegativePredictiveValue(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.9167)
+    """
+
+
+class MultilabelNegativePredictiveValue(MultilabelCountsBase, family=families.NEGATIVE_PREDICTIVE_VALUE):
+    """TN / (TN + FN): the share of predicted negatives that are right, by label or averaged.
+
+    >>> metric = MultilabelNegativePredictiveValue(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.7500)
+    """
+
+
+class NegativePredictiveValue(
+    CountsByTask,
+    binary=BinaryNegativePredictiveValue,
+    multiclass=MulticlassNegativePredictiveValue,
+    multilabel=MultilabelNegativePredictiveValue,
+):
+    """TN / (TN + FN): the share of predicted negatives that are right, for the given task.
+
+    >>> metric = NegativePredictiveValue(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """

@@ -1,0 +1,162 @@
+"""Constructors that several classes have in common."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._builtin import BuiltinMetric
+from .._dispatch import by_task
+from .._types import (
+    Average,
+    ClassPoints,
+    CurveOptions,
+    LabelThresholds,
+    MultidimAverage,
+    Normalization,
+    Options,
+    Points,
+    RatioOptions,
+    Task,
+    Threshold,
+    Thresholds,
+)
+from ._bases import ByTask, CountMetric, CurveMetric
+
+
+class BinaryCountsBase(CountMetric[Tensor], task="binary"):
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
+    def __init__(
+        self,
+        num_classes: int | None = None,
+        top_k: int = 1,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class CountsByTask(ByTask, CountMetric[Tensor]):
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "micro",
+        multidim_average: MultidimAverage = "global",
+        top_k: int | None = 1,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinaryCurveBase(CurveMetric[Points], task="binary"):
+    def __init__(
+        self,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        normalization: Normalization = "sigmoid",
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassCurveBase(CurveMetric[ClassPoints], task="multiclass"):
+    def __init__(
+        self,
+        num_classes: int,
+        thresholds: Thresholds = None,
+        average: Average = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelCurveBase(CurveMetric[ClassPoints], task="multilabel"):
+    def __init__(
+        self,
+        num_labels: int,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class CurveByTask(ByTask, CurveMetric[ClassPoints]):
+    def __new__(
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CurveOptions],
+    ) -> Self:
+        return by_task(cls.__name__, locals(), **cls._choices)
+
+
+class BinaryAreaBase(BuiltinMetric[Tensor], task="binary"):
+    def __init__(
+        self,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        normalization: Normalization = "sigmoid",
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class BinaryLossBase(BuiltinMetric[Tensor], task="binary"):
+    def __init__(self, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]) -> None:
+        super().__init__(locals())
+
+
+class MulticlassLossBase(BuiltinMetric[Tensor], task="multiclass"):
+    def __init__(
+        self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelRankingBase(BuiltinMetric[Tensor], task="multilabel"):
+    def __init__(
+        self, num_labels: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
+    ) -> None:
+        super().__init__(locals())

@@ -1,0 +1,247 @@
+"""Several metrics that are updated, computed and reset as one."""
+
+import copy
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import torch
+from torch import nn
+
+from . import _frameworks
+from ._sharing import Plan, inner
+from .metric import Metric
+
+if TYPE_CHECKING:
+    from ._plots import Picture
+
+__all__ = ["MetricCollection"]
+
+Member: TypeAlias = "Metric | MetricCollection"
+
+
+def _affix(name: str, value: object) -> str | None:
+    if value is not None and not isinstance(value, str):
+        raise ValueError(f"MetricCollection: {name} must be a string, but is {value!r}.")
+    return value
+
+
+class MetricCollection(nn.ModuleDict):
+    """Metrics by name. Those that count alike share one state, so a batch is read once for all of them.
+
+    Keywords of `update` and `forward` go to the members that take them, and results that are dicts are flattened.
+    `compute_groups=False` turns sharing off; a list of groups is not needed, as sharing follows from the settings.
+
+    >>> from torchmetrics_lite.classification import BinaryPrecision, BinaryRecall
+    >>> metrics = MetricCollection({"precision": BinaryPrecision(), "recall": BinaryRecall()}, prefix="val/")
+    >>> metrics.update([0.9, 0.8, 0.2], [1, 0, 0])
+    >>> metrics.compute()
+    {'val/precision': tensor(0.5000), 'val/recall': tensor(1.)}
+    """
+
+    _modules: dict[str, Metric]  # type: ignore[assignment]
+
+    def __init__(
+        self,
+        metrics: "Member | Sequence[Member] | Mapping[str, Member]",
+        *additional_metrics: Member,
+        prefix: str | None = None,
+        postfix: str | None = None,
+        compute_groups: bool | Sequence[Sequence[str]] = True,
+    ) -> None:
+        super().__init__()
+        self.prefix, self.postfix = _affix("prefix", prefix), _affix("postfix", postfix)
+        self._share = bool(compute_groups)
+        self._affixes: dict[str, tuple[str, str]] = {}  # of the nested collection that a member came from
+        self._cached_plan: Plan | None = None
+        self.add_metrics(metrics, *additional_metrics)
+        if not isinstance(compute_groups, bool) and (
+            unknown := {x for g in compute_groups for x in g} - {*self._modules}
+        ):
+            raise ValueError(f"MetricCollection: compute_groups names {sorted(unknown)}, which are not members.")
+
+    def add_metrics(
+        self, metrics: "Member | Sequence[Member] | Mapping[str, Member]", *additional_metrics: Member
+    ) -> None:
+        """Adds metrics under their keys or their class names. A nested collection's members are taken over."""
+        named: list[tuple[str | None, Any]]
+        if isinstance(metrics, Mapping):
+            if additional_metrics:
+                raise ValueError("MetricCollection: a dict of metrics cannot be followed by further metrics.")
+            named = [
+                (name, metrics[name]) for name in (metrics if isinstance(metrics, OrderedDict) else sorted(metrics))
+            ]
+        else:
+            listed = metrics if isinstance(metrics, list | tuple) else [metrics]
+            named = [(None, metric) for metric in (*listed, *additional_metrics)]
+        for name, metric in named:
+            if isinstance(metric, MetricCollection):
+                for key, member in metric._modules.items():
+                    full = (f"{name}_" if name else "") + metric._full_name(key)
+                    before, after = metric._affixes.get(key, ("", ""))
+                    self._add(full, member)
+                    self._affixes[full] = (metric.prefix or "") + before, after + (metric.postfix or "")
+            else:
+                self._add(name or type(metric).__name__, metric)
+        self._plan()
+
+    def _add(self, name: str, metric: Metric) -> None:
+        if name in self._modules:
+            raise ValueError(f"MetricCollection: two metrics are named {name!r}. Pass a dict with distinct keys.")
+        self[name] = metric
+
+    def add_module(self, name: str, module: nn.Module | None) -> None:
+        """Adds or replaces a member."""
+        if not isinstance(module, Metric):
+            raise ValueError(f"MetricCollection: {name!r} must be a torchmetrics_lite Metric, but is {module!r}.")
+        super().add_module(name, module)
+        self._cached_plan = None
+
+    def __delitem__(self, key: str) -> None:
+        super().__delitem__(self._base_name(key))
+        self._cached_plan = None
+
+    def _plan(self) -> Plan:
+        plan = self._cached_plan
+        if plan is None or len(plan.metrics) != len(self._modules) or not plan.holds():
+            plan = self._cached_plan = Plan(list(self._modules.values()), self._share)
+        return plan
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        """Adds a batch to every member. If a built-in one refuses it, no member changes."""
+        plan = self._plan()
+        update = torch.compiler.disable(plan.update) if plan.grows and torch.compiler.is_compiling() else plan.update
+        update(args, kwargs)
+
+    def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Adds a batch to every member, and returns their results for that batch alone."""
+        plan = self._plan()
+        forward = torch.compiler.disable(plan.forward) if plan.grows and torch.compiler.is_compiling() else plan.forward
+        return self._flatten(forward(args, kwargs))
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> dict[str, Any]: ...
+
+    def compute(self) -> dict[str, Any]:
+        """Every member's result. All members sync in the same few collectives."""
+        self._plan().synchronise()
+        return self._flatten([metric.compute() for metric in self._modules.values()])
+
+    def _flatten(self, results: list[Any]) -> dict[str, Any]:
+        named = list(zip(self._modules, results))
+        keys = [key for name, result in named for key in (result if isinstance(result, dict) else [name])]
+        clash = len(set(keys)) < len(keys)
+        flat = {}
+        for name, result in named:
+            if isinstance(result, dict):
+                before, after = self._affixes.get(name, ("", ""))
+                owner = name.replace(before, "", 1).removesuffix(after) + "_" if clash else ""
+                flat |= {f"{before}{owner}{key}{after}": value for key, value in result.items()}
+            else:
+                flat[name] = result
+        return {self._full_name(name): value for name, value in flat.items()}
+
+    def reset(self) -> None:
+        """Resets every member. A CUDA graph that has captured `update` stays valid."""
+        for metric in map(inner, self._modules.values()):
+            metric.unsync(metric._local is not None and not metric._in_forward)
+        self._plan().reset()
+        self._plan()  # Members that had parted join now, as a compiled step cannot join them.
+
+    def merge_state(self, incoming_state: "MetricCollection") -> None:
+        """Merges each member with the one of the same name in another collection."""
+        if list(incoming_state._modules) != list(self._modules):
+            raise ValueError("MetricCollection: only collections with the same members can be merged.")
+        pairs = {id(inner(metric)): (metric, incoming_state._modules[name]) for name, metric in self._modules.items()}
+        for metric, other in pairs.values():
+            metric.merge_state(other)
+
+    def clone(self, prefix: str | None = None, postfix: str | None = None) -> Self:
+        """An independent copy, with another prefix or postfix if given."""
+        twin = copy.deepcopy(self)
+        twin.prefix, twin.postfix = _affix("prefix", prefix) or self.prefix, _affix("postfix", postfix) or self.postfix
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_cached_plan": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._plan()
+
+    def persistent(self, mode: bool = True) -> None:
+        """Sets whether `state_dict` holds the members' state."""
+        for metric in self._modules.values():
+            metric.persistent(mode)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        # Each member is checked before the first one loads, so that a refusal changes none.
+        for path, module in self.named_modules():
+            if isinstance(module, Metric):
+                module._read_saved(state_dict, f"{prefix}{path}.")
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def set_dtype(self, dst_type: torch.dtype) -> Self:
+        """Sets the dtype of every member's results."""
+        for metric in self._modules.values():
+            metric.set_dtype(dst_type)
+        return self
+
+    @property
+    def compute_groups(self) -> dict[int, list[str]]:
+        """The members that share a state at present."""
+        self._plan()
+        groups: dict[int, list[str]] = {}
+        for name, metric in self._modules.items():
+            groups.setdefault(id(inner(metric)._store), []).append(name)
+        return dict(enumerate(groups.values()))
+
+    @property
+    def metric_state(self) -> dict[str, dict[str, Any]]:
+        """Each member's `metric_state`."""
+        return {name: metric.metric_state for name, metric in self.items()}
+
+    def _full_name(self, name: str) -> str:
+        return f"{self.prefix or ''}{name}{self.postfix or ''}"
+
+    def _base_name(self, key: str) -> str:
+        return key if key in self._modules else key.removeprefix(self.prefix or "").removesuffix(self.postfix or "")
+
+    def keys(self, keep_base: bool = False) -> list[str]:  # type: ignore[override]
+        """The members' names, with prefix and postfix unless `keep_base`."""
+        return [name if keep_base else self._full_name(name) for name in self._modules]
+
+    def values(self, copy_state: bool = True) -> list[Metric]:  # type: ignore[override]
+        """The members. One that is changed alone takes its own copy of the state, whatever `copy_state` says."""
+        return list(self._modules.values())
+
+    def items(self, keep_base: bool = False, copy_state: bool = True) -> list[tuple[str, Metric]]:  # type: ignore[override]
+        """Pairs of `keys` and `values`."""
+        return list(zip(self.keys(keep_base), self._modules.values()))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __contains__(self, key: str) -> bool:
+        return self._base_name(key) in self._modules
+
+    def __getitem__(self, key: str) -> Metric:
+        return self._modules[self._base_name(key)]
+
+    def attach(self, engine: Any, name: str) -> None:
+        """Runs the collection over each epoch of an Ignite engine. Its results go into `engine.state.metrics`."""
+        _frameworks.attach(self, engine, name)
+
+    def plot(self, val: Any = None, ax: Any = None, together: bool = False, *, label: str | None = None) -> Any:
+        """A list with each member's plot, or `together` one of all values. `val` may be a list of results."""
+        from ._plots import draw_values
+
+        if together:
+            return draw_values(self.compute() if val is None else val, ax, "value", label)
+        pictures: list[Picture] = []
+        for index, (name, metric) in enumerate(self.items()):
+            own = None if val is None else val[name] if isinstance(val, Mapping) else [step[name] for step in val]
+            keywords = {} if label is None else {"label": label}
+            pictures.append(metric.plot(own, ax=None if ax is None else ax[index], **keywords))
+        return pictures

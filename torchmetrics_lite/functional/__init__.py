@@ -1,0 +1,3 @@
+"""Metrics of one batch: the functions of `functional.classification`."""
+
+from .classification import *  # noqa: F403

@@ -1,0 +1,258 @@
+"""Shares of right and wrong predictions."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from .. import _families as families
+from .._dispatch import by_task, evaluate
+from .._types import Average, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+
+
+def binary_accuracy(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right.
+
+    >>> binary_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.6000)
+    """
+    return evaluate("binary_accuracy", families.ACCURACY, "binary", locals())
+
+
+def multiclass_accuracy(
+    preds: Data,
+    target: Data,
+    num_classes: int | None = None,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right, by class or averaged.
+
+    >>> multiclass_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8333)
+    """
+    return evaluate("multiclass_accuracy", families.ACCURACY, "multiclass", locals())
+
+
+def multilabel_accuracy(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right, by label or averaged.
+
+    >>> multilabel_accuracy([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.6667)
+    """
+    return evaluate("multilabel_accuracy", families.ACCURACY, "multilabel", locals())
+
+
+def accuracy(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right, for the given task.
+
+    >>> accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.6000)
+    """
+    return by_task(
+        "accuracy", locals(), binary=binary_accuracy, multiclass=multiclass_accuracy, multilabel=multilabel_accuracy
+    )
+
+
+def binary_balanced_accuracy(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The mean recall of the classes present, which a skewed target does not flatter.
+
+    >>> binary_balanced_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5833)
+    """
+    return evaluate("binary_balanced_accuracy", families.BALANCED_ACCURACY, "binary", locals())
+
+
+def multiclass_balanced_accuracy(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The mean recall of the classes present, which a skewed target does not flatter.
+
+    >>> multiclass_balanced_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8333)
+    """
+    return evaluate("multiclass_balanced_accuracy", families.BALANCED_ACCURACY, "multiclass", locals())
+
+
+def binary_hamming_distance(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are wrong.
+
+    >>> binary_hamming_distance([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.4000)
+    """
+    return evaluate("binary_hamming_distance", families.HAMMING_DISTANCE, "binary", locals())
+
+
+def multiclass_hamming_distance(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are wrong, by class or averaged.
+
+    >>> multiclass_hamming_distance([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.1667)
+    """
+    return evaluate("multiclass_hamming_distance", families.HAMMING_DISTANCE, "multiclass", locals())
+
+
+def multilabel_hamming_distance(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are wrong, by label or averaged.
+
+    >>> multilabel_hamming_distance([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.3333)
+    """
+    return evaluate("multilabel_hamming_distance", families.HAMMING_DISTANCE, "multilabel", locals())
+
+
+def hamming_distance(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are wrong, for the given task.
+
+    >>> hamming_distance([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.4000)
+    """
+    return by_task(
+        "hamming_distance",
+        locals(),
+        binary=binary_hamming_distance,
+        multiclass=multiclass_hamming_distance,
+        multilabel=multilabel_hamming_distance,
+    )
+
+
+def multiclass_exact_match(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of samples that are right at every position.
+
+    >>> multiclass_exact_match([[0, 1], [2, 2]], [[0, 1], [2, 0]], num_classes=3)
+    tensor(0.5000)
+    """
+    return evaluate("multiclass_exact_match", families.EXACT_MATCH, "multiclass", locals())
+
+
+def multilabel_exact_match(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of examples whose labels are all right.
+
+    >>> multilabel_exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.3333)
+    """
+    return evaluate("multilabel_exact_match", families.EXACT_MATCH, "multilabel", locals())
+
+
+def exact_match(
+    preds: Data,
+    target: Data,
+    task: Task,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    threshold: LabelThresholds = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of samples without any mistake, for the given task.
+
+    >>> exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], task="multilabel", num_labels=2)
+    tensor(0.3333)
+    """
+    return by_task("exact_match", locals(), multiclass=multiclass_exact_match, multilabel=multilabel_exact_match)

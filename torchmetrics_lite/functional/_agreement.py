@@ -1,0 +1,137 @@
+"""Agreement beyond chance."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from .. import _families as families
+from .._dispatch import by_task, evaluate
+from .._types import CountKeywords, Data, KappaWeights, Keywords, LabelThresholds, Task, Threshold
+
+
+def binary_matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> binary_matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.1667)
+    """
+    return evaluate("binary_matthews_corrcoef", families.MATTHEWS_CORRCOEF, "binary", locals())
+
+
+def multiclass_matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> multiclass_matthews_corrcoef([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.7350)
+    """
+    return evaluate("multiclass_matthews_corrcoef", families.MATTHEWS_CORRCOEF, "multiclass", locals())
+
+
+def multilabel_matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> multilabel_matthews_corrcoef([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.3333)
+    """
+    return evaluate("multilabel_matthews_corrcoef", families.MATTHEWS_CORRCOEF, "multilabel", locals())
+
+
+def matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0. `task` picks the form.
+
+    >>> matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.1667)
+    """
+    return by_task(
+        "matthews_corrcoef",
+        locals(),
+        binary=binary_matthews_corrcoef,
+        multiclass=multiclass_matthews_corrcoef,
+        multilabel=multilabel_matthews_corrcoef,
+    )
+
+
+def binary_cohen_kappa(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    weights: KappaWeights = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """Agreement with the target beyond chance.
+
+    >>> binary_cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.1667)
+    """
+    return evaluate("binary_cohen_kappa", families.COHEN_KAPPA, "binary", locals())
+
+
+def multiclass_cohen_kappa(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    weights: KappaWeights = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake.
+
+    >>> multiclass_cohen_kappa([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.6875)
+    """
+    return evaluate("multiclass_cohen_kappa", families.COHEN_KAPPA, "multiclass", locals())
+
+
+def cohen_kappa(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    weights: KappaWeights = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake. `task` picks the
+    form.
+
+    >>> cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.1667)
+    """
+    return by_task("cohen_kappa", locals(), binary=binary_cohen_kappa, multiclass=multiclass_cohen_kappa)

@@ -1,0 +1,354 @@
+"""The four conditional rates."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from .. import _families as families
+from .._dispatch import by_task, evaluate
+from .._types import (
+    Average,
+    CountKeywords,
+    Data,
+    Keywords,
+    LabelThresholds,
+    MultidimAverage,
+    RatioKeywords,
+    Task,
+    Threshold,
+)
+
+
+def binary_precision(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right.
+
+    >>> binary_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.6667)
+    """
+    return evaluate("binary_precision", families.PRECISION, "binary", locals())
+
+
+def multiclass_precision(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right, by class or averaged.
+
+    >>> multiclass_precision([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8889)
+    """
+    return evaluate("multiclass_precision", families.PRECISION, "multiclass", locals())
+
+
+def multilabel_precision(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right, by label or averaged.
+
+    >>> multilabel_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_precision", families.PRECISION, "multilabel", locals())
+
+
+def precision(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right, for the given task.
+
+    >>> precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.6667)
+    """
+    return by_task(
+        "precision", locals(), binary=binary_precision, multiclass=multiclass_precision, multilabel=multilabel_precision
+    )
+
+
+def binary_recall(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found.
+
+    >>> binary_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.6667)
+    """
+    return evaluate("binary_recall", families.RECALL, "binary", locals())
+
+
+def multiclass_recall(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found, by class or averaged.
+
+    >>> multiclass_recall([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8333)
+    """
+    return evaluate("multiclass_recall", families.RECALL, "multiclass", locals())
+
+
+def multilabel_recall(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found, by label or averaged.
+
+    >>> multilabel_recall([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_recall", families.RECALL, "multilabel", locals())
+
+
+def recall(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found, for the given task.
+
+    >>> recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.6667)
+    """
+    return by_task("recall", locals(), binary=binary_recall, multiclass=multiclass_recall, multilabel=multilabel_recall)
+
+
+def binary_specificity(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected.
+
+    >>> binary_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5000)
+    """
+    return evaluate("binary_specificity", families.SPECIFICITY, "binary", locals())
+
+
+def multiclass_specificity(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected, by class or averaged.
+
+    >>> multiclass_specificity([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8889)
+    """
+    return evaluate("multiclass_specificity", families.SPECIFICITY, "multiclass", locals())
+
+
+def multilabel_specificity(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected, by label or averaged.
+
+    >>> multilabel_specificity([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_specificity", families.SPECIFICITY, "multilabel", locals())
+
+
+def specificity(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected, for the given task.
+
+    >>> specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.5000)
+    """
+    return by_task(
+        "specificity",
+        locals(),
+        binary=binary_specificity,
+        multiclass=multiclass_specificity,
+        multilabel=multilabel_specificity,
+    )
+
+
+def binary_negative_predictive_value(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right.
+
+    >>> binary_negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5000)
+    """
+    return evaluate("binary_negative_predictive_value", families.NEGATIVE_PREDICTIVE_VALUE, "binary", locals())
+
+
+def multiclass_negative_predictive_value(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right, by class or averaged.
+
+    >>> multiclass_negative_predictive_value([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.9167)
+    """
+    return evaluate("multiclass_negative_predictive_value", families.NEGATIVE_PREDICTIVE_VALUE, "multiclass", locals())
+
+
+def multilabel_negative_predictive_value(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right, by label or averaged.
+
+    >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
+    >>> multilabel_negative_predictive_value(preds, target, num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_negative_predictive_value", families.NEGATIVE_PREDICTIVE_VALUE, "multilabel", locals())
+
+
+def negative_predictive_value(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right, for the given task.
+
+    >>> negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.5000)
+    """
+    return by_task(
+        "negative_predictive_value",
+        locals(),
+        binary=binary_negative_predictive_value,
+        multiclass=multiclass_negative_predictive_value,
+        multilabel=multilabel_negative_predictive_value,
+    )

@@ -1,0 +1,91 @@
+"""Metrics that present another metric's result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from .metric import Metric
+
+__all__ = ["ClasswiseWrapper"]
+
+
+class ClasswiseWrapper(Metric[dict[str, Tensor]], wrap=False):
+    """Turns a result with one value per class into a dict, with the keys `prefix + label + postfix`.
+
+    Without either affix, the prefix is the metric's class name in lower case, and an underscore.
+
+    >>> from torchmetrics_lite.classification import MulticlassRecall
+    >>> metric = ClasswiseWrapper(MulticlassRecall(2, average=None), labels=["cat", "dog"], prefix="recall/")
+    >>> metric([0, 1, 1], [0, 0, 1])
+    {'recall/cat': tensor(0.5000), 'recall/dog': tensor(1.)}
+    """
+
+    def __init__(
+        self, metric: Metric, labels: Sequence[str] | None = None, prefix: str | None = None, postfix: str | None = None
+    ) -> None:
+        super().__init__()
+        if not isinstance(metric, Metric):
+            raise ValueError(f"ClasswiseWrapper: metric must be a torchmetrics_lite Metric, but is {metric!r}.")
+        if labels is not None and (isinstance(labels, str) or len(set(labels)) < len(labels)):
+            raise ValueError(f"ClasswiseWrapper: labels must be a list of distinct names, but is {labels!r}.")
+        if not isinstance(prefix, str | None) or not isinstance(postfix, str | None):
+            raise ValueError(f"ClasswiseWrapper: prefix and postfix must be strings, but are {prefix!r}, {postfix!r}.")
+        self.metric, self.labels = metric, None if labels is None else list(labels)
+        self._prefix = prefix or ("" if postfix else f"{type(metric).__name__.lower()}_")
+        self._postfix = postfix or ""
+        self.higher_is_better, self.is_differentiable = metric.higher_is_better, metric.is_differentiable
+
+    def _named(self, values: Any) -> dict[str, Tensor]:
+        if isinstance(values, Tensor) and values.ndim == 0 and getattr(self.metric, "num_labels", None) == 1:
+            values = values[None]
+        if not isinstance(values, Tensor) or values.ndim == 0:
+            raise ValueError("ClasswiseWrapper needs a metric with one value per class: give it average=None.")
+        if self.labels is not None and len(self.labels) != len(values):
+            raise ValueError(
+                f"ClasswiseWrapper has {len(self.labels)} labels, but the metric gave {len(values)} values."
+            )
+        labels = self.labels or range(len(values))
+        return {f"{self._prefix}{label}{self._postfix}": value for label, value in zip(labels, values)}
+
+    def _step(self, values: Any) -> dict[str, Tensor]:
+        named = self.__dict__["_forward_cache"] = self._named(values)
+        return named
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        """Adds a batch to the wrapped metric."""
+        self.metric.update(*args, **kwargs)
+
+    def forward(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        """Adds a batch to the wrapped metric, and names the batch's own result."""
+        return self._step(self.metric(*args, **kwargs))
+
+    def compute(self) -> dict[str, Tensor]:
+        """The wrapped metric's result, by name."""
+        return self._named(self.metric.compute())
+
+    def reset(self) -> None:
+        """Resets the wrapped metric."""
+        self.metric.reset()
+        self._forget()
+
+    def merge_state(self, incoming_state: Metric | Mapping[str, Any]) -> None:
+        """Merges into the wrapped metric."""
+        self.metric.merge_state(
+            incoming_state.metric if isinstance(incoming_state, ClasswiseWrapper) else incoming_state
+        )
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("tp", "fp", "tn", "fn", "skipped_rows"):
+            return getattr(self.metric, name)
+        return super().__getattr__(name)
+
+    @property
+    def update_called(self) -> bool:
+        """Whether there was an update since the last reset."""
+        return self.metric.update_called
+
+    @property
+    def device(self) -> Any:
+        """Where the wrapped metric's state is."""
+        return self.metric.device
