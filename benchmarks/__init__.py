@@ -1,0 +1,1 @@
+"""Speed and memory beside torchmetrics, torcheval and ignite. docs/speed.md has the method and the figures."""

@@ -1,0 +1,58 @@
+"""Comparing results of any kind, and running code in another process."""
+
+import dataclasses
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+
+
+def assert_same(got, want, tolerance=1e-6, dtypes=True):
+    """Equal in structure, shape and dtype. Integers must be equal, and floats close."""
+    if dataclasses.is_dataclass(want):
+        got, want = vars(got), vars(want)
+    if isinstance(want, dict):
+        assert list(got) == list(want)
+        got, want = list(got.values()), list(want.values())
+    if isinstance(want, list | tuple):
+        assert isinstance(got, type(want))
+        assert len(got) == len(want)
+        for ours, theirs in zip(got, want):
+            assert_same(ours, theirs, tolerance, dtypes)
+    elif want is None or isinstance(want, str):
+        assert got == want
+    else:
+        got, want = (x if isinstance(x, torch.Tensor) else torch.as_tensor(x, dtype=torch.float64) for x in (got, want))
+        slack = tolerance if got.is_floating_point() or want.is_floating_point() else 0
+        options = {"rtol": slack, "atol": slack, "equal_nan": True, "check_dtype": dtypes}
+        torch.testing.assert_close(got.detach().cpu(), want.detach().cpu(), **options)
+
+
+def assert_close(got, want, tolerance=1e-6):
+    """Equal in shape, and close in value, whatever holds the numbers."""
+    assert_same(*(torch.as_tensor(x, dtype=torch.float64) for x in (got, want)), tolerance)
+
+
+def fed(metric, *inputs, **keywords):
+    metric.update(*inputs, **keywords)
+    return metric
+
+
+def generator(seed=0):
+    return torch.Generator().manual_seed(seed)
+
+
+def python(*arguments, check=True, cwd=ROOT, **environment):
+    """Runs Python with the package on its path. A variable that is None is unset."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    variables = {**os.environ, "PYTHONPATH": path, "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo", **environment}
+    variables = {name: str(value) for name, value in variables.items() if value is not None}
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, timeout=280, check=False)
+    assert done.returncode == 0 or not check, done.stdout[-3000:] + done.stderr[-6000:]
+    return done

@@ -1,0 +1,230 @@
+"""Every metric, once or more. Each law in test_laws.py runs over all of them, and a missing class fails a test."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+import torchmetrics.classification
+from scipy import stats
+from sklearn import metrics as sk
+
+from torchmetrics_lite import classification, functional
+
+from .helpers import generator
+
+CLASSES, ROWS, GROUPS = 4, 60, 3
+_FUNCTIONS = {"FBetaScore": "fbeta_score", "LogAUC": "logauc", "GroupStatRates": "groups_stat_rates"}
+_FUNCTIONS["MatthewsCorrCoef"] = "matthews_corrcoef"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    arguments: dict
+    # For what torchmetrics lacks: a function of NumPy probabilities, and the same view of our result.
+    oracle: Callable | None = None
+    view: Callable = lambda result: result
+
+    def __repr__(self):
+        shown = {key: value for key, value in self.arguments.items() if not key.startswith("num_")}
+        return self.name + "".join(f"-{key}={value}" for key, value in shown.items()).replace(" ", "")
+
+    @property
+    def task(self):
+        return (
+            next((t for t in ("binary", "multiclass", "multilabel") if self.name.lower().startswith(t)), None)
+            or self.arguments["task"]
+        )
+
+    @property
+    def grows(self):
+        exact = "thresholds" in self.make()._argument_names and self.arguments.get("thresholds") is None
+        return exact or self.samplewise or self.name == "BinaryComparison"
+
+    @property
+    def samplewise(self):
+        return self.arguments.get("multidim_average") == "samplewise"
+
+    @property
+    def weighs(self):
+        return not re.search("Hinge|Calibration|Ranking|Coverage|Comparison", self.name)
+
+    def make(self, package=classification, **more):
+        return getattr(package, self.name)(**self.arguments | more)
+
+    def function(self, *inputs, **more):
+        stem = self.name.removeprefix(self.task.title())
+        snake = _FUNCTIONS.get(stem) or re.sub("(?<=[a-z0-9])(?=[A-Z])", "_", stem).lower()
+        arguments = {key: x for key, x in self.arguments.items() if (key, stem) != ("num_groups", "Fairness")}
+        return getattr(functional, snake if stem == self.name else f"{self.task}_{snake}")(*inputs, **arguments | more)
+
+    def inputs(self, logits=False, rows=ROWS, seed=0, device="cpu"):
+        """What `update` takes. The scores lean towards the target."""
+        random = generator(seed)
+        further = (3,) if self.samplewise or self.name == "MulticlassExactMatch" else ()
+        shape = (rows, *([CLASSES] if self.task == "multilabel" else []), *further)
+        target = torch.randint(CLASSES if self.task == "multiclass" else 2, shape, generator=random)
+        truth = torch.eye(CLASSES)[target].movedim(-1, 1) if self.task == "multiclass" else target - 0.5
+
+        def scores():
+            raw = 1.5 * truth + 1.2 * torch.randn(truth.shape, generator=random)
+            return raw if logits else raw.softmax(1) if self.task == "multiclass" else raw.sigmoid()
+
+        inputs = [scores(), scores(), target] if "Comparison" in self.name else [scores(), target]
+        if "num_groups" in self.arguments:
+            inputs.append(torch.arange(rows) % GROUPS)
+        return [tensor.contiguous().to(device) for tensor in inputs]
+
+    @property
+    def target_index(self):
+        return 2 if "Comparison" in self.name else 1
+
+    def expected(self, inputs):
+        if self.oracle is None:
+            peer = self.make(torchmetrics.classification)
+            peer.update(*inputs)
+            return peer.compute()
+        return torch.as_tensor(np.array(self.oracle(*(tensor.numpy() for tensor in inputs)), dtype=np.float64))
+
+
+def _sized(task, arguments):
+    return {"multiclass": {"num_classes": CLASSES}, "multilabel": {"num_labels": CLASSES}}.get(task, {}) | arguments
+
+
+def rows(stem, tasks="binary multiclass multilabel", oracle=None, view=Case.view, **arguments):
+    return [Case(task.title() + stem, _sized(task, arguments), oracle, view) for task in tasks.split()]
+
+
+def _labels(scores, target):
+    return scores.argmax(1) if scores.ndim > target.ndim else (scores > 0.5).astype(int)
+
+
+def _of_labels(score, **keywords):
+    return lambda scores, target: score(target, _labels(scores, target), **keywords)
+
+
+def _of_scores(score, **keywords):
+    return lambda scores, target: score(target, scores.astype(np.float64), **keywords)
+
+
+def _harmonic(scores, target):
+    return stats.hmean(sk.precision_recall_fscore_support(target, _labels(scores, target), average="macro")[:2])
+
+
+def _recalls_above(thresholds):
+    def oracle(scores, target):
+        return np.stack([((scores > cut) * target).sum(0) / target.sum(0) for cut in thresholds], -1)
+
+    return oracle
+
+
+def _best_f1(scores, target):
+    columns = zip(np.atleast_2d(scores.T), np.atleast_2d(target.T))
+    return [np.nanmax(stats.hmean(sk.precision_recall_curve(t, s)[:2])) for s, t in columns]
+
+
+def _log_auc(scores, target, low=0.01, high=0.35):
+    """torchmetrics places the ends of the range by an unstable sort, which makes it no oracle here."""
+    if scores.ndim > 1:
+        truth = target if target.ndim > 1 else np.eye(CLASSES)[target]
+        return [_log_auc(*column) for column in zip(scores.T, truth.T)]
+    fpr, tpr, _ = sk.roc_curve(target, scores, drop_intermediate=False)
+    inside = (fpr > low) & (fpr < high)
+    heights = [np.interp(low, fpr, tpr), *tpr[inside], np.interp(high, fpr, tpr)]
+    return np.trapezoid(heights, np.log([low, *fpr[inside], high])) / np.log(high / low)
+
+
+def _mcnemar(a, b, target):
+    right_a, right_b = (_labels(scores, target) == target for scores in (a, b))
+    return stats.binomtest(int((right_a & ~right_b).sum()), int((right_a ^ right_b).sum())).pvalue
+
+
+def _listed(sweeps):
+    return sweeps if isinstance(sweeps, list) else [sweeps]
+
+
+MANY = "multiclass multilabel"
+TWO = "binary multiclass"
+CUTS = [0.2, 0.5, 0.7]
+REGISTRY = [
+    *rows("StatScores"),
+    *rows("StatScores", multidim_average="samplewise"),
+    *rows("ConfusionMatrix"),
+    *rows("ConfusionMatrix", "multiclass", normalize="true"),
+    *rows("Accuracy"),
+    *rows("Accuracy", "multiclass", top_k=2),
+    Case("MulticlassAccuracy", {"average": "micro"}),
+    *rows("HammingDistance"),
+    *rows("Precision"),
+    *rows("Recall"),
+    *rows("Specificity"),
+    *rows("NegativePredictiveValue"),
+    *rows("F1Score"),
+    *rows("F1Score", MANY, average=None),
+    *rows("FBetaScore", beta=2.0),
+    *rows("JaccardIndex"),
+    *rows("MatthewsCorrCoef"),
+    *rows("CohenKappa", TWO),
+    *rows("CohenKappa", "multiclass", weights="quadratic"),
+    *rows("ExactMatch", MANY),
+    *rows("ExactMatch", MANY, multidim_average="samplewise"),
+    *rows("ROC"),
+    *rows("ROC", thresholds=CUTS),
+    *rows("PrecisionRecallCurve"),
+    *rows("AUROC"),
+    *rows("AUROC", thresholds=11),
+    *rows("AUROC", "binary multilabel", _of_scores(sk.roc_auc_score), thresholds="auto"),
+    *rows("AUROC", "multiclass", _of_scores(sk.roc_auc_score, multi_class="ovr"), thresholds="auto"),
+    *rows("AveragePrecision"),
+    *rows("AveragePrecision", "binary", thresholds=11),
+    *rows("LogAUC", "binary", _log_auc, fpr_range=(0.01, 0.35)),
+    *rows("LogAUC", MANY, _log_auc, fpr_range=(0.01, 0.35), average=None),
+    *rows("EER"),
+    *rows("PrecisionAtFixedRecall", min_recall=0.71),
+    *rows("RecallAtFixedPrecision", min_precision=0.71),
+    *rows("SensitivityAtSpecificity", min_specificity=0.71),
+    *rows("SpecificityAtSensitivity", min_sensitivity=0.71),
+    *rows("CalibrationError", TWO),
+    *rows("HingeLoss", TWO),
+    *rows("CoverageError", "multilabel"),
+    *rows("RankingAveragePrecision", "multilabel"),
+    *rows("RankingLoss", "multilabel"),
+    *rows("GroupStatRates", "binary", num_groups=GROUPS),
+    *rows("Fairness", "binary", num_groups=GROUPS),
+    *rows("BalancedAccuracy", TWO, _of_labels(sk.balanced_accuracy_score)),
+    *rows("BrierScore", TWO, _of_scores(sk.brier_score_loss)),
+    *rows("LogLoss", TWO, _of_scores(sk.log_loss)),
+    *rows("Precision", "multilabel", _of_labels(sk.precision_score, average="samples"), average="samples"),
+    *rows("Recall", "multilabel", _of_labels(sk.recall_score, average="samples"), average="samples"),
+    *rows("FBetaScore", "multilabel", _of_labels(sk.fbeta_score, average="samples", beta=2), average="samples", beta=2),
+    *rows("JaccardIndex", "multilabel", _of_labels(sk.jaccard_score, average="samples"), average="samples"),
+    *rows("F1Score", MANY, _harmonic, average="harmonic_macro"),
+    *rows(
+        "Recall",
+        "multilabel",
+        lambda scores, target: sk.recall_score(target, scores > [0.2, 0.4, 0.6, 0.8], average="macro"),
+        threshold=[0.2, 0.4, 0.6, 0.8],
+    ),
+    *rows("ThresholdSweep", "binary multilabel", _best_f1, lambda result: [s.best("f1").f1 for s in _listed(result)]),
+    *rows("ThresholdSweep", "binary", _recalls_above(CUTS), lambda sweep: sweep.recall, thresholds=CUTS),
+    *rows("Comparison", TWO, _mcnemar, lambda result: result.accuracy.p_value),
+    *(
+        Case(
+            "ClassificationReport",
+            _sized(task, {"task": task}),
+            _of_labels(sk.f1_score, average=None),
+            lambda report: [row["f1"] for row in report.per_class.values()],
+        )
+        for task in ("binary", "multiclass", "multilabel")
+    ),
+]
+
+# One case for each way of counting, for the laws that are slow and do not depend on the formula.
+STATISTICS = list({case.make()._statistic: case for case in reversed(REGISTRY)}.values())[::-1]
+
+every_metric = pytest.mark.parametrize("case", REGISTRY, ids=repr)
+every_statistic = pytest.mark.parametrize("case", STATISTICS, ids=repr)
+both_readings = pytest.mark.parametrize("logits", [False, True], ids=["probabilities", "logits"])

@@ -1,0 +1,190 @@
+"""The tuned kernels against the reference, through the public classes, over shapes, strides, dtypes and bad values."""
+
+import pytest
+import torch
+from hypothesis import given, settings, strategies as st
+
+from torchmetrics_lite import backend_for, classification, use_backend
+
+from .helpers import assert_same, fed, generator, python
+
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
+LABELS = [torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool, *FLOATS]
+ODD_SCORES = torch.tensor([torch.nan, torch.inf, -torch.inf, 0.0, -0.0, 0.5, 1.0, 1.005, 1.2, -3.0, 1e-30, 0.25])
+
+
+def laid_out(tensor, layout):
+    """The same values behind other strides."""
+    if layout == "reversed":
+        order = list(reversed(range(tensor.ndim)))
+        return tensor.permute(order).contiguous().permute(order)
+    if layout == "channels_last" and tensor.ndim > 2:
+        return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
+    if layout == "padded":
+        return torch.cat([tensor[..., :1], tensor], -1)[..., 1:]
+    return torch.stack([tensor, tensor], -1)[..., 0] if layout == "stepped" else tensor
+
+
+@st.composite
+def problems(draw, most):
+    """A way to build a metric, and a batch for it of about `most` scores at most."""
+    task = draw(st.sampled_from(["Binary", "Multiclass", "Multiclass", "Multilabel"]))
+    classes = 1 if task == "Binary" else draw(st.sampled_from([2, 3, 5, 10, 19, 33, 130, 1000, 2100]))
+    further = draw(st.sampled_from([(), (), (1,), (3,), (2, 5), (64,), (33, 35)]))
+    if classes * torch.Size(further).numel() > most:
+        further = ()
+    rows = draw(st.integers(1, max(1, most // (classes * torch.Size(further).numel()))))
+    arguments = {"Binary": {}, "Multiclass": {"num_classes": classes}, "Multilabel": {"num_labels": classes}}[task]
+    arguments |= {"validate_args": False, "from_logits": draw(st.sampled_from([None, None, True, False]))}
+    arguments["ignore_index"] = draw(st.sampled_from([None, -100, 1, 255]))
+    name = draw(st.sampled_from(["StatScores", "StatScores", "ConfusionMatrix", "ROC", "AUROC", "other"]))
+    if name == "other":
+        name = "GroupStatRates" if task == "Binary" else "ExactMatch"
+    if name == "GroupStatRates":
+        arguments["num_groups"] = draw(st.sampled_from([2, 200]))
+    if name == "StatScores":
+        arguments["multidim_average"] = draw(st.sampled_from(["global", "samplewise"])) if further else "global"
+        if task == "Multiclass":
+            arguments["top_k"] = draw(st.integers(1, min(classes, 5)))
+        if task == "Multilabel" and draw(st.booleans()):
+            arguments["threshold"] = torch.linspace(0, 1, classes)
+    if name in ("ROC", "AUROC"):
+        arguments["thresholds"] = draw(st.sampled_from([5, 200, [0.9, 0.25, 0.25], "auto" if classes < 20 else 3]))
+    random = generator(draw(st.integers(0, 1000)))
+    shape = (rows, *([classes] if task != "Binary" else []), *further)
+    row_shape = (rows, *further) if task == "Multiclass" else shape
+    limit = classes if task == "Multiclass" else 2
+
+    def labels(limit):
+        values = torch.randint(limit, row_shape, generator=random)
+        odd = torch.tensor([-100, 255, limit, -1])[torch.randint(4, row_shape, generator=random)]
+        values = values.where(torch.rand(row_shape, generator=random) > draw(st.sampled_from([0, 0.2])), odd)
+        return values.to(draw(st.sampled_from(LABELS)))
+
+    if name not in ("ROC", "AUROC") and arguments.get("top_k", 1) == 1 and not draw(st.integers(0, 4)):
+        preds = labels(limit).long()
+    else:
+        preds = torch.rand(shape, generator=random)
+        preds = draw(st.sampled_from([preds, preds.logit(), (4 * preds).round() / 4]))
+        odd = ODD_SCORES[torch.randint(len(ODD_SCORES), shape, generator=random)]
+        preds = preds.where(torch.rand(shape, generator=random) > draw(st.sampled_from([0, 0.3 / classes])), odd)
+        preds = preds.to(draw(st.sampled_from(FLOATS)))
+    inputs = [preds, labels(limit), *([labels(arguments["num_groups"])] if name == "GroupStatRates" else [])]
+    layouts = [
+        draw(st.sampled_from(["plain", "plain", "reversed", "channels_last", "padded", "stepped"])) for _ in inputs
+    ]
+    return task + name, arguments, inputs, layouts
+
+
+def check(problem, backend, device):
+    name, arguments, inputs, layouts = problem
+    states = []
+    for chosen, place in ((backend, device), ("torch", "cpu")):
+        with use_backend(chosen):
+            metric = getattr(classification, name)(**arguments)
+            for _ in range(1 + (place != "cpu" or chosen != "triton")):  # The second launch takes the cached path.
+                metric.reset()
+                metric.update(*(laid_out(tensor.to(place), layout) for tensor, layout in zip(inputs, layouts)))
+        states.append(metric.metric_state)
+    if name.startswith("Multiclass") and "thresholds" in arguments and arguments["from_logits"] is not False:
+        # A log-odds may round to either side of an edge: each class keeps its rows, and hardly any change their bin.
+        got, want = (state["_table"].cpu() for state in states)
+        assert_same(got[:8], want[:8])
+        moved = (got - want)[8:].view(-1, metric._job.bins).cumsum(1)
+        assert not moved[:, -1].any()
+        assert moved.count_nonzero() <= inputs[0].numel() // 1000 * (arguments["thresholds"] == "auto")
+    else:
+        assert_same(*states, 0)
+
+
+@settings(max_examples=600)
+@given(problems(20_000))
+def test_numba_equals_the_reference(problem):
+    check(problem, "numba", "cpu")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@settings(max_examples=100)
+@given(problems(2500))
+def test_triton_in_the_interpreter_equals_the_reference(problem):
+    check(problem, "triton", "cpu")
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("most", [300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000])
+@settings(max_examples=40)
+@given(data=st.data())
+def test_triton_equals_the_reference(most, data):
+    check(data.draw(problems(most)), "triton", "cuda")
+
+
+@pytest.mark.parametrize(
+    ("metric", "shape", "target_shape"),
+    [
+        (classification.BinaryStatScores(), (1_000_003,), (1_000_003,)),
+        (classification.BinaryROC(200), (1_000_003,), (1_000_003,)),
+        (classification.BinaryAUROC(), (200_003,), (200_003,)),
+        (classification.MultilabelStatScores(7, average=None), (100_003, 7), (100_003, 7)),
+        (classification.MulticlassStatScores(100, average=None), (10_003, 100), (10_003,)),
+        (classification.MulticlassConfusionMatrix(5), (3, 5, 301, 303), (3, 301, 303)),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_threads_share_a_large_batch(metric, shape, target_shape):
+    inputs = torch.randn(shape, generator=generator()), torch.randint(2, target_shape, generator=generator(1))
+    with use_backend("torch"):
+        want = fed(metric.clone(), *inputs).compute()
+    torch.set_num_threads(3)
+    try:
+        assert_same(fed(metric.clone(), *inputs).compute(), want, 0)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+
+
+def test_the_tuned_backend_is_the_default(device):
+    assert backend_for(torch.zeros(1, device=device)) == {"cpu": "numba", "cuda": "triton"}[device.type]
+
+
+def test_a_forced_backend_that_cannot_run_raises():
+    with pytest.raises(ValueError, match="Unknown backend 'cython'"), use_backend("cython"):
+        pass
+    with use_backend("numba"), pytest.raises(RuntimeError, match="forced, but cannot count a tensor on meta"):
+        classification.BinaryAccuracy().update(torch.zeros(2, device="meta"), torch.zeros(2, device="meta"))
+
+
+def test_the_environment_forces_a_backend():
+    code = "import torch, torchmetrics_lite as t; print(t.backend_for(torch.zeros(1)))"
+    assert python("-c", code, TORCHMETRICS_LITE_BACKEND="torch").stdout == "torch\n"
+
+
+def test_without_numba_it_falls_back_with_one_warning():
+    code = """if True:
+        import sys, warnings
+        sys.modules["numba"] = sys.modules["triton"] = None
+        warnings.simplefilter("always")
+        from torchmetrics_lite.functional import binary_accuracy, binary_auroc
+        for function in (binary_accuracy, binary_auroc, binary_accuracy):
+            print(float(function([0.1, 0.6, 0.4, 0.9], [0, 0, 1, 1])))
+    """
+    done = python("-c", code)
+    assert done.stdout.split() == ["0.5", "0.75", "0.5"]
+    assert done.stderr.count("counts with torch, which is slower") == 1
+
+
+def test_an_unwritable_numba_cache_changes_nothing(tmp_path):
+    (blocked := tmp_path / "file").touch()
+    code = """if True:
+        from torchmetrics_lite._kernels.cpu import ranking
+        import torch
+        print(ranking.ordered_pairs(torch.tensor([[0.1, 0.6, 0.4, 0.9]]), torch.tensor([[0, 0, 1, 1]])).tolist())
+    """
+    folders = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": blocked / "cache"}
+    done = python("-W", "error", "-c", code, **folders)
+    assert done.stdout == "[[6], [2], [2]]\n"
+
+
+def test_triton_kernels_compile_with_wide_loads_and_no_spills():
+    report = python("-m", "tests.compile_kernels", TRITON_INTERPRET=None).stdout
+    assert report.count("sm_80") == report.count("sm_90") >= 12
