@@ -47,7 +47,8 @@ def training_step(device):
                 "ours": contenders.ours(workloads.SIX, device),
                 **contenders.peers(replace(workloads.SIX, call="forward"), device),
             }
-            calls = {key: lambda add=getattr(one, call): add(step(), target) for key, one in both.items()}
+            adds = {key: getattr(one, call) for key, one in both.items()}
+            calls = {key: lambda add=add: add(step(), target) for key, add in adds.items()}
             times = race({"bare": step, **calls}, device, rounds=41, turn=0.02)
             shares = [
                 f"{1 - times['bare'] / times[key]:.1%}" if key in times else "" for key in ("ours", "torchmetrics")

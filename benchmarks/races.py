@@ -42,9 +42,8 @@ def measure(work, device, **timing):
             continue
         # Peers break ties and round 16-bit scores in their own ways, and ignite has no mean over the classes seen.
         if name != "ignite" or work.shape[0] >= 3 * work.classes:
-            torch.testing.assert_close(
-                got, want, rtol=0.02, atol=0.005, msg=f"{name} disagrees on {work}: {got} for {want}"
-            )
+            apart = (got - want).abs().sum() / want.abs().sum().clamp(min=1)
+            assert got.shape == want.shape and apart < 0.01, f"{name} is {apart:.1%} off our answer on {work}"
         entrants[name] = peer
     read, reads = plain_read(inputs)
     times = race({name: _call(one, work, inputs) for name, one in entrants.items()} | {"read": read}, device, **timing)

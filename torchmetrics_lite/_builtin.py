@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from . import _questions, distributed
-from ._errors import InvalidInputError, warn
+from ._errors import InvalidInputError
 from ._families import Family
 from ._formulas.intervals import Interval
-from ._kernels.job import BAD, COUNTED, DOUBLE, NAN, TALLY
+from ._kernels.job import BAD, DOUBLE, NAN, TALLY
 from ._state import CPU, Store, Values, fresh, home, map_tensors
-from ._statistics.base import TABLE, Staged, Stream, accumulate, job_for, on_host, staged
+from ._statistics.base import TABLE, Staged, Stream, accumulate, fetch_tally, job_for, on_host, staged
 from ._statistics.inputs import Batch
 from ._statistics.review import objection, review
 from ._types import Data, Strategy
@@ -205,7 +205,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         batch = self._accept(*self._inputs(*args, **kwargs), keep_graph=True)
         own = self._count_alone(batch, (self,))
         self._absorb(own)
-        return self._score(own, batch, [])
+        return self._score(own, batch, {})
 
     def _count_alone(self, batch: Batch, members: Sequence["BuiltinMetric[Any]"]) -> Values:
         own = fresh(self._store.slots, self._store.device)
@@ -217,7 +217,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         change = map_tensors(Tensor.detach, own) if self._statistic.differentiable else own
         self._commit(lambda: accumulate(self._store.values, change))
 
-    def _score(self, own: Values, batch: Batch, readouts: list[tuple[Any, Any]]) -> Result:
+    def _score(self, own: Values, batch: Batch, readouts: dict[Any, Any]) -> Result:
         """The result of a batch that was just absorbed. Members that share a state also share `readouts`."""
         store, settings = self._store, self._settings
         tally = store.values[TABLE]
@@ -225,47 +225,44 @@ class BuiltinMetric(Metric[Result], wrap=False):
             tallied = {TABLE: replace(store.slots[TABLE], default=torch.zeros_like(tally[:TALLY]))}
             parts = [(store.slots, own, store.device), (tallied, {TABLE: tally[:TALLY]}, store.device)]
             own, whole = distributed._synchronise(parts, self.process_group, self.dist_sync_fn)
-            tally, readouts = whole[TABLE], []
-        key = settings.normalization, settings.thresholds_dtype
-        if not readouts or readouts[0][0] != key:
-            readouts[:] = [(key, self._read_batch(own, tally, batch.preds.dtype == torch.float64))]
-        result: Result = map_tensors(squeezed, self._family.formula(readouts[0][1], settings))
+            tally, readouts = whole[TABLE], {}
+        arrays = self._family.takes_arrays
+        key = arrays, settings.normalization, settings.thresholds_dtype
+        if key not in readouts:
+            readouts[key] = self._read_batch(own, tally, batch.preds.dtype == torch.float64, arrays)
+        result: Result = map_tensors(squeezed, self._family.formula(readouts[key], settings))
         self.__dict__["_forward_cache"] = map_tensors(Tensor.detach, result) if self.is_differentiable else result
         return result
 
     # Reading the state
 
-    def _read_batch(self, values: Values, tally: Tensor, double: bool) -> Any:
-        known = self._statistic.reads_scale and on_host(tally)
-        return self._statistic.read(
-            self._job, values, Stream(tally[:TALLY].tolist() if known else tally, double), self._settings
-        )
-
-    def _read(self) -> tuple[Any, bool]:
-        """The read-out over all ranks, and whether it holds any rows."""
-        values = self._whole()
-        self._ready()
-        if self._in_forward and self._local is not None:
-            return self._read_batch(values, self._local.values[TABLE], False), False
-        tally = values[TABLE][:TALLY].tolist()
-        review(self._settings, self._statistic, tally)
-        return self._statistic.read(self._job, values, Stream(tally, tally[DOUBLE] > 0), self._settings), tally[
-            COUNTED
-        ] > 0
+    def _read_batch(self, values: Values, tally: Tensor, double: bool = False, arrays: bool = False) -> Any:
+        """A read-out that never waits for the device. `tally` is that of the whole stream."""
+        stream = Stream(fetch_tally(tally), double, arrays) if on_host(tally) else Stream(tally, double)
+        return self._statistic.read(self._job, values, stream, self._settings)
 
     def _read_local(self) -> Any:
         self._ready()
         stream = self._local if self._in_forward and self._local is not None else self._store
-        return self._read_batch(self._store.values, stream.values[TABLE], False)
+        return self._read_batch(self._store.values, stream.values[TABLE])
+
+    def _read(self) -> Any:
+        """The read-out over all ranks."""
+        values = self._whole()
+        self._ready()
+        review(self._settings, self._statistic, tally := fetch_tally(values[TABLE]))
+        return self._statistic.read(self._job, values, Stream(tally, tally[DOUBLE] > 0), self._settings)
+
+    def _result(self) -> Any:
+        if self._in_forward:
+            return self._family.formula(self._read_local(), self._settings)
+        values = self._whole()
+        self._ready()
+        return self._family.result(self._statistic, self._job, values, fetch_tally(values[TABLE]), self._settings)
 
     def compute(self) -> Result:
         """The result over all batches since the last reset, and over all ranks."""
-
-        def result() -> Any:
-            readout, any_rows = self._read()
-            return self._family.result(readout, self._settings, warn if any_rows else None)
-
-        return self._cached(result)
+        return self._cached(self._result)
 
     @property
     def skipped_rows(self) -> int:
@@ -283,7 +280,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         >>> metric.compute(), metric.baseline("majority")
         (tensor(0.7500), tensor(0.7500))
         """
-        result: Result = _questions.baseline(self._family, self._read()[0], self._settings, strategy)
+        result: Result = _questions.baseline(self._family, self._read(), self._settings, strategy)
         return result
 
     def confidence_interval(self, level: float = 0.95, *, seed: int = 0) -> Interval:
@@ -297,4 +294,4 @@ class BuiltinMetric(Metric[Result], wrap=False):
         >>> print(metric.confidence_interval(0.95))
         0.7500 [0.6570, 0.8245] (Wilson)
         """
-        return _questions.confidence_interval(self._family, self._read()[0], self._settings, level, seed)
+        return _questions.confidence_interval(self._family, self._read(), self._settings, level, seed)

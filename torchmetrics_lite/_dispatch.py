@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import torch
 
-from ._errors import InvalidInputError, warn
+from ._errors import InvalidInputError
 from ._families import Family
-from ._kernels.job import BAD, COUNTED, DOUBLE, NAN, TALLY
+from ._kernels.job import BAD, NAN
 from ._state import CPU, fresh, has_float64
-from ._statistics.base import TABLE, Stream, job_for
+from ._statistics.base import TABLE, fetch_tally, job_for
 from ._statistics.inputs import Batch, as_tensor, device_of, without_target
-from ._statistics.review import objection, review
+from ._statistics.review import objection
 
 Returned = TypeVar("Returned")
 
@@ -36,12 +36,10 @@ def evaluate(name: str, family: Family, task: str, scope: Mapping[str, Any]) -> 
     job, values = job_for(statistic, batch.preds.device), fresh(statistic.slots(), batch.preds.device)
     if batch.target.numel() and (commit := statistic.stage(job, values, batch)[2]):
         commit()
-    tally = values[TABLE][:TALLY].tolist()
+    tally = fetch_tally(values[TABLE])
     if refusal := objection(settings, tally[BAD], tally[NAN]):
         raise InvalidInputError(refusal)
-    review(settings, statistic, tally)
-    readout = statistic.read(job, values, Stream(tally, tally[DOUBLE] > 0), settings)
-    result: Returned = family.result(readout, settings, warn if tally[COUNTED] else None)
+    result: Returned = family.result(statistic, job, values, tally, settings)
     return result
 
 

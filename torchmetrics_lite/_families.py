@@ -5,18 +5,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ._errors import warn
 from ._formulas import agreement, areas, comparison, counts, curves, fairness, report, sums, sweep
 from ._formulas.counts import RatioFormula
+from ._kernels.job import COUNTED, DOUBLE, Job
 from ._settings import Settings, parse_settings
+from ._state import CPU, Values, home
 from ._statistics import row_sums
-from ._statistics.base import Statistic
+from ._statistics.base import Statistic, Stream
 from ._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
 from ._statistics.histogram import AutoHistogram, Histogram
 from ._statistics.label_sets import LabelsAndSets, LabelSets
 from ._statistics.pairs import Pairs
+from ._statistics.review import review
 from ._statistics.scores import Scores
 
 Formula = Callable[[Any, Settings], Any]
@@ -32,6 +37,7 @@ class Family:
     averages: tuple[str | None, ...] = _USUAL
     divides: bool = False  # takes zero_division
     differentiable: bool = False
+    takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
     caveat: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
     micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
@@ -55,10 +61,14 @@ class Family:
             keywords["zero_division"] = 0
         return keywords
 
-    def result(self, readout: Any, settings: Settings, warn: Callable[[str], None] | None) -> Any:
-        if warn is not None and self.caveat is not None and (caveat := self.caveat(readout, settings)):
+    def result(self, statistic: Statistic, job: Job, values: Values, tally: list[int], settings: Settings) -> Any:
+        """The value of a whole stream, after its errors and warnings."""
+        review(settings, statistic, tally)
+        readout = statistic.read(job, values, Stream(tally, tally[DOUBLE] > 0, self.takes_arrays), settings)
+        result = self.formula(readout, settings)
+        if tally[COUNTED] and self.caveat is not None and (caveat := self.caveat(readout, settings)):
             warn(f"{settings.name}: {caveat}")
-        return self.formula(readout, settings)
+        return result.to(home(job.device, result.dtype)) if self.takes_arrays and job.device != CPU else result
 
 
 def _rounded(formula: Formula) -> Formula:
@@ -85,10 +95,17 @@ def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = N
     def value(readout: Any, settings: Settings) -> Tensor:
         if settings.average == "samples":
             return sums.samples_mean(ratio.__name__, readout, settings).to(settings.dtype)
-        result: Tensor = over_classes(readout, settings)
-        return result.to(settings.dtype)
+        result = over_classes(readout, settings)
+        return (result if isinstance(result, Tensor) else torch.from_numpy(np.asarray(result))).to(settings.dtype)
 
-    return Family(_counts, value, averages=(*_USUAL, *more_averages), divides=True, **{"proportion": ratio, **fields})
+    return Family(
+        _counts,
+        value,
+        averages=(*_USUAL, *more_averages),
+        divides=True,
+        takes_arrays=True,
+        **{"proportion": ratio, **fields},
+    )
 
 
 STAT_SCORES = Family(_counts, counts.stat_scores, None, divides=True)

@@ -91,7 +91,7 @@ class Plan:
         states = {}
         for (_, members), batch, own in zip(groups, batches, counted):
             members[0]._absorb(own)
-            states |= dict.fromkeys(map(id, members), (own, batch, []))
+            states |= dict.fromkeys(map(id, members), (own, batch, {}))
         # In the members' order, which is the same on every rank however they share.
         results = {id(m): m._score(*states[id(m)]) for members in self.alike for m in members}
         results |= {id(metric): metric(*args, **keywords) for metric, keywords in zip(self.others, selected)}
@@ -108,6 +108,8 @@ class Plan:
 
     def synchronise(self) -> None:
         """Syncs all members in the same collectives. What is sent does not depend on how this rank's members share."""
+        if not any(inner(metric)._needs_sync() for metric in self.metrics):
+            return
         rounds: dict[Any, list[Sequence[Metric]]] = {}
         alike, others = _sort_out(self.metrics)  # Options may have been set since the plan was made.
         for members in (*alike, *([metric] for metric in others)):

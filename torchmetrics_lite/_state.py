@@ -183,10 +183,12 @@ class Store:
             if slot.lazy and not (self.captured and name in self.values):
                 self.values.pop(name, None)
                 self.owned.pop(name, None)
-            elif slot.zeros:
+            elif slot.default is None:
+                self.values[name] = []
+            elif slot.zeros and self.values[name] is self.owned.get(name):
                 self.values[name].zero_()
             else:
-                self.put(name, [] if slot.default is None else slot.default)
+                self.put(name, slot.default)
         self.touched, self.updates, self.stamp = False, 0, None
 
     def merge(self, other: "Store") -> None:

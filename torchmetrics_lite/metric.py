@@ -303,13 +303,15 @@ class Metric(nn.Module, ABC, Generic[Result]):
         return synced[1] if synced is not None and current else self._store.values
 
     def _cached(self, compute: Callable[[], Result]) -> Result:
-        if self._local is not None or any(True for _ in self.children()):
-            return map_tensors(_handed_out, compute())  # type: ignore[no-any-return]
-        if self._computed is None or self._computed[0] is not self._stamp():
-            with torch.no_grad():
+        # A metric within this one changes without our knowledge.
+        if self._local is not None or self._modules or not self.compute_with_cache:
+            result = compute()
+        else:
+            if self._computed is None or self._computed[0] is not self._stamp():
                 result = compute()
-            self._computed = self._store.stamp or self._stamp(), result
-        return map_tensors(_handed_out, self._computed[1])  # type: ignore[no-any-return]
+                self.__dict__["_computed"] = self._store.stamp or self._stamp(), result
+            result = self._computed[1]  # type: ignore[index]
+        return map_tensors(_handed_out, result)  # type: ignore[no-any-return]
 
     def sync(
         self,

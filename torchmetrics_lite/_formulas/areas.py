@@ -35,8 +35,9 @@ def class_average(
     """Averages an area, which is NaN and left out for a class without the rows that it needs."""
     if settings.average == "micro":
         ranking = ranking.pooled()
-    defined = (ranking.positives * ranking.negatives if needs_negatives else ranking.positives) > 0
-    return _mean(per_class(ranking).where(defined, torch.nan), ranking, settings)
+    areas = per_class(ranking)
+    defined = (ranking.positives * ranking.negatives if needs_negatives else ranking.positives).bool()
+    return _mean(areas.where(defined, torch.nan), ranking, settings)
 
 
 def _mean(values: Tensor, ranking: Ranking, settings: Settings) -> Tensor:

@@ -1,8 +1,12 @@
-"""Ratios of TP, FP, TN and FN, and the one place where they are averaged and 0/0 is settled."""
+"""Ratios of TP, FP, TN and FN, and the one place where they are averaged and 0/0 is settled.
+
+The ratios and their averages also take small counts as NumPy arrays, on which an operation costs a fifth of torch's.
+"""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,7 +35,14 @@ class Ratio(NamedTuple):
     whole: Tensor
 
     def value(self, zero_division: float) -> Tensor:
-        return (self.part / self.whole).nan_to_num_(zero_division)
+        if isinstance(self.part, Tensor):
+            return (self.part / self.whole).nan_to_num_(zero_division)
+        empty = self.whole == 0
+        return np.where(empty, zero_division, self.part / (self.whole + empty))
+
+
+def _where(condition: Any, values: Any, otherwise: float) -> Tensor:
+    return (torch.where if isinstance(condition, Tensor) else np.where)(condition, values, otherwise)  # type: ignore[no-any-return, operator]
 
 
 RatioFormula = Callable[[Counts, Settings], Ratio]
@@ -69,18 +80,21 @@ def f_beta(counts: Counts, settings: Settings) -> Ratio:
     """Weighted harmonic mean of precision and recall; beta > 1 favours recall."""
     square = settings.beta**2
     hits = (1 + square) * counts.tp
-    return Ratio(hits, hits.add(counts.fn, alpha=square) + counts.fp)
+    return Ratio(hits, hits + square * counts.fn + counts.fp)
 
 
 def mean(values: Tensor, weights: Tensor, empty: float) -> Tensor:
     """The weighted mean over the last axis, without the values that are NaN."""
-    return Ratio((values * weights).nansum(-1), (weights * (values == values)).sum(-1)).value(empty)
+    known = values == values
+    return Ratio((_where(known, values, 0) * weights).sum(-1), (weights * known).sum(-1)).value(empty)
 
 
 def without_ignored_class(values: Tensor, settings: Settings) -> Tensor:
     if settings.ignored_class is None:
         return values
-    return values * (torch.arange(values.shape[-1], device=values.device) != settings.ignored_class)
+    values = values * 1
+    values[..., settings.ignored_class] *= 0
+    return values
 
 
 def class_weights(counts: Counts, settings: Settings, by_support: bool = False) -> Tensor:
@@ -89,7 +103,7 @@ def class_weights(counts: Counts, settings: Settings, by_support: bool = False) 
     if settings.average == "weighted":
         return support
     if settings.task != "multiclass":
-        return torch.ones_like(support)
+        return support >= 0
     return without_ignored_class((support if by_support else support + counts.fp) > 0, settings)
 
 
@@ -99,7 +113,7 @@ def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tenso
     if settings.average == "harmonic_macro":
         p, r = (_macro(part, counts, settings) for part in (precision, recall))
         square = settings.beta**2
-        return ((1 + square) * p * r / (square * p + r)).where(p + r != 0, 0)
+        return _where(p + r != 0, Ratio((1 + square) * p * r, square * p + r).value(torch.nan), 0)
     if settings.average is None:
         return formula(counts, settings).value(settings.zero_division)
     return _macro(formula, counts, settings)
@@ -131,8 +145,7 @@ def hamming_distance(counts: Counts, settings: Settings) -> Tensor:
         distance = mean(values, class_weights(counts, settings), settings.zero_division)
     else:
         distance = 1 - averaged(accuracy, counts, settings)
-    seen = accuracy(counts, settings).whole.any()
-    return distance.where(seen, settings.zero_division)
+    return _where(accuracy(counts, settings).whole.any(), distance, settings.zero_division)
 
 
 def balanced_accuracy(counts: Counts, settings: Settings) -> Tensor:

@@ -26,7 +26,7 @@ class Curve:
     logits: Tensor | bool
     dtype: torch.dtype  # of thresholds in results
     given: Tensor | None = None  # The thresholds, if the user chose them. Otherwise the cuts part all scores.
-    order: Tensor | None = None  # the user's order, as indices into ours
+    order: Tensor | None = None  # the user's order as indices into ours, unless it is ascending
     binned: bool = False
 
     def thresholds(self) -> Tensor:
@@ -36,8 +36,8 @@ class Curve:
 
     def rates(self, from_origin: bool) -> tuple[Tensor, Tensor]:
         """False and true positive rates, which are 0 without negatives or positives."""
-        start = (int(from_origin), 0)
-        return Ratio(pad(self.fp, start), self.negatives).value(0), Ratio(pad(self.tp, start), self.positives).value(0)
+        fp, tp = (pad(self.fp, (1, 0)), pad(self.tp, (1, 0))) if from_origin else (self.fp, self.tp)
+        return Ratio(fp, self.negatives).value(0), Ratio(tp, self.positives).value(0)
 
     def precision(self) -> Tensor:
         """NaN above the highest score where the user chose the thresholds, as in torchmetrics; otherwise 1."""
@@ -150,7 +150,7 @@ def one_sided(consequence: str, needs_negatives: bool, ranking: Ranking, setting
     if settings.average == "micro":
         ranking = ranking.pooled()
     for kind, totals in [("positives", ranking.positives), ("negatives", ranking.negatives)][: 1 + needs_negatives]:
-        missing = [c for c in (totals.flatten() == 0).nonzero()[:, 0].tolist() if c != settings.ignored_class]
+        missing = [c for c, rows in enumerate(totals.reshape(-1).tolist()) if not rows and c != settings.ignored_class]
         if missing and totals.ndim == 0:
             return f"the target has no {kind}, so {consequence}."
         if missing:

@@ -37,6 +37,7 @@ class Stream(NamedTuple):
 
     tally: list[int] | Tensor  # left on the device where fetching it would wait
     double: bool  # whether any were float64
+    arrays: bool = False  # whether counts may be read out as NumPy arrays
 
 
 @dataclass(frozen=True)
@@ -192,8 +193,13 @@ def on_host(tensor: Tensor) -> bool:
     return tensor.is_cpu and not torch.compiler.is_compiling()
 
 
+def fetch_tally(table: Tensor) -> list[int]:
+    tally: list[int] = (table.numpy() if table.is_cpu else table)[:TALLY].tolist()
+    return tally
+
+
 def flaws(tally: Tensor) -> tuple[int, int]:
-    bad, nan = tally[BAD : NAN + 1].tolist() if on_host(tally) else (0, 0)
+    bad, nan = fetch_tally(tally)[BAD : NAN + 1] if on_host(tally) else (0, 0)
     return bad, nan
 
 

@@ -11,14 +11,15 @@ from .._errors import InvalidInputError
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
 from .._kernels.bins import plain_cuts
-from .._kernels.job import COUNTS, MATRIX, THRESHOLD, Job
+from .._kernels.job import COUNTS, MATRIX, TALLY, THRESHOLD, Job
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, has_float64, precise
 from . import inputs
-from .base import TABLE, Staged, Statistic, Stream, Tabulated, choose, counted, joined, logit, staged
+from .base import TABLE, WEIGHTED, Staged, Statistic, Stream, Tabulated, choose, counted, joined, logit, staged
 from .inputs import Batch
 
 SAMPLES = "_samples"
+_MOST_AS_ARRAYS = 1 << 14
 
 
 def cut_fields(settings: Settings) -> dict[str, Any]:
@@ -47,16 +48,29 @@ class Thresholded(Statistic):
             return self._job(device, COUNTS, top_k=self.top_k, evidence=self.from_logits is False, **fields)
         return self._job(device, THRESHOLD, **threshold_cuts(self.threshold, self.raw, device), **fields)
 
-    def _counts(self, table: Tensor, logits: Tensor | bool) -> Counts:
-        """Counts from a table whose last axis holds one class's cells."""
-        weighted = table.is_floating_point()
+    def _counts(self, table: Any, logits: Tensor | bool) -> Counts:
+        """Counts from a tensor or an array whose last axis holds one class's cells."""
+        if isinstance(table, Tensor):
+            weighted, table, columns = table.is_floating_point(), precise(table), _tensor_columns
+        else:
+            weighted, table, columns = False, table.astype(np.float64), _array_columns
         if self.task == "multiclass":
-            tp, fp, fn = precise(table).unbind(-1)
+            tp, fp, fn = columns(table)
             support = tp + fn
-            return Counts(tp, fp, (support.sum(-1, keepdim=True) - support - fp).clamp_(min=0), fn, weighted)
-        cube = precise(table).view(*table.shape[:-1], 2, 2, 2)  # target, above the logit cut, above the other cut
-        tn, fp, fn, tp = choose(logits, lambda reading: cube.sum(reading - 2)).flatten(-2).unbind(-1)
+            tn = support.sum(-1)[..., None] - support - fp
+            return Counts(tp, fp, tn.clip(min=0) if weighted else tn, fn, weighted)
+        rest = table.shape[:-1]
+        cube = table.reshape(*rest, 2, 2, 2)  # target, above the logit cut, above the other cut
+        tn, fp, fn, tp = columns(choose(logits, lambda reading: cube.sum(reading - 2)).reshape(*rest, 4))
         return Counts(tp, fp, tn, fn, weighted)
+
+
+def _tensor_columns(table: Any) -> Any:
+    return table.unbind(-1)
+
+
+def _array_columns(table: Any) -> Any:
+    return table.T
 
 
 def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device) -> dict[str, Any]:
@@ -85,10 +99,12 @@ class ClassCounts(Thresholded, Tabulated):
         return self._counting_job(device, pooled=self.classes is None, groups=self.groups)
 
     def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Counts:
-        table = self.table(values)
-        return self._counts(
-            table if self.task == "binary" and not self.groups else table.view(-1, job.cells), self.logits(stream)
-        )
+        if stream.arrays and job.table_size <= _MOST_AS_ARRAYS and WEIGHTED not in values:
+            table = values[TABLE].numpy(force=True)[TALLY:]
+        else:
+            table = self.table(values)
+        one_class = self.task == "binary" and not self.groups
+        return self._counts(table if one_class else table.reshape(-1, job.cells), self.logits(stream))
 
 
 @dataclass(frozen=True)

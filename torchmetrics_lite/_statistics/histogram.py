@@ -74,7 +74,9 @@ class Histogram(_Histogram):
         # How many bins lie above each threshold's cut, less one.
         places = len(merged) - 1 - np.searchsorted(merged, readings)
         single, double = (self._cuts(merged, dtype, device) for dtype in (np.float32, np.float64))
-        notes = {"places": places, "readings": readings, "order": np.argsort(order)}
+        notes = {"places": places, "readings": readings}
+        if (np.diff(given) < 0).any():
+            notes["order"] = np.argsort(order)
         uploaded = {name: upload(array, home(device, torch.float64)) for name, array in notes.items()}
         return self._job(device, HISTOGRAM, bins=len(merged) + 1, single=single, double=double, notes=uploaded)
 
@@ -86,10 +88,10 @@ class Histogram(_Histogram):
         logits = self._logits(stream, settings)
         above = self._at_or_above(job, values, logits)
         places, cuts = (choose(logits, job.notes[name].__getitem__) for name in ("places", "readings"))
-        found = above[..., places]
+        found = above.index_select(-1, places)
         fp, tp = (found * (cuts < torch.inf) if self.strict else found).unbind(-2)
         negatives, positives = above[..., -1:].unbind(-2)
-        given, order = job.notes["readings"][0], job.notes["order"]
+        given, order = job.notes["readings"][0], job.notes.get("order")
         curve = Curve(cuts, tp, fp, positives, negatives, logits, settings.thresholds_dtype, given, order, binned=True)
         return _Binned(curve, WEIGHTED in values)
 

@@ -13,7 +13,7 @@ from .._kernels import reference
 from .._kernels.job import BAD, NAN, Job
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, home, precise
-from .base import TABLE, Staged, Statistic, Stream, counted, flaws, joined, on_host, staged
+from .base import TABLE, Staged, Statistic, Stream, counted, fetch_tally, flaws, joined, on_host, staged
 from .counts import threshold_cuts
 from .inputs import Batch
 
@@ -29,22 +29,23 @@ class Exact(Ranking):
         self._scores, self._labels, self._weights, self._logits, self._binary = scores, labels, weights, logits, binary
         self.weighted = weights is not None
 
-    def _shaped(self, per_class: Tensor) -> Tensor:
-        return precise(per_class[0] if self._binary else per_class)
-
-    def _total(self, label: int) -> Tensor:
-        chosen = self._labels == label
-        if self._weights is not None:
-            return self._shaped((self._weights * chosen).sum(1))
-        return self._shaped(chosen.count_nonzero().view(1) if self._binary else chosen.sum(1))
+    def _columns(self, totals: Tensor) -> tuple[Tensor, ...]:
+        return precise(totals[:, 0] if self._binary else totals).unbind()
 
     @functools.cached_property
+    def _totals(self) -> tuple[Tensor, ...]:
+        marks, weights = (self._labels == 1, self._labels == 0), self._weights
+        if weights is not None:
+            return self._columns(torch.stack([(mark * weights).sum(1) for mark in marks]))
+        return self._columns(torch.stack([x.count_nonzero().view(1) if self._binary else x.sum(1) for x in marks]))
+
+    @property
     def positives(self) -> Tensor:  # type: ignore[override]
-        return self._total(1)
+        return self._totals[0]
 
-    @functools.cached_property
+    @property
     def negatives(self) -> Tensor:  # type: ignore[override]
-        return self._total(0)
+        return self._totals[1]
 
     def curves(self) -> Curve | list[Curve]:
         curves = []
@@ -61,7 +62,8 @@ class Exact(Ranking):
     def ordered_share(self) -> Tensor | None:
         if self._weights is not None or not self._scores.numel():
             return None
-        pairs, positives, negatives = map(self._shaped, _kernels.ordered_pairs(self._scores, self._labels))
+        pairs, positives, negatives = self._columns(_kernels.ordered_pairs(self._scores, self._labels))
+        self._totals = positives, negatives
         return pairs / (2 * positives * negatives)
 
 
@@ -117,7 +119,7 @@ class Scores(Statistic):
         scores, labels, weights = self._stored(job, values)
         device = home(scores.device, torch.float64)
         scores, labels = reference.widen(scores.to(device)), labels.to(device)
-        if values[TABLE][BAD : NAN + 1].any():
+        if any(fetch_tally(values[TABLE])[BAD : NAN + 1]):
             # Labels were judged when they came. Rows that are out for their scores are rare, and are found only now.
             valid = torch.cat([rows.valid for rows in reference.screen(job, scores, labels)])
             labels = labels.where(valid.view(labels.shape), -1)

@@ -118,7 +118,7 @@ class AreaMetric(BuiltinMetric[Tensor]):
         """
         if self._settings.thresholds is None:
             return self.compute(), self.compute()
-        return areas.auroc_bounds(self._read()[0], self._settings)
+        return areas.auroc_bounds(self._read(), self._settings)
 
 
 class OperatingPointMetric(BuiltinMetric[tuple[Tensor, Tensor]]):
@@ -135,7 +135,7 @@ class CalibrationMetric(BuiltinMetric[Tensor]):
 
         if val is not None:
             return super().plot(val, ax, label=label)
-        return draw_reliability(self._read()[0], float(self.compute()), self._task == "binary", ax, label)
+        return draw_reliability(self._read(), float(self.compute()), self._task == "binary", ax, label)
 
 
 class SweepMetric(BuiltinMetric[Result]):

@@ -60,8 +60,9 @@ def find_bins(
         place = (scores - origin) * scale
         place = tl.where(place > 0, place, 0)
         found = tl.load(guide + tl.where(place < SEARCH[0] - 1, place, SEARCH[0] - 1).to(tl.int32))
-        for done in tl.static_range(SEARCH[1]):
-            step = 1 << (SEARCH[1] - 1 - done)
+        STEPS: tl.constexpr = SEARCH[1]
+        for done in tl.static_range(STEPS):
+            step = 1 << (STEPS - 1 - done)
             found += tl.where(tl.load(cuts + found + (step - 1)) <= scores, step, 0)
     else:
         quarter = bins // 4
