@@ -21,7 +21,7 @@ bench: $(VENV)/has-bench
 # Uses the Python and the packages that are there, and no network.
 gpu-check:
 	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'gpu-check needs a CUDA device'"
-	$(PYTHON) -m pytest -q tests -m cuda $$($(PYTHON) -c "import os, xdist; print('-n', min(12, os.cpu_count()))" 2>/dev/null)
+	$(PYTHON) -m pytest -q tests -m cuda $$($(PYTHON) -c "import os, xdist; print('--maxschedchunk 1 -n', min(12, os.cpu_count()))" 2>/dev/null)
 	$(PYTHON) -m benchmarks --device cuda $(PARTS)
 
 # The oldest versions that pyproject.toml allows. torch 2.11 brings Triton 3.6.

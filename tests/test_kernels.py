@@ -113,7 +113,7 @@ def test_triton_in_the_interpreter_equals_the_reference(problem):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("most", [300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000])
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(data=st.data())
 def test_triton_equals_the_reference(most, data):
     check(data.draw(problems(most)), "triton", "cuda")

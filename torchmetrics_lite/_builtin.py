@@ -13,7 +13,7 @@ from ._families import Family
 from ._formulas.intervals import Interval
 from ._kernels.job import BAD, DOUBLE, NAN, TALLY
 from ._state import CPU, Store, Values, fresh, home, map_tensors
-from ._statistics.base import TABLE, Staged, Stream, accumulate, fetch_tally, job_for, on_host, staged
+from ._statistics.base import TABLE, WEIGHTED, Staged, Stream, accumulate, fetch_tally, job_for, on_host, staged
 from ._statistics.inputs import Batch
 from ._statistics.review import objection, review
 from ._types import Data, Strategy
@@ -208,7 +208,8 @@ class BuiltinMetric(Metric[Result], wrap=False):
         return self._score(own, batch, {})
 
     def _count_alone(self, batch: Batch, members: Sequence["BuiltinMetric[Any]"]) -> Values:
-        own = fresh(self._store.slots, self._store.device)
+        running = self._store.values.items()
+        own = {name: [] if type(x) is list else torch.zeros_like(x) for name, x in running if name != WEIGHTED}
         if commit := self._stage(own, batch, members):
             commit()
         return own

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -72,7 +71,7 @@ class Family:
 
 
 def _rounded(formula: Formula) -> Formula:
-    return lambda readout, settings: formula(readout, settings).to(settings.dtype)
+    return lambda readout, settings: formula(readout, settings).to(dtype=settings.dtype)
 
 
 def _like_scores(formula: Formula) -> Formula:
@@ -96,7 +95,9 @@ def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = N
         if settings.average == "samples":
             return sums.samples_mean(ratio.__name__, readout, settings).to(settings.dtype)
         result = over_classes(readout, settings)
-        return (result if isinstance(result, Tensor) else torch.from_numpy(np.asarray(result))).to(settings.dtype)
+        if isinstance(result, float):
+            return torch.scalar_tensor(result, dtype=settings.dtype, device=CPU)
+        return (result if isinstance(result, Tensor) else torch.from_numpy(result)).to(dtype=settings.dtype)
 
     return Family(
         _counts,

@@ -37,6 +37,8 @@ class Ratio(NamedTuple):
     def value(self, zero_division: float) -> Tensor:
         if isinstance(self.part, Tensor):
             return (self.part / self.whole).nan_to_num_(zero_division)
+        if isinstance(self.part, float):
+            return self.part / self.whole if self.whole else zero_division
         empty = self.whole == 0
         return np.where(empty, zero_division, self.part / (self.whole + empty))
 

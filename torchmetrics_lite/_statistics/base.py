@@ -194,8 +194,7 @@ def on_host(tensor: Tensor) -> bool:
 
 
 def fetch_tally(table: Tensor) -> list[int]:
-    tally: list[int] = (table.numpy() if table.is_cpu else table)[:TALLY].tolist()
-    return tally
+    return table.tolist()[:TALLY] if table.numel() <= 64 else table[:TALLY].tolist()
 
 
 def flaws(tally: Tensor) -> tuple[int, int]:

@@ -51,26 +51,18 @@ class Thresholded(Statistic):
     def _counts(self, table: Any, logits: Tensor | bool) -> Counts:
         """Counts from a tensor or an array whose last axis holds one class's cells."""
         if isinstance(table, Tensor):
-            weighted, table, columns = table.is_floating_point(), precise(table), _tensor_columns
+            weighted, cells = table.is_floating_point(), precise(table.movedim(-1, 0).contiguous())
         else:
-            weighted, table, columns = False, table.astype(np.float64), _array_columns
+            weighted, cells = False, table.T.astype(np.float64, order="C")
         if self.task == "multiclass":
-            tp, fp, fn = columns(table)
+            tp, fp, fn = cells
             support = tp + fn
             tn = support.sum(-1)[..., None] - support - fp
             return Counts(tp, fp, tn.clip(min=0) if weighted else tn, fn, weighted)
-        rest = table.shape[:-1]
-        cube = table.reshape(*rest, 2, 2, 2)  # target, above the logit cut, above the other cut
-        tn, fp, fn, tp = columns(choose(logits, lambda reading: cube.sum(reading - 2)).reshape(*rest, 4))
+        # The cells go by target, then above the logit cut, then above the other cut.
+        cube = cells.reshape(2, 2, 2, *cells.shape[1:])
+        tn, fp, fn, tp = choose(logits, lambda reading: cube.sum(1 + reading)).reshape(4, *cells.shape[1:])
         return Counts(tp, fp, tn, fn, weighted)
-
-
-def _tensor_columns(table: Any) -> Any:
-    return table.unbind(-1)
-
-
-def _array_columns(table: Any) -> Any:
-    return table.T
 
 
 def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device) -> dict[str, Any]:
@@ -99,12 +91,18 @@ class ClassCounts(Thresholded, Tabulated):
         return self._counting_job(device, pooled=self.classes is None, groups=self.groups)
 
     def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Counts:
-        if stream.arrays and job.table_size <= _MOST_AS_ARRAYS and WEIGHTED not in values:
-            table = values[TABLE].numpy(force=True)[TALLY:]
-        else:
+        one_class, logits = self.task == "binary" and not self.groups, self.logits(stream)
+        if not stream.arrays or job.table_size > _MOST_AS_ARRAYS or WEIGHTED in values:
             table = self.table(values)
-        one_class = self.task == "binary" and not self.groups
-        return self._counts(table if one_class else table.reshape(-1, job.cells), self.logits(stream))
+        elif one_class:
+            cells, unread = values[TABLE].tolist(), 1 if logits else 2  # Even arrays are slow beside eight numbers.
+            tn, fp, fn, tp = [
+                np.float64(cells[TALLY + i] + cells[TALLY + i + unread]) for i in (0, 3 - unread, 4, 7 - unread)
+            ]
+            return Counts(tp, fp, tn, fn)  # type: ignore[arg-type]
+        else:
+            table = values[TABLE].numpy(force=True)[TALLY:]
+        return self._counts(table if one_class else table.reshape(-1, job.cells), logits)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Scores(Statistic):
     def _rows(self, tensor: Tensor, class_axis: bool, dtype: torch.dtype) -> Tensor:
         """A copy with one row per sample and position."""
         tensor = tensor.movedim(1, -1) if class_axis and tensor.ndim > 2 else tensor
-        copy = tensor.to(dtype, copy=True, memory_format=torch.contiguous_format)
+        copy = tensor.to(dtype=dtype, copy=True, memory_format=torch.contiguous_format)
         return copy.view(-1, self.classes or 1) if class_axis else copy.view(-1)
 
     def stage(self, job: Job, values: Values, batch: Batch) -> Staged:

@@ -21,6 +21,7 @@ __all__ = ["accepts", "count", "ordered_pairs", "rank"]
 
 _ELEMENTS_PER_THREAD = 1 << 18
 _SHORTEST_RUN = 48
+_SHORT_TILE = 256  # The processor fetches this far ahead by itself, so reading overlaps with counting.
 _HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
 
 
@@ -67,9 +68,10 @@ def _plan_entries(job: Job, plan: Any, sizes: Strides, steps: list[Strides], dty
     period = math.prod(lengths[moves.index(True) :]) if any(moves) else 1
     plan["periodic"], plan["tile"] = period == 1, TILE
     if job.mode == THRESHOLD and not job.groups and (run >= _SHORTEST_RUN or period == 1):
-        plan["run"] = run
+        plan["run"], plan["tile"] = run, _SHORT_TILE
     elif period <= TILE:
         plan["periodic"], plan["tile"] = True, TILE // period * period
+        plan["packs"] = job.mode == THRESHOLD and not job.groups and math.prod(sizes) >= 16 * TILE
     return order
 
 
@@ -80,7 +82,7 @@ def _plan_rows(job: Job, plan: Any, sizes: Strides, steps: list[Strides]) -> lis
     plan["raw_table"] = 0 if job.from_logits else TALLY
     plan["odds_table"] = 0 if job.from_logits is False else TALLY + job.two_tables * job.table_size
     pixel_step, pixels = (steps[0][2], m) if m > 1 else (steps[0][0], n)
-    planes = job.top_k == 1 and not job.evidence and pixel_step < steps[0][1] and pixels >= 8
+    planes = job.top_k == 1 and not job.evidence and (pixel_step < steps[0][1] or 2 < c < 8) and pixels >= 8
     plan["planes"], plan["tile"] = planes, TILE if planes else max(1, min(TILE, 2 * TILE // c))
     return [1, 0, 2] if planes else [0, 2, 1]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..job import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
 from .memory import convert, inner, kernel, plan_at, pointer, tile
-from .staging import BAD_LABEL, IGNORED, find_bins, segment, stage_labels, stage_offsets, stage_scores
+from .staging import BAD_LABEL, find_bins, segment, stage_labels, stage_offsets, stage_scores
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
@@ -63,10 +63,32 @@ def _add_nested(cells: Any, first: int, rows: int, above: int, logit_above: int)
 
 
 @inner
+def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, packed: Any, tiles: int) -> int:
+    """Where every tile has the same labels in the same places: counts each place's eight cells in a word's bytes."""
+    kept = np.uint64(-1 if tiles else 0)
+    for i in range(count):
+        cell = i32(i32(scores[i] > cuts[i]) + 2 * i32(scores[i] > logit_cuts[i]) + 4 * i32(labels[i] == 1))
+        packed[i] = (packed[i] & kept) + (np.uint64(labels[i] >= 0) << np.uint64(8 * cell))
+    return tiles + 1
+
+
+@inner
+def _unpack(packed: Any, slots: Any, count: int, cells: Any) -> int:
+    counted = 0
+    for i in range(count):
+        for cell in range(8):
+            rows = (np.int64(packed[i]) >> 8 * cell) & 255
+            cells[slots[i] + cell] += rows
+            counted += rows
+        packed[i] = 0
+    return counted
+
+
+@inner
 def _spoil(labels: Any, others: Any, count: int) -> None:
     """Marks a row as bad if its predicted label or its group is."""
     for i in range(count):
-        labels[i] = i32(BAD_LABEL) if (others[i] < 0) & (labels[i] != IGNORED) else labels[i]
+        labels[i] = min(labels[i], i32(BAD_LABEL) if others[i] < 0 else i32(1))
 
 
 @kernel
@@ -76,6 +98,7 @@ def count_entries(
     plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
     room, labels, bins, slots = tile(like), tile(i32), tile(i32), tile(np.int64)
     cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
+    packed, packed_tiles = tile(np.uint64), 0
     bad, nan, counted, start = out[BAD], out[NAN], 0, begin
     while start < end:
         count = min(plan.tile, end - start)
@@ -106,6 +129,11 @@ def count_entries(
         if plan.run:
             cells = pointer(out, TALLY + segment(plan.slot, start, count)[0], out)
             counted += _count_run(scores, labels, count, cuts[0], logit_cuts[0], cells)
+        elif plan.packs:
+            packed_tiles = _pack(scores, labels, count, cuts, logit_cuts, packed, packed_tiles)
+            if packed_tiles == 255 or start + count == end:
+                counted += _unpack(packed, slots, min(plan.tile, end - begin), pointer(out, TALLY, out))
+                packed_tiles = 0
         else:
             if plan.mode == THRESHOLD:
                 for i in range(count):

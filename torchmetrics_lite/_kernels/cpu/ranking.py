@@ -88,4 +88,4 @@ def ordered_pairs(scores: Tensor, labels: Tensor) -> Tensor:
         p, n = len(positives), len(negatives)
         pairs = _count_pairs(positives, negatives) if p <= n else 2 * p * n - _count_pairs(negatives, positives)
         found.append((pairs, p, n))
-    return torch.tensor(found, device=scores.device).T
+    return torch.from_numpy(np.array(found).T)

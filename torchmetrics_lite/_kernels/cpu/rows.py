@@ -5,10 +5,19 @@ from typing import Any
 import numpy as np
 
 from ..job import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
-from .memory import TILE, convert, find, inline, inner, kernel, peak, plan_at, pointer, tile
+from .memory import FLOAT64, TILE, convert, find, inline, inner, kernel, kind_of, peak, plan_at, pointer, prefetch, tile
 from .staging import BAD_LABEL, IGNORED, NAN_SCORE, find_bins, stage_labels, stage_offsets, stage_scores
 
 i32 = np.int32
+_AHEAD = 2048  # bytes
+
+
+@inline
+def _fetch_ahead(scores: Any, at: int, width: int) -> None:
+    """The processor's own prefetching stalls at each row's mispredicted end."""
+    if width >= 32:
+        for line in range(0, width * (4 + 4 * (kind_of(scores) == FLOAT64)), 64):
+            prefetch(pointer(scores, at, scores), _AHEAD + line)
 
 
 @inline
@@ -17,10 +26,12 @@ def _argmax_by(width: int, scores: Any, classes: int, labels: Any, count: int, p
         if labels[row] < 0:
             continue
         first = row * classes
+        _fetch_ahead(scores, first, width)
         best, nan = peak(scores, first, width)
         place, last = first, first + classes - width
         for start in range(first + width, first + classes, width):
             at = min(start, last)  # The last chunk overlaps the one before, which changes no maximum.
+            _fetch_ahead(scores, at, width)
             top, has_nan = peak(scores, at, width)
             place = at if top > best else place
             best = top if top > best else best
@@ -58,7 +69,8 @@ def _argmax_planes(plan: Any, preds: int, start: int, count: int, room: Any, pre
         scores = stage_scores(preds, plan.preds, index * plan.rows + start, count, room)
         for i in range(count):
             score, top = scores[i], best[i]
-            predicted[i] = i32(index) if score > top else predicted[i]
+            # As a maximum, or this becomes a masked store, which is slow on AMD.
+            predicted[i] = max(predicted[i], i32(index) if score > top else i32(NAN_SCORE))
             best[i] = score if (score > top) | (score != score) else top
     for i in range(count):
         predicted[i] = i32(NAN_SCORE) if best[i] != best[i] else predicted[i]
