@@ -24,10 +24,11 @@ VARIANTS = [
     (c.BinaryROC(200), (N,), torch.float32, True),
     (c.BinaryAUROC(thresholds="auto"), (N,), torch.float32, True),
     (c.BinaryGroupStatRates(4), (N,), torch.float64, True),
+    (c.MulticlassF1Score(100), (4096, 100), torch.float32, False),
     (c.MultilabelF1Score(80, threshold=[0.5] * 80), (4096, 80), torch.float16, True),
     (c.MultilabelExactMatch(80), (4096, 80), torch.float32, True),
     (c.MulticlassF1Score(10), (256, 10), torch.float32, False),
-    (c.MulticlassF1Score(1000), (4096, 1000), torch.float32, True),
+    (c.MulticlassF1Score(1000), (4096, 1000), torch.float32, False),
     (c.MulticlassF1Score(128_000), (64, 128_000), torch.bfloat16, True),
     (c.MulticlassAccuracy(1024, top_k=5), (4096, 1024), torch.float16, True),
     (c.MulticlassConfusionMatrix(19, ignore_index=255), (2, 19, 512, 512), torch.float32, True),
@@ -45,7 +46,8 @@ def build(metric, shape, dtype, architecture):
     backend = make_backend(gpu)
     # Triton's own binder, so that alignment and arguments equal to 1 specialise as they do in a launch.
     bind = create_function_from_signature(kernel.signature, kernel.params, backend)
-    bound, specialization, options = bind(preds, target, groups, target, **arguments, num_warps=warps)
+    tuning = {"num_warps": warps, "maxnreg": cuda.MOST_REGISTERS}
+    bound, specialization, options = bind(preds, target, groups, target, **arguments, **tuning)
     options, signature, constants, attributes = kernel._pack_args(backend, options, bound, specialization, options)
     return triton.compile(ASTSource(kernel, signature, constants, attributes), target=gpu, options=vars(options))
 
@@ -60,17 +62,23 @@ def resources(built):
     return [int(re.search(rf"{name}:(\d+)", usage)[1]) for name in ("REG", "STACK")]
 
 
-if __name__ == "__main__":
+def main():
     faults = 0
-    for metric, shape, dtype, should_be_wide in VARIANTS:
+    for metric, shape, dtype, could_be_wide in VARIANTS:
         for architecture in (80, 90):
             built = build(metric, shape, dtype, architecture)
-            (registers, spilled), wide = (
-                resources(built),
-                bool(re.search(r"ld\.global\S*\.(v4\.b32|v2\.b64)", built.asm["ptx"])),
-            )
+            registers, spilled = resources(built)
+            # An int64 target is loaded in 64-bit pairs, so only the scores can be behind 32-bit vectors.
+            words = "v2.b64" if dtype == torch.float64 else "v4.b32" if len(shape) < 4 else "v[24].b32"
+            wide = bool(re.search(rf"ld\.global\S*\.{words}", built.asm["ptx"]))
+            # A mask that is reshaped on its own may be reordered, and then no longer fits its values.
+            unsafe = bool(re.search(r"tt\.reshape .*allow_reorder.*xi1,", built.asm["ttgir"]))
             print(
-                f"sm_{architecture} {type(metric).__name__} {shape} {dtype}: {registers} registers, {spilled=}, {wide=}"
+                f"sm_{architecture} {type(metric).__name__} {shape} {dtype}: {registers=} {spilled=} {wide=} {unsafe=}"
             )
-            faults += spilled > 0 or (should_be_wide and not wide)
-    raise SystemExit(faults)
+            faults += spilled > 0 or unsafe or (could_be_wide and not wide)
+    return faults
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

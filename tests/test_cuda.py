@@ -154,7 +154,7 @@ def test_compute_on_cpu_keeps_growing_state_off_the_device():
 
 
 def test_the_collectives_run_on_nccl(tmp_path):
-    dist.init_process_group("nccl", dist.FileStore(str(tmp_path / "store"), 1), rank=0, world_size=1)
+    dist.init_process_group("nccl", store=dist.FileStore(str(tmp_path / "store"), 1), rank=0, world_size=1)
     try:
         for case in STATISTICS:
             for device in ("cpu", "cuda"):

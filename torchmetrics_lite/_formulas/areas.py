@@ -60,7 +60,7 @@ def auroc_bounds(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
     """The areas if all pairs within a bin are in the wrong order, and if all are in the right order."""
 
     def staircase(curve: Curve, rise_first: bool) -> Tensor:
-        x, y = (pad(rate, (0, 1), value=1).repeat_interleave(2, -1) for rate in curve.rates(True))
+        x, y = (rate.repeat_interleave(2, -1) for rate in curve.closed_rates())
         x, y = (x[..., :-1], y[..., 1:]) if rise_first else (x[..., 1:], y[..., :-1])
         return _roc_area(x, y, settings.max_fpr)
 
@@ -93,7 +93,7 @@ def _if_any_rows(values: Tensor, ranking: Ranking) -> Tensor:
 
 def log_auc(ranking: Ranking, settings: Settings) -> Tensor:
     low, high = settings.fpr_range
-    areas = ranking.each(lambda curve: _area_between(*curve.rates(True), low, high, torch.log))
+    areas = ranking.each(lambda curve: _area_between(*curve.closed_rates(), low, high, torch.log))
     return _if_any_rows(_mean(areas / math.log(high / low), ranking, settings), ranking)
 
 

@@ -39,6 +39,12 @@ class Curve:
         fp, tp = (pad(self.fp, (1, 0)), pad(self.tp, (1, 0))) if from_origin else (self.fp, self.tp)
         return Ratio(fp, self.negatives).value(0), Ratio(tp, self.positives).value(0)
 
+    def closed_rates(self) -> tuple[Tensor, Tensor]:
+        """The rates from (0, 0) to the point where every row is called positive."""
+        ends = (self.fp, self.negatives), (self.tp, self.positives)
+        fpr, tpr = (Ratio(pad(torch.cat([rows, total], -1), (1, 0)), total).value(0) for rows, total in ends)
+        return fpr, tpr
+
     def precision(self) -> Tensor:
         """NaN above the highest score where the user chose the thresholds, as in torchmetrics; otherwise 1."""
         return Ratio(self.tp, self.tp + self.fp).value(1 if self.given is None else torch.nan)

@@ -1,5 +1,7 @@
 """Confidence intervals from a metric's state. Resampling runs in NumPy, so that a seed means the same everywhere."""
 
+from __future__ import annotations  # numpy.random is slow to import
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -63,7 +65,7 @@ def wilson_interval(ratio: Ratio, level: float) -> Interval:
 
 def placements(curve: Curve) -> tuple[Tensor, Tensor]:
     """At each cut: the share of negatives that a positive there beats, and of positives that beat a negative there."""
-    fpr, tpr = (pad(rate, (0, 1), value=1) for rate in curve.rates(True))
+    fpr, tpr = curve.closed_rates()
     return 1 - (fpr[:-1] + fpr[1:]) / 2, (tpr[:-1] + tpr[1:]) / 2
 
 

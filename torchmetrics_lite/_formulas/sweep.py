@@ -158,9 +158,9 @@ def _lower_bound(ratio: Ratio, risk: float) -> Tensor:
 def _between(curve: Curve) -> Tensor:
     """For each of the curve's cuts, and one above them, a cut that takes the same scores by `>` instead of `>=`."""
     cuts = curve.cuts
-    below = pad(cuts, (0, 1), value=-torch.inf)[1:]
     if curve.binned:
-        return pad(cuts.nextafter(below), (1, 0), value=torch.inf)
+        return pad(cuts.nextafter(cuts[-1:]), (1, 0), value=torch.inf)  # The last cut is -inf.
+    below = pad(cuts, (0, 1), value=-torch.inf)[1:]
     # Beside an infinite score any finite distance will do.
     middle = torch.where(cuts.isinf(), below + 1, torch.where(below.isinf(), cuts - 1, cuts / 2 + below / 2))
     middle = middle.nan_to_num(0)

@@ -39,7 +39,7 @@ def plain_cuts(values: np.ndarray, device: torch.device) -> Cuts:
 def guided_cuts(values: np.ndarray, device: torch.device) -> Cuts:
     """Sorted cuts with their guide. Origin and scale are float32 numbers, which every backend passes unchanged."""
     cells = min(1 << (16 * len(values)).bit_length(), 1 << 16)
-    finite = values[np.isfinite(values)]
+    finite = values[np.abs(values) < 1e30]
     low, high = (finite[0], finite[-1]) if len(finite) else (0, 1)
     origin, scale = np.float32(low), np.float32(cells / max(high - low, 1e-20))
     # The same arithmetic as in the kernels. It is monotonic, so a cut in a lower cell is below the score.

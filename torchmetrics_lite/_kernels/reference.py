@@ -206,10 +206,13 @@ def rank(scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> tuple
 
 def ordered_pairs(scores: Tensor, labels: Tensor) -> Tensor:
     """Per row of (C, N): twice the positive-negative pairs in the right order plus the ties, positives, negatives."""
+    # Dropped rows go to the end, where they are below no other.
+    scores, order = scores.where((labels == 0) | (labels == 1), torch.inf).sort(1)
+    labels = labels.gather(1, order)
     positive, negative = labels == 1, labels == 0
-    scores, order = scores.where(positive | negative, 0).sort(1)  # A dropped score may be NaN.
-    below = torch.nn.functional.pad(negative.gather(1, order).cumsum(1), (1, 0))
-    # Sorted queries keep the two searches in cache.
-    wins = below.gather(1, torch.searchsorted(scores, scores))
-    wins += below.gather(1, torch.searchsorted(scores, scores, right=True))
-    return torch.stack([(wins * positive.gather(1, order)).sum(1), positive.sum(1), below[:, -1]])
+    lower = torch.searchsorted(scores, scores)
+    lower_negatives = negative.cumsum(1).sub_(negative.view(torch.int8)).gather(1, lower)
+    positives, negatives = positive.sum(1), negative.sum(1)
+    # All pairs, plus the negatives below each positive, less the positives below each negative.
+    surplus = lower_negatives.mul_(positive | negative).sub_(lower.mul_(negative)).sum(1)
+    return torch.stack([positives * negatives + surplus, positives, negatives])

@@ -14,6 +14,7 @@ from .entries import MOST_BLOCKS, count_entries
 from .rows import count_rows
 
 _INTERPRETED = not isinstance(count_rows, triton.JITFunction)
+MOST_REGISTERS = 255  # Without a stated limit, ptxas spills a few to reach a round number.
 _MOST_LOCAL_BINS = 1024  # A block's histogram costs in proportion to its bins.
 
 
@@ -62,7 +63,7 @@ def _plan_entries(job: Job, sizes: Strides, steps: list[Strides], per_label: boo
     along = min(still, key=lambda axis: (stride(axis), 0) if sizes[axis] >= 256 else (float("inf"), -sizes[axis]))
     across, outer = sorted({0, 1, 2} - {along}, key=stride)
     if stride(across) < stride(along):
-        block_across = _block(sizes[across], 64)
+        block_across = _block(sizes[across], 16)
     else:
         block_across = _block(sizes[across], 1024 // _block(sizes[along], 1024))
     block_along = 1024 // block_across
@@ -80,18 +81,24 @@ def _plan_entries(job: Job, sizes: Strides, steps: list[Strides], per_label: boo
     return Launch(count_entries, strips * splits, arguments, 4)
 
 
-def _plan_rows(job: Job, sizes: Strides, steps: list[Strides], scored: bool, processors: int) -> Launch:
+def _plan_rows(job: Job, sizes: Strides, steps: list[Strides], score_bytes: int, processors: int) -> Launch:
+    """`score_bytes` is 0 for predicted labels."""
+    scored = score_bytes > 0
     (n, classes, m), steps = _join_samples(sizes, [*steps[:2], table_strides(job)])
     if m < 32 <= n:
         n, m, steps = m, n, [step[::-1] for step in steps]
     binned = job.mode not in (COUNTS, MATRIX)
-    plain = job.top_k == 1 and not job.evidence
-    if classes <= 16 or (steps[0][2] < steps[0][1] and m >= 32):
-        wide, along = 1, 128 if binned else 512  # A thread walks through its own rows' classes.
+    # Reducing across threads is dear, and across warps dearer, so a row gets no more of them than it can keep busy.
+    if classes <= 32 or (steps[0][2] < steps[0][1] and m >= 32):
+        along, wide, warps = 128 if binned else 512, 1, 4
+    elif binned:
+        along, wide, warps = 512 // _block(classes, 512), _block(classes, 512), 4
+    elif classes < 192:
+        along, wide, warps = 32, 16, 1
+    elif classes < 8192:
+        along, wide, warps = 1, 256, 1
     else:
-        scores = 512 if binned else 2048 if plain else 1024
-        wide = _block(classes, scores)
-        along = scores // wide
+        along, wide, warps = 1, 8192 // score_bytes if job.top_k == 1 and not job.evidence else 1024, 4
     local = 0 if binned or job.per_sample or along < 128 else _local_bins(job.table_size)
     tiles = n * triton.cdiv(m, along)
     arguments: dict[str, Any] = dict(zip(("pred_steps", "target_steps", "cell_steps"), steps))
@@ -100,7 +107,7 @@ def _plan_rows(job: Job, sizes: Strides, steps: list[Strides], scored: bool, pro
     arguments["odds_table"] = None if job.from_logits is False else TALLY + job.two_tables * job.table_size
     arguments |= {"SCORED": scored, "EVIDENCE": job.evidence, "TOP_K": job.top_k, "LOCAL_BINS": local}
     arguments |= {"CROWDS": int(along >= 32), "ALONG": along, "WIDE": wide}
-    return Launch(count_rows, min(tiles, (16 if local else 64) * processors), arguments, 4)
+    return Launch(count_rows, min(tiles, (16 if local else 64) * processors), arguments, warps)
 
 
 def plan(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, processors: int) -> Launch | None:
@@ -117,7 +124,7 @@ def plan(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, process
         shared = {"cuts": cuts.values, "guide": cuts.guide, "origin": cuts.origin, "scale": cuts.scale}
         shared["SEARCH"] = (len(cuts.guide), cuts.steps, 0)
     if job.multiclass:
-        launch = _plan_rows(job, sizes, steps, job.has_scores(preds, target), processors)
+        launch = _plan_rows(job, sizes, steps, preds.element_size() * job.has_scores(preds, target), processors)
     else:
         launch = _plan_entries(job, sizes, steps, per_label, processors)
     launch.arguments.update(
@@ -131,7 +138,7 @@ def _first_launch(job: Job, key: Any, preds: Tensor, target: Tensor, groups: Ten
     if launch is None:
         return count(job, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
     kernel, programs, arguments, warps = launch
-    compiled = kernel[(programs,)](preds, target, groups, out, **arguments, num_warps=warps)
+    compiled = kernel[(programs,)](preds, target, groups, out, **arguments, num_warps=warps, maxnreg=MOST_REGISTERS)
     if not _INTERPRETED:
         # Triton's own dispatch would work out the same variant again, at several times the cost of the launch.
         rest: Sequence[Any] = [arguments[name] for name in kernel.arg_names[4:]]

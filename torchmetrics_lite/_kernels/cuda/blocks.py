@@ -76,6 +76,13 @@ def find_bins(
 
 
 @triton.jit
+def histogram(cells: tl.tensor, mask: tl.tensor, BINS: tl.constexpr) -> tl.tensor:
+    # The mask travels inside the cells: flattened on its own, it may come out in another order than they do.
+    flat = tl.ravel(tl.where(mask, cells, -1))
+    return tl.histogram(flat, BINS, mask=flat >= 0)
+
+
+@triton.jit
 def add(cells: tl.tensor, amounts: tl.tensor) -> None:
     tl.atomic_add(cells, amounts.to(tl.int64), mask=amounts != 0, sem="relaxed")
 

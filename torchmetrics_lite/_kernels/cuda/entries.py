@@ -19,6 +19,7 @@ from .blocks import (
     add_tally,
     beyond,
     find_bins,
+    histogram,
     judge,
     load,
 )
@@ -121,7 +122,7 @@ def count_entries(
             if GROUPS:
                 found += group * 8
             if LOCAL_BINS:
-                local += tl.histogram(tl.ravel(found), LOCAL_BINS, mask=tl.ravel(valid))
+                local += histogram(found, valid, LOCAL_BINS)
             else:
                 add_ones(cells, across[:, None] * cell_steps[1] + found, valid, 1 if ACROSS == 1 else 0)
         start += splits * ALONG
