@@ -1,0 +1,227 @@
+"""Checks that every rank of a gloo group runs. test_distributed.py starts it as `python -m tests.ranks FOLDER`."""
+
+import datetime
+import sys
+import warnings
+from unittest import mock
+
+import pytest
+import torch
+import torch.distributed as dist
+
+from torchmetrics_lite import (
+    CatMetric,
+    ClasswiseWrapper,
+    InvalidInputError,
+    MaxMetric,
+    MeanMetric,
+    MetricCollection,
+    classification as c,
+)
+from torchmetrics_lite.distributed import EvalSampler
+
+from . import custom
+from .helpers import assert_same, fed
+from .registry import REGISTRY, STATISTICS, Case
+
+SHARES = [slice(0, 7), slice(7, 60), slice(0, 0)]  # uneven, and the last rank sees nothing
+BINARY, MULTICLASS = Case("BinaryRecall", {}).inputs(), Case("MulticlassRecall", {}).inputs()
+
+
+def fed_share(metric, inputs, rank, **keywords):
+    if rank < 2:
+        metric.update(*(x[SHARES[rank]] for x in inputs), **{key: x[SHARES[rank]] for key, x in keywords.items()})
+    return metric
+
+
+def alone(make, *inputs, **keywords):
+    return fed(make(sync_on_compute=False), *inputs, **keywords).compute()
+
+
+def every_metric_gives_the_result_of_one_process(rank):
+    for case in REGISTRY:
+        # Only rank 1 can tell that these are logits, and rank 0 holds them in another dtype.
+        inputs = case.inputs(True)
+        inputs[0][:7] = inputs[0][:7].sigmoid().bfloat16()
+        metric = fed_share(case.make(), [inputs[0].bfloat16() if rank == 0 else inputs[0], *inputs[1:]], rank)
+        assert_same(metric.compute(), alone(case.make, *inputs))
+        metric.update(*(x[: 5 * (rank == 2)] for x in inputs))
+        assert_same(metric.compute(), alone(case.make, *(torch.cat([x, x[:5]]) for x in inputs)))
+
+
+def float64_on_one_rank(rank):
+    for case in STATISTICS:
+        inputs = case.inputs()
+        wide = [inputs[0].double(), *inputs[1:]]
+        assert_same(fed_share(case.make(), wide if rank else inputs, rank).compute(), alone(case.make, *wide), 1e-5)
+
+
+def only_some_ranks_weigh(rank):
+    weights = torch.cat([torch.ones(7), torch.linspace(0, 3, 53)])
+    for case in (case for case in STATISTICS if case.weighs):
+        metric = fed_share(case.make(), case.inputs(), rank, **({"sample_weight": weights} if rank else {}))
+        assert_same(metric.compute(), alone(case.make, *case.inputs(), sample_weight=weights))
+
+
+def subclasses_and_aggregators(rank):
+    for kind in (custom.Summary, custom.Errors, custom.FlippedF1, custom.FalsePositives):
+        assert_same(fed_share(kind(), BINARY, rank).compute(), alone(kind, *BINARY), 1e-5)
+    for kind in (MeanMetric, MaxMetric, CatMetric):
+        assert_same(fed_share(kind(), BINARY[:1], rank).compute(), alone(kind, BINARY[0]))
+    assert fed(custom.MeanOfBatches(), torch.tensor([float(rank)]), None).compute() == 1
+    assert fed(custom.Smoothed(), torch.tensor([10.0 * rank]), None).compute().tolist() == [0, 1, 2]
+
+
+def a_collection_costs_one_collective_per_dtype(rank):
+    def make(**options):
+        kinds = c.MulticlassF1Score, c.MulticlassRecall, c.MulticlassConfusionMatrix, c.MulticlassLogLoss
+        wrapped = ClasswiseWrapper(c.MulticlassPrecision(4, average=None, **options))
+        return MetricCollection([wrapped, c.MulticlassROC(4, 5, **options), *(kind(4, **options) for kind in kinds)])
+
+    metrics, weights = make(), torch.linspace(0, 1, 60)
+    for keywords in ({}, {"sample_weight": weights}):
+        fed_share(metrics, MULTICLASS, rank, **keywords)
+        with (
+            mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as reduce,
+            mock.patch.object(dist, "all_gather", wraps=dist.all_gather) as gather,
+        ):
+            result = metrics.compute()
+        assert ([call.args[0].dtype for call in reduce.call_args_list], gather.call_count) == (
+            [torch.int64, torch.float64],
+            0,
+        )
+        assert_same(result, alone(make, *MULTICLASS, **keywords))
+        for metric in metrics.values():  # As Lightning does. The rank that sees nothing does not share again.
+            metric.reset()
+
+
+def ranks_that_share_differently(rank):
+    metrics = fed_share(MetricCollection({name: c.BinaryStatScores() for name in "abc"}), BINARY, rank)
+    if rank == 1:
+        metrics["b"].update([1], [1])
+    want = alone(c.BinaryStatScores, *BINARY)
+    want = {"a": want, "b": want + torch.tensor([1, 0, 0, 0, 1]), "c": want}
+    assert_same({name: metric.compute() for name, metric in metrics.clone().items()}, want)
+    assert_same(metrics.compute(), want)
+
+
+def bad_labels_raise_on_every_rank(rank):
+    for kind in (c.BinaryAccuracy, c.BinaryAUROC, c.BinaryLogLoss):
+        metric = fed_share(kind(), BINARY, rank)
+        if rank == 1:
+            metric.update([0.5, 0.5], [2, 7])
+        with pytest.raises(InvalidInputError, match="2 rows are invalid"):
+            metric.compute()
+        if rank == 0:
+            metric.validate_args = False
+            assert_same(metric.compute(), alone(kind, *BINARY))
+
+
+def one_rank_alone_may_ask_more_after_compute(rank):
+    metrics = fed_share(MetricCollection([c.BinaryF1Score(), c.BinaryAUROC()]), BINARY, rank)
+    result = metrics.compute()
+    if rank == 0:
+        assert_same(metrics.compute(), result)
+        for name, metric in metrics.items():
+            single = fed(type(metric)(sync_on_compute=False), *BINARY)
+            assert (metric.confidence_interval(), metric.baseline()) == (
+                single.confidence_interval(),
+                single.baseline(),
+            )
+            assert metric.compute() == result[name]
+
+
+def a_ddp_model_keeps_each_ranks_counts(rank):
+    class Model(torch.nn.Linear):
+        def __init__(self):
+            super().__init__(1, 1)
+            self.register_buffer("something_to_broadcast", torch.zeros(1))
+            self.counts, self.errors = c.BinaryStatScores(), custom.Errors()
+
+        def forward(self, target):
+            self.counts.update(target, target)
+            self.errors.update(1 - target, target)
+            return super().forward(target[:, None]).sum()
+
+    model = torch.nn.parallel.DistributedDataParallel(Model())
+    for _ in range(3):
+        model(torch.ones(rank + 1)).backward()
+    counts = model.module.counts
+    assert (counts.tp, counts.compute()[0], model.module.errors.compute()) == (3 * (rank + 1), 18, 18)
+
+
+def the_base_options(rank):
+    groups = [dist.new_group([0, 2]), dist.new_group([1])]
+    ones = [1] * (rank + 1)
+    assert fed(c.BinaryStatScores(process_group=groups[rank % 2]).clone(), ones, ones).compute()[0] == [4, 2, 4][rank]
+    assert fed(c.BinaryStatScores(sync_on_compute=False), ones, ones).compute()[0] == rank + 1
+    assert fed(c.BinaryStatScores(distributed_available_fn=lambda: False), ones, ones).compute()[0] == rank + 1
+    stepping = MetricCollection([c.BinaryStatScores(dist_sync_on_step=True), custom.Errors(dist_sync_on_step=True)])
+    for _ in range(2):
+        step = stepping(torch.tensor([[0.2, 5.0, 0.2][rank]]), torch.tensor([1]))
+        assert (step["BinaryStatScores"][0], step["Errors"]) == (3, 2)
+    assert stepping.compute()["BinaryStatScores"][0] == 6
+    uncached = c.BinaryStatScores(compute_with_cache=False)
+    for expected in (1, 2):
+        if rank == 0:
+            uncached.update([1], [1])
+        assert uncached.compute()[0] == expected
+    metric = fed(c.BinaryStatScores(), ones, ones)
+    with metric.sync_context():
+        assert metric.tp == 6
+    assert metric.tp == rank + 1
+
+
+def a_checkpoint_of_rank_0_is_counted_once(rank):
+    metric = fed(c.BinaryStatScores(), [1], [1])
+    metric.persistent(True)
+    with metric.sync_context():
+        saved = [metric.state_dict()]
+    dist.broadcast_object_list(saved)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        metric.load_state_dict(saved[0])
+    assert ["starts empty" in str(warning.message) for warning in caught] == [True] * (rank > 0)
+    assert metric.compute()[0] == 3
+
+
+def the_sampler_gives_each_sample_once(rank):
+    for size in (0, 2, 10):
+        sampler, everyone = EvalSampler(range(size)), [None] * 3
+        dist.all_gather_object(everyone, list(sampler))
+        assert (sorted(index for share in everyone for index in share), len(sampler)) == (
+            list(range(size)),
+            len(everyone[rank]),
+        )
+
+
+CHECKS = [
+    every_metric_gives_the_result_of_one_process,
+    float64_on_one_rank,
+    only_some_ranks_weigh,
+    subclasses_and_aggregators,
+    a_collection_costs_one_collective_per_dtype,
+    ranks_that_share_differently,
+    bad_labels_raise_on_every_rank,
+    one_rank_alone_may_ask_more_after_compute,
+    a_ddp_model_keeps_each_ranks_counts,
+    the_base_options,
+    a_checkpoint_of_rank_0_is_counted_once,
+    the_sampler_gives_each_sample_once,
+]
+
+
+def run(rank, folder):
+    store = dist.FileStore(f"{folder}/store", 3)
+    dist.init_process_group("gloo", store=store, rank=rank, world_size=3, timeout=datetime.timedelta(seconds=120))
+    for check in CHECKS:
+        check(rank)
+        dist.barrier()
+    print(f"rank {rank} passed {len(CHECKS)} checks", flush=True)
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    fed(c.BinaryAUROC(), *BINARY).compute()  # Loads the kernels once for all ranks.
+    torch.multiprocessing.start_processes(run, (sys.argv[1],), nprocs=3, start_method="fork")

@@ -1,0 +1,76 @@
+"""That every metric draws, and that the pictures hold the right things."""
+
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import torch
+
+from torchmetrics_lite import ClasswiseWrapper, MetricCollection, classification as c
+
+from .helpers import assert_close, fed, generator
+from .registry import REGISTRY, Case
+
+BINARY = Case("BinaryROC", {}).inputs()
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+@pytest.mark.parametrize("case", {(case.name, case.samplewise): case for case in REGISTRY}.values(), ids=repr)
+def test_every_metric_draws_something(case):
+    figure, axes = fed(case.make(), *case.inputs(rows=30)).plot(label="model")
+    ax = np.ravel(axes)[0]
+    assert ax.figure is figure
+    assert ax.has_data()
+
+
+def test_curves_overlay_with_their_areas_and_one_chance_line():
+    for kind, area, name in (
+        (c.BinaryROC, c.BinaryAUROC, "AUROC"),
+        (c.BinaryPrecisionRecallCurve, c.BinaryAveragePrecision, "AP"),
+    ):
+        _, ax = fed(kind(), *BINARY).plot(label="a")
+        fed(kind(), *BINARY).plot(score=False, ax=ax, label="b")
+        assert legend(ax)[:2] == [f"a, {name} {area()(*BINARY):.3f}", "b"]
+        assert [text.split()[0] for text in legend(ax)[2:]] == ["chance"]
+
+
+def test_a_long_curve_is_thinned_without_changing():
+    target = torch.arange(500_000) % 2
+    inputs = torch.randn(500_000, generator=generator()) + target, target
+    x, y = fed(c.BinaryROC(), *inputs).plot()[1].lines[-1].get_data()
+    assert len(x) < 10_000
+    assert_close(np.trapezoid(y, x), c.BinaryAUROC()(*inputs), 1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_matrix_is_coloured_by_row_share_and_names_are_plain_text():
+    names = [r"$\nonsense$", "b"]
+    figure, ax = fed(c.MulticlassConfusionMatrix(2), [0] * 1000 + [1], [0] * 1000 + [1]).plot(labels=names)
+    assert ax.images[0].get_array().tolist() == [[1, 0], [0, 1]]
+    assert [text.get_text() for text in ax.texts] == ["1000", "0", "0", "1"]
+    figure.canvas.draw()
+    fed(ClasswiseWrapper(c.MulticlassRecall(2, average=None), names), [0], [0]).plot()[0].canvas.draw()
+
+
+def test_values_are_bars_and_a_series_is_lines():
+    metrics = MetricCollection([c.BinaryRecall(), c.BinaryPrecision()])
+    steps = [metrics([1, 1], [1, 0]), metrics([0, 1], [1, 1])]
+    assert [line.get_ydata().tolist() for line in metrics.plot(steps, together=True)[1].lines] == [[1, 0.5], [0.5, 1]]
+    assert_close([ax.patches[0].get_width() for _, ax in metrics.plot()], [2 / 3, 2 / 3])
+
+
+def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.delitem(sys.modules, "torchmetrics_lite._plots", raising=False)
+    with pytest.raises(ImportError, match=r"\[plot\]"):
+        fed(c.BinaryROC(), *BINARY).plot()
