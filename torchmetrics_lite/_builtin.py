@@ -13,7 +13,18 @@ from ._families import Family
 from ._formulas.intervals import Interval
 from ._kernels.job import BAD, DOUBLE, NAN, TALLY
 from ._state import CPU, Store, Values, fresh, home, map_tensors
-from ._statistics.base import TABLE, WEIGHTED, Staged, Stream, accumulate, fetch_tally, job_for, on_host, staged
+from ._statistics.base import (
+    TABLE,
+    WEIGHTED,
+    Staged,
+    Statistic,
+    Stream,
+    accumulate,
+    fetch_tally,
+    job_for,
+    on_host,
+    staged,
+)
 from ._statistics.inputs import Batch
 from ._statistics.review import objection, review
 from ._types import Data, Strategy
@@ -28,6 +39,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
 
     _family: ClassVar[Family]
     _task: str
+    _statistic: Statistic
     _customised: ClassVar[bool] = False  # whether a user's subclass has its own update, compute, forward or reset
 
     full_state_update = False
@@ -41,11 +53,8 @@ class BuiltinMetric(Metric[Result], wrap=False):
             methods = ("update", "compute", "forward", "reset")
             cls._customised = any(getattr(cls, name) is not getattr(base, name) for name in methods)
         if family is not None:
-            cls._family, cls.higher_is_better, cls.is_differentiable = (
-                family,
-                family.higher_is_better,
-                family.differentiable,
-            )
+            cls._family = family
+            cls.higher_is_better, cls.is_differentiable = family.higher_is_better, family.differentiable
         if task is not None:
             cls._task = task
 
@@ -115,7 +124,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         return {name: value for name, value in super().__getstate__().items() if name not in _DERIVED}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
         self._configure({})
 
     # Adding a batch
@@ -209,7 +218,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
 
     def _count_alone(self, batch: Batch, members: Sequence["BuiltinMetric[Any]"]) -> Values:
         running = self._store.values.items()
-        own = {name: [] if type(x) is list else torch.zeros_like(x) for name, x in running if name != WEIGHTED}
+        own: Values = {name: [] if type(x) is list else torch.zeros_like(x) for name, x in running if name != WEIGHTED}
         if commit := self._stage(own, batch, members):
             commit()
         return own

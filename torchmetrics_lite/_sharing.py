@@ -64,7 +64,7 @@ class Plan:
         for metric in leaders:
             if metric._local is not None:
                 metric._own()  # Refuses if it shows its synced state.
-        return [m._accept(*m._inputs(*args, **self._select(m, kwargs)), keep_graph) for m in leaders]  # type: ignore[call-arg]
+        return [m._accept(*m._inputs(*args, **self._select(m, kwargs)), keep_graph) for m in leaders]
 
     def update(self, args: Any, kwargs: Mapping[str, Any]) -> None:
         groups, commits = self.groups, []
@@ -88,7 +88,7 @@ class Plan:
         selected = [self._select(metric, kwargs) for metric in self.others]
         batches = self._batches(groups, args, kwargs, True)
         counted = [members[0]._count_alone(batch, members) for (_, members), batch in zip(groups, batches)]
-        states = {}
+        states: dict[int, tuple[Values, Any, dict[Any, Any]]] = {}
         for (_, members), batch, own in zip(groups, batches, counted):
             members[0]._absorb(own)
             states |= dict.fromkeys(map(id, members), (own, batch, {}))
@@ -112,7 +112,8 @@ class Plan:
             return
         rounds: dict[Any, list[Sequence[Metric]]] = {}
         alike, others = _sort_out(self.metrics)  # Options may have been set since the plan was made.
-        for members in (*alike, *([metric] for metric in others)):
+        every: list[Sequence[Metric]] = [*alike, *([metric] for metric in others)]
+        for members in every:
             first = members[0]
             if first.compute_with_cache and not first._store.captured and any(m._needs_sync() for m in members):
                 rounds.setdefault((first.process_group, first.dist_sync_fn), []).append(members)

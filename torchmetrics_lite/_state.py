@@ -12,7 +12,7 @@ Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slo
 Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
 
 CPU = torch.device("cpu")
-_PAIRWISE = {"sum": torch.add, "mean": torch.add, "max": torch.maximum, "min": torch.minimum}
+_PAIRWISE: dict[str, Any] = {"sum": torch.add, "mean": torch.add, "max": torch.maximum, "min": torch.minimum}
 
 
 @dataclass(frozen=True)

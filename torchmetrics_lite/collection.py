@@ -55,9 +55,8 @@ class MetricCollection(nn.ModuleDict):
         self._affixes: dict[str, tuple[str, str]] = {}  # of the nested collection that a member came from
         self._cached_plan: Plan | None = None
         self.add_metrics(metrics, *additional_metrics)
-        if not isinstance(compute_groups, bool) and (
-            unknown := {x for g in compute_groups for x in g} - {*self._modules}
-        ):
+        listed = () if isinstance(compute_groups, bool) else compute_groups
+        if unknown := {name for group in listed for name in group} - {*self._modules}:
             raise ValueError(f"MetricCollection: compute_groups names {sorted(unknown)}, which are not members.")
 
     def add_metrics(
@@ -132,7 +131,7 @@ class MetricCollection(nn.ModuleDict):
         named = list(zip(self._modules, results))
         keys = [key for name, result in named for key in (result if isinstance(result, dict) else [name])]
         clash = len(set(keys)) < len(keys)
-        flat = {}
+        flat: dict[str, Any] = {}
         for name, result in named:
             if isinstance(result, dict):
                 before, after = self._affixes.get(name, ("", ""))
@@ -164,10 +163,10 @@ class MetricCollection(nn.ModuleDict):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_cached_plan": None}
+        return {**super().__getstate__(), "_cached_plan": None}  # type: ignore[no-untyped-call]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
         self._plan()
 
     def persistent(self, mode: bool = True) -> None:

@@ -257,7 +257,7 @@ class Metric(nn.Module, ABC, Generic[Result]):
             self._computed = None
             if self._synced is not None:
                 self._synced = self._synced[0], map_tensors(lambda tensor: tensor.to(device), self._synced[1])
-        super()._apply(fn, recurse)
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
 
     def _follow(self, device: torch.device) -> None:
@@ -360,13 +360,13 @@ class Metric(nn.Module, ABC, Generic[Result]):
         return copy.deepcopy(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), **_TRANSIENT}
+        return {**super().__getstate__(), **_TRANSIENT}  # type: ignore[no-untyped-call]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         memo[id(self.process_group)] = self.process_group  # A group cannot be copied, and needs no copy.
         twin = memo[id(self)] = object.__new__(type(self))
         with torch.inference_mode(False):
-            twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+            twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))  # type: ignore[no-untyped-call]
         return twin
 
     def persistent(self, mode: bool = False) -> None:

@@ -4,7 +4,7 @@ The ratios and their averages also take small counts as NumPy arrays, on which a
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -44,7 +44,8 @@ class Ratio(NamedTuple):
 
 
 def _where(condition: Any, values: Any, otherwise: float) -> Tensor:
-    return (torch.where if isinstance(condition, Tensor) else np.where)(condition, values, otherwise)  # type: ignore[no-any-return, operator]
+    where: Callable[..., Any] = torch.where if isinstance(condition, Tensor) else np.where
+    return cast(Tensor, where(condition, values, otherwise))
 
 
 RatioFormula = Callable[[Counts, Settings], Ratio]

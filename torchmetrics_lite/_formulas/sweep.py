@@ -14,13 +14,18 @@ from .._errors import warn
 from .._settings import Settings
 from . import counts as ratios
 from .agreement import matthews
-from .counts import Counts, Ratio
+from .counts import Counts, Ratio, RatioFormula
 from .curves import Curve, Ranking, probabilities
 from .intervals import wilson
 
 _BINARY = Settings("Sweep", "binary")
-_COLUMNS = {"precision": ratios.precision, "recall": ratios.recall, "specificity": ratios.specificity}
-_COLUMNS |= {"accuracy": ratios.accuracy, "f1": ratios.f_beta}
+_COLUMNS: dict[str, RatioFormula] = {
+    "precision": ratios.precision,
+    "recall": ratios.recall,
+    "specificity": ratios.specificity,
+    "accuracy": ratios.accuracy,
+    "f1": ratios.f_beta,
+}
 Objective = Literal["f1", "precision", "recall", "specificity", "accuracy", "mcc", "youden"]
 
 
@@ -180,7 +185,7 @@ def _sweep(curve: Curve, weighted: bool, dtype: torch.dtype) -> list[Sweep]:
     counts = Counts(tp, fp, curve.negatives - fp, curve.positives - tp, weighted)
     columns = [counts.shown(x) for x in counts[:4]] + [f(counts, _BINARY).value(0).to(dtype) for f in _COLUMNS.values()]
     cuts = thresholds.double().flip(0), raw.double().flip(0)
-    return [Sweep(*rows, *cuts) for rows in zip(*map(torch.atleast_2d, columns))]
+    return [Sweep(*rows + cuts) for rows in zip(*map(torch.atleast_2d, columns))]
 
 
 def sweep(ranking: Ranking, settings: Settings) -> Sweep | list[Sweep]:

@@ -142,7 +142,7 @@ def _bin(job: Job, scores: Tensor) -> Tensor:
         if not scores.is_floating_point():
             return 3 * scores
         probability, logit = job.cuts(scores.dtype).values.to(scores.device).view(2, 1, -1, 1)
-        return (scores > probability) + 2 * (scores > logit)
+        return torch.add((scores > probability).long(), scores > logit, alpha=2)
     edges = job.cuts(scores.dtype).values[: job.bins - 1].to(scores.device)
     scores = scores if job.mode == HISTOGRAM else scores.to(edges.dtype)
     return torch.bucketize(scores.contiguous(), edges, right=True)
@@ -193,9 +193,9 @@ def rank(scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> tuple
     if not keep.all():
         scores, labels, weights = scores[keep], labels[keep], None if weights is None else weights[keep]
     scores, order = scores.sort(descending=True)
-    last = torch.cat([scores[1:] != scores[:-1], scores.new_ones(min(1, len(scores)), dtype=torch.bool)]).nonzero()[
-        :, 0
-    ]
+    ends_run = torch.ones_like(scores, dtype=torch.bool)
+    ends_run[:-1] = scores[1:] != scores[:-1]
+    last = ends_run.nonzero()[:, 0]
     positive = labels[order].double()
     if weights is None:
         tp = positive.cumsum(0)[last]

@@ -43,10 +43,8 @@ def named(label: str | None, *parts: str) -> str:
 
 
 def legend(ax: Axes, location: Any = "best") -> None:
-    handles, labels = ax.get_legend_handles_labels()
-    entries = sorted(
-        zip(handles, labels),
-        key=lambda entry: entry[0].get_gid() is not None if hasattr(entry[0], "get_gid") else False,
-    )
+    # Reference lines have an id, and go last.
+    pairs: Any = zip(*ax.get_legend_handles_labels())
+    entries = sorted(pairs, key=lambda entry: hasattr(entry[0], "get_gid") and entry[0].get_gid() is not None)
     if entries:
         ax.legend(*zip(*entries), loc=location, fontsize="small", framealpha=0.85, edgecolor="none")

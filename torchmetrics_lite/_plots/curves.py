@@ -95,8 +95,7 @@ def draw_reliability(bins: Bins, error: float, binary: bool, ax: Axes | None, la
     rows, hits, confidence = (array(column)[array(bins.rows) > 0] for column in bins[:3])
     (line,) = ax.plot(confidence / rows, hits / rows, label=named(label, f"calibration error {error:.3f}"))
     # A marker's area follows the rows in its bin, so that a stray point is seen to be small.
-    ax.scatter(
-        confidence / rows, hits / rows, 8 + 250 * rows / rows.max(initial=1), line.get_color(), clip_on=False, alpha=0.7
-    )
+    areas = 8 + 250 * rows / rows.max(initial=1)
+    ax.scatter(confidence / rows, hits / rows, areas, color=line.get_color(), clip_on=False, alpha=0.7)
     legend(ax, "upper left")
     return ax.figure, ax

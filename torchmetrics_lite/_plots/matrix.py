@@ -23,12 +23,8 @@ def _draw(ax: Axes, matrix: np.ndarray, names: list[str], add_text: bool, cmap: 
     font = 10 if size <= 12 else 8 if size <= _MOST_WITH_TEXT else 6
     turned: dict[str, Any] = {}
     if max(map(len, names)) > 3 or size > _MOST_WITH_TEXT:
-        turned = {
-            "rotation": 45 if size <= _MOST_WITH_TEXT else 90,
-            "ha": "right",
-            "va": "center",
-            "rotation_mode": "anchor",
-        }
+        angle = 45 if size <= _MOST_WITH_TEXT else 90
+        turned = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, size, step), names[::step], fontsize=font, **turned)
     ax.set_yticks(range(0, size, step), names[::step], fontsize=font)
     ax.set(xlabel="Predicted class", ylabel="True class")
@@ -37,14 +33,8 @@ def _draw(ax: Axes, matrix: np.ndarray, names: list[str], add_text: bool, cmap: 
         whole = (matrix == matrix.round()).all()
         for (row, column), value in np.ndenumerate(matrix):
             dark = np.dot(image.cmap(shares[row, column])[:3], (0.3, 0.6, 0.1)) < 0.55
-            text = (
-                f"{value:.3g}"
-                if value >= 1e5 and size > 4
-                else f"{value:.0f}"
-                if whole or value >= 100
-                else f"{value:.2f}"
-            )
             colour = "white" if dark else "black" if value else "0.6"
+            text = format(value, ".3g" if value >= 1e5 and size > 4 else ".0f" if whole or value >= 100 else ".2f")
             ax.text(column, row, text, ha="center", va="center", fontsize=font - (size > 4), color=colour)
     return image
 

@@ -74,7 +74,7 @@ class LabelSets(Thresholded):
         found = table[:, 0] + table[:, 2] if self.task == "multiclass" else table.sum(1)
         weights = (found == entries).double()
         if batch.weight is not None:
-            given = batch.weight[(slice(None), *[0] * (batch.weight.ndim - 1))].double()
+            given = batch.weight.as_strided((samples,), batch.weight.stride()[:1]).double()
             given = given.repeat_interleave(len(target) // samples)
             usable = (given >= 0) & (given < torch.inf)
             spoiled = (found * ~usable).sum()

@@ -10,6 +10,7 @@ from .._builtin import BuiltinMetric
 from .._families import ROC
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
+from .._formulas.comparison import Comparison
 from .._formulas.counts import Counts
 from .._formulas.report import Report
 from .._statistics.inputs import without_target
@@ -41,12 +42,13 @@ class CountMetric(BuiltinMetric[Result]):
         if isinstance(readout, Matrix):
             tp = readout.cells.diagonal()
             fp, fn = readout.cells.sum(0) - tp, readout.cells.sum(1) - tp
-            return (tp, fp, readout.cells.sum() - tp - fp - fn, fn)[index].clone()
+            return torch.clone((tp, fp, readout.cells.sum() - tp - fp - fn, fn)[index])
         if not isinstance(readout, Counts):
             raise AttributeError
         if self._task == "multiclass" and self._settings.average == "micro" and self._family.divides:
             readout = readout.summed()
-        return torch.atleast_1d(readout.shown(readout[:4][index]))
+        count = readout.shown(readout[:4][index])
+        return count if count.ndim else count[None]
 
     @property
     def tp(self) -> Tensor:
@@ -143,7 +145,8 @@ class SweepMetric(BuiltinMetric[Result]):
         """Draws precision, recall and F1 against the threshold; for several labels, the F1 of each."""
         from .._plots import draw_sweeps
 
-        return draw_sweeps(self.compute() if val is None else val, ax, label)
+        sweeps: Any = self.compute() if val is None else val
+        return draw_sweeps(sweeps, ax, label)
 
 
 class ReportMetric(CountMetric[Report]):
@@ -165,7 +168,7 @@ class GroupMetric(CountMetric[dict[str, Tensor]]):
         return preds, target, sample_weight, groups
 
 
-class PairMetric(BuiltinMetric[Result]):
+class PairMetric(BuiltinMetric[Comparison]):
     def update(self, preds_a: Data, preds_b: Data, target: Data) -> None:  # type: ignore[override]
         """Adds two models' predictions for the same batch."""
         self._update(*self._inputs(preds_a, preds_b, target))

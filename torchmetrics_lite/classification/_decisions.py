@@ -4,7 +4,7 @@ from typing import Unpack
 
 from .. import _families as families
 from .._types import CountOptions, Options, Threshold, Thresholds
-from ..results import Comparison, Sweep
+from ..results import Sweep
 from ._bases import PairMetric, SweepMetric
 
 
@@ -47,7 +47,7 @@ class MultilabelThresholdSweep(SweepMetric[list[Sweep]], family=families.THRESHO
         super().__init__(locals())
 
 
-class BinaryComparison(PairMetric[Comparison], family=families.COMPARISON, task="binary"):
+class BinaryComparison(PairMetric, family=families.COMPARISON, task="binary"):
     """Whether two models differ on the same rows: in accuracy (exact McNemar) and in AUROC (DeLong).
 
     >>> metric = BinaryComparison()
@@ -67,7 +67,7 @@ class BinaryComparison(PairMetric[Comparison], family=families.COMPARISON, task=
         super().__init__(locals())
 
 
-class MulticlassComparison(PairMetric[Comparison], family=families.COMPARISON, task="multiclass"):
+class MulticlassComparison(PairMetric, family=families.COMPARISON, task="multiclass"):
     """Whether two models differ in accuracy on the same rows, by the exact McNemar test.
 
     >>> metric = MulticlassComparison(num_classes=3)

@@ -74,14 +74,14 @@ def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, pack
 
 @inner
 def _unpack(packed: Any, slots: Any, count: int, cells: Any) -> int:
-    counted = 0
+    counted = np.int64(0)
     for i in range(count):
         for cell in range(8):
             rows = (np.int64(packed[i]) >> 8 * cell) & 255
             cells[slots[i] + cell] += rows
             counted += rows
         packed[i] = 0
-    return counted
+    return int(counted)
 
 
 @inner

@@ -10,7 +10,8 @@ import numba
 import numpy as np
 import torch
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 TILE = 2048

@@ -145,9 +145,8 @@ def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
             if plan.evidence or plan.top_k > 1:
                 for i in range(count):
                     if (labels[i] | predicted[i]) >= 0:
-                        predicted[i] = _inspect(plan, pointer(scores, i * classes, room), labels[i], predicted[i], out)[
-                            0
-                        ]
+                        row = pointer(scores, i * classes, room)
+                        predicted[i] = _inspect(plan, row, labels[i], predicted[i], out)[0]
         _record(plan, labels, predicted, slots, count, out)
 
 
