@@ -126,7 +126,9 @@ def _ignite(work, device):
         return [((preds > (0 if work.logits else 0.5)).long() if work.task == "Binary" else preds, target)]
 
     contender = _together(metrics + more, prepare)
-    return contender._replace(compute=compute or contender.compute)
+    if compute is None:
+        return contender
+    return contender._replace(compute=lambda: (compute(), [metric.compute() for metric in more])[0])
 
 
 def peers(work, device):

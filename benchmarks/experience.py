@@ -1,5 +1,6 @@
 """What a user feels: the cost in a training step, at start-up, in memory, and of the answers beyond `compute`."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -11,6 +12,7 @@ from dataclasses import replace
 import torch
 from torch import nn
 
+import torchmetrics_lite
 from torchmetrics_lite import classification as c
 
 from . import contenders, workloads
@@ -65,6 +67,8 @@ def start_up(device):
     header("Start-up", "What", "Time")
     clock = "from time import perf_counter as now\n"
     code = clock + "a = now(); import torch; b = now(); import torchmetrics_lite; print(b - a, now() - b)"
+    # An installed package has its bytecode, as torch does here.
+    compileall.compile_dir(os.path.dirname(torchmetrics_lite.__file__), quiet=2)
     theirs, ours = map(statistics.median, zip(*(_in_new_process(code) for _ in range(5))))
     row("`import torchmetrics_lite`", f"{duration(ours)}, {ours / theirs:.1%} on top of importing torch")
     for metric, shape in (("BinaryF1Score()", "256"), ("MulticlassF1Score(10)", "256, 10")):

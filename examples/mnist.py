@@ -52,14 +52,9 @@ for name, weights in models.items():
 print("\nHow good is the 300-epoch model, with 95% intervals?")
 matrix = evaluate(metrics.BinaryConfusionMatrix(), long, test_y)
 print(f"[[TN, FP], [FN, TP]] = {matrix.compute().tolist()}")
-kinds = (
-    metrics.BinaryAccuracy,
-    metrics.BinaryPrecision,
-    metrics.BinaryRecall,
-    metrics.BinaryF1Score,
-    metrics.BinaryAUROC,
-)
-for name, metric in evaluate(MetricCollection([kind() for kind in kinds]), long, test_y).items():
+scores = MetricCollection(metrics.BinaryAccuracy(), metrics.BinaryPrecision(), metrics.BinaryRecall())
+scores.add_metrics(metrics.BinaryF1Score(), metrics.BinaryAUROC())
+for name, metric in evaluate(scores, long, test_y).items():
     print(f"{name.removeprefix('Binary'):10}{metric.confidence_interval()}")
 
 print("\nDo 300 epochs beat 10?")
@@ -84,7 +79,7 @@ for part, title, shown in zip(grid.subfigures(2), titles, (range(16), worst)):
     part.suptitle(title)
     for ax, index in zip(part.subplots(2, 8).flat, shown):
         ax.imshow(test_x[index, 1:].view(28, 28).cpu(), cmap="gray_r")
-        ax.set_title(f"{long[index].sigmoid():.3f}", color="red" if index in mistakes else "green", fontsize=10)
+        ax.set_title(f"{long[index].sigmoid():.4f}", color="red" if index in mistakes else "green", fontsize=10)
         ax.set_axis_off()
 
 roc, ax = evaluate(metrics.BinaryROC(), short, test_y).plot(label="10 epochs")

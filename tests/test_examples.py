@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import re
 from dataclasses import replace
 
 import pytest
@@ -58,5 +59,6 @@ def test_missing_or_damaged_data_gets_one_line(tmp_path, damage):
 def test_the_benchmark_runs_and_its_contenders_agree(capsys):
     small = [replace(work, shape=(200, *[5] * (len(work.shape) - 1))) for work in workloads.HEADLINE + workloads.LARGE]
     races.table("", small, torch.device("cpu"), rounds=1, turn=1e-4)
+    assert len(re.findall(r"s \((torchmetrics|torcheval|ignite)\)", capsys.readouterr().out)) == len(small)
     experience.billion(torch.device("cpu"), total=1000)
-    assert capsys.readouterr().out.count("(torch") + 3 >= len(small)
+    assert "| 1,000 |" in capsys.readouterr().out

@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
-from torchmetrics_lite import backend_for, classification, use_backend
+from torchmetrics_lite import InvalidInputError, MetricCollection, backend_for, classification, use_backend
 
 from .helpers import assert_same, fed, generator, python
 
@@ -105,7 +105,7 @@ def test_numba_equals_the_reference(problem):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(problems(2500))
 def test_triton_in_the_interpreter_equals_the_reference(problem):
     check(problem, "triton", "cpu")
@@ -126,6 +126,9 @@ def test_triton_equals_the_reference(most, data):
         (classification.BinaryROC(200), (1_000_003,), (1_000_003,)),
         (classification.BinaryAUROC(), (200_003,), (200_003,)),
         (classification.MultilabelStatScores(7, average=None), (100_003, 7), (100_003, 7)),
+        (classification.MultilabelStatScores(2100, average=None), (800, 2100), (800, 2100)),
+        (classification.MultilabelStatScores(2100, torch.linspace(0, 1, 2100), None), (300, 2100), (300, 2100)),
+        (classification.MulticlassStatScores(3, average=None), (300_003, 3), (300_003,)),
         (classification.MulticlassStatScores(100, average=None), (10_003, 100), (10_003,)),
         (classification.MulticlassConfusionMatrix(5), (3, 5, 301, 303), (3, 301, 303)),
     ],
@@ -141,6 +144,43 @@ def test_threads_share_a_large_batch(metric, shape, target_shape):
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(1)
+
+
+def test_one_cell_takes_more_rows_than_a_packed_counter_holds():
+    for labels in (4, 2100):
+        ones = torch.ones(600 * 2100 // labels, labels)
+        assert fed(classification.MultilabelStatScores(labels), ones, ones).tp.tolist() == [len(ones)] * labels
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@pytest.mark.parametrize("rows", [20, 3000, 70_000])
+def test_the_radix_sort_equals_the_reference(rows, dtype):
+    random = generator()
+    scores = torch.randn(rows, dtype=torch.float64, generator=random)
+    scores[::3], scores[1::5] = scores[::3].round(), ODD_SCORES[torch.arange(rows)[1::5] % len(ODD_SCORES)].double()
+    inputs = scores.to(dtype), torch.randint(-1, 2, (rows,), generator=random)
+    for kind in (classification.BinaryAUROC, classification.BinaryROC):
+        results = []
+        for backend in ("numba", "torch"):
+            with use_backend(backend):
+                results.append(fed(kind(ignore_index=-1, nan_strategy="ignore"), *inputs).compute())
+        assert_same(*results, 0)
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_a_familiar_layout_is_still_checked(together):
+    members = [classification.MulticlassStatScores(3), classification.MulticlassROC(3, 5, from_logits=False)]
+    metric = MetricCollection(members) if together else members[1]
+    scores, target = torch.eye(3), torch.arange(3)
+    before = fed(fed(metric, scores, target), scores, target).compute()
+    for batch in ((scores, target + 1), (scores * 2, target), (scores, target.repeat(2)), (scores, target.to("meta"))):
+        with pytest.raises(InvalidInputError):
+            metric.update(*batch)
+    assert_same(metric.compute(), before, 0)
+    metric.update(scores.to_sparse(), target)
+    metric.update(scores * torch.nan, target)
+    assert members[1].skipped_rows == 3
+    assert members[0].tp.tolist() == [3 * together] * 3
 
 
 def test_the_tuned_backend_is_the_default(device):

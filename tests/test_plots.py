@@ -59,7 +59,9 @@ def test_a_matrix_is_coloured_by_row_share_and_names_are_plain_text():
     assert ax.images[0].get_array().tolist() == [[1, 0], [0, 1]]
     assert [text.get_text() for text in ax.texts] == ["1000", "0", "0", "1"]
     figure.canvas.draw()
-    fed(ClasswiseWrapper(c.MulticlassRecall(2, average=None), names), [0], [0]).plot()[0].canvas.draw()
+    figure, ax = fed(ClasswiseWrapper(c.MulticlassRecall(2, average=None), names), [0], [0]).plot()
+    figure.canvas.draw()
+    assert (ax.get_yticklabels()[1].get_text(), ax.get_xlabel()) == ("b", "MulticlassRecall")
 
 
 def test_values_are_bars_and_a_series_is_lines():

@@ -11,6 +11,7 @@ from . import _questions, distributed
 from ._errors import InvalidInputError
 from ._families import Family
 from ._formulas.intervals import Interval
+from ._kernels import count_again
 from ._kernels.job import BAD, DOUBLE, NAN, TALLY
 from ._state import CPU, Store, Values, fresh, home, map_tensors
 from ._statistics.base import (
@@ -139,13 +140,19 @@ class BuiltinMetric(Metric[Result], wrap=False):
         return preds, target, sample_weight, None
 
     def _update(self, preds: Any, target: Any, weight: Any, extra: Any) -> None:
-        if torch.compiler.is_compiling() and self._statistic.grows:
+        compiling, store = torch.compiler.is_compiling(), self._store
+        if compiling and self._statistic.grows:
             return torch.compiler.disable(self._update)(preds, target, weight, extra)  # type: ignore[no-any-return]
-        store = self._store
         if store.sharers > 1 or self._local is not None:
             store = self._own()
+        if weight is None and not compiling and self._count_again(preds, target):
+            return self._commit(None)
         batch = self._accept(preds, target, weight, extra, False)
         return self._commit(self._stage(store.values, batch, (self,)))
+
+    def _count_again(self, preds: Any, target: Any) -> bool:
+        """`_accept` and `_stage` in one short step, where a kernel is all that they come to."""
+        return self._statistic.kernel_only and count_again(self._job, preds, target, self._store.values[TABLE])
 
     def _accept(self, preds: Any, target: Any, weight: Any, extra: Any, keep_graph: bool) -> Batch:
         store = self._store

@@ -11,6 +11,7 @@ from . import distributed
 from ._builtin import BuiltinMetric
 from ._errors import InvalidInputError
 from ._state import CPU, Slot, Store, Values
+from ._statistics.inputs import Batch
 from .metric import Metric
 from .wrappers import ClasswiseWrapper
 
@@ -39,6 +40,7 @@ class Plan:
         self.keywords = {id(inner(metric)): _keywords(type(inner(metric)).update) for metric in metrics}
         self.alike, self.others = _sort_out(metrics)
         self.groups = [group for members in self.alike for group in _group(members, share)]
+        self.kernel_only = not self.others and all(members[0]._statistic.kernel_only for members in self.alike)
         self.grows = any(members[0]._statistic.grows for members in self.alike)
 
     def holds(self) -> bool:
@@ -66,7 +68,22 @@ class Plan:
                 metric._own()  # Refuses if it shows its synced state.
         return [m._accept(*m._inputs(*args, **self._select(m, kwargs)), keep_graph) for m in leaders]
 
+    def _count_again(self, preds: Any, target: Any) -> bool:
+        """Counts by each group's short way, or, if one has none, changes nothing."""
+        for index, (_, members) in enumerate(self.groups):
+            if members[0]._local is not None or not members[0]._count_again(preds, target):
+                for store, earlier in self.groups[:index]:
+                    earlier[0]._withdraw(store.values, Batch(preds, target))
+                return False
+        for _, members in self.groups:
+            members[0]._commit(None)
+        return True
+
     def update(self, args: Any, kwargs: Mapping[str, Any]) -> None:
+        usual = self.kernel_only and len(args) == 2 and not kwargs and not torch.compiler.is_compiling()
+        # Taking a batch back would cost launches on a device.
+        if usual and getattr(args[0], "is_cpu", False) and self._count_again(*args):
+            return
         groups, commits = self.groups, []
         selected = [self._select(metric, kwargs) for metric in self.others]
         batches = self._batches(groups, args, kwargs, False)

@@ -1,11 +1,16 @@
 """Metrics that present another metric's result."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
 from .metric import Metric
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._plots import Picture
 
 __all__ = ["ClasswiseWrapper"]
 
@@ -74,6 +79,17 @@ class ClasswiseWrapper(Metric[dict[str, Tensor]], wrap=False):
         self.metric.merge_state(
             incoming_state.metric if isinstance(incoming_state, ClasswiseWrapper) else incoming_state
         )
+
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws a result as bars, or a list of results as lines, under the labels without their affixes."""
+        from ._plots import draw_values
+
+        def bare(result: Mapping[str, Tensor]) -> dict[str, Tensor]:
+            return {key.removeprefix(self._prefix).removesuffix(self._postfix): x for key, x in result.items()}
+
+        val = self.compute() if val is None else val
+        shown = bare(val) if isinstance(val, Mapping) else [bare(step) for step in val]
+        return draw_values(shown, ax, type(self.metric).__name__, label)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("tp", "fp", "tn", "fn", "skipped_rows"):

@@ -98,6 +98,31 @@ def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: T
     return left_out or (0, 0)
 
 
+def count_again(job: Job, preds: Any, target: Any, out: Tensor) -> bool:
+    """Counts a batch that is laid out like an earlier one, and so needs no checks. False if nothing was counted.
+
+    For a small batch those checks cost more than the kernel. One with rows to leave out is for `count` to report.
+    """
+    if type(preds) is not Tensor or type(target) is not Tensor or not job.plans or _failed or _forced.get():
+        return False
+    on_cpu = preds.is_cpu and target.is_cpu and out.is_cpu
+    if not (preds.numel() < 1 << 16 if on_cpu else preds.device == target.device == out.device == job.device):
+        return False
+    try:
+        left_out = _load("numba" if on_cpu else "triton").count(job, preds, target, None, out, True)
+    except RuntimeError:  # It has no strides or no memory of its own.
+        return False
+    if left_out is not None and left_out != (0, 0):
+        take_back(job, preds, target, None, out)
+    return bool(left_out == (0, 0))
+
+
+def take_back(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
+    """Undoes `count`. Counting again into the negated table needs no second table."""
+    count(job, preds, target, groups, out.neg_())
+    out.neg_()
+
+
 def _sort_with(kernel: str, scores: Tensor, labels: Tensor) -> Any:
     if scores.is_cpu and backend_for(scores) == "numba":
         try:

@@ -1,6 +1,7 @@
 """Confusion matrices."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ def _draw(ax: Axes, matrix: np.ndarray, names: list[str], add_text: bool, cmap: 
     step = math.ceil(size / _MOST_TICKS)
     font = 10 if size <= 12 else 8 if size <= _MOST_WITH_TEXT else 6
     turned: dict[str, Any] = {}
-    if max(map(len, names)) > 3 or size > _MOST_WITH_TEXT:
+    if max(map(len, names)) > max(3, 24 // size) or size > _MOST_WITH_TEXT:
         angle = 45 if size <= _MOST_WITH_TEXT else 90
         turned = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     ax.set_xticks(range(0, size, step), names[::step], fontsize=font, **turned)
@@ -62,7 +63,7 @@ def draw_matrix(
         raise ValueError(f"plot: {len(matrix)} labels need as many axes, but ax holds {len(panels)}.")
     for panel, table, name in zip(panels, matrix, names):
         _draw(panel, table, ["0", "1"], add_text, cmap)
-        panel.set_title(f"label {name}" if labels is None else name, fontsize="medium")
+        panel.set_title(f"label {name}" if labels is None else textwrap.fill(name, 20), fontsize="medium")
     for panel in panels[len(matrix) :]:
         panel.set_axis_off()
     if label:

@@ -76,6 +76,11 @@ class Statistic(ABC):
     def grows(self) -> bool:
         return False
 
+    @property
+    def kernel_only(self) -> bool:
+        """Whether an unweighted batch goes to the job's kernel, and nothing else happens."""
+        return type(self).stage is Tabulated.stage
+
     def cells(self) -> int:
         """The length of the fixed-size table, without the tally."""
         return 0
@@ -168,9 +173,7 @@ class Tabulated(Statistic):
 
     def withdraw(self, job: Job, values: Values, batch: Batch) -> None:
         if batch.weight is None:
-            # Counting again into the negated table needs no second table.
-            _kernels.count(job, batch.preds, batch.target, batch.extra, values[TABLE].neg_())
-            values[TABLE].neg_()
+            _kernels.take_back(job, batch.preds, batch.target, batch.extra, values[TABLE])
 
     def table(self, values: Values) -> Tensor:
         """int64, or float64 if any rows were weighted."""

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from ..job import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
-from ..layout import Strides, batch_strides, remember, table_strides
+from ..layout import Strides, batch_strides, layout_key, remember, table_strides
 from .entries import count_entries
 from .memory import KINDS, PLAN, TILE
 from .ranking import ordered_pairs, rank
-from .rows import bin_rows, count_rows
+from .rows import LANES, bin_rows, count_rows
 from .threads import side_by_side
 
 __all__ = ["accepts", "count", "ordered_pairs", "rank"]
@@ -71,7 +71,10 @@ def _plan_entries(job: Job, plan: Any, sizes: Strides, steps: list[Strides], dty
         plan["run"], plan["tile"] = run, _SHORT_TILE
     elif period <= TILE:
         plan["periodic"], plan["tile"] = True, TILE // period * period
-        plan["packs"] = job.mode == THRESHOLD and not job.groups and math.prod(sizes) >= 16 * TILE
+    lap = max(period, int(plan["tile"]))
+    if job.mode == THRESHOLD and not (job.groups or plan["run"]) and math.prod(sizes) >= 16 * lap:
+        plan["lap"] = lap
+    plan["one_cut"] = not any(cut_steps)
     return order
 
 
@@ -81,6 +84,7 @@ def _plan_rows(job: Job, plan: Any, sizes: Strides, steps: list[Strides]) -> lis
     plan["periodic"], plan["rows"] = not job.per_sample, n * m
     plan["raw_table"] = 0 if job.from_logits else TALLY
     plan["odds_table"] = 0 if job.from_logits is False else TALLY + job.two_tables * job.table_size
+    plan["pairs"] = not job.per_sample and LANES * (int(plan["limit"]) ** 2 + 1) <= TILE <= n * m // 2
     pixel_step, pixels = (steps[0][2], m) if m > 1 else (steps[0][0], n)
     planes = job.top_k == 1 and not job.evidence and (pixel_step < steps[0][1] or 2 < c < 8) and pixels >= 8
     plan["planes"], plan["tile"] = planes, TILE if planes else max(1, min(TILE, 2 * TILE // c))
@@ -125,13 +129,16 @@ def _readable(tensor: Tensor) -> Tensor:
     return tensor.contiguous()
 
 
-def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> tuple[int, int]:
-    key: Any = (preds.shape, preds.stride(), preds.dtype, target.stride(), target.dtype)
-    if groups is not None:
-        key = (key, groups.stride(), groups.dtype)
-    launch = job.plans.get(key) or remember(job, key, _plan(job, preds, target, groups))
+def count(
+    job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor, if_known: bool = False
+) -> tuple[int, int] | None:
+    """Returns the bad and the NaN rows. With `if_known`, a new layout is not counted, and gives None."""
+    launch = job.plans.get(key := layout_key(preds, target, groups))
     if launch is None:
-        return count(job, _readable(preds), _readable(target), None if groups is None else _readable(groups), out)
+        if if_known:
+            return None
+        if (launch := remember(job, key, _plan(job, preds, target, groups))) is None:
+            return count(job, _readable(preds), _readable(target), None if groups is None else _readable(groups), out)
     kernel, address, length, like, most_threads, _ = launch
     inputs = address, preds.data_ptr(), target.data_ptr(), 0 if groups is None else groups.data_ptr()
     if most_threads < 2 or (threads := min(most_threads, torch.get_num_threads())) < 2:

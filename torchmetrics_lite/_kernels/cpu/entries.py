@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..job import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
-from .memory import convert, inner, kernel, plan_at, pointer, tile
+from .memory import TILE, convert, inner, kernel, plan_at, pointer, tile
 from .staging import BAD_LABEL, find_bins, segment, stage_labels, stage_offsets, stage_scores
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
@@ -41,16 +41,15 @@ def _screen(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> None:
 @inner
 def _count_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float, cells: Any) -> int:
     """Counts a tile that shares its cuts and its cells, without a scattered add."""
-    rows = above = logit_above = positives = hits = logit_hits = i32(0)
+    rows = above = logit_above = i32(0)
     for i in range(count):
-        live, positive = labels[i] >= 0, labels[i] == 1
-        over, logit_over = scores[i] > cut, scores[i] > logit_cut
-        rows, positives = i32(rows + live), i32(positives + positive)
-        above, hits = i32(above + (live & over)), i32(hits + (positive & over))
-        logit_above, logit_hits = i32(logit_above + (live & logit_over)), i32(logit_hits + (positive & logit_over))
-    _add_nested(cells, 0, rows - positives, above - hits, logit_above - logit_hits)
-    _add_nested(cells, 4, np.int64(positives), np.int64(hits), np.int64(logit_hits))
-    return rows  # type: ignore[return-value]
+        one = i32(i32(labels[i] == 0) + (i32(labels[i] == 1) << 16))  # Negatives and positives share each sum.
+        rows = i32(rows + one)
+        above = i32(above + (one if scores[i] > cut else i32(0)))
+        logit_above = i32(logit_above + (one if scores[i] > logit_cut else i32(0)))
+    _add_nested(cells, 0, rows & 0xFFFF, above & 0xFFFF, logit_above & 0xFFFF)
+    _add_nested(cells, 4, rows >> 16, above >> 16, logit_above >> 16)
+    return int((rows & 0xFFFF) + (rows >> 16))
 
 
 @inner
@@ -63,24 +62,25 @@ def _add_nested(cells: Any, first: int, rows: int, above: int, logit_above: int)
 
 
 @inner
-def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, packed: Any, tiles: int) -> int:
-    """Where every tile has the same labels in the same places: counts each place's eight cells in a word's bytes."""
-    kept = np.uint64(-1 if tiles else 0)
+def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, packed: Any) -> None:
+    """Where every lap has the same labels in the same places: counts each place's eight cells in a word's bytes."""
     for i in range(count):
         cell = i32(i32(scores[i] > cuts[i]) + 2 * i32(scores[i] > logit_cuts[i]) + 4 * i32(labels[i] == 1))
-        packed[i] = (packed[i] & kept) + (np.uint64(labels[i] >= 0) << np.uint64(8 * cell))
-    return tiles + 1
+        packed[i] += np.uint64(labels[i] >= 0) << np.uint64(8 * cell)
 
 
 @inner
-def _unpack(packed: Any, slots: Any, count: int, cells: Any) -> int:
-    counted = np.int64(0)
-    for i in range(count):
-        for cell in range(8):
-            rows = (np.int64(packed[i]) >> 8 * cell) & 255
-            cells[slots[i] + cell] += rows
-            counted += rows
-        packed[i] = 0
+def _unpack(plan: Any, packed: Any, begin: int, cells: Any) -> int:
+    counted, slots = np.int64(0), tile(np.int64)
+    for first in range(0, len(packed), TILE):
+        count = min(TILE, len(packed) - first)
+        stage_offsets(plan.slot, begin + first, count, slots)
+        for i in range(count):
+            for cell in range(8):
+                rows = (np.int64(packed[first + i]) >> 8 * cell) & 255
+                cells[slots[i] + cell] += rows
+                counted += rows
+            packed[first + i] = 0
     return int(counted)
 
 
@@ -98,12 +98,14 @@ def count_entries(
     plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
     room, labels, bins, slots = tile(like), tile(i32), tile(i32), tile(np.int64)
     cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
-    packed, packed_tiles = tile(np.uint64), 0
+    packed, place, laps = np.zeros(plan.lap, np.uint64), 0, 0
     bad, nan, counted, start = out[BAD], out[NAN], 0, begin
     while start < end:
         count = min(plan.tile, end - start)
         if plan.run:
             count = min(count, plan.run - start % plan.run)
+        elif plan.lap:
+            count = min(count, plan.lap - place)
         stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         if plan.scored:
             scores = stage_scores(preds, plan.preds, start, count, room)
@@ -114,7 +116,7 @@ def count_entries(
             for i in range(count):
                 scores[i] = bins[i] > 0
         fresh = start == begin or not plan.periodic
-        if not plan.run and fresh:
+        if fresh and not (plan.run or plan.lap):
             stage_offsets(plan.slot, start, count, slots)
         if plan.groups:
             stage_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), bins)
@@ -122,18 +124,18 @@ def count_entries(
             for i in range(count):
                 slots[i] = bins[i] * plan.table_size
         _screen(plan, scores, labels, count, out)
-        if plan.mode == THRESHOLD and fresh:
-            needed = 1 if plan.run else count
+        if plan.mode == THRESHOLD and (start == begin if plan.one_cut else fresh):
+            needed = 1 if plan.run else plan.tile if plan.one_cut else count
             cuts = stage_scores(plan.cuts, plan.cut, start, needed, cut_room)
             logit_cuts = stage_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
         if plan.run:
             cells = pointer(out, TALLY + segment(plan.slot, start, count)[0], out)
             counted += _count_run(scores, labels, count, cuts[0], logit_cuts[0], cells)
-        elif plan.packs:
-            packed_tiles = _pack(scores, labels, count, cuts, logit_cuts, packed, packed_tiles)
-            if packed_tiles == 255 or start + count == end:
-                counted += _unpack(packed, slots, min(plan.tile, end - begin), pointer(out, TALLY, out))
-                packed_tiles = 0
+        elif plan.lap:
+            _pack(scores, labels, count, cuts, logit_cuts, packed[place:])
+            place, laps = (place + count) % plan.lap, laps + (place + count == plan.lap)
+            if laps == 255 or start + count == end:
+                counted, laps = counted + _unpack(plan, packed, begin, pointer(out, TALLY, out)), 0
         else:
             if plan.mode == THRESHOLD:
                 for i in range(count):

@@ -36,12 +36,14 @@ _HAS_HALF = torch.float16 in KINDS
 
 _STORED = [types.float32, types.float64, types.uint16, types.uint16]
 _STORED += [types.int64, types.int32, types.int16, types.int8, types.uint8]
+KIND_BYTES = np.array([stored.bitwidth // 8 for stored in _STORED])
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 # One tensor as up to three axes, outermost first. The outermost needs no size.
 VIEW = np.dtype([(name, np.int64) for name in ("kind", "middle", "inner", "outer_step", "middle_step", "inner_step")])
 _NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ignore has_ignore scored evidence strict"
-_NUMBERS += " raw_table odds_table rows run tile periodic packs planes cuts logit_cuts guide cells steps"
+_NUMBERS += " raw_table odds_table rows run tile periodic lap one_cut planes pairs"
+_NUMBERS += " cuts logit_cuts guide cells steps"
 PLAN = np.dtype(
     [(name, VIEW) for name in ("preds", "target", "group", "slot", "cut")]
     + [(name, np.int64) for name in _NUMBERS.split()]
@@ -144,17 +146,17 @@ def read(_: Any, kind: Any, address: Any, index: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, start: Any, byte: Any) -> Any:
-    """Asks for the cache line at a byte offset from a pointer. It need not be memory of ours."""
+def prefetch(_: Any, address: Any) -> Any:
+    """Asks for the cache line at an address. It need not be memory of ours."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         raw = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [raw, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [builder.gep(builder.bitcast(args[0], raw), [args[1]]), _I32(0), _I32(3), _I32(1)])
+        builder.call(function, [builder.inttoptr(args[0], raw), _I32(0), _I32(3), _I32(1)])
         return context.get_dummy_value()
 
-    return types.none(start, types.int64), generate
+    return types.none(types.int64), generate
 
 
 def _load_vector(builder: Any, start: Any, index: Any, width: int) -> Any:

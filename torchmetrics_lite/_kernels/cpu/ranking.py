@@ -5,6 +5,7 @@ rest are stored with the label behind them, so that nothing else has to move wit
 """
 
 import functools
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,8 @@ def _sort(scores: np.ndarray, labels: np.ndarray) -> _Sorted:
         _sort_buckets(entries, starts, low)
     else:
         ends = np.searchsorted(starts, np.arange(threads + 1) * starts[-1] // threads)
-        side_by_side([functools.partial(_sort_buckets, entries, starts[a : b + 1], low) for a, b in zip(ends, ends[1:])])
+        shares = [starts[first : last + 1] for first, last in itertools.pairwise(ends)]
+        side_by_side([functools.partial(_sort_buckets, entries, share, low) for share in shares])
     return _Sorted(entries, starts, low)
 
 

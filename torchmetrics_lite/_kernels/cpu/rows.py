@@ -5,33 +5,35 @@ from typing import Any
 import numpy as np
 
 from ..job import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
-from .memory import FLOAT64, TILE, convert, find, inline, inner, kernel, kind_of, peak, plan_at, pointer, prefetch, tile
-from .staging import BAD_LABEL, IGNORED, NAN_SCORE, find_bins, stage_labels, stage_offsets, stage_scores
+from .memory import TILE, convert, find, inline, inner, kernel, kind_of, peak, plan_at, pointer, tile
+from .staging import BAD_LABEL, IGNORED, NAN_SCORE, fetch, find_bins, locate, stage_labels, stage_offsets, stage_scores
 
 i32 = np.int32
 _AHEAD = 2048  # bytes
+_CHUNK = 128  # pixels between two rounds of prefetching
+LANES = 4  # copies of each cell of a small table, so that neighbouring rows do not wait for each other
+
+
+@inner
+def _after(plan: Any, preds: int, start: int, count: int, room: Any) -> tuple[int, int]:
+    """What to fetch while working on these rows: a little further on, or the next tile if they are a copy."""
+    direct = plan.preds.kind == kind_of(room)
+    address, size = locate(preds, plan.preds, (start if direct else start + count) * plan.classes)
+    return address + direct * _AHEAD, size
 
 
 @inline
-def _fetch_ahead(scores: Any, at: int, width: int) -> None:
-    """The processor's own prefetching stalls at each row's mispredicted end."""
-    if width >= 32:
-        for line in range(0, width * (4 + 4 * (kind_of(scores) == FLOAT64)), 64):
-            prefetch(pointer(scores, at, scores), _AHEAD + line)
-
-
-@inline
-def _argmax_by(width: int, scores: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
+def _argmax_by(width: int, scores: Any, ahead: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
     for row in range(count):
         if labels[row] < 0:
             continue
         first = row * classes
-        _fetch_ahead(scores, first, width)
+        fetch(ahead, first, width)
         best, nan = peak(scores, first, width)
         place, last = first, first + classes - width
         for start in range(first + width, first + classes, width):
             at = min(start, last)  # The last chunk overlaps the one before, which changes no maximum.
-            _fetch_ahead(scores, at, width)
+            fetch(ahead, at, width)
             top, has_nan = peak(scores, at, width)
             place = at if top > best else place
             best = top if top > best else best
@@ -41,17 +43,17 @@ def _argmax_by(width: int, scores: Any, classes: int, labels: Any, count: int, p
 
 
 @inner
-def _argmax_rows(scores: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
+def _argmax_rows(scores: Any, ahead: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
     if classes >= 128:
-        _argmax_by(64, scores, classes, labels, count, predicted)
+        _argmax_by(64, scores, ahead, classes, labels, count, predicted)
     elif classes >= 32:
-        _argmax_by(32, scores, classes, labels, count, predicted)
+        _argmax_by(32, scores, ahead, classes, labels, count, predicted)
     elif classes >= 8:
-        _argmax_by(8, scores, classes, labels, count, predicted)
+        _argmax_by(8, scores, ahead, classes, labels, count, predicted)
     elif classes >= 4:
-        _argmax_by(4, scores, classes, labels, count, predicted)
+        _argmax_by(4, scores, ahead, classes, labels, count, predicted)
     elif classes > 2:
-        _argmax_by(2, scores, classes, labels, count, predicted)
+        _argmax_by(2, scores, ahead, classes, labels, count, predicted)
     else:
         for row in range(count):
             first, second = scores[2 * row], scores[2 * row + 1]
@@ -67,11 +69,15 @@ def _argmax_planes(plan: Any, preds: int, start: int, count: int, room: Any, pre
         best[i], predicted[i] = -np.inf, NAN_SCORE
     for index in range(plan.classes):
         scores = stage_scores(preds, plan.preds, index * plan.rows + start, count, room)
-        for i in range(count):
-            score, top = scores[i], best[i]
-            # As a maximum, or this becomes a masked store, which is slow on AMD.
-            predicted[i] = max(predicted[i], i32(index) if score > top else i32(NAN_SCORE))
-            best[i] = score if (score > top) | (score != score) else top
+        following = (index + 1) * plan.rows + start if index + 1 < plan.classes else start + count
+        ahead = locate(preds, plan.preds, following)
+        for first in range(0, count, _CHUNK):
+            fetch(ahead, first, _CHUNK)
+            for i in range(first, min(first + _CHUNK, count)):
+                score, top = scores[i], best[i]
+                # As a maximum, or this becomes a masked store, which is slow on AMD.
+                predicted[i] = max(predicted[i], i32(index) if score > top else i32(NAN_SCORE))
+                best[i] = score if (score > top) | (score != score) else top
     for i in range(count):
         predicted[i] = i32(NAN_SCORE) if best[i] != best[i] else predicted[i]
 
@@ -107,29 +113,55 @@ def _left_out(label: int, predicted: int, out: Any) -> bool:
     return True
 
 
+@inline
+def _add(cells: Any, step: int, is_matrix: bool, label: int, guess: int, rows: int) -> None:
+    if is_matrix:
+        cells[label * step + guess] += rows
+    else:
+        miss = np.int64(guess != label)
+        cells[label * step + 2 * miss] += rows
+        cells[guess * step + 1] += miss * rows
+
+
 @inner
 def _record(plan: Any, labels: Any, predicted: Any, slots: Any, count: int, out: Any) -> None:
     step, is_matrix, counted = plan.class_step, plan.mode == MATRIX, 0
     for i in range(count):
-        label, guess = labels[i], predicted[i]
-        if _left_out(label, guess, out):
-            continue
-        counted += 1
-        first = TALLY + slots[i]
-        if is_matrix:
-            out[first + label * step + guess] += 1
-        else:
-            miss = np.int64(guess != label)
-            out[first + label * step + 2 * miss] += 1
-            out[first + guess * step + 1] += miss
+        if not _left_out(labels[i], predicted[i], out):
+            counted += 1
+            _add(pointer(out, TALLY + slots[i], out), step, is_matrix, labels[i], predicted[i], 1)
     out[COUNTED] += counted
+
+
+@inner
+def _record_pairs(classes: int, labels: Any, predicted: Any, count: int, pairs: Any, out: Any) -> None:
+    """For many rows of few classes: one add per row, into a table of (label, guess) that ends in a spare cell."""
+    cells, flaws = tile(np.uint32), i32(0)
+    for i in range(count):
+        counts = (labels[i] | predicted[i]) >= 0
+        cells[i] = LANES * i32(labels[i] * classes + predicted[i] if counts else classes * classes) + i32(i) % LANES
+        flaws = i32(flaws | i32((not counts) & (labels[i] != IGNORED)))
+    for i in range(count):
+        pairs[cells[i]] += 1
+    for i in range(count if flaws else 0):
+        _left_out(labels[i], predicted[i], out)
+
+
+@inner
+def _fold_pairs(plan: Any, pairs: Any, out: Any) -> None:
+    for cell in range(LANES * plan.limit**2):
+        label, guess = divmod(cell // LANES, plan.limit)
+        _add(pointer(out, TALLY, out), plan.class_step, plan.mode == MATRIX, label, guess, pairs[cell])
+        out[COUNTED] += pairs[cell]
 
 
 @inner
 def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, scratch: Any) -> None:
     room = pointer(scratch.ctypes.data, 0, scratch[0])
     labels, predicted, slots = tile(i32), tile(i32), tile(np.int64)
-    classes = plan.classes
+    classes, pairs = plan.classes, tile(np.int64)
+    for i in range(TILE * plan.pairs):
+        pairs[i] = 0
     for start in range(begin, end, plan.tile):
         count = min(plan.tile, end - start)
         stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
@@ -141,13 +173,18 @@ def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
             _argmax_planes(plan, preds, start, count, room, predicted)
         elif count > 1 or labels[0] >= 0:
             scores = stage_scores(preds, plan.preds, start * classes, count * classes, room)
-            _argmax_rows(scores, classes, labels, count, predicted)
+            _argmax_rows(scores, _after(plan, preds, start, count, room), classes, labels, count, predicted)
             if plan.evidence or plan.top_k > 1:
                 for i in range(count):
                     if (labels[i] | predicted[i]) >= 0:
                         row = pointer(scores, i * classes, room)
                         predicted[i] = _inspect(plan, row, labels[i], predicted[i], out)[0]
-        _record(plan, labels, predicted, slots, count, out)
+        if plan.pairs:
+            _record_pairs(plan.limit, labels, predicted, count, pairs, out)
+        else:
+            _record(plan, labels, predicted, slots, count, out)
+    if plan.pairs:
+        _fold_pairs(plan, pairs, out)
 
 
 @kernel
@@ -198,7 +235,7 @@ def _bin_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int
         count = min(plan.tile, end - start)
         stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         scores = stage_scores(preds, plan.preds, start * classes, count * classes, room)
-        _argmax_rows(scores, classes, labels, count, predicted)
+        _argmax_rows(scores, _after(plan, preds, start, count, room), classes, labels, count, predicted)
         for i in range(count):
             row, winner, plausible = pointer(scores, i * classes, room), np.int64(predicted[i]), False
             if (labels[i] | winner) >= 0:

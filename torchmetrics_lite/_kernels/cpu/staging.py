@@ -15,12 +15,14 @@ from .memory import (
     INT16,
     INT32,
     INT64,
+    KIND_BYTES,
     UINT8,
     convert,
     inline,
     inner,
     kind_of,
     pointer,
+    prefetch,
     read,
 )
 
@@ -36,6 +38,20 @@ def segment(view: Any, start: int, count: int) -> tuple[int, int]:
     line, along = divmod(start, view.inner)
     outer, middle = divmod(line, view.middle)
     return outer * view.outer_step + middle * view.middle_step + along * view.inner_step, min(count, view.inner - along)
+
+
+@inner
+def locate(address: int, view: Any, start: int) -> tuple[int, int]:
+    """For `fetch`: where element `start` lies, and an element's bytes, or 0 if the next ones lie elsewhere."""
+    size = KIND_BYTES[view.kind] * (view.inner_step == 1)
+    return address + segment(view, start, 1)[0] * size, size
+
+
+@inline
+def fetch(place: tuple[int, int], first: int, count: int) -> None:
+    """Prefetches elements. The processor alone stalls at a row's mispredicted end, and while a copy is worked on."""
+    for line in range(0, count * place[1], 64):
+        prefetch(place[0] + first * place[1] + line)
 
 
 @inline

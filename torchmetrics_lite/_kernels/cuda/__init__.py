@@ -9,7 +9,7 @@ import triton
 from torch import Tensor
 
 from ..job import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
-from ..layout import Strides, batch_strides, remember, table_strides
+from ..layout import Strides, batch_strides, layout_key, remember, table_strides
 from .entries import MOST_BLOCKS, count_entries
 from .rows import count_rows
 
@@ -136,37 +136,31 @@ def plan(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, process
 def _first_launch(job: Job, key: Any, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
     launch = plan(job, preds, target, groups, _processors(preds.device))
     if launch is None:
-        return count(job, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
+        count(job, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
+        return
     kernel, programs, arguments, warps = launch
     compiled = kernel[(programs,)](preds, target, groups, out, **arguments, num_warps=warps, maxnreg=MOST_REGISTERS)
     if not _INTERPRETED:
         # Triton's own dispatch would work out the same variant again, at several times the cost of the launch.
         rest: Sequence[Any] = [arguments[name] for name in kernel.arg_names[4:]]
         remember(job, key, (compiled[programs, 1, 1], [x.data_ptr() if isinstance(x, Tensor) else x for x in rest]))
-    return None
 
 
-def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
+def count(
+    job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor, if_known: bool = False
+) -> tuple[int, int] | None:
+    """Returns zeros for the bad and the NaN rows. With `if_known`, a new layout is not counted, and gives None."""
     if preds.is_cuda and preds.get_device() != torch.cuda.current_device():
         with torch.cuda.device(preds.device):
-            return count(job, preds, target, groups, out)
+            return count(job, preds, target, groups, out, if_known)
     scores, labels, table = preds.data_ptr(), target.data_ptr(), out.data_ptr()
+    members = None if groups is None else groups.data_ptr()
     # A compiled variant relies on the alignment of its pointers.
-    key: Any = (
-        preds.shape,
-        preds.stride(),
-        preds.dtype,
-        target.stride(),
-        target.dtype,
-        scores & 15,
-        labels & 15,
-        table & 15,
-    )
-    if groups is not None:
-        key = (key, groups.stride(), groups.dtype, groups.data_ptr() & 15)
-    known = job.plans.get(key)
-    if known is None:
-        return _first_launch(job, key, preds, target, groups, out)
-    run, rest = known
-    run(scores, labels, None if groups is None else groups.data_ptr(), table, *rest)
-    return None
+    key = layout_key(preds, target, groups), scores & 15, labels & 15, table & 15, members and members & 15
+    if (known := job.plans.get(key)) is not None:
+        known[0](scores, labels, members, table, *known[1])
+    elif if_known:
+        return None
+    else:
+        _first_launch(job, key, preds, target, groups, out)
+    return 0, 0
