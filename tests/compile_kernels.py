@@ -36,7 +36,7 @@ VARIANTS = [
 ]
 
 
-def build(metric, shape, dtype, architecture):
+def build(metric, shape, dtype, architecture, limit):
     job = metric._job
     preds = torch.empty(shape, dtype=dtype)
     target = torch.empty((shape[0], *shape[2:]) if job.multiclass else shape, dtype=torch.int64)
@@ -46,7 +46,7 @@ def build(metric, shape, dtype, architecture):
     backend = make_backend(gpu)
     # Triton's own binder, so that alignment and arguments equal to 1 specialise as they do in a launch.
     bind = create_function_from_signature(kernel.signature, kernel.params, backend)
-    tuning = {"num_warps": warps, "maxnreg": cuda.MOST_REGISTERS}
+    tuning = {"num_warps": warps, "maxnreg": limit}
     bound, specialization, options = bind(preds, target, groups, target, **arguments, **tuning)
     options, signature, constants, attributes = kernel._pack_args(backend, options, bound, specialization, options)
     return triton.compile(ASTSource(kernel, signature, constants, attributes), target=gpu, options=vars(options))
@@ -66,8 +66,10 @@ def main():
     faults = 0
     for metric, shape, dtype, could_be_wide in VARIANTS:
         for architecture in (80, 90):
-            built = build(metric, shape, dtype, architecture)
-            registers, spilled = resources(built)
+            for limit in cuda.REGISTER_LIMITS:
+                registers, spilled = resources(built := build(metric, shape, dtype, architecture, limit))
+                if not spilled:
+                    break
             # An int64 target is loaded in 64-bit pairs, so only the scores can be behind 32-bit vectors.
             words = "v2.b64" if dtype == torch.float64 else "v4.b32" if len(shape) < 4 else "v[24].b32"
             wide = bool(re.search(rf"ld\.global\S*\.{words}", built.asm["ptx"]))

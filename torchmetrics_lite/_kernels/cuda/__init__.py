@@ -1,7 +1,6 @@
 """The Triton backend: turns a batch's layout into a launch once, then repeats it with new addresses."""
 
 import functools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +13,8 @@ from .entries import MOST_BLOCKS, count_entries
 from .rows import count_rows
 
 _INTERPRETED = not isinstance(count_rows, triton.JITFunction)
-MOST_REGISTERS = 255  # Without a stated limit, ptxas spills a few to reach a round number.
+# Left alone, ptxas may spill a few registers to reach a round number. Given a limit, it takes more than it needs.
+REGISTER_LIMITS = (None, 255)
 _MOST_LOCAL_BINS = 1024  # A block's histogram costs in proportion to its bins.
 
 
@@ -139,11 +139,18 @@ def _first_launch(job: Job, key: Any, preds: Tensor, target: Tensor, groups: Ten
         count(job, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
         return
     kernel, programs, arguments, warps = launch
-    compiled = kernel[(programs,)](preds, target, groups, out, **arguments, num_warps=warps, maxnreg=MOST_REGISTERS)
-    if not _INTERPRETED:
-        # Triton's own dispatch would work out the same variant again, at several times the cost of the launch.
-        rest: Sequence[Any] = [arguments[name] for name in kernel.arg_names[4:]]
-        remember(job, key, (compiled[programs, 1, 1], [x.data_ptr() if isinstance(x, Tensor) else x for x in rest]))
+    if _INTERPRETED:
+        kernel[(programs,)](preds, target, groups, out, **arguments)
+        return
+    for limit in REGISTER_LIMITS:
+        compiled = kernel.warmup(preds, target, groups, out, **arguments, grid=(1,), num_warps=warps, maxnreg=limit)
+        run = compiled[programs, 1, 1]  # This loads it, after which its spills are known.
+        if not compiled.n_spills:
+            break
+    # Triton's own dispatch would work out the same variant again, at several times the cost of the launch.
+    rest = [x.data_ptr() if isinstance(x, Tensor) else x for x in map(arguments.get, kernel.arg_names[4:])]
+    remember(job, key, (run, rest))
+    count(job, preds, target, groups, out)
 
 
 def count(
