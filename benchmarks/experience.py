@@ -44,18 +44,20 @@ def training_step(device):
             optimizer.step()
             return logits.detach()
 
+        bare = race({"bare": step}, device)["bare"]
+        both = {"ours": contenders.ours(workloads.SIX, device)}
+        both |= contenders.peers(replace(workloads.SIX, call="forward"), device)
         for call in ("update", "forward"):
-            both = {
-                "ours": contenders.ours(workloads.SIX, device),
-                **contenders.peers(replace(workloads.SIX, call="forward"), device),
-            }
-            adds = {key: getattr(one, call) for key, one in both.items()}
-            calls = {key: lambda add=add: add(step(), target) for key, add in adds.items()}
-            times = race({"bare": step, **calls}, device, rounds=41, turn=0.02)
-            shares = [
-                f"{1 - times['bare'] / times[key]:.1%}" if key in times else "" for key in ("ours", "torchmetrics")
-            ]
-            row(f"{name}, batch 256", duration(times["bare"]), f"`{call}`", *shares)
+            # Timed within the steps, where the metric's code and state have left the caches.
+            shares = {key: [] for key in both}
+            for _ in range(200):
+                for key, contender in both.items():
+                    start, logits, middle = time.perf_counter(), step(), time.perf_counter()
+                    getattr(contender, call)(logits, target)
+                    end = time.perf_counter()
+                    shares[key].append((end - middle) / (end - start))
+            medians = [f"{statistics.median(found):.1%}" for found in shares.values()]
+            row(f"{name}, batch 256", duration(bare), f"`{call}`", *[*medians, ""][:2])
 
 
 def _in_new_process(code, **environment):

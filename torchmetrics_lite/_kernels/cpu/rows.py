@@ -28,12 +28,12 @@ def _argmax_by(width: int, scores: Any, ahead: Any, classes: int, labels: Any, c
         if labels[row] < 0:
             continue
         first = row * classes
-        fetch(ahead, first, width)
+        fetch(ahead, first, np.int64(width), scores)
         best, nan = peak(scores, first, width)
         place, last = first, first + classes - width
         for start in range(first + width, first + classes, width):
             at = min(start, last)  # The last chunk overlaps the one before, which changes no maximum.
-            fetch(ahead, at, width)
+            fetch(ahead, at, np.int64(width), scores)
             top, has_nan = peak(scores, at, width)
             place = at if top > best else place
             best = top if top > best else best
@@ -72,7 +72,7 @@ def _argmax_planes(plan: Any, preds: int, start: int, count: int, room: Any, pre
         following = (index + 1) * plan.rows + start if index + 1 < plan.classes else start + count
         ahead = locate(preds, plan.preds, following)
         for first in range(0, count, _CHUNK):
-            fetch(ahead, first, _CHUNK)
+            fetch(ahead, first, np.int64(_CHUNK), room)
             for i in range(first, min(first + _CHUNK, count)):
                 score, top = scores[i], best[i]
                 # As a maximum, or this becomes a masked store, which is slow on AMD.
@@ -113,7 +113,7 @@ def _left_out(label: int, predicted: int, out: Any) -> bool:
     return True
 
 
-@inline
+@inner
 def _add(cells: Any, step: int, is_matrix: bool, label: int, guess: int, rows: int) -> None:
     if is_matrix:
         cells[label * step + guess] += rows

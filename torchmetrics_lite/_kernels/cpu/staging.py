@@ -47,10 +47,11 @@ def locate(address: int, view: Any, start: int) -> tuple[int, int]:
     return address + segment(view, start, 1)[0] * size, size
 
 
-@inline
-def fetch(place: tuple[int, int], first: int, count: int) -> None:
-    """Prefetches elements. The processor alone stalls at a row's mispredicted end, and while a copy is worked on."""
-    for line in range(0, count * place[1], 64):
+@inner
+def fetch(place: tuple[int, int], first: int, count: int, like: Any) -> None:
+    """Prefetches scores. The processor alone stalls at a row's mispredicted end, and while a copy is worked on."""
+    # By the width of `like` and not of the scores, so that the loop has a constant length.
+    for line in range(0, count * (4 + 4 * (kind_of(like) == FLOAT64)), 64):
         prefetch(place[0] + first * place[1] + line)
 
 
