@@ -196,3 +196,11 @@ def test_aggregators_and_nan():
     with pytest.raises(InvalidInputError, match="nan_strategy is 'error'"):
         strict.update([5, torch.nan])
     assert strict.compute() == 1
+
+
+def test_a_matrix_shows_its_raw_cells_and_counts_as_copies():
+    metric = fed(c.MulticlassConfusionMatrix(3, normalize="true"), [0, 1, 1, 2], [0, 0, 1, 1])
+    metric.confmat.zero_()
+    assert metric.confmat.tolist() == [[1, 1, 0], [0, 1, 1], [0, 0, 0]]
+    counts = [metric.tp, metric.fp, metric.tn, metric.fn]
+    assert torch.stack(counts).tolist() == [[1, 1, 0], [0, 1, 1], [2, 1, 3], [1, 1, 0]]
