@@ -108,3 +108,15 @@ def test_a_state_that_does_not_fit_is_refused_and_changes_nothing(damage, messag
     with pytest.raises(InvalidInputError, match=message):
         metrics.load_state_dict(damage(saved_pair()), strict=False)
     assert_same(metrics.metric_state, before, 0)
+
+
+def test_list_items_that_are_not_tensors():
+    saving, loading = MeanMetric(), MeanMetric()
+    for metric in (saving, loading):
+        metric.add_state("names", [], persistent=True)
+    saving.names += ["a", 1, torch.ones(()), {"b": [2.5]}]
+    loading.load_state_dict(saving.state_dict())
+    assert repr(loading.names) == repr(saving.names)
+    saving.names.append({"c": torch.ones(())})
+    with pytest.raises(TypeError, match="State 'names' cannot be saved"):
+        saving.state_dict()

@@ -207,6 +207,17 @@ def test_a_95_percent_interval_covers(metric, method, runs):
     assert 0.93 <= covered / runs <= 0.97
 
 
+def test_a_macro_average_of_many_small_classes_is_covered_despite_its_bias():
+    rng, classes, rows, covered = np.random.default_rng(0), 300, 6000, 0
+    for seed in range(30):
+        target = rng.integers(classes, size=rows)
+        preds = np.where(rng.random(rows) < 0.75, target, (target + rng.integers(1, classes, rows)) % classes)
+        interval = fed(c.MulticlassF1Score(classes), preds, target).confidence_interval(seed=seed)
+        covered += interval.low <= 0.75 <= interval.high
+    print(f"macro F1 of 300 classes covered in {covered} of 30")
+    assert covered >= 26
+
+
 def test_a_long_precision_recall_curve_is_resampled_in_steps():
     rng = np.random.default_rng(0)
     spread = np.std([f.binary_average_precision(*binormal(rng, 10_000)) for _ in range(300)])

@@ -204,3 +204,71 @@ def test_a_matrix_shows_its_raw_cells_and_counts_as_copies():
     assert metric.confmat.tolist() == [[1, 1, 0], [0, 1, 1], [0, 0, 0]]
     counts = [metric.tp, metric.fp, metric.tn, metric.fn]
     assert torch.stack(counts).tolist() == [[1, 1, 0], [0, 1, 1], [2, 1, 3], [1, 1, 0]]
+
+
+def test_compute_may_change_its_own_state():
+    class Folding(Metric):
+        def __init__(self):
+            super().__init__()
+            self.add_state("waiting", [], "cat")
+            self.add_state("total", torch.tensor(0.0), "sum")
+
+        def update(self, value):
+            self.waiting.append(torch.tensor(value))
+
+        def compute(self):
+            self.total = self.total + sum(self.waiting)
+            self.waiting.clear()
+            return self.total
+
+    metric = Folding()
+    assert [fed(metric, value).compute() for value in (5.0, 2.0)] == [5, 7]
+
+
+@pytest.mark.parametrize("early", [False, True])
+def test_a_subclass_cannot_set_our_keywords_by_accident(early):
+    class Squashing(c.BinaryAccuracy):
+        def __init__(self):
+            if early:
+                self.from_logits = True
+            super().__init__()
+            self.from_logits = True
+
+        def update(self, preds, target):
+            super().update(preds.sigmoid() if self.from_logits else preds, target)
+
+    with pytest.raises(ValueError, match="from_logits is a setting of the base class"):
+        Squashing()
+
+
+def test_slips_get_a_clear_error():
+    with pytest.raises(TypeError, match="Subclass one of BinaryAccuracy, Multi"):
+        type("Mine", (c.Accuracy,), {})
+    with pytest.raises(TypeError, match=r"BinaryAccuracy takes preds and target.*sample_weight="):
+        c.BinaryAccuracy()([1], [1], [2.0])
+    with pytest.raises(ValueError, match="class_names must be a list"):
+        c.ClassificationReport(task="binary", class_names={0: "a", 1: "b"})
+    with pytest.raises(ValueError, match=r"Here target runs from -100 to 1\. Here preds runs from 0 to 2\. Padding"):
+        c.MulticlassAccuracy(3).update([0, 2], [-100, 1])
+
+
+def test_updates_are_counted():
+    batch = torch.tensor([0.2, 0.7]), torch.tensor([0, 1])
+    for metric in (c.BinaryAccuracy(), c.BinaryAUROC(), MeanMetric()):
+        fed(fed(metric, *batch), *batch)(*batch)
+        assert metric.update_count == 3
+        metric.reset()
+        assert metric.update_count == 0
+
+
+def test_an_aggregator_passes_gradients_through_forward_and_keeps_none():
+    metric, loss = MeanMetric(), torch.tensor([1.0, 3.0], requires_grad=True)
+    metric(loss).backward()
+    assert loss.grad.tolist() == [0.5, 0.5]
+    assert not fed(metric, loss).compute().requires_grad
+
+
+def test_a_lazily_negated_tensor_keeps_its_sign():
+    pairs, target = torch.complex(torch.zeros(2), torch.tensor([-0.9, -0.9])), torch.ones(2)
+    metric = fed(c.BinaryAccuracy(), (-pairs).imag, target)  # the same layout, without the flag
+    assert fed(metric, pairs.conj().imag, target).compute() == 1

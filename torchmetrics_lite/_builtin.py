@@ -62,6 +62,8 @@ class BuiltinMetric(Metric[Result], wrap=False):
     def __init__(self, scope: Mapping[str, Any]) -> None:
         arguments = {name: value for name, value in scope.items() if name not in ("self", "kwargs", "__class__")}
         options = dict(scope["kwargs"])
+        for name in tuple(self.__dict__):
+            self._refuse_clash(name)
         for keyword, default in self._family.keywords(arguments).items():
             arguments.setdefault(keyword, options.pop(keyword, default))
         super().__init__(**options)
@@ -92,8 +94,15 @@ class BuiltinMetric(Metric[Result], wrap=False):
         self.__dict__.update(changes, _computed=None)
         self._ready()
 
+    def _refuse_clash(self, name: str) -> None:
+        """A subclass written for torchmetrics may use the name of one of our keywords for a purpose of its own."""
+        if self._customised and name in ("from_logits", "nan_strategy", "raw_threshold"):
+            advice = "Pass it to super().__init__, or give your own attribute another name."
+            raise ValueError(f"{type(self).__name__}: {name} is a setting of the base class. {advice}")
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.__dict__.get("_argument_names", ()):
+            self._refuse_clash(name)
             self._configure({name: value})
         else:
             super().__setattr__(name, value)
@@ -134,9 +143,12 @@ class BuiltinMetric(Metric[Result], wrap=False):
         """Adds a batch to the state. A batch that is refused changes nothing."""
         self._update(preds, target, sample_weight, None)
 
-    @staticmethod
-    def _inputs(preds: Data, target: Data, *, sample_weight: Data | None = None) -> tuple[Any, Any, Any, Any]:
+    def _inputs(
+        self, preds: Data, target: Data, *more: Any, sample_weight: Data | None = None
+    ) -> tuple[Any, Any, Any, Any]:
         """The arguments of `update` as `_update` takes them."""
+        if more:
+            raise TypeError(f"{self._settings.name} takes preds and target. Pass weights as sample_weight=.")
         return preds, target, sample_weight, None
 
     def _update(self, preds: Any, target: Any, weight: Any, extra: Any) -> None:
@@ -179,7 +191,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         bad, nan, commit = self._statistic.stage(self._job, values, batch)
         if bad or nan:
             for member in members:
-                if (refusal := objection(member._settings, bad, nan)) and member._can_refuse_now():
+                if (refusal := objection(member._settings, bad, nan, batch)) and member._can_refuse_now():
                     self._withdraw(values, batch)
                     raise InvalidInputError(f"{refusal} The batch was not counted.")
         return commit
@@ -204,12 +216,9 @@ class BuiltinMetric(Metric[Result], wrap=False):
                 for name in store.lengths():
                     store.values[name][-1:] = [piece.cpu() for piece in store.values[name][-1:]]
         store.touched, store.stamp = True, None
-        if (
-            store.values[TABLE].is_cuda
-            and not torch.compiler.is_compiling()
-            and torch.cuda.is_current_stream_capturing()
-        ):
-            store.captured = True
+        if not torch.compiler.is_compiling():
+            store.updates += 1
+            store.captured |= store.values[TABLE].is_cuda and torch.cuda.is_current_stream_capturing()
 
     def forward(self, *args: Any, **kwargs: Any) -> Result:
         """Adds a batch as `update` does, and returns its own result, with scores read as those of the whole stream."""

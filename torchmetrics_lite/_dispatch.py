@@ -37,7 +37,7 @@ def evaluate(name: str, family: Family, task: str, scope: Mapping[str, Any]) -> 
     if batch.target.numel() and (commit := statistic.stage(job, values, batch)[2]):
         commit()
     tally = fetch_tally(values[TABLE])
-    if refusal := objection(settings, tally[BAD], tally[NAN]):
+    if refusal := objection(settings, tally[BAD], tally[NAN], batch):
         raise InvalidInputError(refusal)
     result: Returned = family.result(statistic, job, values, tally, settings)
     return result

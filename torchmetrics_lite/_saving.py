@@ -1,5 +1,6 @@
 """The saved form of a state: tensors only, with a manifest. docs/checkpoints.md describes it."""
 
+import contextlib
 import json
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -25,17 +26,28 @@ def _describe(tensor: Tensor) -> list[Any]:
     return [str(tensor.dtype), *tensor.shape]
 
 
+def _as_json(state: str, item: Any) -> Any:
+    with contextlib.suppress(TypeError, ValueError):
+        if repr(json.loads(json.dumps(item))) == repr(item):
+            return item
+    raise TypeError(f"State {state!r} cannot be saved: its items must be tensors or plain JSON, not {item!r:.60}.")
+
+
 def save(store: Store, names: Collection[str], settings: Mapping[str, Any], rank: int) -> dict[str, Tensor]:
-    tensors, lengths = {}, {}
+    tensors, lengths, plain = {}, {}, {}
     for name, value in store.values.items():
         if name in names and isinstance(value, list):
             lengths[name] = len(value)
-            tensors.update({f"{name}.{index}": item for index, item in enumerate(value)})
+            for index, item in enumerate(value):
+                if isinstance(item, Tensor):
+                    tensors[f"{name}.{index}"] = item
+                else:
+                    plain[f"{name}.{index}"] = _as_json(name, item)
         elif name in names:
             tensors[name] = value
     with torch.inference_mode(False):
         tensors = {key: torch.as_tensor(tensor).detach().clone() for key, tensor in tensors.items()}
-    manifest = {"version": VERSION, "settings": settings, "rank": rank, "lists": lengths}
+    manifest = {"version": VERSION, "settings": settings, "rank": rank, "lists": lengths, "plain": plain}
     manifest |= {"touched": store.touched or store.captured, "updates": store.updates}
     manifest["tensors"] = {key: _describe(tensor) for key, tensor in tensors.items()}
     return {MANIFEST: torch.tensor(list(json.dumps(manifest).encode()), dtype=torch.uint8, device=CPU), **tensors}
@@ -54,7 +66,8 @@ def read(owner: str, entries: Mapping[str, Any], slots: Mapping[str, Slot], sett
         if problem := _problem(manifest, entries, slots, settings):
             raise InvalidInputError(f"{owner}: the saved state {problem}. Nothing was loaded.")
         values = {name: entries[name] for name in slots if name in manifest["tensors"]}
-        values |= {name: [entries[f"{name}.{i}"] for i in range(length)] for name, length in manifest["lists"].items()}
+        items = {**entries, **manifest.get("plain", {})}
+        values |= {name: [items[f"{name}.{i}"] for i in range(length)] for name, length in manifest["lists"].items()}
         return Saved(values, manifest["rank"], manifest["touched"], manifest["updates"])
     except InvalidInputError:
         raise

@@ -131,7 +131,7 @@ def _fpr_range(value: Any) -> tuple[float, ...]:
 
 def _names(value: Any) -> tuple[str, ...]:
     names = tuple(map(str, value))
-    _require(not isinstance(value, str) and len(set(names)) == len(names))
+    _require(not isinstance(value, str | Mapping) and len(set(names)) == len(names))
     return names
 
 

@@ -99,7 +99,7 @@ class Store:
         self.sharers = 1
         self.touched = False
         self.captured = False
-        self.updates = 0  # Only kept for subclasses, whose "mean" states need it.
+        self.updates = 0  # A subclass's "mean" states are weighted by it.
         self.stamp: object = None  # Replaced by None at every change, so it dates what was cached.
 
     def __setstate__(self, state: dict[str, Any]) -> None:

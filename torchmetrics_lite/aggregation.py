@@ -50,7 +50,7 @@ class _Aggregator(Metric[Tensor]):
                 tensors.append(torch.full((), data, dtype=torch.float64, device=self._nans.device))
             else:
                 data = as_tensor(name, "value", data, device_of(device, data))
-                tensors.append(precise(data.detach()).to(self._nans.device))
+                tensors.append(precise(data if self._in_forward else data.detach()).to(self._nans.device))
         try:
             return list(torch.broadcast_tensors(*tensors)) if len(tensors) > 1 else tensors
         except RuntimeError:

@@ -169,6 +169,11 @@ class Metric(nn.Module, ABC, Generic[Result]):
         """Whether there was an update since the last reset."""
         return self._store.touched
 
+    @property
+    def update_count(self) -> int:
+        """The updates since the last reset, without those in compiled steps, which a counter would recompile."""
+        return self._store.updates
+
     def _own(self) -> Store:
         """The store, ready to be changed by this metric alone."""
         if self._local is not None and not self._in_forward:
@@ -490,9 +495,10 @@ def _guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(self: Metric, *args: Any, **kwargs: Any) -> Any:
         def run() -> Any:
             values = self._whole()
-            if values is self._store.values and self._store.slots and not (self.update_called or self._store.captured):
+            local = values is self._store.values
+            if local and self._store.slots and not (self.update_called or self._store.captured):
                 warn(f"{type(self).__name__}: compute was called before any update.")
-            with _showing([self], [_view(self._store, values)], self._in_forward):
+            with _showing([self], [self._store if local else _view(self._store, values)], self._in_forward):
                 return compute(self, *args, **kwargs)
 
         return map_tensors(_handed_out, run()) if args or kwargs else self._cached(run)

@@ -32,7 +32,7 @@ class ClasswiseWrapper(Metric[dict[str, Tensor]], wrap=False):
         super().__init__()
         if not isinstance(metric, Metric):
             raise ValueError(f"ClasswiseWrapper: metric must be a torchmetrics_lite Metric, but is {metric!r}.")
-        if labels is not None and (isinstance(labels, str) or len(set(labels)) < len(labels)):
+        if labels is not None and (isinstance(labels, str | Mapping) or len(set(labels)) < len(labels)):
             raise ValueError(f"ClasswiseWrapper: labels must be a list of distinct names, but is {labels!r}.")
         if not isinstance(prefix, str | None) or not isinstance(postfix, str | None):
             raise ValueError(f"ClasswiseWrapper: prefix and postfix must be strings, but are {prefix!r}, {postfix!r}.")
@@ -100,6 +100,11 @@ class ClasswiseWrapper(Metric[dict[str, Tensor]], wrap=False):
     def update_called(self) -> bool:
         """Whether there was an update since the last reset."""
         return self.metric.update_called
+
+    @property
+    def update_count(self) -> int:
+        """The wrapped metric's updates since the last reset."""
+        return self.metric.update_count
 
     @property
     def device(self) -> Any:

@@ -154,12 +154,22 @@ def resample_average_precision(value: float, curve: Curve, rng: np.random.Genera
 def bootstrap_interval(
     value: Tensor, draw: Callable[[np.random.Generator], Tensor], level: float, seed: int
 ) -> Interval:
-    """Percentiles of the resampled values."""
+    """Percentiles of the resampled values, less their bias.
+
+    A mean over many small classes is biased by more than its spread. The resamples are biased against the value as the
+    value is against the truth, so they carry that bias twice.
+    """
     drawn = draw(np.random.default_rng(seed))
     ends = torch.tensor([(1 - level) / 2, (1 + level) / 2], dtype=drawn.dtype, device=drawn.device)
     low, high = drawn.nanquantile(ends, 0)
     if not (low < high).any():
         raise NoInterval(f"nearly every resample gives the same value, {value.tolist()}")
     # A class whose resamples all agree has too few rows or errors to say how far off it may be.
-    low, high = (end.where(low < high, torch.nan).tolist() for end in (low, high))
-    return Interval(value.tolist(), low, high, "bootstrap")
+    low, high = (end.where(low < high, torch.nan) for end in (low, high))
+    value = value.to(drawn.device)
+    bias = drawn.nanmean(0) - value
+    if (bias.abs() > high - low).any():
+        raise NoInterval("its classes have so few rows that the value's bias exceeds the interval's width")
+    least = -1 if (drawn < 0).any() else 0
+    low, high = (low - 2 * bias).clamp(min=least).minimum(value), (high - 2 * bias).clamp(max=1).maximum(value)
+    return Interval(value.tolist(), low.tolist(), high.tolist(), "bootstrap")

@@ -77,13 +77,17 @@ def use_backend(name: str) -> Iterator[None]:
         _forced.reset(token)
 
 
+def _readable(preds: Any, target: Any) -> bool:
+    """A subclass may have no memory of its own, and that of a lazily negated tensor lacks the sign."""
+    return type(preds) is Tensor and type(target) is Tensor and not (preds.is_neg() or target.is_neg())
+
+
 def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> tuple[int, int]:
     """Adds a batch to `out`. Returns its bad and its NaN rows if the host knows them without waiting, else zeros."""
     if torch.compiler.is_compiling():
         reference.count(job, preds, target, groups, out)
         return 0, 0
-    # A subclass may have no memory of its own to read.
-    name = backend_for(preds) if type(preds) is Tensor and type(target) is Tensor else "torch"
+    name = backend_for(preds) if _readable(preds, target) and (groups is None or _readable(groups, groups)) else "torch"
     before = out[BAD : NAN + 1].clone() if name != "numba" and out.is_cpu else None
     try:
         left_out: tuple[int, int] | None = _load(name).count(job, preds, target, groups, out)
@@ -103,7 +107,7 @@ def count_again(job: Job, preds: Any, target: Any, out: Tensor) -> bool:
 
     For a small batch those checks cost more than the kernel. One with rows to leave out is for `count` to report.
     """
-    if type(preds) is not Tensor or type(target) is not Tensor or not job.plans or _failed or _forced.get():
+    if not job.plans or _failed or _forced.get() or not _readable(preds, target):
         return False
     on_cpu = preds.is_cpu and target.is_cpu and out.is_cpu
     if not (preds.numel() < 1 << 16 if on_cpu else preds.device == target.device == out.device == job.device):

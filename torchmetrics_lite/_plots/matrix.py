@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -44,6 +44,8 @@ def draw_matrix(
     value: Tensor, ax: Any, add_text: bool, labels: Sequence[Any] | None, cmap: Any, label: str | None
 ) -> Picture:
     matrix = array(value)
+    if isinstance(labels, Mapping):
+        raise ValueError("plot: labels must be a list of names, but is a dict.")
     if labels is not None and len(labels) != len(matrix):
         raise ValueError(f"plot: labels must hold {len(matrix)} names, but holds {len(labels)}.")
     names = short(range(len(matrix)) if labels is None else labels)

@@ -4,13 +4,14 @@ from .._errors import InvalidInputError, warn
 from .._kernels.job import BAD, COUNTED, FAR, NAN, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE
 from .._settings import Settings
 from .base import Statistic
+from .inputs import Batch
 
 
 def _rows(count: int) -> str:
     return "1 row is" if count == 1 else f"{count:,} rows are"
 
 
-def _rules(settings: Settings) -> str:
+def _rules(settings: Settings, batch: Batch | None = None) -> str:
     labels = "0 or 1"
     if settings.task == "multiclass":
         labels = "whole numbers from 0 to " + (f"{settings.classes - 1}" if settings.classes else "the last class")
@@ -18,19 +19,26 @@ def _rules(settings: Settings) -> str:
         f"Labels must be {labels}"
         + (f", or ignore_index={settings.ignore_index}" if settings.ignore_index is not None else "")
     ]
+    if batch is not None:
+        for role, given in (("target", batch.target), ("preds", batch.preds)):
+            if role == "target" or (given.shape == batch.target.shape and not given.is_floating_point()):
+                low, high = given.double().aminmax()
+                rules.append(f"Here {role} runs from {low:.12g} to {high:.12g}")
     if settings.num_groups:
         rules.append(f"Groups must be from 0 to {settings.num_groups - 1}")
     if settings.from_logits is False:
         rules.append("With from_logits=False, scores must be probabilities")
     if settings.ignore_index is None:
         rules.append("Padding needs ignore_index")
-    return ". ".join(rules) + ". A sample_weight must be finite and not negative."
+    if batch is None or batch.weight is not None:
+        rules.append("A sample_weight must be finite and not negative")
+    return ". ".join(rules) + "."
 
 
-def objection(settings: Settings, bad: int, nan: int) -> str | None:
+def objection(settings: Settings, bad: int, nan: int, batch: Batch | None = None) -> str | None:
     """Why these settings refuse that many bad and NaN rows, if they do."""
     if settings.validate_args and bad:
-        return f"{settings.name}: {_rows(bad)} invalid. {_rules(settings)}"
+        return f"{settings.name}: {_rows(bad)} invalid. {_rules(settings, batch)}"
     if settings.validate_args and nan and settings.nan_strategy == "error":
         return f"{settings.name}: {_rows(nan)} scored NaN, and nan_strategy is 'error'."
     return None

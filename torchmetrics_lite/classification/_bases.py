@@ -30,6 +30,9 @@ class ByTask:
 
     def __init_subclass__(cls, **choices: type) -> None:
         super().__init_subclass__()
+        if not choices and not cls.__module__.startswith(f"{__package__}."):
+            names = ", ".join(kind.__name__ for kind in cls._choices.values())
+            raise TypeError(f"{cls.__name__}: a task= wrapper only picks a class. Subclass one of {names}.")
         cls._choices = choices
 
 
@@ -173,8 +176,7 @@ class PairMetric(BuiltinMetric[Comparison]):
         """Adds two models' predictions for the same batch."""
         self._update(*self._inputs(preds_a, preds_b, target))
 
-    @staticmethod
-    def _inputs(preds_a: Data, preds_b: Data, target: Data) -> Any:  # type: ignore[override]
+    def _inputs(self, preds_a: Data, preds_b: Data, target: Data) -> Any:  # type: ignore[override]
         return preds_a, target, None, preds_b
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
