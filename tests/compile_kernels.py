@@ -1,19 +1,19 @@
-"""Compiles the Triton variants that the launchers choose, without a GPU, and fails on a spill or a narrow load.
+"""Runs the CUDA launcher on a stand-in for the driver, and fails if a launched variant spills or loads narrowly.
 
+Everything up to the launch is real: the public class, the plan, Triton's specialisation and its compiler.
 Run as `python -m tests.compile_kernels`, without TRITON_INTERPRET.
 """
 
 import re
 import subprocess
 import tempfile
+from types import SimpleNamespace
 
 import torch
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource, make_backend
-from triton.runtime.jit import create_function_from_signature
 
-from torchmetrics_lite import classification as c
+from torchmetrics_lite import classification as c, use_backend
 from torchmetrics_lite._kernels import cuda
 
 N = 1 << 20
@@ -36,49 +36,64 @@ VARIANTS = [
 ]
 
 
-def build(metric, shape, dtype, architecture, limit):
-    job = metric._job
-    preds = torch.empty(shape, dtype=dtype)
-    target = torch.empty((shape[0], *shape[2:]) if job.multiclass else shape, dtype=torch.int64)
-    groups = target if job.groups else None
-    kernel, _, arguments, warps = cuda.plan(job, preds, target, groups, processors=132)
-    gpu = GPUTarget("cuda", architecture, 32)
-    backend = make_backend(gpu)
-    # Triton's own binder, so that alignment and arguments equal to 1 specialise as they do in a launch.
-    bind = create_function_from_signature(kernel.signature, kernel.params, backend)
-    tuning = {"num_warps": warps, "maxnreg": limit}
-    bound, specialization, options = bind(preds, target, groups, target, **arguments, **tuning)
-    options, signature, constants, attributes = kernel._pack_args(backend, options, bound, specialization, options)
-    return triton.compile(ASTSource(kernel, signature, constants, attributes), target=gpu, options=vars(options))
+class Driver:
+    """Records launches. Each architecture is a device of its own, as Triton caches its kernels by device."""
+
+    def __init__(self, architecture):
+        self.launches, self.utils = [], self
+        self.get_current_device = lambda: architecture
+        self.get_current_target = lambda: GPUTarget("cuda", architecture, 32)
+        self.get_current_stream = self.unload_module = lambda _: 0
+        self.get_device_properties = lambda _: {"max_shared_mem": 160 << 10}
+
+    def load_binary(self, name, cubin, shared, device):
+        with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+            file.write(cubin)
+            file.flush()
+            tool = triton.knobs.nvidia.cuobjdump.path
+            usage = subprocess.check_output([tool, "--dump-resource-usage", file.name], text=True)
+        registers, spilled = (int(re.search(rf"{name}:(\d+)", usage)[1]) for name in ("REG", "STACK"))
+        return name, cubin, registers, spilled, 1024
+
+    def launcher_cls(self, source, metadata):
+        def launch(x, y, z, stream, cubin, packed, about, on_enter, on_exit, *arguments):
+            (built,) = [k for k in source.fn.device_caches[self.get_current_device()][0].values() if k.src is source]
+            named = dict(zip(source.fn.arg_names, arguments, strict=True))
+            self.launches.append(SimpleNamespace(built=built, arguments=named))
+
+        return launch
 
 
-def resources(built):
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(built.asm["cubin"])
-        file.flush()
-        usage = subprocess.check_output(
-            [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", file.name], text=True
-        )
-    return [int(re.search(rf"{name}:(\d+)", usage)[1]) for name in ("REG", "STACK")]
+def launched(metric, shape, dtype, driver):
+    """The variant behind two updates, each of which must be one launch on the batch's own memory."""
+    job, metric = metric._job, metric.clone()
+    job.plans.clear()
+    for _ in range(2):
+        preds = torch.empty(shape, dtype=dtype)
+        target = torch.empty((shape[0], *shape[2:]) if job.multiclass else shape, dtype=torch.int64)
+        driver.launches.clear()
+        with use_backend("triton"):
+            metric.update(preds, target, *[target] * bool(job.groups))
+        (launch,) = driver.launches
+        assert (launch.arguments["preds"], launch.arguments["target"]) == (preds.data_ptr(), target.data_ptr())
+    return launch.built
 
 
 def main():
+    cuda.accepts, cuda._processors = lambda tensor: True, lambda device: 132
     faults = 0
-    for metric, shape, dtype, could_be_wide in VARIANTS:
-        for architecture in (80, 90):
-            for limit in cuda.REGISTER_LIMITS:
-                registers, spilled = resources(built := build(metric, shape, dtype, architecture, limit))
-                if not spilled:
-                    break
+    for architecture in (80, 90):
+        triton.runtime.driver.set_active(driver := Driver(architecture))
+        for metric, shape, dtype, could_be_wide in VARIANTS:
+            built = launched(metric, shape, dtype, driver)
             # An int64 target is loaded in 64-bit pairs, so only the scores can be behind 32-bit vectors.
             words = "v2.b64" if dtype == torch.float64 else "v4.b32" if len(shape) < 4 else "v[24].b32"
             wide = bool(re.search(rf"ld\.global\S*\.{words}", built.asm["ptx"]))
             # A mask that is reshaped on its own may be reordered, and then no longer fits its values.
             unsafe = bool(re.search(r"tt\.reshape .*allow_reorder.*xi1,", built.asm["ttgir"]))
-            print(
-                f"sm_{architecture} {type(metric).__name__} {shape} {dtype}: {registers=} {spilled=} {wide=} {unsafe=}"
-            )
-            faults += spilled > 0 or unsafe or (could_be_wide and not wide)
+            found = f"{built.n_regs} registers, {built.n_spills} bytes spilled, {wide=}, {unsafe=}"
+            print(f"sm_{built.metadata.target.arch} {type(metric).__name__} {shape} {dtype}: {found}")
+            faults += built.n_spills > 0 or unsafe or (could_be_wide and not wide)
     return faults
 
 
