@@ -24,15 +24,15 @@ VARIANTS = [
     (c.BinaryROC(200), (N,), torch.float32, True),
     (c.BinaryAUROC(thresholds="auto"), (N,), torch.float32, True),
     (c.BinaryGroupStatRates(4), (N,), torch.float64, True),
-    (c.MulticlassF1Score(100), (4096, 100), torch.float32, False),
+    (c.MulticlassF1Score(100), (4096, 100), torch.float32, True),
     (c.MultilabelF1Score(80, threshold=[0.5] * 80), (4096, 80), torch.float16, True),
     (c.MultilabelExactMatch(80), (4096, 80), torch.float32, True),
     (c.MulticlassF1Score(10), (256, 10), torch.float32, False),
-    (c.MulticlassF1Score(1000), (4096, 1000), torch.float32, False),
+    (c.MulticlassF1Score(1000), (4096, 1000), torch.float32, True),
     (c.MulticlassF1Score(128_000), (64, 128_000), torch.bfloat16, True),
     (c.MulticlassAccuracy(1024, top_k=5), (4096, 1024), torch.float16, True),
     (c.MulticlassConfusionMatrix(19, ignore_index=255), (2, 19, 512, 512), torch.float32, True),
-    (c.MulticlassAUROC(100, thresholds=200), (4096, 100), torch.float32, False),
+    (c.MulticlassAUROC(100, thresholds=200), (4096, 100), torch.float32, True),
 ]
 
 

@@ -29,7 +29,7 @@ def laid_out(tensor, layout):
 def problems(draw, most):
     """A way to build a metric, and a batch for it of about `most` scores at most."""
     task = draw(st.sampled_from(["Binary", "Multiclass", "Multiclass", "Multilabel"]))
-    classes = 1 if task == "Binary" else draw(st.sampled_from([2, 3, 5, 10, 19, 33, 130, 1000, 2100]))
+    classes = 1 if task == "Binary" else draw(st.sampled_from([2, 3, 5, 10, 19, 33, 100, 130, 1000, 2100]))
     further = draw(st.sampled_from([(), (), (1,), (3,), (2, 5), (64,), (33, 35)]))
     if classes * torch.Size(further).numel() > most:
         further = ()

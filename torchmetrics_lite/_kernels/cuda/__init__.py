@@ -1,6 +1,7 @@
 """The Triton backend: turns a batch's layout into a launch once, then repeats it with new addresses."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -101,12 +102,16 @@ def _plan_rows(job: Job, sizes: Strides, steps: list[Strides], score_bytes: int,
         along, wide, warps = 1, 8192 // score_bytes if job.top_k == 1 and not job.evidence else 1024, 4
     local = 0 if binned or job.per_sample or along < 128 else _local_bins(job.table_size)
     tiles = n * triton.cdiv(m, along)
+    # Triton notices only multiples of 16. Steps in a smaller unit show it that rows of 1,000 scores allow wide loads.
+    outer_step, class_step, row_step = steps[0]
+    unit = math.gcd(outer_step, row_step, 8) if wide > 1 else 1
+    steps = [(outer_step // unit, class_step, row_step // unit), *steps[1:]]
     arguments: dict[str, Any] = dict(zip(("pred_steps", "target_steps", "cell_steps"), steps))
     arguments |= {"classes": classes, "limit": job.limit(classes if scored else None), "length": m, "tiles": tiles}
     arguments["raw_table"] = None if job.from_logits else TALLY
     arguments["odds_table"] = None if job.from_logits is False else TALLY + job.two_tables * job.table_size
     arguments |= {"SCORED": scored, "EVIDENCE": job.evidence, "TOP_K": job.top_k, "LOCAL_BINS": local}
-    arguments |= {"CROWDS": int(along >= 32), "ALONG": along, "WIDE": wide}
+    arguments |= {"CROWDS": int(along >= 32), "ALONG": along, "WIDE": wide, "UNIT": unit}
     return Launch(count_rows, min(tiles, (16 if local else 64) * processors), arguments, warps)
 
 

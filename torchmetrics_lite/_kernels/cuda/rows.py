@@ -151,6 +151,7 @@ def count_rows(
     CROWDS: tl.constexpr,
     ALONG: tl.constexpr,
     WIDE: tl.constexpr,
+    UNIT: tl.constexpr,
 ) -> None:
     blocks = (length + ALONG - 1) // ALONG
     counted = tl.zeros([ALONG], tl.int32)
@@ -169,7 +170,7 @@ def count_rows(
             raw = load(label_at, mask, False)
         labels, valid, live = judge(raw, limit, IGNORE)
         live, valid = live & mask, valid & mask
-        rows = preds + outer * pred_steps[0] + along * pred_steps[2]
+        rows = preds + (outer * pred_steps[0] + along * pred_steps[2]) * UNIT
         if SCORED:
             winner, top, nan, row_outside, row_far = _scan(
                 rows, mask, full, labels, classes, pred_steps[1], TOP_K, EVIDENCE, WIDE
