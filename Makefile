@@ -8,7 +8,7 @@ demo: $(VENV)/has-examples
 	$(BIN)/python examples/mnist.py
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
