@@ -40,14 +40,16 @@ def problems(draw, most):
     name = draw(st.sampled_from(["StatScores", "StatScores", "ConfusionMatrix", "ROC", "AUROC", "other"]))
     if name == "other":
         name = "GroupStatRates" if task == "Binary" else "ExactMatch"
+    if task == "Multilabel" and name in ("ExactMatch", "ConfusionMatrix") and draw(st.booleans()):
+        name, arguments["task"] = "ClassificationReport", "multilabel"
     if name == "GroupStatRates":
         arguments["num_groups"] = draw(st.sampled_from([2, 200]))
     if name == "StatScores":
         arguments["multidim_average"] = draw(st.sampled_from(["global", "samplewise"])) if further else "global"
         if task == "Multiclass":
             arguments["top_k"] = draw(st.integers(1, min(classes, 5)))
-        if task == "Multilabel" and draw(st.booleans()):
-            arguments["threshold"] = torch.linspace(0, 1, classes)
+    if task == "Multilabel" and name not in ("ROC", "AUROC") and draw(st.booleans()):
+        arguments["threshold"] = torch.linspace(0, 1, classes)
     if name in ("ROC", "AUROC"):
         arguments["thresholds"] = draw(st.sampled_from([5, 200, [0.9, 0.25, 0.25], "auto" if classes < 20 else 3]))
     random = generator(draw(st.integers(0, 1000)))
@@ -73,7 +75,7 @@ def problems(draw, most):
     layouts = [
         draw(st.sampled_from(["plain", "plain", "reversed", "channels_last", "padded", "stepped"])) for _ in inputs
     ]
-    return task + name, arguments, inputs, layouts
+    return name if "task" in arguments else task + name, arguments, inputs, layouts
 
 
 def check(problem, backend, device):
@@ -94,7 +96,7 @@ def check(problem, backend, device):
         assert not moved[:, -1].any()
         assert moved.count_nonzero() <= inputs[0].numel() // 1000 * (arguments["thresholds"] == "auto")
     else:
-        assert_same(*states, 0)
+        assert_same(*states, 1e-13)  # Sums over examples may be taken in another order. Counts must be equal.
 
 
 @settings(max_examples=600)
@@ -128,6 +130,7 @@ def test_triton_equals_the_reference(most, data):
         (classification.MultilabelStatScores(7, average=None), (100_003, 7), (100_003, 7)),
         (classification.MultilabelStatScores(2100, average=None), (800, 2100), (800, 2100)),
         (classification.MultilabelStatScores(2100, torch.linspace(0, 1, 2100), None), (300, 2100), (300, 2100)),
+        (classification.ClassificationReport("multilabel", num_labels=700), (1201, 700), (1201, 700)),
         (classification.MulticlassStatScores(3, average=None), (300_003, 3), (300_003,)),
         (classification.MulticlassStatScores(100, average=None), (10_003, 100), (10_003,)),
         (classification.MulticlassConfusionMatrix(5), (3, 5, 301, 303), (3, 301, 303)),

@@ -1,7 +1,8 @@
 """What a kernel is asked to count, and the layout of its answer.
 
 Every kernel adds into one flat int64 tensor: a tally of `TALLY` cells, then the job's table. A batch is read as
-(N, C, M): samples, classes or labels, and all further axes flattened.
+(N, C, M): samples, classes or labels, and all further axes flattened. A multilabel example is one of its N x M
+positions, with all its labels.
 """
 
 import math
@@ -29,6 +30,9 @@ OCTAVES = 2  # (target, bin that follows the float format)
 COUNTS = 3  # (tp, fp, fn)
 MATRIX = 4  # (predicted class,)
 
+# After its table, a job with `examples` has (EXAMPLE_CELLS, N, M): THRESHOLD's eight cells, then the refused entries.
+REFUSED, EXAMPLE_CELLS = 8, 9
+
 ANY_CLASS = 2**31 - 1
 
 
@@ -48,10 +52,10 @@ class Job:
     per_sample: bool = False  # a table for each sample
     groups: int = 0  # a table for each group
     pooled: bool = False  # all classes share their cells
+    examples: bool = False  # also count each multilabel example's entries
     bins: int = 4
     single: Cuts | None = None  # for scores of at most 32 bits
     double: Cuts | None = None
-    partner: "Job | None" = None  # a second way to count the same batch
     notes: dict[str, Tensor] = field(default_factory=dict)  # constants for reading the table, which kernels ignore
     plans: dict[Any, Any] = field(default_factory=dict, repr=False)
 
@@ -78,10 +82,11 @@ class Job:
         """How many low bits of a float64 fall within one bin of OCTAVES."""
         return 60 - self.bins.bit_length()
 
-    def size(self, samples: int = 1) -> int:
-        """Length of the tensor that the kernel adds into."""
-        tables = samples if self.per_sample else self.groups or 1 + self.two_tables
-        return TALLY + tables * self.table_size
+    def size(self, preds: Tensor, target: Tensor) -> int:
+        """Length of the tensor that the kernel adds this batch into."""
+        n, _, m = self.extent(preds, target)
+        tables = n if self.per_sample else self.groups or 1 + self.two_tables
+        return TALLY + tables * self.table_size + (EXAMPLE_CELLS * n * m if self.examples else 0)
 
     def cuts(self, dtype: torch.dtype) -> Cuts:
         cuts = self.double if dtype == torch.float64 else self.single

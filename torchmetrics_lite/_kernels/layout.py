@@ -38,6 +38,11 @@ def table_strides(job: Job) -> Strides:
     return job.table_size if job.per_sample else 0, job.class_step, 0
 
 
+def example_strides(sizes: Strides) -> Strides:
+    """How far an example's index moves along N, C and M."""
+    return sizes[2], 0, 1
+
+
 def layout_key(preds: Tensor, target: Tensor, groups: Tensor | None) -> Hashable:
     key = preds.shape, preds.stride(), preds.dtype, target.shape, target.stride(), target.dtype
     return key if groups is None else (key, groups.stride(), groups.dtype)

@@ -6,7 +6,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .job import COUNTS, HIGH, HISTOGRAM, LOW, MATRIX, NEAR_HIGH, NEAR_LOW, TALLY, THRESHOLD, Job
+from .job import (
+    COUNTS,
+    EXAMPLE_CELLS,
+    HIGH,
+    HISTOGRAM,
+    LOW,
+    MATRIX,
+    NEAR_HIGH,
+    NEAR_LOW,
+    REFUSED,
+    TALLY,
+    THRESHOLD,
+    Job,
+)
 
 
 class Rows(NamedTuple):
@@ -17,7 +30,7 @@ class Rows(NamedTuple):
     valid: Tensor
     refused: Tensor  # left out, but not through ignore_index
     nan: Tensor  # refused for a NaN score
-    slots: Tensor | int  # which table each row belongs to
+    slots: Tensor | int  # which table, or which example, each row belongs to
     weights: Tensor  # 0 where not valid; int64 ones unless the batch is weighted
     tally: Tensor  # COUNTED to FAR
 
@@ -37,6 +50,14 @@ def read_labels(labels: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     return torch.where(good, labels, 0).long(), good
 
 
+def not_ignored(target: Tensor, ignore_index: int) -> Tensor:
+    return (widen(target) if target.is_floating_point() else target.long()) != ignore_index
+
+
+def usable(weight: Tensor) -> Tensor:
+    return (weight >= 0) & (weight < torch.inf)
+
+
 def screen(
     job: Job, preds: Tensor, target: Tensor, groups: Tensor | None = None, weight: Tensor | None = None
 ) -> Iterator[Rows]:
@@ -47,7 +68,9 @@ def screen(
     preds, target = preds.reshape(n, c, m), target.reshape(shape)
     groups = None if groups is None else groups.reshape(shape)
     weight = None if weight is None else weight.reshape(shape)
-    slots = torch.arange(n, device=preds.device).view(n, 1, 1).expand(shape) if job.per_sample else None
+    slots = None
+    if job.per_sample or job.examples:
+        slots = torch.arange(n * m if job.examples else n, device=preds.device).view(n, 1, -1).expand(shape)
     operands = (groups, weight, slots)
     most = 1 << (18 if preds.is_cpu else 24)
     if torch.compiler.is_compiling() or n * c * m <= most:
@@ -76,10 +99,8 @@ def _screen(
         slots, known = read_labels(groups, job.groups)
         good = good & known
     if weight is not None:
-        good = good & (weight >= 0) & (weight < torch.inf)
-    live = torch.ones_like(good)
-    if job.ignore_index is not None:
-        live = (widen(target) if target.is_floating_point() else target.long()) != job.ignore_index
+        good = good & usable(weight)
+    live = torch.ones_like(good) if job.ignore_index is None else not_ignored(target, job.ignore_index)
     good = good & live
     outside = far = None
     if scored:
@@ -148,10 +169,16 @@ def _bin(job: Job, scores: Tensor) -> Tensor:
     return torch.bucketize(scores.contiguous(), edges, right=True)
 
 
-def _cells(job: Job, rows: Rows) -> Iterator[tuple[Tensor, Tensor]]:
-    """Pairs of cells and what to add to them."""
+def _cells(job: Job, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pairs of cells, of `size` in all, and what to add to them."""
     first = TALLY + rows.slots * job.table_size
-    if job.mode == MATRIX:
+    if job.examples:
+        cells, end = job.bins * rows.labels + _bin(job, rows.preds), TALLY + job.table_size
+        yield TALLY + _classes(rows) * job.class_step + cells, rows.weights
+        # An example's entries all have its weight, so they are counted without.
+        planes = cells.where(rows.valid, REFUSED) * ((size - end) // EXAMPLE_CELLS)
+        yield end + planes + rows.slots, (rows.valid | rows.refused).to(rows.weights.dtype)
+    elif job.mode == MATRIX:
         yield first + rows.labels * job.classes + predict(job, rows), rows.weights
     elif job.mode == COUNTS:
         predicted = predict(job, rows)
@@ -175,7 +202,7 @@ def _cells(job: Job, rows: Rows) -> Iterator[tuple[Tensor, Tensor]]:
 
 def add_rows(job: Job, rows: Rows, out: Tensor) -> None:
     """Adds the rows' weights to the table in `out`, but not their tally."""
-    for cells, weights in _cells(job, rows):
+    for cells, weights in _cells(job, rows, len(out)):
         out.index_add_(0, cells.flatten(), weights.expand_as(cells).flatten())
 
 

@@ -213,7 +213,7 @@ def add_weighted(job: Job, batch: Batch, tally: Tensor, table: Tensor) -> None:
 
 def counted(job: Job, batch: Batch) -> tuple[Tensor, Tensor]:
     """A batch's own tally and table."""
-    out = torch.zeros(job.size(len(batch.target)), dtype=torch.int64, device=batch.preds.device)
+    out = torch.zeros(job.size(batch.preds, batch.target), dtype=torch.int64, device=batch.preds.device)
     if batch.weight is None:
         _kernels.count(job, batch.preds, batch.target, batch.extra, out)
         return out[:TALLY], out[TALLY:]

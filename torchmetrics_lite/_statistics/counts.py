@@ -59,10 +59,14 @@ class Thresholded(Statistic):
             support = tp + fn
             tn = support.sum(-1)[..., None] - support - fp
             return Counts(tp, fp, tn.clip(min=0) if weighted else tn, fn, weighted)
-        # The cells go by target, then above the logit cut, then above the other cut.
-        cube = cells.reshape(2, 2, 2, *cells.shape[1:])
-        tn, fp, fn, tp = choose(logits, lambda reading: cube.sum(1 + reading)).reshape(4, *cells.shape[1:])
+        tn, fp, fn, tp = choose(logits, lambda reading: outcomes(cells, reading))
         return Counts(tp, fp, tn, fn, weighted)
+
+
+def outcomes(cells: Tensor, reading: int) -> Tensor:
+    """TN, FP, FN and TP from the eight cells on the first axis, for probabilities (0) or for logits (1)."""
+    # The cells go by target, then above the logit cut, then above the other cut.
+    return cells.reshape(2, 2, 2, *cells.shape[1:]).sum(1 + reading).reshape(4, *cells.shape[1:])
 
 
 def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device) -> dict[str, Any]:

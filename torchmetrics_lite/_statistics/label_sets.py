@@ -1,24 +1,30 @@
 """Sums over whole examples: exact match, and the ratios of each example's set of labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .._errors import InvalidInputError
 from .._formulas import counts as ratios
 from .._formulas.counts import Counts
 from .._formulas.sums import Sums
-from .._kernels.job import BAD, COUNTED, Job
-from .._kernels.reference import widen
+from .._kernels.job import BAD, COUNTED, EXAMPLE_CELLS, Job
+from .._kernels.reference import not_ignored, usable
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, summed
-from .base import SUMS, TABLE, Staged, Stream, accumulate, choose, counted, joined, staged
-from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
+from .base import SUMS, TABLE, WEIGHTED, Staged, Stream, choose, counted, joined, staged
+from .counts import SAMPLES, ClassCounts, Thresholded, outcomes, require_sample_axes
 from .inputs import Batch
 
 _RATIOS = (ratios.precision, ratios.recall, ratios.f_beta, ratios.jaccard)
+
+
+def _sample_weights(weight: Tensor) -> Tensor:
+    """The weights as (N, 1), from those in the target's shape."""
+    return weight.as_strided((len(weight), 1), (weight.stride(0), 0)).double()
 
 
 @dataclass(frozen=True)
@@ -47,62 +53,65 @@ class LabelSets(Thresholded):
         return super().slots() | own
 
     def job(self, device: torch.device) -> Job:
-        return self._counting_job(device, pooled=True, per_sample=True)
+        multilabel = self.task == "multilabel"
+        return self._counting_job(device, pooled=True, examples=multilabel, per_sample=not multilabel)
 
     def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
         batch = super().prepare(owner, device, preds, target, weight, None)
         if self.samplewise:
             require_sample_axes(owner, self.task, batch.target)
-        if batch.weight is not None and any(
-            n > 1 and step for n, step in zip(batch.weight.shape[1:], batch.weight.stride()[1:])
-        ):
-            raise InvalidInputError(
-                f"{owner} judges whole examples, so sample_weight must have shape ({len(batch.target)},)."
-            )
+        weight, samples = batch.weight, len(batch.target)
+        if weight is not None and any(n > 1 and step for n, step in zip(weight.shape[1:], weight.stride()[1:])):
+            raise InvalidInputError(f"{owner} judges whole examples, so sample_weight must have shape ({samples},).")
         return batch
 
-    def _change(self, job: Job, batch: Batch) -> Values:
-        preds, target, samples = batch.preds, batch.target, len(batch.target)
-        if self.task == "multilabel" and target.ndim > 2:
-            preds, target = (x.movedim(1, -1).reshape(-1, job.classes) for x in (preds, target))
-        tally, table = counted(job, Batch(preds, target))
-        table = table.view(len(target), -1)
-        entries: Tensor | int = target[0].numel()
-        if self.ignore_index is not None:
-            live = (widen(target) if target.is_floating_point() else target.long()) != self.ignore_index
-            entries = live.reshape(len(target), -1).sum(1)
-        found = table[:, 0] + table[:, 2] if self.task == "multiclass" else table.sum(1)
-        weights = (found == entries).double()
+    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+        tally, table = counted(job, Batch(batch.preds, batch.target))
+        cells = self.by_example(job, table, batch.target)
         if batch.weight is not None:
-            given = batch.weight.as_strided((samples,), batch.weight.stride()[:1]).double()
-            given = given.repeat_interleave(len(target) // samples)
-            usable = (given >= 0) & (given < torch.inf)
-            spoiled = (found * ~usable).sum()
+            spoiled = (cells[:-1] * ~usable(_sample_weights(batch.weight))).sum()
             tally[BAD] += spoiled
             tally[COUNTED] -= spoiled
-            weights = weights * given.where(usable, 0)
-        sums = self._columns(table, found > 0, batch.weight is not None) * weights
-        if self.samplewise:
-            return {TABLE: tally, SAMPLES: [sums.unflatten(-1, (samples, -1)).sum(-1).movedim(-1, 0).contiguous()]}
-        return {TABLE: tally, SUMS: sums.sum(-1)}
+        sums = self.sums(cells, batch.weight)
+        return staged(values, {TABLE: tally} | ({SAMPLES: [sums]} if self.samplewise else {SUMS: sums}))
 
-    def _columns(self, table: Tensor, seen: Tensor, weighted: bool) -> Tensor:
-        """What each example adds to each sum, as (reading, name, example)."""
+    def by_example(self, job: Job, table: Tensor, target: Tensor) -> Tensor:
+        """A batch's entries as (cell, N, M), with the refused ones last. Multiclass cells are right and wrong."""
+        if job.examples:
+            return table[job.table_size :].view(EXAMPLE_CELLS, len(target), -1)
+        right, _, wrong = table.view(len(target), 1, -1).unbind(-1)
+        entries: Tensor | int = target[0].numel()
+        if self.ignore_index is not None:
+            entries = not_ignored(target, self.ignore_index).reshape(len(target), -1).sum(1, keepdim=True)
+        return torch.stack([right, wrong, entries - right - wrong])
+
+    def sums(self, cells: Tensor, weight: Tensor | None) -> Tensor:
+        """The sums as (reading, name), for each sample if samplewise. They are taken in pieces that fit the cache."""
+        weights = (cells[-1] == 0).double()
+        if weight is not None:
+            weight = _sample_weights(weight)
+            weights = weights * weight.where(usable(weight), 0)
+        most = 1 << (13 if cells.is_cpu else 20)
+        step = len(weights) if torch.compiler.is_compiling() else max(1, most // weights.shape[1])
+        pieces = [
+            self._columns(part.double(), weight is not None).mul_(shares).sum(-1 if self.samplewise else (-2, -1))
+            for part, shares in zip(cells[:-1].split(step, 1), weights.split(step))
+        ]
+        return torch.cat([x.movedim(-1, 0) for x in pieces]) if self.samplewise else sum(pieces[1:], pieces[0])
+
+    def _columns(self, cells: Tensor, weighted: bool) -> Tensor:
+        """What each example adds to each sum, as (reading, name, N, M)."""
         if self.task == "multiclass":
-            exact = (table[:, 2] == 0).double().expand(2, -1)
+            wrong = cells[1].expand(2, -1, -1)
         else:
-            both = [self._counts(table, logits) for logits in (False, True)]
-            counts = Counts(*(torch.stack(pair) for pair in zip(both[0][:4], both[1][:4])))  # type: ignore[arg-type]
-            exact = (counts.fp + counts.fn == 0).double()
-        columns = [torch.ones_like(exact), exact, torch.full_like(exact, weighted)]
+            tn, fp, fn, tp = torch.stack([outcomes(cells, 0), outcomes(cells, 1)], 1)
+            wrong = fp + fn
+        columns = [torch.ones_like(wrong), wrong == 0, torch.full_like(wrong, weighted)]
         if self.beta is not None:
-            found = [formula(counts, Settings("", "binary", beta=self.beta)) for formula in _RATIOS]
-            columns += [seen.expand_as(exact), counts.tp + counts.fn]
+            found = [formula(Counts(tp, fp, tn, fn), Settings("", "binary", beta=self.beta)) for formula in _RATIOS]
+            columns += [tp + tn + wrong > 0, tp + fn]
             columns += [ratio.value(0) for ratio in found] + [ratio.whole > 0 for ratio in found]
         return torch.stack(columns, 1)
-
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
-        return staged(values, self._change(job, batch))
 
     def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Sums:
         shape = (2, len(self._names))
@@ -113,7 +122,7 @@ class LabelSets(Thresholded):
 
 @dataclass(frozen=True)
 class LabelsAndSets(ClassCounts):
-    """The counts of each label, and the sums over examples."""
+    """The counts of each label, and the sums over examples, from one pass."""
 
     needs_float64 = True
 
@@ -127,22 +136,21 @@ class LabelsAndSets(ClassCounts):
         return self._sets.slots() | super().slots()
 
     def job(self, device: torch.device) -> Job:
-        return replace(super().job(device), partner=self._sets.job(device))
+        return self._counting_job(device, examples=True)
 
     def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
         return self._sets.prepare(owner, device, preds, target, weight, extra)
 
     def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
-        assert job.partner is not None
-        sums = self._sets._change(job.partner, batch)[SUMS]
-        bad, nan, commit_counts = super().stage(job, values, batch)
+        tally, table = counted(job, batch)
+        change = {SUMS: self._sets.sums(self._sets.by_example(job, table, batch.target), batch.weight)}
+        by_label = table[: job.table_size]
+        if batch.weight is None:
+            return staged(values, change | {TABLE: torch.cat([tally, by_label])})
+        return staged(values, change | {TABLE: tally, WEIGHTED: pad(by_label, (len(tally), 0))})
 
-        def commit() -> None:
-            accumulate(values, {SUMS: sums})
-            if commit_counts is not None:
-                commit_counts()
-
-        return bad, nan, commit
+    def withdraw(self, job: Job, values: Values, batch: Batch) -> None:
+        """Staging has changed nothing."""
 
     def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Any:
         return super().read(job, values, stream, settings), self._sets.read(job, values, stream, settings)

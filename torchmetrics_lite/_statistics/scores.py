@@ -96,7 +96,7 @@ class Scores(Statistic):
             labels, good = reference.read_labels(labels, limit)
             if self.ignore_index is not None and 0 <= self.ignore_index < limit:
                 good &= labels != self.ignore_index
-            labels = labels.where(good if weight is None else good & (weight >= 0) & (weight < torch.inf), -1)
+            labels = labels.where(good if weight is None else good & reference.usable(weight), -1)
         small = torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
         rows = [self._rows(preds, self.task != "binary", preds.dtype), self._rows(labels, job.class_axis, small)]
         if weight is not None:

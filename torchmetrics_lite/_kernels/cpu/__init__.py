@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..job import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
-from ..layout import Strides, batch_strides, layout_key, remember, table_strides
+from ..layout import Strides, batch_strides, example_strides, layout_key, remember, table_strides
 from .entries import count_entries
 from .memory import KINDS, PLAN, TILE
 from .ranking import ordered_pairs, rank
@@ -52,7 +52,8 @@ def _view(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence
 def _plan_entries(job: Job, plan: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
     order = sorted(range(3), key=lambda axis: -steps[0][axis])
     plan["slot"] = _view(0, sizes, table_strides(job), order)
-    cut_steps = (0, 0, 0)
+    plan["example"] = _view(0, sizes, example_strides(sizes), order)
+    plan["examples"], cut_steps = job.examples * sizes[0] * sizes[2], (0, 0, 0)
     if job.mode == THRESHOLD:
         plan["cuts"] = plan["logit_cuts"] = _HALVES.ctypes.data
         if dtype.is_floating_point:
@@ -119,11 +120,11 @@ def _plan(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> Lau
         plan[name] = _view(KINDS[tensor.dtype], extent, step, order)
     like = np.float64(0) if scored and preds.dtype == torch.float64 else np.float32(0)
     # Each further thread fills a table of its own, which must be small beside its share of the input.
-    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * job.size(n))
+    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * job.size(preds, target))
     return Launch(kernel, record.ctypes.data, math.prod(rows), like, most_threads, record)
 
 
-def _readable(tensor: Tensor) -> Tensor:
+def _plain_copy(tensor: Tensor) -> Tensor:
     if tensor.dtype not in KINDS:
         tensor = tensor.float() if tensor.is_floating_point() else tensor.long()
     return tensor.contiguous()
@@ -138,7 +139,9 @@ def count(
         if if_known:
             return None
         if (launch := remember(job, key, _plan(job, preds, target, groups))) is None:
-            return count(job, _readable(preds), _readable(target), None if groups is None else _readable(groups), out)
+            return count(
+                job, _plain_copy(preds), _plain_copy(target), None if groups is None else _plain_copy(groups), out
+            )
     kernel, address, length, like, most_threads, _ = launch
     inputs = address, preds.data_ptr(), target.data_ptr(), 0 if groups is None else groups.data_ptr()
     if most_threads < 2 or (threads := min(most_threads, torch.get_num_threads())) < 2:

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ..job import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
+from ..job import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, REFUSED, TALLY, THRESHOLD
 from .memory import TILE, convert, inner, kernel, plan_at, pointer, tile
-from .staging import BAD_LABEL, find_bins, segment, stage_labels, stage_offsets, stage_scores
+from .staging import BAD_LABEL, IGNORED, find_bins, segment, stage_labels, stage_offsets, stage_scores
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
 
 
 @inner
-def _screen(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> None:
-    """Tallies a tile, and leaves a negative label on each entry that must not be counted."""
+def _screen(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bool:
+    """Tallies a tile, and leaves a negative label on each entry that must not be counted. False if none is refused."""
     low, high = convert(LOW, scores), convert(HIGH, scores)
     near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
     flaws = outside = far = i32(0)
@@ -36,6 +36,8 @@ def _screen(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> None:
             labels[i] = i32(BAD_LABEL) if is_nan | is_bad else label
         out[BAD] += bad
         out[NAN] += nan
+        return True
+    return False
 
 
 @inner
@@ -62,11 +64,21 @@ def _add_nested(cells: Any, first: int, rows: int, above: int, logit_above: int)
 
 
 @inner
+def _cell(score: float, label: int, cut: float, logit_cut: float) -> Any:
+    return i32(i32(score > cut) + 2 * i32(score > logit_cut) + 4 * i32(label == 1))
+
+
+@inner
+def _one_in_byte(cell: int, label: int) -> Any:
+    """A word whose bytes are the eight cells, with this entry counted."""
+    return np.uint64(label >= 0) << np.uint64(8 * cell)
+
+
+@inner
 def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, packed: Any) -> None:
     """Where every lap has the same labels in the same places: counts each place's eight cells in a word's bytes."""
     for i in range(count):
-        cell = i32(i32(scores[i] > cuts[i]) + 2 * i32(scores[i] > logit_cuts[i]) + 4 * i32(labels[i] == 1))
-        packed[i] += np.uint64(labels[i] >= 0) << np.uint64(8 * cell)
+        packed[i] += _one_in_byte(_cell(scores[i], labels[i], cuts[i], logit_cuts[i]), labels[i])
 
 
 @inner
@@ -82,6 +94,25 @@ def _unpack(plan: Any, packed: Any, begin: int, cells: Any) -> int:
                 counted += rows
             packed[first + i] = 0
     return int(counted)
+
+
+@inner
+def _count_examples(plan: Any, entries: Any, start: int, count: int, refusals: bool, planes: Any) -> None:
+    scores, labels, cuts, logit_cuts = entries
+    done, step = 0, plan.example.inner_step
+    while done < count:
+        example, length = segment(plan.example, start + done, count - done)
+        if step or refusals:
+            for i in range(done, done + length):
+                cell = REFUSED if labels[i] == BAD_LABEL else _cell(scores[i], labels[i], cuts[i], logit_cuts[i])
+                planes[cell * plan.examples + example + (i - done) * step] += labels[i] != IGNORED
+        else:  # These entries are of one example, so they add up in a word, as far as a byte can count.
+            length, word = length if length < 256 else 128, np.uint64(0)
+            for i in range(done, done + length):
+                word += _one_in_byte(_cell(scores[i], labels[i], cuts[i], logit_cuts[i]), labels[i])
+            for cell in range(8):
+                planes[cell * plan.examples + example] += (np.int64(word) >> 8 * cell) & 255
+        done += length
 
 
 @inner
@@ -123,11 +154,14 @@ def count_entries(
             _spoil(labels, bins, count)
             for i in range(count):
                 slots[i] = bins[i] * plan.table_size
-        _screen(plan, scores, labels, count, out)
+        refusals = _screen(plan, scores, labels, count, out)
         if plan.mode == THRESHOLD and (start == begin if plan.one_cut else fresh):
-            needed = 1 if plan.run else plan.tile if plan.one_cut else count
+            needed = 1 if plan.run and not plan.examples else plan.tile if plan.one_cut else count
             cuts = stage_scores(plan.cuts, plan.cut, start, needed, cut_room)
             logit_cuts = stage_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
+        if plan.examples:
+            planes = pointer(out, TALLY + plan.table_size, out)
+            _count_examples(plan, (scores, labels, cuts, logit_cuts), start, count, refusals, planes)
         if plan.run:
             cells = pointer(out, TALLY + segment(plan.slot, start, count)[0], out)
             counted += _count_run(scores, labels, count, cuts[0], logit_cuts[0], cells)

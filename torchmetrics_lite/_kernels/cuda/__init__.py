@@ -9,7 +9,7 @@ import triton
 from torch import Tensor
 
 from ..job import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
-from ..layout import Strides, batch_strides, layout_key, remember, table_strides
+from ..layout import Strides, batch_strides, example_strides, layout_key, remember, table_strides
 from .entries import MOST_BLOCKS, count_entries
 from .rows import count_rows
 
@@ -54,16 +54,18 @@ def _join_samples(sizes: Strides, steps: list[Strides]) -> tuple[Strides, list[S
 
 
 def _plan_entries(job: Job, sizes: Strides, steps: list[Strides], per_label: bool, processors: int) -> Launch:
-    sizes, steps = _join_samples(sizes, [*steps, (0, int(per_label), 0), table_strides(job)])
+    examples = sizes[0] * sizes[2]
+    steps = [*steps, (0, int(per_label), 0), example_strides(sizes), table_strides(job)]
+    sizes, steps = _join_samples(sizes, steps)
 
     def stride(axis: int) -> float:
         return steps[0][axis] if sizes[axis] > 1 else float("inf")
 
     # Cells must not change along. Of such axes, take a long one that lies densely in memory.
-    still = [axis for axis in range(3) if not steps[-1][axis] or sizes[axis] == 1]
+    still = (0, 2) if job.examples else [axis for axis in range(3) if not steps[-1][axis] or sizes[axis] == 1]
     along = min(still, key=lambda axis: (stride(axis), 0) if sizes[axis] >= 256 else (float("inf"), -sizes[axis]))
-    across, outer = sorted({0, 1, 2} - {along}, key=stride)
-    if stride(across) < stride(along):
+    across, outer = (1, 2 - along) if job.examples else sorted({0, 1, 2} - {along}, key=stride)
+    if job.examples or stride(across) < stride(along):
         block_across = _block(sizes[across], 16)
     else:
         block_across = _block(sizes[across], 1024 // _block(sizes[along], 1024))
@@ -72,11 +74,14 @@ def _plan_entries(job: Job, sizes: Strides, steps: list[Strides], per_label: boo
     blocks = triton.cdiv(sizes[along], block_along)
     splits = max(triton.cdiv(blocks, MOST_BLOCKS), min(blocks, triton.cdiv(16 * processors, strips)))
     binned = job.mode != THRESHOLD or job.groups
-    names = ("pred_steps", "target_steps", "group_steps", "cut_steps", "cell_steps")
+    names = ("pred_steps", "target_steps", "group_steps", "cut_steps", "example_steps", "cell_steps")
     arguments: dict[str, Any] = {name: (step[outer], step[across], step[along]) for name, step in zip(names, steps)}
     arguments |= {"width": sizes[across], "length": sizes[along], "splits": splits, "logit_offset": job.classes}
     arguments |= {"GROUPS": job.groups, "ACROSS": block_across, "ALONG": block_along}
     arguments["LOCAL_BINS"] = _local_bins(job.cells * (job.groups or 1)) if binned and block_across == 1 else 0
+    arguments |= {"examples": examples, "table_size": job.table_size}
+    if not job.examples:
+        arguments |= dict.fromkeys(("examples", "table_size", "example_steps"))
     if not per_label:
         arguments["cut_steps"] = None
     return Launch(count_entries, strips * splits, arguments, 4)

@@ -2,6 +2,7 @@
 
 The launcher names the batch's axes outer, across and along. A program takes one outer index, a block across, and every
 `splits`-th block along. Its cells do not change along, so it adds up in registers and ends with a few atomics.
+Where examples are counted too, their labels lie across, and each block adds its share of them as it goes.
 """
 
 import triton
@@ -39,6 +40,18 @@ def _byte(packed: tl.tensor, index: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
+def _add_examples(
+    plane: tl.tensor, examples: tl.tensor, negatives: tl.tensor, positives: tl.tensor, refused: tl.tensor
+) -> None:
+    """Adds up a block across, which is narrow enough for a byte to count. Beyond the batch all amounts are 0."""
+    negatives, positives = tl.sum(negatives, 0), tl.sum(positives, 0)
+    for cell in tl.static_range(8):
+        add(plane, _byte(negatives if cell < 4 else positives, cell % 4))
+        plane += examples
+    add(plane, tl.sum(refused, 0))
+
+
+@triton.jit
 def count_entries(
     preds: tl.tensor,
     target: tl.tensor,
@@ -56,8 +69,11 @@ def count_entries(
     target_steps: tl.tuple,
     group_steps: tl.tuple,
     cut_steps: tl.tuple,
+    example_steps: tl.tuple,
     cell_steps: tl.tuple,
     logit_offset: tl.tensor,
+    table_size: tl.tensor,
+    examples: tl.tensor,
     MODE: tl.constexpr,
     SEARCH: tl.constexpr,
     IGNORE: tl.constexpr,
@@ -111,11 +127,16 @@ def count_entries(
         else:
             found, known, _ = judge(scores, 2, None)
             found, valid = 3 * found, valid & known
-        flags += (live & ~valid).to(tl.int32)
+        refused = (live & ~valid).to(tl.int32)
+        flags += refused
         if MODE == THRESHOLD and not GROUPS:
             one = tl.where(valid, 1 << (8 * found), 0)
-            negatives += tl.where(labels == 0, one, 0)
-            positives += tl.where(labels == 0, 0, one)
+            negative, positive = tl.where(labels == 0, one, 0), tl.where(labels == 0, 0, one)
+            negatives += negative
+            positives += positive
+            if examples is not None:
+                plane = out + TALLY + table_size + outer * example_steps[0] + along * example_steps[2]
+                _add_examples(plane, examples, negative, positive, refused)
         else:
             positives += valid.to(tl.int32)
             found += labels * bins
