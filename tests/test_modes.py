@@ -61,8 +61,10 @@ def test_collections_subclasses_and_forward_compile():
     check_compiled(MeanMetric(), BINARY[:1])
 
 
-def test_a_function_in_a_compiled_step():
-    step, _ = compiled(lambda preds, target: functional.binary_f1_score(preds * 1, target), fullgraph=False)
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(("function", "task"), [(functional.binary_f1_score, ()), (functional.f1_score, ("binary",))])
+def test_a_function_in_a_compiled_step(function, task):
+    step, _ = compiled(lambda preds, target: function(preds * 1, target, *task), fullgraph=False)
     assert step(*BINARY) == functional.binary_f1_score(*BINARY)
 
 

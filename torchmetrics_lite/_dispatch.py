@@ -2,8 +2,9 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import torch
 
@@ -14,8 +15,10 @@ from ._state import CPU, fresh, has_float64
 from ._statistics.base import TABLE, fetch_tally, job_for
 from ._statistics.inputs import Batch, as_tensor, device_of, without_target
 from ._statistics.review import objection
+from ._types import Task
 
 Returned = TypeVar("Returned")
+_TASKS = get_args(Task)
 
 
 def evaluate(name: str, family: Family, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
@@ -54,9 +57,19 @@ def _require_task(name: str, task: object, choices: Collection[str]) -> str:
     return task.lower()
 
 
-def by_task(name: str, scope: Mapping[str, Any], **choices: Callable[..., Any]) -> Returned:  # type: ignore[type-var]
+def forms(wrapper: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    """What a `task=` wrapper picks from, by task: `BinaryF1Score` beside `F1Score`, `binary_roc` beside `roc`."""
+    beside, name = vars(sys.modules[wrapper.__module__]), wrapper.__name__
+    names = {task: task.title() + name if isinstance(wrapper, type) else f"{task}_{name}" for task in _TASKS}
+    return {task: beside[form] for task, form in names.items() if form in beside}
+
+
+def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
     """Calls the task's own class or function, with those of the wrapper's arguments that it has."""
-    chosen = choices[_require_task(name, scope["task"], choices)]
+    if torch.compiler.is_compiling():
+        return torch.compiler.disable(by_task)(wrapper, scope)  # type: ignore[no-any-return]
+    choices = forms(wrapper)
+    chosen = choices[_require_task(wrapper.__name__, scope["task"], choices)]
     arguments = {key: value for key, value in scope.items() if key != "kwargs" and key in _parameters(chosen)}
     result: Returned = chosen(**arguments | scope["kwargs"])
     return result
@@ -64,7 +77,7 @@ def by_task(name: str, scope: Mapping[str, Any], **choices: Callable[..., Any]) 
 
 def report_scope(name: str, scope: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """A report's task, and its arguments with only that task's size, which the class names may imply."""
-    task, arguments = _require_task(name, scope["task"], ("binary", "multiclass", "multilabel")), dict(scope)
+    task, arguments = _require_task(name, scope["task"], _TASKS), dict(scope)
     del arguments["task"]
     sizes = {size: arguments.pop(size) for size in ("num_classes", "num_labels")}
     if task != "binary":

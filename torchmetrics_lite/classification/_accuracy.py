@@ -42,7 +42,7 @@ class MultilabelAccuracy(MultilabelCountsBase, family=families.ACCURACY):
     """
 
 
-class Accuracy(CountsByTask, binary=BinaryAccuracy, multiclass=MulticlassAccuracy, multilabel=MultilabelAccuracy):
+class Accuracy(CountsByTask):
     """The share of predictions that are right, for the given task.
 
     >>> metric = Accuracy(task="binary")
@@ -120,12 +120,7 @@ class MultilabelHammingDistance(MultilabelCountsBase, family=families.HAMMING_DI
     """
 
 
-class HammingDistance(
-    CountsByTask,
-    binary=BinaryHammingDistance,
-    multiclass=MulticlassHammingDistance,
-    multilabel=MultilabelHammingDistance,
-):
+class HammingDistance(CountsByTask):
     """The share of predictions that are wrong, for the given task.
 
     >>> metric = HammingDistance(task="binary")
@@ -176,7 +171,7 @@ class MultilabelExactMatch(BuiltinMetric[Tensor], family=families.EXACT_MATCH, t
         super().__init__(locals())
 
 
-class ExactMatch(ByTask, BuiltinMetric[Tensor], multiclass=MulticlassExactMatch, multilabel=MultilabelExactMatch):
+class ExactMatch(ByTask, BuiltinMetric[Tensor]):
     """The share of samples without any mistake, for the given task.
 
     >>> metric = ExactMatch(task="multilabel", num_labels=2)
@@ -196,4 +191,4 @@ class ExactMatch(ByTask, BuiltinMetric[Tensor], multiclass=MulticlassExactMatch,
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())

@@ -8,9 +8,10 @@ from .. import _families as families
 from .._dispatch import by_task
 from .._types import CountOptions, KappaWeights, LabelThresholds, Options, Task, Threshold
 from ._bases import ByTask, CountMetric
+from ._signatures import BinaryCutBase, MulticlassBase
 
 
-class BinaryMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF, task="binary"):
+class BinaryMatthewsCorrCoef(BinaryCutBase[Tensor], CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
     >>> metric = BinaryMatthewsCorrCoef()
@@ -19,17 +20,8 @@ class BinaryMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRC
     tensor(0.1667)
     """
 
-    def __init__(
-        self,
-        threshold: Threshold = 0.5,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[CountOptions],
-    ) -> None:
-        super().__init__(locals())
 
-
-class MulticlassMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF, task="multiclass"):
+class MulticlassMatthewsCorrCoef(MulticlassBase[Tensor], CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
     >>> metric = MulticlassMatthewsCorrCoef(num_classes=3)
@@ -37,11 +29,6 @@ class MulticlassMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_C
     >>> metric.compute()
     tensor(0.7350)
     """
-
-    def __init__(
-        self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
-    ) -> None:
-        super().__init__(locals())
 
 
 class MultilabelMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF, task="multilabel"):
@@ -64,13 +51,7 @@ class MultilabelMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_C
         super().__init__(locals())
 
 
-class MatthewsCorrCoef(
-    ByTask,
-    CountMetric[Tensor],
-    binary=BinaryMatthewsCorrCoef,
-    multiclass=MulticlassMatthewsCorrCoef,
-    multilabel=MultilabelMatthewsCorrCoef,
-):
+class MatthewsCorrCoef(ByTask, CountMetric[Tensor]):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0. `task` picks the form.
 
     >>> metric = MatthewsCorrCoef(task="binary")
@@ -89,7 +70,7 @@ class MatthewsCorrCoef(
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinaryCohenKappa(CountMetric[Tensor], family=families.COHEN_KAPPA, task="binary"):
@@ -132,7 +113,7 @@ class MulticlassCohenKappa(CountMetric[Tensor], family=families.COHEN_KAPPA, tas
         super().__init__(locals())
 
 
-class CohenKappa(ByTask, CountMetric[Tensor], binary=BinaryCohenKappa, multiclass=MulticlassCohenKappa):
+class CohenKappa(ByTask, CountMetric[Tensor]):
     """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake. `task` picks the
     form.
 
@@ -152,4 +133,4 @@ class CohenKappa(ByTask, CountMetric[Tensor], binary=BinaryCohenKappa, multiclas
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())

@@ -9,7 +9,13 @@ from .._builtin import BuiltinMetric
 from .._dispatch import by_task
 from .._types import Average, CurveOptions, Options, Task, Thresholds
 from ._bases import AreaMetric, ByTask
-from ._signatures import BinaryAreaBase
+from ._signatures import (
+    BinaryScoresBase,
+    MulticlassAreaBase,
+    MulticlassScoresBase,
+    MultilabelAreaBase,
+    MultilabelScoresBase,
+)
 
 
 class BinaryAUROC(AreaMetric, family=families.AUROC, task="binary"):
@@ -32,7 +38,7 @@ class BinaryAUROC(AreaMetric, family=families.AUROC, task="binary"):
         super().__init__(locals())
 
 
-class MulticlassAUROC(AreaMetric, family=families.AUROC, task="multiclass"):
+class MulticlassAUROC(MulticlassAreaBase, AreaMetric, family=families.AUROC):
     """The area under the ROC curve: the chance that a positive outscores a negative, by class or averaged.
 
     >>> metric = MulticlassAUROC(num_classes=2)
@@ -41,19 +47,8 @@ class MulticlassAUROC(AreaMetric, family=families.AUROC, task="multiclass"):
     tensor(1.)
     """
 
-    def __init__(
-        self,
-        num_classes: int,
-        average: Average = "macro",
-        thresholds: Thresholds = None,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[Options],
-    ) -> None:
-        super().__init__(locals())
 
-
-class MultilabelAUROC(AreaMetric, family=families.AUROC, task="multilabel"):
+class MultilabelAUROC(MultilabelAreaBase, AreaMetric, family=families.AUROC):
     """The area under the ROC curve: the chance that a positive outscores a negative, by label or averaged.
 
     >>> metric = MultilabelAUROC(num_labels=2)
@@ -62,19 +57,8 @@ class MultilabelAUROC(AreaMetric, family=families.AUROC, task="multilabel"):
     tensor(1.)
     """
 
-    def __init__(
-        self,
-        num_labels: int,
-        average: Average = "macro",
-        thresholds: Thresholds = None,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[Options],
-    ) -> None:
-        super().__init__(locals())
 
-
-class AUROC(ByTask, AreaMetric, binary=BinaryAUROC, multiclass=MulticlassAUROC, multilabel=MultilabelAUROC):
+class AUROC(ByTask, AreaMetric):
     """The area under the ROC curve: the chance that a positive outscores a negative, for the given task.
 
     >>> metric = AUROC(task="binary")
@@ -95,10 +79,10 @@ class AUROC(ByTask, AreaMetric, binary=BinaryAUROC, multiclass=MulticlassAUROC, 
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
-class BinaryAveragePrecision(BinaryAreaBase, family=families.AVERAGE_PRECISION):
+class BinaryAveragePrecision(BinaryScoresBase[Tensor], family=families.AVERAGE_PRECISION):
     """The mean of the precision at each positive.
 
     >>> metric = BinaryAveragePrecision()
@@ -108,7 +92,7 @@ class BinaryAveragePrecision(BinaryAreaBase, family=families.AVERAGE_PRECISION):
     """
 
 
-class MulticlassAveragePrecision(BuiltinMetric[Tensor], family=families.AVERAGE_PRECISION, task="multiclass"):
+class MulticlassAveragePrecision(MulticlassAreaBase, family=families.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by class or averaged.
 
     >>> metric = MulticlassAveragePrecision(num_classes=2)
@@ -117,19 +101,8 @@ class MulticlassAveragePrecision(BuiltinMetric[Tensor], family=families.AVERAGE_
     tensor(1.)
     """
 
-    def __init__(
-        self,
-        num_classes: int,
-        average: Average = "macro",
-        thresholds: Thresholds = None,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[Options],
-    ) -> None:
-        super().__init__(locals())
 
-
-class MultilabelAveragePrecision(BuiltinMetric[Tensor], family=families.AVERAGE_PRECISION, task="multilabel"):
+class MultilabelAveragePrecision(MultilabelAreaBase, family=families.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by label or averaged.
 
     >>> metric = MultilabelAveragePrecision(num_labels=2)
@@ -138,25 +111,8 @@ class MultilabelAveragePrecision(BuiltinMetric[Tensor], family=families.AVERAGE_
     tensor(1.)
     """
 
-    def __init__(
-        self,
-        num_labels: int,
-        average: Average = "macro",
-        thresholds: Thresholds = None,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[Options],
-    ) -> None:
-        super().__init__(locals())
 
-
-class AveragePrecision(
-    ByTask,
-    BuiltinMetric[Tensor],
-    binary=BinaryAveragePrecision,
-    multiclass=MulticlassAveragePrecision,
-    multilabel=MultilabelAveragePrecision,
-):
+class AveragePrecision(ByTask, BuiltinMetric[Tensor]):
     """The mean of the precision at each positive, for the given task.
 
     >>> metric = AveragePrecision(task="binary")
@@ -176,7 +132,7 @@ class AveragePrecision(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinaryLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="binary"):
@@ -243,9 +199,7 @@ class MultilabelLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="mul
         super().__init__(locals())
 
 
-class LogAUC(
-    ByTask, BuiltinMetric[Tensor], binary=BinaryLogAUC, multiclass=MulticlassLogAUC, multilabel=MultilabelLogAUC
-):
+class LogAUC(ByTask, BuiltinMetric[Tensor]):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, for the given task.
 
     >>> metric = LogAUC(task="binary")
@@ -265,10 +219,10 @@ class LogAUC(
         validate_args: bool = True,
         **kwargs: Unpack[CurveOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
-class BinaryEER(BinaryAreaBase, family=families.EER):
+class BinaryEER(BinaryScoresBase[Tensor], family=families.EER):
     """The error rate where the false positive and false negative rates are closest.
 
     >>> metric = BinaryEER()
@@ -278,7 +232,7 @@ class BinaryEER(BinaryAreaBase, family=families.EER):
     """
 
 
-class MulticlassEER(BuiltinMetric[Tensor], family=families.EER, task="multiclass"):
+class MulticlassEER(MulticlassScoresBase[Tensor], family=families.EER):
     """The error rate where the false positive and false negative rates are closest, for each class.
 
     >>> metric = MulticlassEER(num_classes=2)
@@ -287,19 +241,8 @@ class MulticlassEER(BuiltinMetric[Tensor], family=families.EER, task="multiclass
     tensor([0., 0.])
     """
 
-    def __init__(
-        self,
-        num_classes: int,
-        thresholds: Thresholds = None,
-        average: Average = None,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[Options],
-    ) -> None:
-        super().__init__(locals())
 
-
-class MultilabelEER(BuiltinMetric[Tensor], family=families.EER, task="multilabel"):
+class MultilabelEER(MultilabelScoresBase[Tensor], family=families.EER):
     """The error rate where the false positive and false negative rates are closest, for each label.
 
     >>> metric = MultilabelEER(num_labels=2)
@@ -308,18 +251,8 @@ class MultilabelEER(BuiltinMetric[Tensor], family=families.EER, task="multilabel
     tensor([0., 0.])
     """
 
-    def __init__(
-        self,
-        num_labels: int,
-        thresholds: Thresholds = None,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[Options],
-    ) -> None:
-        super().__init__(locals())
 
-
-class EER(ByTask, BuiltinMetric[Tensor], binary=BinaryEER, multiclass=MulticlassEER, multilabel=MultilabelEER):
+class EER(ByTask, BuiltinMetric[Tensor]):
     """The error rate where the false positive and false negative rates are closest, for the given task.
 
     >>> metric = EER(task="binary")
@@ -339,4 +272,4 @@ class EER(ByTask, BuiltinMetric[Tensor], binary=BinaryEER, multiclass=Multiclass
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())

@@ -1,12 +1,13 @@
 """What kinds of classification metric offer beyond `update` and `compute`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from .._builtin import BuiltinMetric
+from .._dispatch import forms
 from .._families import ROC
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
@@ -24,16 +25,14 @@ if TYPE_CHECKING:
 
 
 class ByTask:
-    """A `task=` wrapper, whose constructor returns an instance of the class that it names for that task."""
+    """A `task=` wrapper, whose constructor returns an instance of its form for that task."""
 
-    _choices: ClassVar[dict[str, type]]
-
-    def __init_subclass__(cls, **choices: type) -> None:
+    def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if not choices and not cls.__module__.startswith(f"{__package__}."):
-            names = ", ".join(kind.__name__ for kind in cls._choices.values())
+        if not cls.__module__.startswith(f"{__package__}."):
+            wrapper = next(base for base in cls.__bases__ if issubclass(base, ByTask))
+            names = ", ".join(form.__name__ for form in forms(wrapper).values())
             raise TypeError(f"{cls.__name__}: a task= wrapper only picks a class. Subclass one of {names}.")
-        cls._choices = choices
 
 
 class CountMetric(BuiltinMetric[Result]):

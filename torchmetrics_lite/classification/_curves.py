@@ -1,10 +1,12 @@
 """ROC and precision-recall curves."""
 
 from .. import _families as families
-from ._signatures import BinaryCurveBase, CurveByTask, MulticlassCurveBase, MultilabelCurveBase
+from .._types import ClassPoints, Points
+from ._bases import CurveMetric
+from ._signatures import BinaryScoresBase, CurveByTask, MulticlassScoresBase, MultilabelScoresBase
 
 
-class BinaryROC(BinaryCurveBase, family=families.ROC):
+class BinaryROC(BinaryScoresBase[Points], CurveMetric[Points], family=families.ROC):
     """False positive rates, true positive rates and their thresholds.
 
     >>> metric = BinaryROC(thresholds=3)
@@ -14,7 +16,7 @@ class BinaryROC(BinaryCurveBase, family=families.ROC):
     """
 
 
-class MulticlassROC(MulticlassCurveBase, family=families.ROC):
+class MulticlassROC(MulticlassScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.ROC):
     """False positive rates, true positive rates and their thresholds, for each class.
 
     >>> metric = MulticlassROC(num_classes=2, thresholds=3)
@@ -26,7 +28,7 @@ class MulticlassROC(MulticlassCurveBase, family=families.ROC):
     """
 
 
-class MultilabelROC(MultilabelCurveBase, family=families.ROC):
+class MultilabelROC(MultilabelScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.ROC):
     """False positive rates, true positive rates and their thresholds, for each label.
 
     >>> metric = MultilabelROC(num_labels=2, thresholds=3)
@@ -38,7 +40,7 @@ class MultilabelROC(MultilabelCurveBase, family=families.ROC):
     """
 
 
-class ROC(CurveByTask, binary=BinaryROC, multiclass=MulticlassROC, multilabel=MultilabelROC):
+class ROC(CurveByTask):
     """False positive rates, true positive rates and their thresholds, for the given task.
 
     >>> metric = ROC(task="binary", thresholds=3)
@@ -48,7 +50,7 @@ class ROC(CurveByTask, binary=BinaryROC, multiclass=MulticlassROC, multilabel=Mu
     """
 
 
-class BinaryPrecisionRecallCurve(BinaryCurveBase, family=families.PRECISION_RECALL_CURVE):
+class BinaryPrecisionRecallCurve(BinaryScoresBase[Points], CurveMetric[Points], family=families.PRECISION_RECALL_CURVE):
     """Precisions, recalls and their thresholds.
 
     >>> metric = BinaryPrecisionRecallCurve(thresholds=[0.25, 0.5])
@@ -58,7 +60,9 @@ class BinaryPrecisionRecallCurve(BinaryCurveBase, family=families.PRECISION_RECA
     """
 
 
-class MulticlassPrecisionRecallCurve(MulticlassCurveBase, family=families.PRECISION_RECALL_CURVE):
+class MulticlassPrecisionRecallCurve(
+    MulticlassScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.PRECISION_RECALL_CURVE
+):
     """Precisions, recalls and their thresholds, for each class.
 
     >>> metric = MulticlassPrecisionRecallCurve(num_classes=2, thresholds=[0.25, 0.5])
@@ -70,7 +74,9 @@ class MulticlassPrecisionRecallCurve(MulticlassCurveBase, family=families.PRECIS
     """
 
 
-class MultilabelPrecisionRecallCurve(MultilabelCurveBase, family=families.PRECISION_RECALL_CURVE):
+class MultilabelPrecisionRecallCurve(
+    MultilabelScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.PRECISION_RECALL_CURVE
+):
     """Precisions, recalls and their thresholds, for each label.
 
     >>> metric = MultilabelPrecisionRecallCurve(num_labels=2, thresholds=[0.25, 0.5])
@@ -82,12 +88,7 @@ class MultilabelPrecisionRecallCurve(MultilabelCurveBase, family=families.PRECIS
     """
 
 
-class PrecisionRecallCurve(
-    CurveByTask,
-    binary=BinaryPrecisionRecallCurve,
-    multiclass=MulticlassPrecisionRecallCurve,
-    multilabel=MultilabelPrecisionRecallCurve,
-):
+class PrecisionRecallCurve(CurveByTask):
     """Precisions, recalls and their thresholds, for the given task.
 
     >>> metric = PrecisionRecallCurve(task="binary", thresholds=[0.25, 0.5])

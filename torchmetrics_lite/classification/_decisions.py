@@ -3,9 +3,10 @@
 from typing import Unpack
 
 from .. import _families as families
-from .._types import CountOptions, Options, Threshold, Thresholds
-from ..results import Sweep
+from .._types import Options, Thresholds
+from ..results import Comparison, Sweep
 from ._bases import PairMetric, SweepMetric
+from ._signatures import BinaryCutBase, MulticlassBase, MultilabelScoresBase
 
 
 class BinaryThresholdSweep(SweepMetric[Sweep], family=families.THRESHOLD_SWEEP, task="binary"):
@@ -27,7 +28,9 @@ class BinaryThresholdSweep(SweepMetric[Sweep], family=families.THRESHOLD_SWEEP, 
         super().__init__(locals())
 
 
-class MultilabelThresholdSweep(SweepMetric[list[Sweep]], family=families.THRESHOLD_SWEEP, task="multilabel"):
+class MultilabelThresholdSweep(
+    MultilabelScoresBase[list[Sweep]], SweepMetric[list[Sweep]], family=families.THRESHOLD_SWEEP
+):
     """A sweep of thresholds for each label.
 
     >>> metric = MultilabelThresholdSweep(num_labels=2)
@@ -36,18 +39,8 @@ class MultilabelThresholdSweep(SweepMetric[list[Sweep]], family=families.THRESHO
     [[1, 1, 1, 0], [2, 2, 1, 0]]
     """
 
-    def __init__(
-        self,
-        num_labels: int,
-        thresholds: Thresholds = None,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[Options],
-    ) -> None:
-        super().__init__(locals())
 
-
-class BinaryComparison(PairMetric, family=families.COMPARISON, task="binary"):
+class BinaryComparison(BinaryCutBase[Comparison], PairMetric, family=families.COMPARISON):
     """Whether two models differ on the same rows: in accuracy (exact McNemar) and in AUROC (DeLong).
 
     >>> metric = BinaryComparison()
@@ -57,17 +50,8 @@ class BinaryComparison(PairMetric, family=families.COMPARISON, task="binary"):
     AUROC     0.8333 vs 0.6667: difference +0.1667 [-0.7573, +1.0906], p = 0.724 (DeLong)
     """
 
-    def __init__(
-        self,
-        threshold: Threshold = 0.5,
-        ignore_index: int | None = None,
-        validate_args: bool = True,
-        **kwargs: Unpack[CountOptions],
-    ) -> None:
-        super().__init__(locals())
 
-
-class MulticlassComparison(PairMetric, family=families.COMPARISON, task="multiclass"):
+class MulticlassComparison(MulticlassBase[Comparison], PairMetric, family=families.COMPARISON):
     """Whether two models differ in accuracy on the same rows, by the exact McNemar test.
 
     >>> metric = MulticlassComparison(num_classes=3)
@@ -75,8 +59,3 @@ class MulticlassComparison(PairMetric, family=families.COMPARISON, task="multicl
     >>> print(metric.compute())
     accuracy  1.0000 vs 0.8000: difference +0.2000 [-0.3304, +0.6161], p = 1 (exact McNemar)
     """
-
-    def __init__(
-        self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
-    ) -> None:
-        super().__init__(locals())

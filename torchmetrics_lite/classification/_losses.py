@@ -9,7 +9,7 @@ from .._builtin import BuiltinMetric
 from .._dispatch import by_task
 from .._types import HingeMode, Norm, Options, Task
 from ._bases import ByTask, CalibrationMetric
-from ._signatures import BinaryLossBase, MulticlassLossBase
+from ._signatures import BinaryLossBase, MulticlassBase
 
 
 class BinaryCalibrationError(CalibrationMetric, family=families.CALIBRATION_ERROR, task="binary"):
@@ -53,7 +53,7 @@ class MulticlassCalibrationError(CalibrationMetric, family=families.CALIBRATION_
         super().__init__(locals())
 
 
-class CalibrationError(ByTask, CalibrationMetric, binary=BinaryCalibrationError, multiclass=MulticlassCalibrationError):
+class CalibrationError(ByTask, CalibrationMetric):
     """The gap between confidence and accuracy, over `n_bins` bins of confidence, for the given task.
 
     >>> metric = CalibrationError(task="binary", n_bins=2)
@@ -72,7 +72,7 @@ class CalibrationError(ByTask, CalibrationMetric, binary=BinaryCalibrationError,
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinaryHingeLoss(BuiltinMetric[Tensor], family=families.HINGE_LOSS, task="binary"):
@@ -115,7 +115,7 @@ class MulticlassHingeLoss(BuiltinMetric[Tensor], family=families.HINGE_LOSS, tas
         super().__init__(locals())
 
 
-class HingeLoss(ByTask, BuiltinMetric[Tensor], binary=BinaryHingeLoss, multiclass=MulticlassHingeLoss):
+class HingeLoss(ByTask, BuiltinMetric[Tensor]):
     """The mean of one minus the margin, taken on probabilities, for the given task.
 
     >>> metric = HingeLoss(task="binary")
@@ -134,7 +134,7 @@ class HingeLoss(ByTask, BuiltinMetric[Tensor], binary=BinaryHingeLoss, multiclas
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinaryBrierScore(BinaryLossBase, family=families.BRIER_SCORE):
@@ -147,7 +147,7 @@ class BinaryBrierScore(BinaryLossBase, family=families.BRIER_SCORE):
     """
 
 
-class MulticlassBrierScore(MulticlassLossBase, family=families.BRIER_SCORE):
+class MulticlassBrierScore(MulticlassBase[Tensor], family=families.BRIER_SCORE):
     """The mean squared error of the probabilities.
 
     >>> metric = MulticlassBrierScore(num_classes=2)
@@ -167,7 +167,7 @@ class BinaryLogLoss(BinaryLossBase, family=families.LOG_LOSS):
     """
 
 
-class MulticlassLogLoss(MulticlassLossBase, family=families.LOG_LOSS):
+class MulticlassLogLoss(MulticlassBase[Tensor], family=families.LOG_LOSS):
     """The mean negative logarithm of the probability of the true class.
 
     >>> metric = MulticlassLogLoss(num_classes=2)

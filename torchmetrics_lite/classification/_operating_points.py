@@ -74,13 +74,7 @@ class MultilabelPrecisionAtFixedRecall(
         super().__init__(locals())
 
 
-class PrecisionAtFixedRecall(
-    ByTask,
-    OperatingPointMetric,
-    binary=BinaryPrecisionAtFixedRecall,
-    multiclass=MulticlassPrecisionAtFixedRecall,
-    multilabel=MultilabelPrecisionAtFixedRecall,
-):
+class PrecisionAtFixedRecall(ByTask, OperatingPointMetric):
     """The highest precision at `min_recall` or more, and its threshold, for the given task.
 
     >>> metric = PrecisionAtFixedRecall(task="binary", min_recall=0.9)
@@ -100,7 +94,7 @@ class PrecisionAtFixedRecall(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinaryRecallAtFixedPrecision(OperatingPointMetric, family=families.RECALL_AT_FIXED_PRECISION, task="binary"):
@@ -169,13 +163,7 @@ class MultilabelRecallAtFixedPrecision(
         super().__init__(locals())
 
 
-class RecallAtFixedPrecision(
-    ByTask,
-    OperatingPointMetric,
-    binary=BinaryRecallAtFixedPrecision,
-    multiclass=MulticlassRecallAtFixedPrecision,
-    multilabel=MultilabelRecallAtFixedPrecision,
-):
+class RecallAtFixedPrecision(ByTask, OperatingPointMetric):
     """The highest recall at `min_precision` or more, and its threshold, for the given task.
 
     >>> metric = RecallAtFixedPrecision(task="binary", min_precision=0.6)
@@ -195,7 +183,7 @@ class RecallAtFixedPrecision(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinarySensitivityAtSpecificity(OperatingPointMetric, family=families.SENSITIVITY_AT_SPECIFICITY, task="binary"):
@@ -264,13 +252,7 @@ class MultilabelSensitivityAtSpecificity(
         super().__init__(locals())
 
 
-class SensitivityAtSpecificity(
-    ByTask,
-    OperatingPointMetric,
-    binary=BinarySensitivityAtSpecificity,
-    multiclass=MulticlassSensitivityAtSpecificity,
-    multilabel=MultilabelSensitivityAtSpecificity,
-):
+class SensitivityAtSpecificity(ByTask, OperatingPointMetric):
     """The highest sensitivity at `min_specificity` or more, and its threshold, for the given task.
 
     >>> metric = SensitivityAtSpecificity(task="binary", min_specificity=0.5)
@@ -290,7 +272,7 @@ class SensitivityAtSpecificity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinarySpecificityAtSensitivity(OperatingPointMetric, family=families.SPECIFICITY_AT_SENSITIVITY, task="binary"):
@@ -359,13 +341,7 @@ class MultilabelSpecificityAtSensitivity(
         super().__init__(locals())
 
 
-class SpecificityAtSensitivity(
-    ByTask,
-    OperatingPointMetric,
-    binary=BinarySpecificityAtSensitivity,
-    multiclass=MulticlassSpecificityAtSensitivity,
-    multilabel=MultilabelSpecificityAtSensitivity,
-):
+class SpecificityAtSensitivity(ByTask, OperatingPointMetric):
     """The highest specificity at `min_sensitivity` or more, and its threshold, for the given task.
 
     >>> metric = SpecificityAtSensitivity(task="binary", min_sensitivity=0.9)
@@ -385,4 +361,4 @@ class SpecificityAtSensitivity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())

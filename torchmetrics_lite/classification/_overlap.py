@@ -77,9 +77,7 @@ class MultilabelF1Score(CountMetric[Tensor], family=families.F_BETA, task="multi
         super().__init__(locals())
 
 
-class F1Score(
-    ByTask, CountMetric[Tensor], binary=BinaryF1Score, multiclass=MulticlassF1Score, multilabel=MultilabelF1Score
-):
+class F1Score(ByTask, CountMetric[Tensor]):
     """The harmonic mean of precision and recall, for the given task.
 
     >>> metric = F1Score(task="binary")
@@ -102,7 +100,7 @@ class F1Score(
         zero_division: float = 0,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinaryFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="binary"):
@@ -175,13 +173,7 @@ class MultilabelFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="mu
         super().__init__(locals())
 
 
-class FBetaScore(
-    ByTask,
-    CountMetric[Tensor],
-    binary=BinaryFBetaScore,
-    multiclass=MulticlassFBetaScore,
-    multilabel=MultilabelFBetaScore,
-):
+class FBetaScore(ByTask, CountMetric[Tensor]):
     """A harmonic mean in which recall counts `beta` times as much as precision, for the given task.
 
     >>> metric = FBetaScore(task="binary", beta=2.0)
@@ -205,7 +197,7 @@ class FBetaScore(
         zero_division: float = 0,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class BinaryJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, task="binary"):
@@ -271,13 +263,7 @@ class MultilabelJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX,
         super().__init__(locals())
 
 
-class JaccardIndex(
-    ByTask,
-    CountMetric[Tensor],
-    binary=BinaryJaccardIndex,
-    multiclass=MulticlassJaccardIndex,
-    multilabel=MultilabelJaccardIndex,
-):
+class JaccardIndex(ByTask, CountMetric[Tensor]):
     """TP / (TP + FP + FN): intersection over union, for the given task.
 
     >>> metric = JaccardIndex(task="binary")
@@ -297,4 +283,4 @@ class JaccardIndex(
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())

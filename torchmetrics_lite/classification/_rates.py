@@ -34,7 +34,7 @@ class MultilabelPrecision(MultilabelCountsBase, family=families.PRECISION):
     """
 
 
-class Precision(CountsByTask, binary=BinaryPrecision, multiclass=MulticlassPrecision, multilabel=MultilabelPrecision):
+class Precision(CountsByTask):
     """TP / (TP + FP): the share of predicted positives that are right, for the given task.
 
     >>> metric = Precision(task="binary")
@@ -74,7 +74,7 @@ class MultilabelRecall(MultilabelCountsBase, family=families.RECALL):
     """
 
 
-class Recall(CountsByTask, binary=BinaryRecall, multiclass=MulticlassRecall, multilabel=MultilabelRecall):
+class Recall(CountsByTask):
     """TP / (TP + FN): the share of positives that are found, for the given task.
 
     >>> metric = Recall(task="binary")
@@ -114,9 +114,7 @@ class MultilabelSpecificity(MultilabelCountsBase, family=families.SPECIFICITY):
     """
 
 
-class Specificity(
-    CountsByTask, binary=BinarySpecificity, multiclass=MulticlassSpecificity, multilabel=MultilabelSpecificity
-):
+class Specificity(CountsByTask):
     """TN / (TN + FP): the share of negatives that are rejected, for the given task.
 
     >>> metric = Specificity(task="binary")
@@ -156,12 +154,7 @@ class MultilabelNegativePredictiveValue(MultilabelCountsBase, family=families.NE
     """
 
 
-class NegativePredictiveValue(
-    CountsByTask,
-    binary=BinaryNegativePredictiveValue,
-    multiclass=MulticlassNegativePredictiveValue,
-    multilabel=MultilabelNegativePredictiveValue,
-):
+class NegativePredictiveValue(CountsByTask):
     """TN / (TN + FN): the share of predicted negatives that are right, for the given task.
 
     >>> metric = NegativePredictiveValue(task="binary")

@@ -1,4 +1,4 @@
-"""Constructors that several classes have in common."""
+"""Constructors that several classes have in common. A class may add one of `_bases` for its further methods."""
 
 from typing import Self, Unpack
 
@@ -9,17 +9,18 @@ from .._dispatch import by_task
 from .._types import (
     Average,
     ClassPoints,
+    CountOptions,
     CurveOptions,
     LabelThresholds,
     MultidimAverage,
     Normalization,
     Options,
-    Points,
     RatioOptions,
     Task,
     Threshold,
     Thresholds,
 )
+from ..metric import Result
 from ._bases import ByTask, CountMetric, CurveMetric
 
 
@@ -77,10 +78,10 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
-class BinaryCurveBase(CurveMetric[Points], task="binary"):
+class BinaryScoresBase(BuiltinMetric[Result], task="binary"):
     def __init__(
         self,
         thresholds: Thresholds = None,
@@ -92,7 +93,7 @@ class BinaryCurveBase(CurveMetric[Points], task="binary"):
         super().__init__(locals())
 
 
-class MulticlassCurveBase(CurveMetric[ClassPoints], task="multiclass"):
+class MulticlassScoresBase(BuiltinMetric[Result], task="multiclass"):
     def __init__(
         self,
         num_classes: int,
@@ -105,7 +106,7 @@ class MulticlassCurveBase(CurveMetric[ClassPoints], task="multiclass"):
         super().__init__(locals())
 
 
-class MultilabelCurveBase(CurveMetric[ClassPoints], task="multilabel"):
+class MultilabelScoresBase(BuiltinMetric[Result], task="multilabel"):
     def __init__(
         self,
         num_labels: int,
@@ -128,17 +129,42 @@ class CurveByTask(ByTask, CurveMetric[ClassPoints]):
         validate_args: bool = True,
         **kwargs: Unpack[CurveOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
-class BinaryAreaBase(BuiltinMetric[Tensor], task="binary"):
+class MulticlassAreaBase(BuiltinMetric[Tensor], task="multiclass"):
     def __init__(
         self,
+        num_classes: int,
+        average: Average = "macro",
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
-        normalization: Normalization = "sigmoid",
         **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelAreaBase(BuiltinMetric[Tensor], task="multilabel"):
+    def __init__(
+        self,
+        num_labels: int,
+        average: Average = "macro",
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class BinaryCutBase(BuiltinMetric[Result], task="binary"):
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
     ) -> None:
         super().__init__(locals())
 
@@ -148,7 +174,7 @@ class BinaryLossBase(BuiltinMetric[Tensor], task="binary"):
         super().__init__(locals())
 
 
-class MulticlassLossBase(BuiltinMetric[Tensor], task="multiclass"):
+class MulticlassBase(BuiltinMetric[Result], task="multiclass"):
     def __init__(
         self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
     ) -> None:

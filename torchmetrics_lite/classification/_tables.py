@@ -40,9 +40,7 @@ class MultilabelStatScores(MultilabelCountsBase, family=families.STAT_SCORES):
     """
 
 
-class StatScores(
-    CountsByTask, binary=BinaryStatScores, multiclass=MulticlassStatScores, multilabel=MultilabelStatScores
-):
+class StatScores(CountsByTask):
     """The counts [TP, FP, TN, FN, support], for the given task.
 
     >>> metric = StatScores(task="binary")
@@ -120,13 +118,7 @@ class MultilabelConfusionMatrix(MatrixMetric, family=families.CONFUSION_MATRIX, 
         super().__init__(locals())
 
 
-class ConfusionMatrix(
-    ByTask,
-    MatrixMetric,
-    binary=BinaryConfusionMatrix,
-    multiclass=MulticlassConfusionMatrix,
-    multilabel=MultilabelConfusionMatrix,
-):
+class ConfusionMatrix(ByTask, MatrixMetric):
     """Counts with true classes in rows and predicted classes in columns, for the given task.
 
     >>> metric = ConfusionMatrix(task="binary")
@@ -147,7 +139,7 @@ class ConfusionMatrix(
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls.__name__, locals(), **cls._choices)
+        return by_task(cls, locals())
 
 
 class ClassificationReport(ReportMetric, family=families.REPORT):

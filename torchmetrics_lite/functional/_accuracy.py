@@ -83,9 +83,7 @@ def accuracy(
     >>> accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6000)
     """
-    return by_task(
-        "accuracy", locals(), binary=binary_accuracy, multiclass=multiclass_accuracy, multilabel=multilabel_accuracy
-    )
+    return by_task(accuracy, locals())
 
 
 def binary_balanced_accuracy(
@@ -194,13 +192,7 @@ def hamming_distance(
     >>> hamming_distance([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.4000)
     """
-    return by_task(
-        "hamming_distance",
-        locals(),
-        binary=binary_hamming_distance,
-        multiclass=multiclass_hamming_distance,
-        multilabel=multilabel_hamming_distance,
-    )
+    return by_task(hamming_distance, locals())
 
 
 def multiclass_exact_match(
@@ -255,4 +247,4 @@ def exact_match(
     >>> exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], task="multilabel", num_labels=2)
     tensor(0.3333)
     """
-    return by_task("exact_match", locals(), multiclass=multiclass_exact_match, multilabel=multilabel_exact_match)
+    return by_task(exact_match, locals())

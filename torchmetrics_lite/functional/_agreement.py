@@ -74,13 +74,7 @@ def matthews_corrcoef(
     >>> matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.1667)
     """
-    return by_task(
-        "matthews_corrcoef",
-        locals(),
-        binary=binary_matthews_corrcoef,
-        multiclass=multiclass_matthews_corrcoef,
-        multilabel=multilabel_matthews_corrcoef,
-    )
+    return by_task(matthews_corrcoef, locals())
 
 
 def binary_cohen_kappa(
@@ -134,4 +128,4 @@ def cohen_kappa(
     >>> cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.1667)
     """
-    return by_task("cohen_kappa", locals(), binary=binary_cohen_kappa, multiclass=multiclass_cohen_kappa)
+    return by_task(cohen_kappa, locals())

@@ -80,7 +80,7 @@ def auroc(
     >>> auroc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.8333)
     """
-    return by_task("auroc", locals(), binary=binary_auroc, multiclass=multiclass_auroc, multilabel=multilabel_auroc)
+    return by_task(auroc, locals())
 
 
 def binary_average_precision(
@@ -152,13 +152,7 @@ def average_precision(
     >>> average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.9167)
     """
-    return by_task(
-        "average_precision",
-        locals(),
-        binary=binary_average_precision,
-        multiclass=multiclass_average_precision,
-        multilabel=multilabel_average_precision,
-    )
+    return by_task(average_precision, locals())
 
 
 def binary_logauc(
@@ -234,7 +228,7 @@ def logauc(
     >>> logauc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task("logauc", locals(), binary=binary_logauc, multiclass=multiclass_logauc, multilabel=multilabel_logauc)
+    return by_task(logauc, locals())
 
 
 def binary_eer(
@@ -305,4 +299,4 @@ def eer(
     >>> eer([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.4167)
     """
-    return by_task("eer", locals(), binary=binary_eer, multiclass=multiclass_eer, multilabel=multilabel_eer)
+    return by_task(eer, locals())

@@ -79,7 +79,7 @@ def roc(
     >>> roc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", thresholds=3)
     (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return by_task("roc", locals(), binary=binary_roc, multiclass=multiclass_roc, multilabel=multilabel_roc)
+    return by_task(roc, locals())
 
 
 def binary_precision_recall_curve(
@@ -156,10 +156,4 @@ def precision_recall_curve(
     >>> precision_recall_curve([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", thresholds=[0.25, 0.5])
     (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))
     """
-    return by_task(
-        "precision_recall_curve",
-        locals(),
-        binary=binary_precision_recall_curve,
-        multiclass=multiclass_precision_recall_curve,
-        multilabel=multilabel_precision_recall_curve,
-    )
+    return by_task(precision_recall_curve, locals())

@@ -60,9 +60,7 @@ def calibration_error(
     >>> calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", n_bins=2)
     tensor(0.1200, dtype=torch.float64)
     """
-    return by_task(
-        "calibration_error", locals(), binary=binary_calibration_error, multiclass=multiclass_calibration_error
-    )
+    return by_task(calibration_error, locals())
 
 
 def binary_hinge_loss(
@@ -115,7 +113,7 @@ def hinge_loss(
     >>> hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.7600, dtype=torch.float64)
     """
-    return by_task("hinge_loss", locals(), binary=binary_hinge_loss, multiclass=multiclass_hinge_loss)
+    return by_task(hinge_loss, locals())
 
 
 def binary_brier_score(

@@ -79,13 +79,7 @@ def precision_at_fixed_recall(
     >>> precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_recall=0.9)
     (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(
-        "precision_at_fixed_recall",
-        locals(),
-        binary=binary_precision_at_fixed_recall,
-        multiclass=multiclass_precision_at_fixed_recall,
-        multilabel=multilabel_precision_at_fixed_recall,
-    )
+    return by_task(precision_at_fixed_recall, locals())
 
 
 def binary_recall_at_fixed_precision(
@@ -160,13 +154,7 @@ def recall_at_fixed_precision(
     >>> recall_at_fixed_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_precision=0.6)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(
-        "recall_at_fixed_precision",
-        locals(),
-        binary=binary_recall_at_fixed_precision,
-        multiclass=multiclass_recall_at_fixed_precision,
-        multilabel=multilabel_recall_at_fixed_precision,
-    )
+    return by_task(recall_at_fixed_precision, locals())
 
 
 def binary_sensitivity_at_specificity(
@@ -245,13 +233,7 @@ def sensitivity_at_specificity(
     >>> sensitivity_at_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_specificity=0.5)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(
-        "sensitivity_at_specificity",
-        locals(),
-        binary=binary_sensitivity_at_specificity,
-        multiclass=multiclass_sensitivity_at_specificity,
-        multilabel=multilabel_sensitivity_at_specificity,
-    )
+    return by_task(sensitivity_at_specificity, locals())
 
 
 def binary_specificity_at_sensitivity(
@@ -330,10 +312,4 @@ def specificity_at_sensitivity(
     >>> specificity_at_sensitivity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_sensitivity=0.9)
     (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(
-        "specificity_at_sensitivity",
-        locals(),
-        binary=binary_specificity_at_sensitivity,
-        multiclass=multiclass_specificity_at_sensitivity,
-        multilabel=multilabel_specificity_at_sensitivity,
-    )
+    return by_task(specificity_at_sensitivity, locals())

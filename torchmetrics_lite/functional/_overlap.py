@@ -87,9 +87,7 @@ def f1_score(
     >>> f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task(
-        "f1_score", locals(), binary=binary_f1_score, multiclass=multiclass_f1_score, multilabel=multilabel_f1_score
-    )
+    return by_task(f1_score, locals())
 
 
 def binary_fbeta_score(
@@ -174,13 +172,7 @@ def fbeta_score(
     >>> fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", beta=2.0)
     tensor(0.6667)
     """
-    return by_task(
-        "fbeta_score",
-        locals(),
-        binary=binary_fbeta_score,
-        multiclass=multiclass_fbeta_score,
-        multilabel=multilabel_fbeta_score,
-    )
+    return by_task(fbeta_score, locals())
 
 
 def binary_jaccard_index(
@@ -255,10 +247,4 @@ def jaccard_index(
     >>> jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.5000)
     """
-    return by_task(
-        "jaccard_index",
-        locals(),
-        binary=binary_jaccard_index,
-        multiclass=multiclass_jaccard_index,
-        multilabel=multilabel_jaccard_index,
-    )
+    return by_task(jaccard_index, locals())

@@ -97,9 +97,7 @@ def precision(
     >>> precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task(
-        "precision", locals(), binary=binary_precision, multiclass=multiclass_precision, multilabel=multilabel_precision
-    )
+    return by_task(precision, locals())
 
 
 def binary_recall(
@@ -180,7 +178,7 @@ def recall(
     >>> recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task("recall", locals(), binary=binary_recall, multiclass=multiclass_recall, multilabel=multilabel_recall)
+    return by_task(recall, locals())
 
 
 def binary_specificity(
@@ -257,13 +255,7 @@ def specificity(
     >>> specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.5000)
     """
-    return by_task(
-        "specificity",
-        locals(),
-        binary=binary_specificity,
-        multiclass=multiclass_specificity,
-        multilabel=multilabel_specificity,
-    )
+    return by_task(specificity, locals())
 
 
 def binary_negative_predictive_value(
@@ -345,10 +337,4 @@ def negative_predictive_value(
     >>> negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.5000)
     """
-    return by_task(
-        "negative_predictive_value",
-        locals(),
-        binary=binary_negative_predictive_value,
-        multiclass=multiclass_negative_predictive_value,
-        multilabel=multilabel_negative_predictive_value,
-    )
+    return by_task(negative_predictive_value, locals())

@@ -96,13 +96,7 @@ def stat_scores(
     >>> stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor([2, 1, 1, 1, 3])
     """
-    return by_task(
-        "stat_scores",
-        locals(),
-        binary=binary_stat_scores,
-        multiclass=multiclass_stat_scores,
-        multilabel=multilabel_stat_scores,
-    )
+    return by_task(stat_scores, locals())
 
 
 def binary_confusion_matrix(
@@ -182,13 +176,7 @@ def confusion_matrix(
     tensor([[1, 1],
             [1, 2]])
     """
-    return by_task(
-        "confusion_matrix",
-        locals(),
-        binary=binary_confusion_matrix,
-        multiclass=multiclass_confusion_matrix,
-        multilabel=multilabel_confusion_matrix,
-    )
+    return by_task(confusion_matrix, locals())
 
 
 def label_cardinality(
