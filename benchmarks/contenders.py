@@ -11,6 +11,7 @@ import torchmetrics_lite
 PEERS = ("torchmetrics", "torcheval", "ignite")
 MISSING = [name for name in PEERS if importlib.util.find_spec(name) is None]
 SIX = ("Accuracy", "Precision", "Recall", "F1Score", "Specificity", "ConfusionMatrix")
+REPORTED = ("Precision", "Recall", "F1Score", "HammingDistance", "ExactMatch")  # a peer's way to a multilabel report
 _MOST_SQUARED = 4000  # Beyond this, a peer that counts through a classes x classes table is not run.
 
 
@@ -29,8 +30,11 @@ def _same_api(package, work, device, **options):
     def make(name):
         return getattr(package.classification, work.task + name)(**size, **arguments)
 
-    if work.metric == "six":
-        metric = package.MetricCollection({name: make(name) for name in SIX}).to(device)
+    if work.metric == "Report" and package is torchmetrics_lite:
+        metric = package.classification.ClassificationReport(work.task.lower(), **size, **arguments).to(device)
+        return Contender(metric.update, metric.compute, metric.reset, lambda report: report.one_class["f1_score"])
+    if names := {"six": SIX, "Report": REPORTED}.get(work.metric):
+        metric = package.MetricCollection({name: make(name) for name in names}).to(device)
         return Contender(metric.update, metric.compute, metric.reset, lambda result: result["F1Score"], metric)
     metric = make(work.metric).to(device)
     answer = (lambda curve: curve[1]) if work.metric == "ROC" else (lambda result: result)

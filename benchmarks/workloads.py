@@ -24,7 +24,8 @@ class Workload:
         return 1 if self.task == "Binary" else self.shape[1]
 
     def __str__(self):
-        name = "six metrics in a collection" if self.metric == "six" else self.task + self.metric
+        names = {"six": "six metrics in a collection", "Report": f"{self.task.lower()} ClassificationReport"}
+        name = names.get(self.metric, self.task + self.metric)
         notes = [" x ".join(f"{size:,}" for size in self.shape), *(f"{k}={v}" for k, v in self.arguments.items())]
         notes += [str(self.dtype)[6:]] * (self.dtype != torch.float32) + ["logits"] * self.logits
         notes += [f"{str(self.target_dtype)[6:]} target"] * (self.target_dtype != torch.int64)
@@ -91,6 +92,7 @@ LARGE_SWEEP = [
 _NARROW = (torch.float16, torch.bfloat16, torch.float64)
 _TOP_5 = replace(MACRO, metric="Accuracy", arguments={"top_k": 5, "average": "micro"})
 _CURVES = Workload("Multiclass", "ROC", (4096, 100), {"thresholds": 200})
+_EXAMPLES = ((32, 5), (4096, 80), (M // 4, 4), (8, 8, 256, 256))
 SWEEP = [
     *(replace(BINARY, shape=(n,)) for n in (1, 32, 4096, 65_536, M, 10_000_000)),
     *(replace(BINARY, dtype=dtype) for dtype in _NARROW),
@@ -108,7 +110,7 @@ SWEEP = [
     replace(PIXELS, arguments={"ignore_index": 255}, target_dtype=torch.uint8),
     replace(PIXELS, shape=(4096, 1000)),
     *(replace(LABELS, shape=shape) for shape in ((32, 5), (4096, 80), (M, 4), (1024, 4000), (8, 8, 256, 256))),
-    replace(LABELS, metric="ExactMatch"),
+    *(replace(LABELS, metric=name, shape=shape) for name in ("ExactMatch", "Report") for shape in _EXAMPLES),
     replace(LABELS, metric="ROC", arguments={"thresholds": 200}),
     replace(BINNED, shape=(256,)),
     replace(BINNED, logits=True),

@@ -58,6 +58,11 @@ def usable(weight: Tensor) -> Tensor:
     return (weight >= 0) & (weight < torch.inf)
 
 
+def evidence_of(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Which scores lie outside the probability range, and which outside the near range."""
+    return (scores < LOW) | (scores > HIGH), (scores < NEAR_LOW) | (scores > NEAR_HIGH)
+
+
 def screen(
     job: Job, preds: Tensor, target: Tensor, groups: Tensor | None = None, weight: Tensor | None = None
 ) -> Iterator[Rows]:
@@ -108,7 +113,7 @@ def _screen(
         nan = good & (~(preds.amax(1, keepdim=True) > -torch.inf) if job.multiclass else preds.isnan())
         valid = good & ~nan
         if job.evidence:
-            outside, far = (preds < LOW) | (preds > HIGH), (preds < NEAR_LOW) | (preds > NEAR_HIGH)
+            outside, far = evidence_of(preds)
             if job.from_logits is False:
                 valid = valid & ~(outside.any(1, keepdim=True) if job.multiclass else outside)
     else:

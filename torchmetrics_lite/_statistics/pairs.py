@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._formulas.comparison import Paired
 from .._kernels import reference
-from .._kernels.job import HIGH, LOW, NEAR_HIGH, NEAR_LOW, OTHER_OUTSIDE, OUTSIDE, TALLY, Job
+from .._kernels.job import OTHER_OUTSIDE, OUTSIDE, TALLY, Job
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, home
 from .base import TABLE, Staged, Stream, joined, staged
@@ -69,10 +69,8 @@ class Pairs(Thresholded):
         for name, cell, preds in zip(_SCORES, (OUTSIDE, OTHER_OUTSIDE), models):
             # Predicted labels become the probabilities that are on their side of every threshold but 1.
             scores = preds.flatten().to(preds.dtype if preds.is_floating_point() else torch.float32, copy=True)
-            wide, change[name] = reference.widen(scores), [scores]
-            masks[cell : cell + 2] = [
-                valid & ((wide < lo) | (wide > hi)) for lo, hi in ((LOW, HIGH), (NEAR_LOW, NEAR_HIGH))
-            ]
+            change[name] = [scores]
+            masks[cell : cell + 2] = [valid & mask for mask in reference.evidence_of(reference.widen(scores))]
         return staged(values, change | {TABLE: torch.stack([mask.sum() for mask in masks])})
 
     def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Paired:
