@@ -25,7 +25,11 @@ def sweep(device):
     )
 
 
-PARTS = {part.__name__: part for part in (headline, sweep)}
+def label_sets(device):
+    races.table("Whole multilabel examples", workloads.LABEL_SETS, device, rounds=5, turn=0.005)
+
+
+PARTS = {part.__name__: part for part in (headline, sweep, label_sets)}
 PARTS |= {
     name: getattr(experience, name)
     for name in ("training_step", "start_up", "threads", "memory", "billion", "intervals")

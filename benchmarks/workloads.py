@@ -88,11 +88,15 @@ LARGE_SWEEP = [
     replace(LABELS, shape=(M // 2, 80)),
     replace(BINNED, shape=(32 * M,)),
 ]
+LABEL_SETS = [
+    replace(LABELS, metric=metric, shape=shape)
+    for metric in ("Report", "ExactMatch")
+    for shape in ((32, 5), (M // 4, 4), (4096, 80), (4096, 1000), (8, 8, 256, 256))
+]
 
 _NARROW = (torch.float16, torch.bfloat16, torch.float64)
 _TOP_5 = replace(MACRO, metric="Accuracy", arguments={"top_k": 5, "average": "micro"})
 _CURVES = Workload("Multiclass", "ROC", (4096, 100), {"thresholds": 200})
-_EXAMPLES = ((32, 5), (4096, 80), (M // 4, 4), (8, 8, 256, 256))
 SWEEP = [
     *(replace(BINARY, shape=(n,)) for n in (1, 32, 4096, 65_536, M, 10_000_000)),
     *(replace(BINARY, dtype=dtype) for dtype in _NARROW),
@@ -110,7 +114,6 @@ SWEEP = [
     replace(PIXELS, arguments={"ignore_index": 255}, target_dtype=torch.uint8),
     replace(PIXELS, shape=(4096, 1000)),
     *(replace(LABELS, shape=shape) for shape in ((32, 5), (4096, 80), (M, 4), (1024, 4000), (8, 8, 256, 256))),
-    *(replace(LABELS, metric=name, shape=shape) for name in ("ExactMatch", "Report") for shape in _EXAMPLES),
     replace(LABELS, metric="ROC", arguments={"thresholds": 200}),
     replace(BINNED, shape=(256,)),
     replace(BINNED, logits=True),

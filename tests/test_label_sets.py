@@ -23,7 +23,7 @@ def batch(shape):
     """Logits that are mostly right, with a few NaN scores and ignored or bad labels."""
     random = generator()
     target = torch.randint(2, shape, generator=random)
-    preds = 6 * (target - 0.5) + torch.randn(shape, generator=random) * 3 / shape[1] ** 0.18
+    preds = 6 * (target - 0.5) + torch.randn(shape, generator=random) * 3 / shape[1] ** 0.2
     luck = torch.rand(shape, generator=random) * shape[1]
     return preds.where(luck > 0.1, torch.nan), target.where(luck < shape[1] - 0.1, 7).where((luck - 1).abs() > 0.3, -1)
 
@@ -40,11 +40,11 @@ def by_definition(preds, target, thresholds, weights):
 
 
 @pytest.mark.filterwarnings("ignore:.*left out", "ignore::RuntimeWarning")
-@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("weighted", "highest_threshold"), [(False, 0.4), (False, 0.8), (True, 0.8)])
 @pytest.mark.parametrize(("shape", "backend"), RUNS, ids=str)
-def test_examples_with_ignored_and_refused_entries(shape, backend, weighted):
+def test_examples_with_ignored_and_refused_entries(shape, backend, weighted, highest_threshold):
     labels, (preds, target) = shape[1], batch(shape)
-    thresholds = torch.linspace(0.2, 0.8, labels).double()
+    thresholds = torch.linspace(0.4, highest_threshold, labels if highest_threshold > 0.4 else 1).double()
     weights = torch.rand(len(preds), generator=generator(1)).double() if weighted else torch.ones(len(preds))
     recall, f1, exact, shares, seen = by_definition(preds, target, thresholds, weights)
     assert 0 < np.average(exact, weights=shares) < 1
@@ -65,6 +65,14 @@ def test_examples_with_ignored_and_refused_entries(shape, backend, weighted):
         assert_close(got, np.average(exact, weights=shares))
     if len(shape) > 2:
         assert_close(result(c.MultilabelExactMatch, multidim_average="samplewise"), np.average(exact, 1, shares))
+
+
+@pytest.mark.parametrize("thresholds", [1, 700])
+def test_an_example_may_put_more_labels_in_one_cell_than_a_byte_counts(thresholds):
+    preds, target = torch.ones(2, 700), torch.ones(2, 700)
+    target[1, :100] = 0
+    metric = fed(c.MultilabelPrecision(700, [0.5] * thresholds, "samples"), preds, target)
+    assert_close(metric.compute(), (1 + 6 / 7) / 2)
 
 
 class Readers(TorchDispatchMode):

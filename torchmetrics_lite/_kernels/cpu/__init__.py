@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..job import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
 from ..layout import Strides, batch_strides, example_strides, layout_key, remember, table_strides
-from .entries import count_entries
+from .entries import SHORTEST_RUN, count_entries
 from .memory import KINDS, PLAN, TILE
 from .ranking import ordered_pairs, rank
 from .rows import LANES, bin_rows, count_rows
@@ -20,7 +20,6 @@ from .threads import side_by_side
 __all__ = ["accepts", "count", "ordered_pairs", "rank"]
 
 _ELEMENTS_PER_THREAD = 1 << 18
-_SHORTEST_RUN = 48
 _SHORT_TILE = 256  # The processor fetches this far ahead by itself, so reading overlaps with counting.
 _HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
 
@@ -68,7 +67,7 @@ def _plan_entries(job: Job, plan: Any, sizes: Strides, steps: list[Strides], dty
     run = math.prod(lengths[max((i + 1 for i in range(3) if moves[i]), default=0) :])
     period = math.prod(lengths[moves.index(True) :]) if any(moves) else 1
     plan["periodic"], plan["tile"] = period == 1, TILE
-    if job.mode == THRESHOLD and not job.groups and (run >= _SHORTEST_RUN or period == 1):
+    if job.mode == THRESHOLD and not job.groups and (run >= SHORTEST_RUN or period == 1):
         plan["run"], plan["tile"] = run, _SHORT_TILE
     elif period <= TILE:
         plan["periodic"], plan["tile"] = True, TILE // period * period

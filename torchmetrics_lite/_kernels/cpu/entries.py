@@ -10,6 +10,7 @@ from .staging import BAD_LABEL, IGNORED, find_bins, segment, stage_labels, stage
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
+SHORTEST_RUN = 48  # entries that are worth a call of `_count_run`
 
 
 @inner
@@ -41,26 +42,26 @@ def _screen(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bool:
 
 
 @inner
-def _count_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float, cells: Any) -> int:
-    """Counts a tile that shares its cuts and its cells, without a scattered add."""
+def _count_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float, cells: Any, step: int) -> int:
+    """Counts entries that share their cuts and their cells, which lie `step` apart, without a scattered add."""
     rows = above = logit_above = i32(0)
     for i in range(count):
         one = i32(i32(labels[i] == 0) + (i32(labels[i] == 1) << 16))  # Negatives and positives share each sum.
         rows = i32(rows + one)
         above = i32(above + (one if scores[i] > cut else i32(0)))
         logit_above = i32(logit_above + (one if scores[i] > logit_cut else i32(0)))
-    _add_nested(cells, 0, rows & 0xFFFF, above & 0xFFFF, logit_above & 0xFFFF)
-    _add_nested(cells, 4, rows >> 16, above >> 16, logit_above >> 16)
+    _add_nested(cells, step, rows & 0xFFFF, above & 0xFFFF, logit_above & 0xFFFF)
+    _add_nested(pointer(cells, 4 * step, cells), step, rows >> 16, above >> 16, logit_above >> 16)
     return int((rows & 0xFFFF) + (rows >> 16))
 
 
 @inner
-def _add_nested(cells: Any, first: int, rows: int, above: int, logit_above: int) -> None:
+def _add_nested(cells: Any, step: int, rows: int, above: int, logit_above: int) -> None:
     both = min(above, logit_above)  # The scores above the higher cut are among those above the lower.
-    cells[first] += rows - above - logit_above + both
-    cells[first + 1] += above - both
-    cells[first + 2] += logit_above - both
-    cells[first + 3] += both
+    cells[0] += rows - above - logit_above + both
+    cells[step] += above - both
+    cells[2 * step] += logit_above - both
+    cells[3 * step] += both
 
 
 @inner
@@ -106,7 +107,10 @@ def _count_examples(plan: Any, entries: Any, start: int, count: int, refusals: b
             for i in range(done, done + length):
                 cell = REFUSED if labels[i] == BAD_LABEL else _cell(scores[i], labels[i], cuts[i], logit_cuts[i])
                 planes[cell * plan.examples + example + (i - done) * step] += labels[i] != IGNORED
-        else:  # These entries are of one example, so they add up in a word, as far as a byte can count.
+        elif plan.one_cut and length >= SHORTEST_RUN:  # Here and below, the entries are of one example.
+            run, marks = pointer(scores, done, scores), pointer(labels, done, labels)
+            _count_run(run, marks, length, cuts[0], logit_cuts[0], pointer(planes, example, planes), plan.examples)
+        else:  # They add up in a word, as far as a byte can count.
             length, word = length if length < 256 else 128, np.uint64(0)
             for i in range(done, done + length):
                 word += _one_in_byte(_cell(scores[i], labels[i], cuts[i], logit_cuts[i]), labels[i])
@@ -164,7 +168,7 @@ def count_entries(
             _count_examples(plan, (scores, labels, cuts, logit_cuts), start, count, refusals, planes)
         if plan.run:
             cells = pointer(out, TALLY + segment(plan.slot, start, count)[0], out)
-            counted += _count_run(scores, labels, count, cuts[0], logit_cuts[0], cells)
+            counted += _count_run(scores, labels, count, cuts[0], logit_cuts[0], cells, np.int64(1))
         elif plan.lap:
             _pack(scores, labels, count, cuts, logit_cuts, packed[place:])
             place, laps = (place + count) % plan.lap, laps + (place + count == plan.lap)
