@@ -1,12 +1,14 @@
 """The tuned kernels against the reference, through the public classes, over shapes, strides, dtypes and bad values."""
 
+import shutil
+
 import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
 from torchmetrics_lite import InvalidInputError, MetricCollection, backend_for, classification, use_backend
 
-from .helpers import assert_same, fed, generator, python
+from .helpers import ROOT, assert_same, fed, generator, python
 
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 LABELS = [torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool, *FLOATS]
@@ -226,6 +228,21 @@ def test_an_unwritable_numba_cache_changes_nothing(tmp_path):
     folders = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": blocked / "cache"}
     done = python("-W", "error", "-c", code, **folders)
     assert done.stdout == "[[6], [2], [2]]\n"
+
+
+def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
+    kernels = shutil.copytree(ROOT / "torchmetrics_lite" / "_kernels", tmp_path / "kernels")
+    (tmp_path / "probe.py").write_text("""if True:
+        from kernels.cpu.memory import TILE, kernel
+        @kernel
+        def size():
+            return TILE
+        print(size(), size.stats.cache_hits.total())
+    """)
+    printed = [python("probe.py", cwd=tmp_path).stdout for _ in range(2)]
+    memory = kernels / "cpu" / "memory.py"
+    memory.write_text(memory.read_text().replace("TILE = 2048", "TILE = 4096"))
+    assert [*printed, python("probe.py", cwd=tmp_path).stdout] == ["2048 0\n", "2048 1\n", "4096 0\n"]
 
 
 def test_triton_kernels_compile_with_wide_loads_and_no_spills():

@@ -3,7 +3,9 @@
 Kernels take addresses because wrapping a tensor in an array costs more than counting a small batch.
 """
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -49,10 +51,13 @@ PLAN = np.dtype(
     + [(name, np.int64) for name in _NUMBERS.split()]
     + [("origin", np.float64), ("scale", np.float64)]
 )
+_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles on first use, and caches the result on disk if there is a folder to write to."""
+    # Numba files it under this name, and by itself would miss a change to the helpers or to PLAN in another file.
+    function.__qualname__ += f"_{_SOURCES:08x}"
     try:
         compiled = numba.njit(function, nogil=True, cache=True, error_model="numpy")
     except RuntimeError:
