@@ -11,7 +11,7 @@ from torchmetrics_lite import InvalidInputError, MetricCollection, _kernels, cla
 
 from .helpers import assert_close, assert_same, fed, generator
 
-SMALL, LARGE = [(40, 1), (70, 5), (12, 270), (6, 19, 5, 3)], [(20_000, 3), (3, 3, 40_000)]
+SMALL, LARGE = [(40, 1), (70, 5), (6, 19, 5, 3)], [(12, 270), (20_000, 3), (3, 3, 40_000)]
 RUNS = [(shape, backend) for shape in SMALL + LARGE for backend in ("numba", "torch")]
 if torch.cuda.is_available():
     RUNS += [pytest.param(shape, "triton", marks=pytest.mark.cuda) for shape in SMALL + LARGE]
