@@ -176,26 +176,26 @@ def _bin(job: Job, scores: Tensor) -> Tensor:
 
 def _cells(job: Job, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
     """Pairs of cells, of `size` in all, and what to add to them."""
-    first = TALLY + rows.slots * job.table_size
-    if job.examples:
-        cells, end = job.bins * rows.labels + _bin(job, rows.preds), TALLY + job.table_size
-        yield TALLY + _classes(rows) * job.class_step + cells, rows.weights
-        # An example's entries all have its weight, so they are counted without.
-        planes = cells.where(rows.valid, REFUSED) * ((size - end) // EXAMPLE_CELLS)
-        yield end + planes + rows.slots, (rows.valid | rows.refused).to(rows.weights.dtype)
-    elif job.mode == MATRIX:
+    first = TALLY if job.examples else TALLY + rows.slots * job.table_size
+    if job.mode == MATRIX:
         yield first + rows.labels * job.classes + predict(job, rows), rows.weights
     elif job.mode == COUNTS:
         predicted = predict(job, rows)
         miss = predicted != rows.labels
         yield first + rows.labels * job.class_step + 2 * miss, rows.weights
         yield first + predicted * job.class_step + 1, rows.weights * miss
+    elif not job.multiclass:
+        cells = job.bins * rows.labels + _bin(job, rows.preds)
+        yield first + _classes(rows) * job.class_step + cells, rows.weights
+        if job.examples:
+            # An example's entries all have its weight, so they are counted without.
+            end = TALLY + job.table_size
+            planes = cells.where(rows.valid, REFUSED) * ((size - end) // EXAMPLE_CELLS)
+            yield end + planes + rows.slots, (rows.valid | rows.refused).to(rows.weights.dtype)
     else:
         classes = _classes(rows)
-        first = (
-            first + classes * job.class_step + job.bins * (rows.labels == classes if job.multiclass else rows.labels)
-        )
-        if not job.multiclass or job.from_logits is False:
+        first = first + classes * job.class_step + job.bins * (rows.labels == classes)
+        if job.from_logits is False:
             yield first + _bin(job, rows.preds), rows.weights
             return
         if job.two_tables:

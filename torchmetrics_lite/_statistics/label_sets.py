@@ -108,7 +108,8 @@ class LabelSets(Thresholded):
             wrong = fp + fn
         columns = [torch.ones_like(wrong), wrong == 0, torch.full_like(wrong, weighted)]
         if self.beta is not None:
-            found = [formula(Counts(tp, fp, tn, fn), Settings("", "binary", beta=self.beta)) for formula in _RATIOS]
+            counts, settings = Counts(tp, fp, tn, fn), Settings("", "binary", beta=self.beta)
+            found = [formula(counts, settings) for formula in _RATIOS]
             columns += [tp + tn + wrong > 0, tp + fn]
             columns += [ratio.value(0) for ratio in found] + [ratio.whole > 0 for ratio in found]
         return torch.stack(columns, 1)
@@ -143,7 +144,8 @@ class LabelsAndSets(ClassCounts):
 
     def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
         tally, table = counted(job, batch)
-        change = {SUMS: self._sets.sums(self._sets.by_example(job, table, batch.target), batch.weight)}
+        sets = self._sets
+        change = {SUMS: sets.sums(sets.by_example(job, table, batch.target), batch.weight)}
         by_label = table[: job.table_size]
         if batch.weight is None:
             return staged(values, change | {TABLE: torch.cat([tally, by_label])})

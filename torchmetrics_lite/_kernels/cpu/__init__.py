@@ -52,7 +52,8 @@ def _plan_entries(job: Job, plan: Any, sizes: Strides, steps: list[Strides], dty
     order = sorted(range(3), key=lambda axis: -steps[0][axis])
     plan["slot"] = _view(0, sizes, table_strides(job), order)
     plan["example"] = _view(0, sizes, example_strides(sizes), order)
-    plan["examples"], cut_steps = job.examples * sizes[0] * sizes[2], (0, 0, 0)
+    plan["examples"] = job.examples * sizes[0] * sizes[2]
+    cut_steps = (0, 0, 0)
     if job.mode == THRESHOLD:
         plan["cuts"] = plan["logit_cuts"] = _HALVES.ctypes.data
         if dtype.is_floating_point:

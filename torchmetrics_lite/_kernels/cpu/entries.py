@@ -65,8 +65,13 @@ def _add_nested(cells: Any, step: int, rows: int, above: int, logit_above: int) 
 
 
 @inner
+def _bin(score: float, cut: float, logit_cut: float) -> Any:
+    return i32(i32(score > cut) + 2 * i32(score > logit_cut))
+
+
+@inner
 def _cell(score: float, label: int, cut: float, logit_cut: float) -> Any:
-    return i32(i32(score > cut) + 2 * i32(score > logit_cut) + 4 * i32(label == 1))
+    return i32(_bin(score, cut, logit_cut) + 4 * i32(label == 1))
 
 
 @inner
@@ -177,7 +182,7 @@ def count_entries(
         else:
             if plan.mode == THRESHOLD:
                 for i in range(count):
-                    bins[i] = i32(scores[i] > cuts[i]) + 2 * i32(scores[i] > logit_cuts[i])
+                    bins[i] = _bin(scores[i], cuts[i], logit_cuts[i])
             else:
                 find_bins(plan, scores, count, bins)
             counted += _scatter(slots, labels, bins, plan.bins, count, pointer(out, TALLY, out))

@@ -79,8 +79,9 @@ def _plan_entries(job: Job, sizes: Strides, steps: list[Strides], per_label: boo
     arguments |= {"width": sizes[across], "length": sizes[along], "splits": splits, "logit_offset": job.classes}
     arguments |= {"GROUPS": job.groups, "ACROSS": block_across, "ALONG": block_along}
     arguments["LOCAL_BINS"] = _local_bins(job.cells * (job.groups or 1)) if binned and block_across == 1 else 0
-    arguments |= {"examples": examples, "table_size": job.table_size}
-    if not job.examples:
+    if job.examples:
+        arguments |= {"examples": examples, "table_size": job.table_size}
+    else:
         arguments |= dict.fromkeys(("examples", "table_size", "example_steps"))
     if not per_label:
         arguments["cut_steps"] = None
