@@ -98,7 +98,8 @@ def check(problem, backend, device):
         assert not moved[:, -1].any()
         assert moved.count_nonzero() <= inputs[0].numel() // 1000 * (arguments["thresholds"] == "auto")
     else:
-        assert_same(*states, 1e-13)  # Sums over examples may be taken in another order. Counts must be equal.
+        # A GPU adds up the report's ratios in another order. Its counts must still be equal.
+        assert_same(*states, 1e-13 if name == "ClassificationReport" and device != "cpu" else 0)
 
 
 @settings(max_examples=600)
@@ -109,7 +110,7 @@ def test_numba_equals_the_reference(problem):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=60)
+@settings(max_examples=100)
 @given(problems(2500))
 def test_triton_in_the_interpreter_equals_the_reference(problem):
     check(problem, "triton", "cpu")
