@@ -14,6 +14,7 @@ from .helpers import ROOT, python
 PACKAGE = ROOT / "torchmetrics_lite"
 # A module may import those in its own part, and the parts on earlier lines.
 LAYERS = [
+    "_devices",
     "_errors _types _settings _state _frameworks _kernels",
     "_saving distributed _formulas",
     "_statistics _plots results",
