@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import logging
+import math
 import platform
+import time
 import warnings
 from pathlib import Path
 
@@ -13,27 +15,25 @@ from . import contenders, experience, races, workloads
 
 
 def headline(device):
-    on_cuda = device.type == "cuda"
-    races.table(
-        "Headline workloads", workloads.HEADLINE + workloads.LARGE * on_cuda, device, goals=not on_cuda, rounds=15
-    )
+    races.table("Headline workloads", workloads.HEADLINE, device, goals=device.type == "cpu", rounds=15)
+
+
+def large(device):
+    races.table("Inputs of 256 MB or more", workloads.LARGE + workloads.LARGE_SWEEP, device, rounds=5)
 
 
 def sweep(device):
-    races.table(
-        "Sweep", workloads.SWEEP + workloads.LARGE_SWEEP * (device.type == "cuda"), device, rounds=5, turn=0.005
-    )
+    races.table("Sweep", workloads.SWEEP, device, rounds=5, turn=0.005)
 
 
 def label_sets(device):
     races.table("Whole multilabel examples", workloads.LABEL_SETS, device, rounds=5, turn=0.005)
 
 
-PARTS = {part.__name__: part for part in (headline, sweep, label_sets)}
-PARTS |= {
-    name: getattr(experience, name)
-    for name in ("training_step", "start_up", "threads", "memory", "billion", "intervals")
-}
+# In order of importance, as a run that is out of time drops the last.
+PARTS = {part.__name__: part for part in (headline, large, experience.training_step, sweep, label_sets)}
+PARTS |= {name: getattr(experience, name) for name in ("start_up", "threads", "memory", "billion", "intervals")}
+ONLY_ON = {"large": "cuda", "threads": "cpu"}
 
 
 def describe(device):
@@ -44,24 +44,37 @@ def describe(device):
     return f"{platform.machine()}, one thread"
 
 
+def run(parts, device, deadline):
+    """Prints the parts' tables. No part starts after `deadline`, a time of `time.monotonic`."""
+    print(f"\n## {describe(device)}: torch {torch.__version__}, Python {platform.python_version()}")
+    if contenders.MISSING:
+        print(f"\nNot installed, and so skipped: {', '.join(contenders.MISSING)}.")
+    parts = [part for part in parts if ONLY_ON.get(part, device.type) == device.type]
+    for index, part in enumerate(parts):
+        if time.monotonic() > deadline:
+            print(f"\nOut of time, and so skipped: {' '.join(parts[index:])}.")
+            return
+        PARTS[part](device)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="by default the CPU, then CUDA if there is a device")
+    parser.add_argument(
+        "--start-within", type=float, default=math.inf, metavar="SECONDS", help="skip the parts not started by then"
+    )
     arguments = parser.parse_args()
+    deadline = time.monotonic() + arguments.start_within
+    if arguments.device == "cuda" and not torch.cuda.is_available():
+        parser.error("torch finds no CUDA device")
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)!r}")
     warnings.filterwarnings("ignore", module="(?!torchmetrics_lite|benchmarks)")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
     for name in [arguments.device] if arguments.device else ["cpu"] + ["cuda"] * torch.cuda.is_available():
-        device = torch.device(name)
-        print(f"\n## {describe(device)}: torch {torch.__version__}, Python {platform.python_version()}")
-        if contenders.MISSING:
-            print(f"\nNot installed, and so skipped: {', '.join(contenders.MISSING)}.")
-        for part in arguments.parts or PARTS:
-            if part != "threads" or name == "cpu":
-                PARTS[part](device)
+        run(arguments.parts or PARTS, torch.device(name), deadline)
 
 
 if __name__ == "__main__":

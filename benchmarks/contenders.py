@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
+from torch.nn import functional
 
 import torchmetrics_lite
 
@@ -135,7 +136,29 @@ def _ignite(work, device):
     return contender._replace(compute=lambda: (compute(), [metric.compute() for metric in more])[0])
 
 
+def _cross_entropy(work, device):
+    """Log loss of logits as a training loop adds it up. No peer has the metric."""
+    total, rows = torch.zeros((), dtype=torch.float64, device=device), 0
+
+    def update(logits, target):
+        nonlocal rows
+        if work.task == "Multiclass":
+            total.add_(functional.cross_entropy(logits.float(), target, reduction="sum"))
+        else:
+            total.add_(functional.binary_cross_entropy_with_logits(logits.float(), target.float(), reduction="sum"))
+        rows += target.numel()
+
+    def reset():
+        nonlocal rows
+        total.zero_()
+        rows = 0
+
+    return Contender(update, lambda: total / rows, reset)
+
+
 def peers(work, device):
+    if work.metric == "LogLoss":
+        return {"torch": _cross_entropy(work, device)}
     makers = dict(zip(PEERS, (_torchmetrics, _torcheval, _ignite)))
     found = {name: make(work, device) for name, make in makers.items() if name not in MISSING}
     return {name: one for name, one in found.items() if one and (work.call != "forward" or one.forward)}

@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 
 import torch
@@ -16,10 +15,20 @@ import torchmetrics_lite
 from torchmetrics_lite import classification as c
 
 from . import contenders, workloads
-from .timing import duration, header, race, row
+from .timing import clock, duration, header, race, row
 
 
-def training_step(device):
+def share_of_step(step, measure, target, device):
+    """The share that `measure` takes of one training step. On CUDA neither one's work hides behind the other's."""
+    start = clock(device)
+    logits = step()
+    middle = clock(device)
+    measure(logits, target)
+    end = clock(device)
+    return (end - middle) / (end - start)
+
+
+def training_step(device, steps=200):
     header("Six metrics in a training step", "Model", "Bare step", "Call", "Ours", "torchmetrics")
     convolutions = [
         nn.Conv2d(1, 16, 3, 2),
@@ -50,12 +59,10 @@ def training_step(device):
         for call in ("update", "forward"):
             # Timed within the steps, where the metric's code and state have left the caches.
             shares = {key: [] for key in both}
-            for _ in range(200):
+            for _ in range(steps):
                 for key, contender in both.items():
-                    start, logits, middle = time.perf_counter(), step(), time.perf_counter()
-                    getattr(contender, call)(logits, target)
-                    end = time.perf_counter()
-                    shares[key].append((end - middle) / (end - start))
+                    measure = getattr(contender, call)
+                    shares[key].append(share_of_step(step, measure, target, device))
             medians = [f"{statistics.median(found):.1%}" for found in shares.values()]
             row(f"{name}, batch 256", duration(bare), f"`{call}`", *[*medians, ""][:2])
 
@@ -65,18 +72,31 @@ def _in_new_process(code, **environment):
     return [float(word) for word in done.stdout.split()]
 
 
+def first_update_program(metric, shape, device):
+    """A program that prints the seconds that a metric's first update takes."""
+    return f"""
+import torch
+from benchmarks.timing import clock
+from torchmetrics_lite.classification import *
+
+device = torch.device("{device}")
+inputs = torch.rand({shape}, device=device), torch.ones(256, device=device).long()
+start = clock(device)
+{metric}.update(*inputs)
+print(clock(device) - start)
+"""
+
+
 def start_up(device):
     header("Start-up", "What", "Time")
-    clock = "from time import perf_counter as now\n"
-    code = clock + "a = now(); import torch; b = now(); import torchmetrics_lite; print(b - a, now() - b)"
+    code = "from time import perf_counter as now\n"
+    code += "a = now(); import torch; b = now(); import torchmetrics_lite; print(b - a, now() - b)"
     # An installed package has its bytecode, as torch does here.
     compileall.compile_dir(os.path.dirname(torchmetrics_lite.__file__), quiet=2)
     theirs, ours = map(statistics.median, zip(*(_in_new_process(code) for _ in range(5))))
     row("`import torchmetrics_lite`", f"{duration(ours)}, {ours / theirs:.1%} on top of importing torch")
     for metric, shape in (("BinaryF1Score()", "256"), ("MulticlassF1Score(10)", "256, 10")):
-        code = f"{clock}import torch\nfrom torchmetrics_lite.classification import *\n"
-        code += f"inputs = torch.rand({shape}, device='{device}'), torch.ones(256, device='{device}').long()\n"
-        code += f"a = now(); {metric}.update(*inputs); print(now() - a)"
+        code = first_update_program(metric, shape, device)
         with tempfile.TemporaryDirectory() as folder:
             cold, cached = (_in_new_process(code, NUMBA_CACHE_DIR=folder, TRITON_CACHE_DIR=folder)[0] for _ in range(2))
         row(f"First `{metric}.update`", f"{duration(cold)} cold, {duration(cached)} from the disk cache")
@@ -126,15 +146,12 @@ def memory(device):
 def billion(device, total=10**9):
     header("Streaming with thresholds='auto'", "Scores", "Time in `update`", "State", "AUROC", "Bounds apart")
     metric, seconds, batch = c.BinaryAUROC(thresholds="auto").set_dtype(torch.float64), 0.0, min(total, 10**7)
-    wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     for index in range(-1, total // batch):
         target = torch.rand(batch, device=device) < 0.1
         scores = torch.randn(batch, device=device).add_(target, alpha=1.5)
-        wait()
-        start = time.perf_counter()
+        start = clock(device)
         metric.update(scores, target)
-        wait()
-        seconds += time.perf_counter() - start
+        seconds += clock(device) - start
         if index < 0:  # That one compiled the kernel.
             metric.reset()
             seconds = 0.0

@@ -5,7 +5,7 @@ import functools
 import torch
 
 from . import contenders
-from .timing import duration, header, plain_read, race, row
+from .timing import duration, header, least_read_bytes, plain_read, race, row
 
 
 def _call(contender, work, inputs):
@@ -30,7 +30,7 @@ def _answer(contender, inputs):
 
 
 def measure(work, device, **timing):
-    """Our time, the fastest peer's name and time, and the time of a plain read."""
+    """Our time, the fastest peer's name and time, a plain read's time if it is a limit, and the peers that fail."""
     inputs = work.inputs(device)
     entrants, failed = {"ours": contenders.ours(work, device)}, []
     want = _answer(entrants["ours"], inputs)
@@ -45,21 +45,28 @@ def measure(work, device, **timing):
             apart = (got - want).abs().sum() / want.abs().sum().clamp(min=1)
             assert got.shape == want.shape and apart < 0.01, f"{name} is {apart:.1%} off our answer on {work}"
         entrants[name] = peer
-    read, reads = plain_read(inputs)
-    times = race({name: _call(one, work, inputs) for name, one in entrants.items()} | {"read": read}, device, **timing)
-    ours, read_time = times.pop("ours"), times.pop("read") / reads
+    calls = {name: _call(one, work, inputs) for name, one in entrants.items()}
+    if work.call != "compute" and sum(x.nbytes for x in inputs) >= least_read_bytes(device):
+        calls["read"], reads = plain_read(inputs)
+    times = race(calls, device, **timing)
+    ours = times.pop("ours")
+    read_time = times.pop("read") / reads if "read" in times else None
     fastest = min(times, key=times.get, default=None)
-    return ours, fastest, times.get(fastest), read_time if sum(x.nbytes for x in inputs) >= 1 << 21 else None, failed
+    return ours, fastest, times.get(fastest), read_time, failed
 
 
 def table(title, workloads, device, goals=False, **timing):
     limit = "Share of copy bandwidth" if device.type == "cuda" else "Plain reads"
     header(title, "Workload", "Ours", "Fastest peer", "Times faster", *["Target"] * goals, limit)
     for work in workloads:
-        ours, name, theirs, read, failed = measure(work, device, **timing)
+        try:
+            ours, name, theirs, read, failed = measure(work, device, **timing)
+        except torch.OutOfMemoryError:
+            row(work, "out of memory", "", "", *[""] * goals, "")
+            continue
         peer = (f"{duration(theirs)} ({name})" if name else "none") + "".join(f"; {one} fails" for one in failed)
         share = ""
-        if read and work.call != "compute":
+        if read:
             share = f"{read / ours:.0%}" if device.type == "cuda" else f"{ours / read:.1f}"
         row(work, duration(ours), peer, f"{theirs / ours:.1f}" if name else "", *[work.goal] * goals, share)
         if device.type == "cuda":

@@ -6,6 +6,13 @@ import time
 import torch
 
 
+def clock(device):
+    """The time in seconds, once the device has done all that it was given."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
 def _seconds(call, repeats, device):
     """Time per call. On CUDA it includes the host's time to launch, as the queue starts empty."""
     if device.type == "cuda":
@@ -17,10 +24,10 @@ def _seconds(call, repeats, device):
         end.record()
         end.synchronize()
         return start.elapsed_time(end) / 1e3 / repeats
-    start = time.perf_counter()
+    start = clock(device)
     for _ in range(repeats):
         call()
-    return (time.perf_counter() - start) / repeats
+    return (clock(device) - start) / repeats
 
 
 def race(calls, device, rounds=7, turn=0.01):
@@ -34,6 +41,17 @@ def race(calls, device, rounds=7, turn=0.01):
                     call()
                 times[name].append(_seconds(call, max(1, int(turn / first[name])), device))
     return {name: statistics.median(found) for name, found in times.items()}
+
+
+def least_read_bytes(device):
+    """The size from which inputs are set against a plain read.
+
+    Timing repeats a call on the same inputs. A GPU serves small ones from its L2 cache, which says nothing about its
+    memory's bandwidth. On the CPU, a read of small inputs is mostly the cost of the call.
+    """
+    if device.type == "cuda":
+        return max(256_000_000, 4 * torch.cuda.get_device_properties(device).L2_cache_size)
+    return 2 << 20
 
 
 def plain_read(inputs):

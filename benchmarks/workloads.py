@@ -78,15 +78,22 @@ LARGE = [
     replace(MACRO, shape=(8192, 128_000), dtype=torch.bfloat16, logits=True),
     replace(PIXELS, shape=(16, 19, 1024, 1024)),
 ]
+_MIXED_PRECISION = replace(LARGE[2], dtype=torch.bfloat16, channels_last=True)
+_TEN_CLASSES = replace(MACRO, shape=(16 * M, 10), logits=True)
 LARGE_SWEEP = [
     replace(LARGE[0], dtype=torch.bfloat16, target_dtype=torch.uint8, shape=(128 * M,)),
     replace(LARGE[2], channels_last=True),
     replace(LARGE[2], dtype=torch.bfloat16, arguments={"ignore_index": 255}),
-    replace(MACRO, shape=(M // 8, 1000)),
-    replace(MACRO, shape=(8 * M, 10)),
+    _MIXED_PRECISION,
+    replace(_MIXED_PRECISION, metric="F1Score"),
+    _TEN_CLASSES,
+    replace(_TEN_CLASSES, dtype=torch.bfloat16),
+    replace(_TEN_CLASSES, metric="ConfusionMatrix"),
     replace(MACRO, shape=(M, 100)),
+    replace(MACRO, shape=(M // 8, 1000)),
     replace(LABELS, shape=(M // 2, 80)),
     replace(BINNED, shape=(32 * M,)),
+    *(replace(work, metric="LogLoss", logits=True) for work in (*LARGE, _MIXED_PRECISION, _TEN_CLASSES)),
 ]
 LABEL_SETS = [
     replace(LABELS, metric=metric, shape=shape)
