@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench gpu-check test-oldest test-install
+.PHONY: demo test lint bench gpu-check gpu-test gpu-bench test-oldest test-install
 
 demo: $(VENV)/has-examples
 	$(BIN)/python examples/mnist.py
@@ -18,11 +18,21 @@ lint: $(VENV)/has-test
 bench: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(PARTS)
 
-# Uses the Python and the packages that are there, and no network.
+# Each half uses the Python and the packages that are there, and no network. One that still runs after 420 s is
+# interrupted, prints what it has and fails; 15 s later it is killed.
+TIME_LIMIT ?= timeout --foreground --verbose --signal=INT --kill-after=15 420
+
+# One after the other even under -j, as the benchmark needs the device to itself.
 gpu-check:
-	$(PYTHON) -c "import torch; assert torch.cuda.is_available(), 'gpu-check needs a CUDA device'"
-	$(PYTHON) -m pytest -q tests -m cuda $$($(PYTHON) -c "import os, xdist; print('--maxschedchunk 1 -n', min(12, os.cpu_count()))" 2>/dev/null)
-	$(PYTHON) -m benchmarks --device cuda $(PARTS)
+	$(MAKE) gpu-test
+	$(MAKE) gpu-bench
+
+gpu-test:
+	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA device')"
+	$(TIME_LIMIT) $(PYTHON) -m pytest -q tests -m cuda --continue-on-collection-errors $$($(PYTHON) -c "import os, xdist; print('--maxschedchunk 1 -n', min(12, os.cpu_count()))" 2>/dev/null)
+
+gpu-bench:
+	$(TIME_LIMIT) $(PYTHON) -m benchmarks --device cuda --start-within 240 $(PARTS)
 
 # The oldest versions that pyproject.toml allows. torch 2.11 brings Triton 3.6.
 test-oldest:
