@@ -59,6 +59,7 @@ def test_collections_subclasses_and_forward_compile():
     check_compiled(MetricCollection([c.BinaryF1Score(), c.BinaryRecall()]), BINARY, call="forward")
     check_compiled(custom.Errors(), BINARY)
     check_compiled(MeanMetric(), BINARY[:1])
+    check_compiled(MeanMetric(), [BINARY[0][0], 2])
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from . import _questions, distributed
+from ._devices import has_float64, refuse_during_capture
 from ._errors import InvalidInputError
 from ._families import Family
 from ._formulas.intervals import Interval
 from ._kernels import count_again
 from ._kernels.job import BAD, DOUBLE, NAN, TALLY
-from ._state import CPU, Store, Values, fresh, home, map_tensors
+from ._state import CPU, Part, Store, Values, fresh, home, map_tensors
 from ._statistics.base import (
     TABLE,
     WEIGHTED,
@@ -178,6 +179,8 @@ class BuiltinMetric(Metric[Result], wrap=False):
                     f"{self._settings.name}: {where}. Move the batch, or call metric.to('{device}')."
                 )
             self._ready()
+        if weight is not None and WEIGHTED in store.slots and WEIGHTED not in store.values:
+            refuse_during_capture(device)  # Each replay would make the weighted table anew.
         if batch.preds.requires_grad and not keep_graph:
             return batch._replace(preds=batch.preds.detach())
         return batch
@@ -186,7 +189,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         """Begins to add a batch for the members that share this state, or refuses it if one of them objects."""
         if not batch.target.numel():
             return None
-        if batch.target.is_mps and (self._statistic.needs_float64 or batch.weight is not None):
+        if (self._statistic.needs_float64 or batch.weight is not None) and not has_float64(self._store.device):
             return self._stage_on_cpu(values, batch)[2]
         bad, nan, commit = self._statistic.stage(self._job, values, batch)
         if bad or nan:
@@ -249,7 +252,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         tally = store.values[TABLE]
         if self.dist_sync_on_step and self._distributed():
             tallied = {TABLE: replace(store.slots[TABLE], default=torch.zeros_like(tally[:TALLY]))}
-            parts = [(store.slots, own, store.device), (tallied, {TABLE: tally[:TALLY]}, store.device)]
+            parts = [Part(store.slots, own, store.device), Part(tallied, {TABLE: tally[:TALLY]}, store.device)]
             own, whole = distributed._synchronise(parts, self.process_group, self.dist_sync_fn)
             tally, readouts = whole[TABLE], {}
         arrays = self._family.takes_arrays

@@ -1,6 +1,37 @@
 """What differs between devices: float64, copies that do not wait, and CUDA graph capture."""
 
+from collections.abc import Sequence
+
 import torch
+from torch import Tensor
+
+_WITHOUT_FLOAT64 = {"mps"}
+
+
+def has_float64(device: torch.device) -> bool:
+    return device.type not in _WITHOUT_FLOAT64
+
+
+def concatenate(pieces: Sequence[Tensor]) -> Tensor:
+    """`torch.cat`, on the CPU if some pieces are there, as float64 ones are for a device without float64."""
+    if any(piece.is_cpu for piece in pieces):
+        pieces = [piece.cpu() for piece in pieces]
+    return torch.cat(list(pieces))
+
+
+def _need_not_wait(source: Tensor, device: torch.device) -> bool:
+    """CUDA has read unpinned memory by the time the call returns. MPS may read it later, after it was freed."""
+    return device.type == "cuda" and source.is_cpu
+
+
+def transfer(tensor: Tensor, device: torch.device, copy: bool = False) -> Tensor:
+    """The tensor on `device`, without waiting for the device where that is safe."""
+    return tensor.to(device, copy=copy, non_blocking=_need_not_wait(tensor, device))
+
+
+def transfer_into(destination: Tensor, source: Tensor) -> Tensor:
+    """As `transfer`, into a tensor that keeps its address."""
+    return destination.copy_(source, non_blocking=_need_not_wait(source, destination.device))
 
 
 class CaptureError(RuntimeError):
@@ -9,9 +40,9 @@ class CaptureError(RuntimeError):
 
 def refuse_during_capture(device: torch.device) -> None:
     """Guards what is made once and then kept. A capture only records work, so what it made would hold garbage."""
-    if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+    if device.type == "cuda" and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing():
         raise CaptureError(
             "A metric cannot set itself up while a CUDA graph is being captured. Before capturing, run one update "
-            "with inputs of the same device, dtype, shape and strides (and with weights, if you use them), "
-            "then call reset()."
+            "with inputs of the same device, dtype, shape and strides, and with weights if you use them. "
+            "Call reset() after capturing, to forget that batch."
         )

@@ -8,10 +8,11 @@ from typing import Any, TypeVar, get_args
 
 import torch
 
+from ._devices import has_float64
 from ._errors import InvalidInputError
 from ._families import Family
 from ._kernels.job import BAD, NAN
-from ._state import CPU, fresh, has_float64
+from ._state import CPU, fresh
 from ._statistics.base import TABLE, fetch_tally, job_for
 from ._statistics.inputs import Batch, as_tensor, device_of, without_target
 from ._statistics.review import objection

@@ -9,8 +9,9 @@ import torch
 
 from . import distributed
 from ._builtin import BuiltinMetric
+from ._devices import refuse_during_capture
 from ._errors import InvalidInputError
-from ._state import CPU, Slot, Store, Values
+from ._state import CPU, Part, Slot, Store, Values
 from ._statistics.inputs import Batch
 from .metric import Metric
 from .wrappers import ClasswiseWrapper
@@ -139,7 +140,7 @@ class Plan:
             apart = torch.tensor(
                 [any(m._store is not members[0]._store for m in members) for members in sets], device=CPU
             ).long()
-            flags = {"apart": Slot(torch.zeros_like(apart), "sum")}, {"apart": apart.to(leaders[0].device)}, CPU
+            flags = Part({"apart": Slot(torch.zeros_like(apart), "sum")}, {"apart": apart.to(leaders[0].device)}, CPU)
             *synced, verdict = distributed._synchronise([*(m._part(m._store) for m in leaders), flags], group, gather)
             for members, values, split in zip(sets, synced, verdict["apart"].tolist()):
                 for metric in members:
@@ -163,7 +164,9 @@ def _group(members: list[BuiltinMetric[Any]], share: bool) -> list[Group]:
     """Joins those that are empty. The others keep sharing as far as they do."""
     empty = [m for m in members if not (m._store.touched or m._store.captured) and m._local is None]
     if share and any(metric._store is not empty[0]._store for metric in empty):
-        _hand_over(empty, max(empty, key=lambda metric: metric.device != CPU)._store.emptied())
+        model = max(empty, key=lambda metric: metric.device != CPU)._store
+        refuse_during_capture(model.device)
+        _hand_over(empty, model.emptied())
     by_store: dict[int, list[BuiltinMetric[Any]]] = {}
     for metric in members:
         by_store.setdefault(id(metric._store), []).append(metric)

@@ -3,10 +3,12 @@
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
+
+from ._devices import concatenate, has_float64, refuse_during_capture, transfer, transfer_into
 
 Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slot
 Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
@@ -25,16 +27,25 @@ class Slot:
     lazy: bool = False  # absent from the values, and as good as zero, until it is first needed
 
 
+class Part(NamedTuple):
+    """A state on its way to the other ranks."""
+
+    slots: Mapping[str, Slot]
+    values: Values
+    device: torch.device  # the metric's
+    back_on_cpu: bool = False  # whether the combined state belongs on the CPU instead
+
+    @property
+    def destination(self) -> torch.device:
+        return CPU if self.back_on_cpu else self.device
+
+
 def summed(*shape: int, dtype: torch.dtype = torch.int64, lazy: bool = False) -> Slot:
     """A slot of zeros whose default takes no memory."""
     return Slot(torch.zeros((), dtype=dtype, device=CPU).expand(shape), "sum", True, lazy)
 
 
 GROWING = Slot(None, "cat")
-
-
-def has_float64(device: torch.device) -> bool:
-    return device.type != "mps"
 
 
 def home(device: torch.device, dtype: torch.dtype) -> torch.device:
@@ -44,7 +55,7 @@ def home(device: torch.device, dtype: torch.dtype) -> torch.device:
 
 def precise(tensor: Tensor) -> Tensor:
     """The tensor in float64, on the CPU if its own device has none."""
-    return (tensor.cpu() if tensor.is_mps else tensor).double()
+    return (tensor if has_float64(tensor.device) else tensor.cpu()).double()
 
 
 def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
@@ -64,7 +75,7 @@ def initial(slot: Slot, device: torch.device) -> Any:
     device = home(device, slot.default.dtype)
     if slot.zeros:
         return torch.zeros(slot.default.shape, dtype=slot.default.dtype, device=device)
-    return slot.default.to(device, copy=True, non_blocking=slot.default.is_cpu)
+    return transfer(slot.default, device, copy=True)
 
 
 def fresh(slots: Mapping[str, Slot], device: torch.device) -> Values:
@@ -77,7 +88,7 @@ def combine(reduction: Reduction, parts: list[Any]) -> Any:
         joined = [item for part in parts for item in part]
         return reduction(joined) if callable(reduction) else joined  # type: ignore[arg-type]
     if reduction == "cat":
-        return torch.cat([torch.atleast_1d(part) for part in parts])
+        return concatenate([torch.atleast_1d(part) for part in parts])
     if isinstance(reduction, str):
         total = functools.reduce(_PAIRWISE[reduction], parts)
         return total / len(parts) if reduction == "mean" else total
@@ -123,6 +134,7 @@ class Store:
         return other
 
     def copy(self) -> "Store":
+        refuse_during_capture(self.device)
         other = Store(self.slots, self.device, self.values)
         other.convert(torch.clone)
         other.touched, other.updates = self.touched or self.captured, self.updates
@@ -142,6 +154,7 @@ class Store:
     def move(self, device: torch.device, lists_on_cpu: bool = False) -> None:
         if device == self.device:
             return
+        refuse_during_capture(device)
         blank = all(slot.zeros or slot.default is None for slot in self.slots.values())
         if self.device.type == "meta" or (blank and not (self.touched or self.captured)):
             with torch.inference_mode(False):
@@ -149,7 +162,7 @@ class Store:
             self.owned = {name: value for name, value in self.values.items() if isinstance(value, Tensor)}
         else:
             lists = {name: self.values.pop(name) for name in self.lengths() if lists_on_cpu}
-            self.convert(lambda tensor: tensor.to(home(device, tensor.dtype), non_blocking=device.type == "cuda"))
+            self.convert(lambda tensor: transfer(tensor, home(device, tensor.dtype)))
             self.values.update(lists)
         self.device, self.captured = device, False
 
@@ -172,7 +185,7 @@ class Store:
         own = self.owned.get(name)
         with torch.inference_mode(False), torch.no_grad():
             if isinstance(value, Tensor) and own is not None and (own.shape, own.dtype) == (value.shape, value.dtype):
-                self.values[name] = own.copy_(value, non_blocking=value.is_cpu) if own is not value else own
+                self.values[name] = transfer_into(own, value) if own is not value else own
                 return
             self.values[name] = map_tensors(lambda x: x.detach().to(home(self.device, x.dtype), copy=True), value)
         if isinstance(value, Tensor):

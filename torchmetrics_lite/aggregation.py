@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Unpack
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,6 +19,13 @@ from .metric import Metric
 __all__ = ["CatMetric", "MaxMetric", "MeanMetric", "MinMetric", "SumMetric"]
 
 NanStrategy = Literal["error", "warn", "ignore", "disable"] | float
+
+
+def _is_number(data: Any) -> bool:
+    """Whether this is one value in the host's memory, which says nothing about where a metric should be."""
+    if isinstance(data, Tensor):
+        return data.ndim == 0 and data.is_cpu
+    return isinstance(data, int | float | np.generic) or (isinstance(data, np.ndarray) and data.ndim == 0)
 
 
 class _Aggregator(Metric[Tensor]):
@@ -40,22 +48,27 @@ class _Aggregator(Metric[Tensor]):
     def _cast_states(self, cast: Callable[[Tensor], Tensor]) -> None:
         """Only the results are cast."""
 
+    def _tensor(self, data: Any) -> Tensor:
+        """An input in float64, beside the state. A number goes there as a kernel's argument, as a copy would wait."""
+        device = self._nans.device
+        if isinstance(data, int | float):
+            return torch.full((), data, dtype=torch.float64, device=device)
+        number = _is_number(data)
+        data = as_tensor(type(self).__name__, "value", data, CPU if number else device_of(device, data))
+        tensor = precise(data if self._in_forward else data.detach())
+        if number and device != CPU:
+            return torch.ones((), dtype=torch.float64, device=device) * tensor
+        return tensor.to(device)
+
     def _tensors(self, *inputs: Any) -> list[Tensor]:
-        """The inputs in float64, in one shape. A number is made on the device, as an upload would wait for it."""
-        name, device = type(self).__name__, device_of(self.device, *inputs)
-        self._follow(device)
-        tensors = []
-        for data in inputs:
-            if isinstance(data, int | float):
-                tensors.append(torch.full((), data, dtype=torch.float64, device=self._nans.device))
-            else:
-                data = as_tensor(name, "value", data, device_of(device, data))
-                tensors.append(precise(data if self._in_forward else data.detach()).to(self._nans.device))
+        """The inputs in float64, in one shape."""
+        self._follow(device_of(self.device, *[data for data in inputs if not _is_number(data)]))
+        tensors = [self._tensor(data) for data in inputs]
         try:
             return list(torch.broadcast_tensors(*tensors)) if len(tensors) > 1 else tensors
         except RuntimeError:
             shapes = f"value has shape {tuple(tensors[0].shape)} but weight has shape {tuple(tensors[1].shape)}"
-            raise InvalidInputError(f"{name}: {shapes}. They must broadcast.") from None
+            raise InvalidInputError(f"{type(self).__name__}: {shapes}. They must broadcast.") from None
 
     def _screened(self, neutral: float, *inputs: Any) -> list[Tensor]:
         """The inputs after the NaN strategy, with `neutral` in place of what is left out."""

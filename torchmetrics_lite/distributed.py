@@ -1,7 +1,8 @@
 """Combining state across the ranks of torch.distributed, and a sampler that gives each sample to one rank."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import pickle
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -9,11 +10,9 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.utils.data import DistributedSampler
 
-from ._state import CPU, Slot, Values, combine, initial, map_tensors
+from ._state import CPU, Part, Slot, Values, combine, home, initial, map_tensors
 
 __all__ = ["EvalSampler"]
-
-_Part = tuple[Mapping[str, Slot], Values, torch.device]
 
 
 class EvalSampler(DistributedSampler[int]):
@@ -48,35 +47,38 @@ def _rank() -> int:
     return dist.get_rank() if _initialized() else 0
 
 
-def _wire(group: Any) -> torch.device:
-    """The device of the group's collectives. A rank that saw nothing may still hold its state elsewhere."""
-    backends = dict(pair.split(":") for pair in dist.get_backend_config(group).split(","))
-    if "cpu" in backends:
+def _wire(group: Any, devices: Sequence[torch.device]) -> torch.device:
+    """The device of the group's collectives, given those of the states.
+
+    A rank that saw nothing may still hold its state on the CPU. It uses the group's own device, or the current one.
+    """
+    kinds = [pair.partition(":")[0] for pair in dist.get_backend_config(group).split(",")]
+    if "cpu" in kinds:
         return CPU
-    return torch.device(next(iter(backends)), torch.accelerator.current_device_index())
+    bound: torch.device | None = getattr(group or dist.group.WORLD, "bound_device_id", None)
+    return next((device for device in devices if device.type in kinds), bound or torch.device(kinds[0]))
 
 
-def _synchronise(parts: Sequence[_Part], group: Any, gather: Callable[..., list[Tensor]] | None) -> list[Values]:
-    """Each part's state over all ranks, on the part's device. The local states stay as they are."""
-    named = [(index, name) for index, (slots, _, _) in enumerate(parts) for name in slots]
-    slots = [parts[index][0][name] for index, name in named]
-    local = [map_tensors(Tensor.detach, parts[index][1].get(name)) for index, name in named]
+def _synchronise(parts: Sequence[Part], group: Any, gather: Callable[..., list[Tensor]] | None) -> list[Values]:
+    """Each part's state over all ranks, at the part's destination. The local states stay as they are."""
+    named = [(index, name) for index, part in enumerate(parts) for name in part.slots]
+    slots = [parts[index].slots[name] for index, name in named]
+    local = [map_tensors(Tensor.detach, parts[index].values.get(name)) for index, name in named]
+    devices = [parts[index].destination for index, _ in named]
     with torch.inference_mode(False):
         if gather is None:
-            found = _reduce(slots, local, group)
+            found = _reduce(slots, local, group, _wire(group, [part.device for part in parts]))
         else:
-            devices = [parts[index][2] for index, _ in named]
             found = [_reduce_with(gather, *state, group) for state in zip(slots, local, devices)]
         synced: list[Values] = [{} for _ in parts]
-        for (index, name), value in zip(named, found):
+        for (index, name), value, device in zip(named, found, devices):
             if value is not None:
-                synced[index][name] = map_tensors(lambda x: x.to(parts[index][2]), value)  # noqa: B023
+                synced[index][name] = map_tensors(lambda x: x.to(home(device, x.dtype)), value)  # noqa: B023
     return synced
 
 
-def _reduce(slots: list[Slot], local: list[Any], group: Any) -> list[Any]:
+def _reduce(slots: list[Slot], local: list[Any], group: Any, wire: torch.device) -> list[Any]:
     """One all-reduce per dtype for the sums, then one ragged gather for whatever is left."""
-    wire = _wire(group)
     sums = {i: slot.default for i, slot in enumerate(slots) if slot.reduction == "sum" and slot.default is not None}
     sums = {i: zero for i, zero in sums.items() if zero.dtype in (torch.int64, torch.float64, torch.float32)}
     fits = {i: isinstance(x := local[i], Tensor) and (x.shape, x.dtype) == (y.shape, y.dtype) for i, y in sums.items()}
@@ -142,14 +144,22 @@ def _gather(values: list[Any], group: Any, wire: torch.device) -> list[list[Any]
             return place
         return raw[place.start :].view(place.dtype)[: math.prod(place.shape)].view(place.shape)
 
-    places = map_tensors(pack, values)
-    layouts: list[Any] = [None] * _world_size(group)
-    dist.all_gather_object(layouts, (places, size), group=group)
-    longest = max(16, *(size for _, size in layouts))
-    ours = torch.cat([*payload, torch.zeros(longest - size, dtype=torch.uint8, device=wire)])
-    received = [torch.empty_like(ours) for _ in layouts]
+    # The places follow the tensors as bytes. `all_gather_object` would send them through the current GPU.
+    places = pickle.dumps(map_tensors(pack, values))
+    payload.append(torch.frombuffer(bytearray(places), dtype=torch.uint8).to(wire))
+    spans = torch.stack(_all_gather(torch.tensor([size, size + len(places)], device=wire), group)).tolist()
+    longest = 16 * math.ceil(max(end for _, end in spans) / 16)
+    padding = torch.zeros(longest - size - len(places), dtype=torch.uint8, device=wire)
+    received = _all_gather(torch.cat([*payload, padding]), group)
+    return [
+        unpack(pickle.loads(raw[start:end].cpu().numpy().tobytes()), raw) for (start, end), raw in zip(spans, received)
+    ]
+
+
+def _all_gather(ours: Tensor, group: Any) -> list[Tensor]:
+    received = [torch.empty_like(ours) for _ in range(_world_size(group))]
     dist.all_gather(received, ours, group=group)
-    return [unpack(places, raw) for (places, _), raw in zip(layouts, received)]
+    return received
 
 
 def _reduce_with(gather: Callable[..., list[Tensor]], slot: Slot, value: Any, device: torch.device, group: Any) -> Any:

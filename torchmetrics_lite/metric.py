@@ -14,7 +14,7 @@ from typing_extensions import TypeVar
 
 from . import _frameworks, _saving, distributed
 from ._errors import warn
-from ._state import CPU, Reduction, Slot, Store, Values, map_tensors
+from ._state import CPU, Part, Reduction, Slot, Store, Values, home, map_tensors
 from ._types import BaseOptions
 
 if TYPE_CHECKING:
@@ -179,8 +179,8 @@ class Metric(nn.Module, ABC, Generic[Result]):
         if self._local is not None and not self._in_forward:
             raise RuntimeError(f"{type(self).__name__} shows its synced state: call unsync() before changing it.")
         if self._store.sharers > 1:
-            self._store.sharers -= 1
-            self._store = self._store.copy()
+            shared, self._store = self._store, self._store.copy()
+            shared.sharers -= 1
         return self._store
 
     def reset(self) -> None:
@@ -261,7 +261,7 @@ class Metric(nn.Module, ABC, Generic[Result]):
                 store.move(device, self.compute_on_cpu)
             self._computed = None
             if self._synced is not None:
-                self._synced = self._synced[0], map_tensors(lambda tensor: tensor.to(device), self._synced[1])
+                self._synced = self._synced[0], map_tensors(lambda x: x.to(home(device, x.dtype)), self._synced[1])
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
 
@@ -281,8 +281,8 @@ class Metric(nn.Module, ABC, Generic[Result]):
         """One rank that raises alone would leave the others waiting in their next collective."""
         return distributed._world_size(self.process_group) < 2
 
-    def _part(self, store: Store) -> distributed._Part:
-        return store.slots, store.values, CPU if self.compute_on_cpu and store.lengths() else store.device
+    def _part(self, store: Store) -> Part:
+        return Part(store.slots, store.values, store.device, self.compute_on_cpu and bool(store.lengths()))
 
     def _gather(self, store: Store) -> Values:
         return distributed._synchronise([self._part(store)], self.process_group, self.dist_sync_fn)[0]

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from .._settings import Settings
+from .._state import precise
 from .agreement import Matrix
 from .counts import Counts, without_ignored_class
 
@@ -40,5 +41,5 @@ def guessed_counts(counts: Counts, strategy: str, settings: Settings) -> Counts:
 
 
 def guessed_matrix(matrix: Matrix, strategy: str, settings: Settings) -> Matrix:
-    support = matrix.cells.sum(-1).double()
+    support = precise(matrix.cells.sum(-1))
     return Matrix(support[:, None] * _guesses(support, strategy, settings))

@@ -88,7 +88,7 @@ def delong_interval(value: float, curve: Curve, level: float) -> Interval:
 
 def _redraw(cells: Tensor, rng: np.random.Generator) -> np.ndarray:
     """Resamples the rows that fill a flat table."""
-    counts = cells.double().cpu().numpy()
+    counts = cells.cpu().double().numpy()
     if len(counts) > 2 * _MOST_CELLS:
         raise NoInterval(f"a table of {len(counts):,} cells is too large to resample")
     drawn, filled = np.zeros((_RESAMPLES, len(counts))), counts > 0

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._devices import transfer
+
 # Bins that follow the float format cover four ranges: below 0, up to 0.5, up to 1, and above. In each, a score's
 # distance from 0 or 1 is binned by its leading bits, over 32 octaves that start at these float64 bit patterns.
 OUTER_BASE = (1023 - 16) << 52
@@ -28,8 +30,7 @@ class Cuts:
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
-    # A blocking copy would make the first update wait for the device.
-    return torch.from_numpy(array).to(device, non_blocking=True)
+    return transfer(torch.from_numpy(array), device)
 
 
 def plain_cuts(values: np.ndarray, device: torch.device) -> Cuts:

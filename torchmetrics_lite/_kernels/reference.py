@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .._devices import has_float64
 from .job import (
     COUNTS,
     EXAMPLE_CELLS,
@@ -42,7 +43,7 @@ def widen(scores: Tensor) -> Tensor:
 def read_labels(labels: Tensor, limit: int) -> tuple[Tensor, Tensor]:
     """Labels as int64 with 0 in place of the bad ones, and which are good."""
     if labels.is_floating_point():
-        labels = labels.double() if limit > 2**24 else widen(labels)
+        labels = labels.double() if limit > 2**24 and has_float64(labels.device) else widen(labels)
         good = (labels >= 0) & (labels < limit) & (labels == labels.floor())
     else:
         labels = labels.long()

@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 
 from .. import _kernels
+from .._devices import concatenate, has_float64, refuse_during_capture
 from .._errors import InvalidInputError
 from .._kernels import reference
 from .._kernels.job import ANY_CLASS, BAD, COUNTS, NAN, OUTSIDE, TALLY, THRESHOLD, Job
 from .._settings import Settings
-from .._state import Slot, Values, summed
+from .._state import Slot, Values, home, summed
 from . import inputs
 from .inputs import Batch
 
@@ -124,7 +125,7 @@ class Statistic(ABC):
         if self.task == "multiclass":
             return inputs.fit_multiclass(owner, preds, target, self.classes, self.needs_scores)
         if self.needs_scores and not preds.is_floating_point():
-            preds = preds.double() if preds.element_size() > 2 and not preds.is_mps else preds.float()
+            preds = preds.double() if preds.element_size() > 2 and has_float64(preds.device) else preds.float()
         if self.task == "multilabel":
             return inputs.fit_multilabel(owner, preds, target, self.classes or 0)
         return (
@@ -143,7 +144,11 @@ class Statistic(ABC):
         """The state as formulas take it."""
 
     def logits(self, stream: Stream, evidence: int = OUTSIDE) -> Tensor | bool:
-        return stream.tally[evidence] > 0 if self.from_logits is None else self.from_logits
+        """Whether the scores are read as logits. A tensor lies where the formulas run."""
+        if self.from_logits is not None:
+            return self.from_logits
+        outside = stream.tally[evidence] > 0
+        return outside.to(home(outside.device, torch.float64)) if isinstance(outside, Tensor) else outside
 
 
 @dataclass(frozen=True)
@@ -187,6 +192,7 @@ def _usual(data: Any) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def job_for(statistic: Statistic, device: torch.device) -> Job:
+    refuse_during_capture(device)
     with torch.inference_mode(False):
         return statistic.job(device)
 
@@ -258,7 +264,7 @@ def joined(pieces: list[Tensor] | Tensor, empty: tuple[int, ...], dtype: torch.d
         return pieces
     if not pieces:
         return torch.empty((0, *empty), dtype=dtype, device=device)
-    return pieces[0] if len(pieces) == 1 else torch.cat(pieces)
+    return pieces[0] if len(pieces) == 1 else concatenate(pieces)
 
 
 def choose(logits: Tensor | bool, reading: Callable[[int], Tensor]) -> Tensor:

@@ -13,7 +13,7 @@ from .._formulas.counts import Counts
 from .._kernels.bins import plain_cuts
 from .._kernels.job import COUNTS, MATRIX, TALLY, THRESHOLD, Job
 from .._settings import Settings
-from .._state import GROWING, Slot, Values, has_float64, precise
+from .._state import GROWING, Slot, Values, home, precise
 from . import inputs
 from .base import TABLE, WEIGHTED, Staged, Statistic, Stream, Tabulated, choose, counted, joined, logit, staged
 from .inputs import Batch
@@ -73,7 +73,7 @@ def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device
     cuts = np.array([threshold, threshold if raw else [logit(x) for x in threshold]])
     with np.errstate(over="ignore"):
         single = plain_cuts(cuts.astype(np.float32), device)
-    return {"single": single, "double": plain_cuts(cuts, device) if has_float64(device) else None}
+    return {"single": single, "double": plain_cuts(cuts, home(device, torch.float64))}
 
 
 def require_sample_axes(owner: str, task: str, target: Tensor) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._devices import has_float64
 from .._errors import InvalidInputError
-from .._state import has_float64
 
 
 class Batch(NamedTuple):

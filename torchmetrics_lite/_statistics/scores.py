@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import _kernels
+from .._devices import concatenate
 from .._formulas.curves import Curve, Ranking
 from .._kernels import reference
 from .._kernels.job import BAD, NAN, Job
@@ -111,9 +112,8 @@ class Scores(Statistic):
         if not len(values[_WEIGHTED[0]]):
             return scores, labels, None
         more_scores, more_labels, weights = (joined(values[name], (), torch.float64, job.device) for name in _WEIGHTED)
-        scores, labels = scores.to(weights.device), labels.to(weights.device)
         weights = torch.cat([weights.new_ones(labels.shape), weights])
-        return torch.cat([scores, more_scores]), torch.cat([labels, more_labels]), weights
+        return concatenate([scores.to(weights.device), more_scores]), concatenate([labels, more_labels]), weights
 
     def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Ranking:
         scores, labels, weights = self._stored(job, values)
