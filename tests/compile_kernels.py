@@ -1,6 +1,7 @@
 """Runs the CUDA launcher on a stand-in for the driver, and fails if a launched variant spills or loads narrowly.
 
-Everything up to the launch is real: the public class, the plan, Triton's specialisation and its compiler.
+Everything up to the launch is real: the public class, the plan, Triton's specialisation and its compiler. Nothing
+runs, so the proof of each variant is left out.
 Run as `python -m tests.compile_kernels`, without TRITON_INTERPRET.
 """
 
@@ -14,7 +15,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from torchmetrics_lite import classification as c, use_backend
-from torchmetrics_lite._kernels import cuda
+from torchmetrics_lite._kernels.cuda import compiler
 
 N = 1 << 20
 # Each with the shape of its scores, their dtype, and whether they lie so that wide loads are possible.
@@ -40,14 +41,17 @@ VARIANTS = [
 class Driver:
     """Records launches. Each architecture is a device of its own, as Triton caches its kernels by device."""
 
-    def __init__(self, architecture):
+    def __init__(self, target):
         self.launches, self.utils = [], self
-        self.get_current_device = lambda: architecture
-        self.get_current_target = lambda: GPUTarget("cuda", architecture, 32)
+        self.get_current_device = lambda: target.arch
+        self.get_current_target = lambda: target
+        self.get_active_torch_device = lambda: torch.device("cpu")
         self.get_current_stream = self.unload_module = lambda _: 0
-        self.get_device_properties = lambda _: {"max_shared_mem": 160 << 10}
+        self.get_device_properties = lambda _: {"max_shared_mem": 160 << 10, "multiprocessor_count": 132}
 
     def load_binary(self, name, cubin, shared, device):
+        if self.get_current_target().backend == "hip":
+            return name, cubin, 0, 1, 1024  # A spill, which on CUDA would bring an option that ROCm refuses.
         with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
             file.write(cubin)
             file.flush()
@@ -60,6 +64,7 @@ class Driver:
         def launch(x, y, z, stream, cubin, packed, about, on_enter, on_exit, *arguments):
             (built,) = [k for k in source.fn.device_caches[self.get_current_device()][0].values() if k.src is source]
             named = dict(zip(source.fn.arg_names, arguments, strict=True))
+            named = {name: x.data_ptr() if isinstance(x, torch.Tensor) else x for name, x in named.items()}
             self.launches.append(SimpleNamespace(built=built, arguments=named))
 
         return launch
@@ -81,10 +86,14 @@ def launched(metric, shape, dtype, driver):
 
 
 def main():
-    cuda.accepts, cuda._processors = lambda tensor: True, lambda device: 132
+    compiler.counts_rightly = lambda *_: True
+    triton.runtime.driver.set_active(driver := Driver(GPUTarget("hip", "gfx942", 64)))
+    for metric, shape, dtype, _ in VARIANTS[::7]:
+        assert launched(metric, shape, dtype, driver).asm["hsaco"]
+        print(f"gfx942 {type(metric).__name__} {shape} {dtype}")
     faults = 0
     for architecture in (80, 90):
-        triton.runtime.driver.set_active(driver := Driver(architecture))
+        triton.runtime.driver.set_active(driver := Driver(GPUTarget("cuda", architecture, 32)))
         for metric, shape, dtype, could_be_wide in VARIANTS:
             built = launched(metric, shape, dtype, driver)
             # An int64 target is loaded in 64-bit pairs, so only the scores can be behind 32-bit vectors.

@@ -34,6 +34,7 @@ def launches(metric, inputs):
 
 @every_statistic
 def test_update_does_not_sync_even_the_first_time(case):
+    """Only the proof of a new kernel variant waits, and it is exempt from the debug mode."""
     inputs, metric = case.inputs(True, device="cuda"), case.make()
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -84,6 +85,15 @@ def test_a_captured_collection_and_mean_replay_across_resets():
     for make, inputs, others in ((six, batch(), batch()), (MeanMetric, batch()[:1], batch()[:1])):
         want = fed(make(), *inputs).compute(), fed(fed(make(), *others), *others).compute()
         assert_same(replayed(make(), inputs, others), want)
+
+
+def test_a_first_call_during_capture_is_refused_and_can_be_repeated():
+    metric, inputs = fed(c.MulticlassAccuracy(10, ignore_index=-77), *batch()), batch()
+    halves = inputs[0].half(), inputs[1]
+    with torch.cuda.graph(torch.cuda.CUDAGraph()), pytest.raises(RuntimeError, match="captur"):
+        metric.update(*halves)
+    metric.reset()
+    assert_same(fed(metric, *halves).compute(), fed(c.MulticlassAccuracy(10), *halves).compute())
 
 
 def test_it_counts_on_the_current_stream():

@@ -249,3 +249,4 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
 def test_triton_kernels_compile_with_wide_loads_and_no_spills():
     report = python("-m", "tests.compile_kernels", TRITON_INTERPRET=None).stdout
     assert report.count("sm_80") == report.count("sm_90") >= 12
+    assert "gfx942" in report

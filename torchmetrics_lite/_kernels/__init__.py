@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._devices import CaptureError
 from . import reference
 from .job import BAD, NAN, Job
 
@@ -32,11 +33,15 @@ def _load(name: str) -> Any:
 
 def _fall_back(name: str, error: Exception) -> None:
     """Gives up on a backend for this process, unless it was asked for."""
-    if _forced.get() or isinstance(error, MemoryError | torch.OutOfMemoryError):
+    if _forced.get() or isinstance(error, MemoryError | torch.OutOfMemoryError | CaptureError):
         raise error
     _failed.add(name)
     reason = str(error).strip().split("\n")[0]
     warnings.warn(f"torchmetrics_lite counts with torch, which is slower, as {name} failed. {reason}", stacklevel=2)
+
+
+def _tuned_backend(tensor: Tensor) -> str:
+    return "numba" if tensor.is_cpu else "triton" if tensor.is_cuda else "torch"
 
 
 def backend_for(tensor: Tensor) -> str:
@@ -51,7 +56,7 @@ def backend_for(tensor: Tensor) -> str:
         if _load(name) is not reference and not _load(name).accepts(tensor):
             raise RuntimeError(f"The {name} backend was forced, but cannot count a tensor on {tensor.device}.")
         return name
-    name = "numba" if tensor.is_cpu else "triton" if tensor.is_cuda else "torch"
+    name = _tuned_backend(tensor)
     if name not in _failed:
         try:
             _load(name)
@@ -107,13 +112,16 @@ def count_again(job: Job, preds: Any, target: Any, out: Tensor) -> bool:
 
     For a small batch those checks cost more than the kernel. One with rows to leave out is for `count` to report.
     """
-    if not job.plans or _failed or _forced.get() or not _readable(preds, target):
+    if not job.plans or _forced.get() or not _readable(preds, target):
         return False
     on_cpu = preds.is_cpu and target.is_cpu and out.is_cpu
+    name = "numba" if on_cpu else "triton"
+    if name in _failed:
+        return False
     if not (preds.numel() < 1 << 16 if on_cpu else preds.device == target.device == out.device == job.device):
         return False
     try:
-        left_out = _load("numba" if on_cpu else "triton").count(job, preds, target, None, out, True)
+        left_out = _load(name).count(job, preds, target, None, out, True)
     except RuntimeError:  # It has no strides or no memory of its own.
         return False
     if left_out is not None and left_out != (0, 0):

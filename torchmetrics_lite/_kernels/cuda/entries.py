@@ -65,9 +65,9 @@ def count_entries(
     width: tl.tensor,
     length: tl.tensor,
     splits: tl.tensor,
-    pred_steps: tl.tuple,
+    preds_steps: tl.tuple,
     target_steps: tl.tuple,
-    group_steps: tl.tuple,
+    groups_steps: tl.tuple,
     cut_steps: tl.tuple,
     example_steps: tl.tuple,
     cell_steps: tl.tuple,
@@ -97,7 +97,7 @@ def count_entries(
         along = tl.multiple_of(start, ALONG) + tl.arange(0, ALONG)
         mask = (across < width)[:, None] & (along < length)[None, :]
         score_at, label_at = (
-            _at(preds, pred_steps, outer, across, along),
+            _at(preds, preds_steps, outer, across, along),
             _at(target, target_steps, outer, across, along),
         )
         if (start + ALONG <= length) & (first + ACROSS <= width):
@@ -107,7 +107,7 @@ def count_entries(
         labels, valid, live = judge(raw, 2, IGNORE)
         live, valid = live & mask, valid & mask
         if GROUPS:
-            group, known, _ = judge(load(_at(groups, group_steps, outer, across, along), mask, False), GROUPS, None)
+            group, known, _ = judge(load(_at(groups, groups_steps, outer, across, along), mask, False), GROUPS, None)
             valid = valid & known
         if scores.dtype.is_floating():
             nan, outside = valid & (scores != scores), beyond(scores, LOW, HIGH)

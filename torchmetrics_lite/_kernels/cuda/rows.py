@@ -135,7 +135,7 @@ def count_rows(
     limit: tl.tensor,
     length: tl.tensor,
     tiles: tl.tensor,
-    pred_steps: tl.tuple,
+    preds_steps: tl.tuple,
     target_steps: tl.tuple,
     cell_steps: tl.tuple,
     raw_table: tl.tensor,
@@ -170,10 +170,10 @@ def count_rows(
             raw = load(label_at, mask, False)
         labels, valid, live = judge(raw, limit, IGNORE)
         live, valid = live & mask, valid & mask
-        rows = preds + (outer * pred_steps[0] + along * pred_steps[2]) * UNIT
+        rows = preds + (outer * preds_steps[0] + along * preds_steps[2]) * UNIT
         if SCORED:
             winner, top, nan, row_outside, row_far = _scan(
-                rows, mask, full, labels, classes, pred_steps[1], TOP_K, EVIDENCE, WIDE
+                rows, mask, full, labels, classes, preds_steps[1], TOP_K, EVIDENCE, WIDE
             )
             nans += (valid & nan).to(tl.int32)
             valid = valid & ~nan
@@ -189,12 +189,12 @@ def count_rows(
         refused += (live & ~valid).to(tl.int32)
         if MODE == HISTOGRAM or MODE == OCTAVES:  # noqa: SIM109
             if odds_table is not None:
-                second, rest = _normaliser(rows, valid, top, winner, classes, pred_steps[1], WIDE)
+                second, rest = _normaliser(rows, valid, top, winner, classes, preds_steps[1], WIDE)
                 peak = tl.where(valid & (top != INF), top, 0).to(tl.float64)[:, None]
                 ratio = tl.exp(second - peak)
             start = 0
             while start < classes:
-                scores, index, there = _load_classes(rows, valid, start < 0, start, classes, pred_steps[1], WIDE)
+                scores, index, there = _load_classes(rows, valid, start < 0, start, classes, preds_steps[1], WIDE)
                 cells = (2 * index + (index == labels[:, None]).to(tl.int32)) * bins
                 if raw_table is not None:
                     found = find_bins(scores, cuts, guide, origin, scale, bins, MODE, SEARCH)

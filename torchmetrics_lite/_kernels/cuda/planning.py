@@ -1,0 +1,219 @@
+"""From a batch's layout to a launch.
+
+A tiling follows from which axis is dense and whether the batch is aligned, and hardly from its size. As batch size and
+length vary, a metric therefore meets three variants at most: aligned, unaligned, and a general one for short or oddly
+strided batches, which assumes nothing.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import triton
+from torch import Tensor
+
+from ..job import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
+from ..layout import Strides, batch_strides, example_strides, table_strides
+from .entries import MOST_BLOCKS, count_entries
+from .rows import count_rows
+from .variants import ALIGNMENT, Launch, address, float32, int32, int64
+
+N, C, M = range(3)
+_MOST_LOCAL_BINS = 1024  # A block's histogram costs in proportion to its bins.
+_ENTRIES_PER_BLOCK = 1024
+_WARP = 32
+
+
+class Operand(NamedTuple):
+    tensor: Tensor
+    steps: Strides
+
+
+class Layout(NamedTuple):
+    """A batch as (N, C, M)."""
+
+    sizes: Strides
+    operands: dict[str, Operand]  # by the kernels' names for them
+    scored: bool  # whether preds holds scores rather than predicted labels
+    # A sequence of length 1 looks as if its classes were dense. Taking it for that would cost one more variant.
+    single_position: bool = False
+
+
+class Tiling(NamedTuple):
+    """How a kernel walks a layout, and what its compiler is told about it."""
+
+    axes: tuple[int, int, int]  # which of N, C and M are outer, across and along
+    across: int  # a block's extent
+    along: int
+    warps: int = 4
+    dense: tuple[int, ...] = ()  # the axes on which a step of 1 is compiled in
+    aligned: bool = False  # whether the addresses and all other steps are multiples of ALIGNMENT
+    unit: int = 0  # for wide rows of scores: each starts at a multiple of this many, and only they count as aligned
+
+
+def describe(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> Layout | None:
+    """None if an input has to be copied first."""
+    steps = batch_strides(job, preds, target, groups)
+    if steps is None:
+        return None
+    tensors = {"preds": preds, "target": target, "groups": groups}
+    operands = {
+        name: Operand(tensor, step) for (name, tensor), step in zip(tensors.items(), steps) if tensor is not None
+    }
+    n, c, m = job.extent(preds, target)
+    single_position = c > 1 and m == 1 and preds.ndim > 2
+    if m > 1 and not job.per_sample and all(steps[N] == m * steps[M] for _, steps in operands.values()):
+        n, m = 1, n * m
+    if n == 1 and m > 1:
+        operands = {name: Operand(tensor, (0, steps[C], steps[M])) for name, (tensor, steps) in operands.items()}
+    return Layout((n, c, m), operands, job.has_scores(preds, target), single_position)
+
+
+def _block(size: int, most: int) -> int:
+    return min(most, 1 << (size - 1).bit_length())
+
+
+def _local_bins(cells: int) -> int:
+    return max(_WARP, _block(cells, _MOST_LOCAL_BINS)) if cells <= _MOST_LOCAL_BINS else 0
+
+
+def _is_aligned(layout: Layout, dense: tuple[int, ...]) -> bool:
+    for tensor, steps in layout.operands.values():
+        free_steps = [step for axis, step in enumerate(steps) if step != 1 or axis not in dense]
+        if any(number % ALIGNMENT for number in (tensor.data_ptr(), *free_steps)):
+            return False
+    return True
+
+
+def _entry_tiling(job: Job, layout: Layout) -> Tiling:
+    n, c, m = layout.sizes
+    steps = layout.operands["preds"].steps
+    # Cells must not change along, so tables per sample always go along M.
+    outer, along = (M, N) if m < min(n + 1, _WARP) and not job.per_sample else (N, M)
+    strips = c > 1 or job.per_sample
+    if c > 1 and steps[C] == 1 and not layout.single_position:
+        dense, across = C, _block(c, 16)
+    elif steps[along] == 1 and (not strips or (along == M and m >= _ENTRIES_PER_BLOCK // 2)):
+        dense, across = along, _block(c, 16) if job.examples else 1
+    elif job.examples or not strips:
+        across = _block(c, 16)
+        return Tiling((outer, C, along), across, _ENTRIES_PER_BLOCK // across)
+    else:
+        # The lines are short, so a block takes many of them.
+        lines_are_labels = c > 1 and (along == M or m == 1)
+        return Tiling((outer, C, along) if lines_are_labels else (C, outer, along), 16, _ENTRIES_PER_BLOCK // 16)
+    aligned = _is_aligned(layout, (dense,))
+    return Tiling((outer, C, along), across, _ENTRIES_PER_BLOCK // across, dense=(dense,), aligned=aligned)
+
+
+def _row_block(job: Job, classes: int, score_bytes: int) -> tuple[int, int, int]:
+    """How many of a row's many classes a block takes, of how many rows, and with how many warps.
+
+    Reducing across threads is dear, and across warps dearer, so a row gets no more of them than it can keep busy.
+    """
+    if job.mode not in (COUNTS, MATRIX):
+        return _block(classes, 512), 512 // _block(classes, 512), 4
+    if classes < 192:
+        return 16, 32, 1
+    if classes < 8192:
+        return 256, 1, 1
+    plain = job.mode == COUNTS and job.top_k == 1 and not job.evidence
+    return 8192 // score_bytes if plain else 1024, 1, 4
+
+
+def _row_tiling(job: Job, layout: Layout) -> Tiling:
+    n, classes, m = layout.sizes
+    preds, steps = layout.operands["preds"]
+    outer, along = (M, N) if m == 1 or m < _WARP <= n else (N, M)
+    axes = outer, C, along
+    classes_dense = classes > 1 and steps[C] == 1 and not layout.single_position
+    rows_dense = steps[along] == 1 and (classes == 1 or m >= _WARP)
+    if classes > _WARP and not rows_dense:
+        across, rows, warps = _row_block(job, classes, preds.element_size())
+        if not classes_dense:
+            return Tiling(axes, across, rows, warps)
+        # Steps in a unit below ALIGNMENT show the compiler that rows of 1,000 scores allow wide loads.
+        aligned = preds.data_ptr() % ALIGNMENT == 0
+        return Tiling(axes, across, rows, warps, dense=(C,), unit=math.gcd(steps[N], steps[M], 8) if aligned else 0)
+    rows = 512 if job.mode in (COUNTS, MATRIX) else 128
+    if not rows_dense and not (classes_dense and (along == M or m == 1)):
+        return Tiling(axes, 1, rows)
+    dense = (C, along) if classes_dense else (along,)
+    return Tiling(axes, 1, rows, dense=dense, aligned=_is_aligned(layout, dense))
+
+
+def choose_tiling(job: Job, layout: Layout) -> Tiling:
+    return _row_tiling(job, layout) if job.multiclass else _entry_tiling(job, layout)
+
+
+def _operand_arguments(layout: Layout, tiling: Tiling) -> dict[str, Any]:
+    arguments: dict[str, Any] = {"groups": None, "groups_steps": None}
+    for name, (tensor, steps) in layout.operands.items():
+        arguments[name] = address(tensor, tiling.aligned)
+        arguments[f"{name}_steps"] = tuple(
+            1 if steps[axis] == 1 and axis in tiling.dense else int64(steps[axis], tiling.aligned)
+            for axis in tiling.axes
+        )
+    return arguments
+
+
+def _job_arguments(job: Job, preds: Tensor) -> dict[str, Any]:
+    arguments: dict[str, Any] = {"MODE": job.mode, "IGNORE": job.ignore_index, "STRICT": job.from_logits is False}
+    arguments["bins"] = int32(job.bins)
+    if job.mode not in (THRESHOLD, HISTOGRAM):
+        return arguments | {"cuts": None, "guide": None, "origin": None, "scale": None, "SEARCH": (0, 0, job.shift)}
+    cuts = job.cuts(preds.dtype)
+    arguments |= {"cuts": address(cuts.values), "guide": address(cuts.guide)}
+    arguments |= {"origin": float32(cuts.origin), "scale": float32(cuts.scale)}
+    return arguments | {"SEARCH": (len(cuts.guide), cuts.steps, 0)}
+
+
+def _plan_entries(job: Job, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
+    def in_order(steps: Strides) -> tuple[Any, ...]:
+        return tuple(int64(steps[axis]) for axis in tiling.axes)
+
+    height, width, length = (layout.sizes[axis] for axis in tiling.axes)
+    strips = height * triton.cdiv(width, tiling.across)
+    blocks = triton.cdiv(length, tiling.along)
+    splits = max(triton.cdiv(blocks, MOST_BLOCKS), min(blocks, triton.cdiv(programs, strips)))
+    arguments |= {"width": int64(width), "length": int64(length), "splits": int64(splits)}
+    arguments["cell_steps"] = in_order(table_strides(job))
+    arguments |= dict.fromkeys(("cut_steps", "logit_offset", "examples", "table_size", "example_steps"))
+    if job.mode == THRESHOLD and job.cuts(layout.operands["preds"].tensor.dtype).values.shape[1] > 1:
+        arguments |= {"cut_steps": in_order((0, 1, 0)), "logit_offset": int64(job.classes)}
+    if job.examples:
+        arguments |= {"examples": int64(layout.sizes[N] * layout.sizes[M]), "table_size": int64(job.table_size)}
+        arguments["example_steps"] = in_order(example_strides(layout.sizes))
+    binned = job.mode != THRESHOLD or job.groups
+    arguments["LOCAL_BINS"] = _local_bins(job.cells * (job.groups or 1)) if binned and tiling.across == 1 else 0
+    arguments |= {"GROUPS": job.groups, "ACROSS": tiling.across, "ALONG": tiling.along}
+    return Launch(count_entries, strips * splits, tiling.warps, arguments)
+
+
+def _plan_rows(job: Job, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
+    outer, _, along = tiling.axes
+    height, classes, length = (layout.sizes[axis] for axis in tiling.axes)
+    tiles = height * triton.cdiv(length, tiling.along)
+    arguments |= {"length": int64(length), "tiles": int64(tiles)}
+    arguments["classes"] = int32(classes, aligned=classes % ALIGNMENT == 0)
+    arguments["limit"] = int32(job.limit(classes if layout.scored else None))
+    if tiling.unit:
+        preds, steps = layout.operands["preds"]
+        arguments["preds"] = address(preds, aligned=True)
+        arguments["preds_steps"] = int64(steps[outer] // tiling.unit), 1, int64(steps[along] // tiling.unit)
+    cell_steps = table_strides(job)
+    arguments["cell_steps"] = int64(cell_steps[outer]), int32(cell_steps[C]), int64(cell_steps[along])
+    arguments["raw_table"] = None if job.from_logits else int64(TALLY)
+    arguments["odds_table"] = None if job.from_logits is False else int64(TALLY + job.two_tables * job.table_size)
+    sums_locally = job.mode in (COUNTS, MATRIX) and not job.per_sample and tiling.along >= 128
+    local_bins = _local_bins(job.table_size) if sums_locally else 0
+    arguments |= {"SCORED": layout.scored, "EVIDENCE": job.evidence, "TOP_K": job.top_k, "LOCAL_BINS": local_bins}
+    arguments |= {"CROWDS": int(tiling.along >= _WARP), "ALONG": tiling.along, "WIDE": tiling.across}
+    arguments["UNIT"] = tiling.unit or 1
+    return Launch(count_rows, min(tiles, programs if local_bins else 4 * programs), tiling.warps, arguments)
+
+
+def plan(job: Job, layout: Layout, tiling: Tiling, out: Tensor, programs: int) -> Launch:
+    """`programs` is about as many as fill the device."""
+    arguments = _operand_arguments(layout, tiling) | _job_arguments(job, layout.operands["preds"].tensor)
+    arguments["out"] = address(out)
+    return (_plan_rows if job.multiclass else _plan_entries)(job, layout, tiling, programs, arguments)

@@ -1,0 +1,135 @@
+"""Checks a compiled variant against the torch reference before it may touch a state.
+
+A compiler can get a kernel wrong for one card or in one version. The user's batch would be a poor test: it may be huge,
+and it rarely holds a tie, a NaN or a bad label. So the variant counts a small made-up batch that has all of those, with
+whole blocks and a partial one on each axis, in the same dtypes and the same kind of layout.
+"""
+
+import dataclasses
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from .. import reference
+from ..bins import Cuts
+from ..job import HISTOGRAM, OCTAVES, TALLY, THRESHOLD, Job
+from ..layout import Strides
+from .planning import C, Layout, M, N, Operand, Tiling, plan
+from .variants import ALIGNMENT, Launch
+
+_ODD_SCORES = (torch.nan, torch.inf, -torch.inf, 0.0, 0.5, 1.0, 1.005, 1.25, -3.0)
+_PROGRAMS = 1  # As if on the smallest device, so that each program takes several blocks.
+
+
+def _probe_sizes(job: Job, layout: Layout, tiling: Tiling) -> Strides:
+    outer, across, along = tiling.axes
+    sizes = {outer: 2, across: tiling.across * 3 // 2 + 1, along: max(tiling.along * 5 // 2, 32) + 1}
+    classes = layout.sizes[C]
+    if job.multiclass:
+        # More than any variant unrolls or sums locally, and with the alignment that this one was compiled for.
+        sizes[C] = max(tiling.across, 512 if tiling.across == 1 else 64) + ALIGNMENT + classes % ALIGNMENT
+    return sizes[N], min(sizes[C], classes), sizes[M]
+
+
+def _probe_job(job: Job, layout: Layout, classes: int) -> Job:
+    """The job with fewer classes, so that its table is small too."""
+    if job.multiclass and not layout.scored:
+        classes = 1024
+
+    def narrowed(cuts: Cuts | None) -> Cuts | None:
+        if cuts is None or job.mode != THRESHOLD:
+            return cuts
+        return dataclasses.replace(cuts, values=cuts.values[:, :classes].contiguous())
+
+    single, double = narrowed(job.single), narrowed(job.double)
+    return dataclasses.replace(job, classes=min(job.classes, classes), single=single, double=double, plans={})
+
+
+def _uniform(shape: Strides, random: torch.Generator) -> Tensor:
+    return torch.rand(shape, generator=random, dtype=torch.float64, device="cpu")
+
+
+def _labels(shape: Strides, limit: int, ignore_index: int | None, random: torch.Generator) -> Tensor:
+    """A third crowd into one class, and a few are ignored or out of range."""
+    labels = (_uniform(shape, random) * limit).long()
+    kind = _uniform(shape, random)
+    labels[kind < 0.3] = limit // 2
+    labels[kind > 0.85] = limit if ignore_index is None else ignore_index
+    labels[kind > 0.95] = -1
+    return labels
+
+
+def _scores(job: Job, shape: Strides, random: torch.Generator) -> Tensor:
+    """Rows of probabilities and rows of logits, some with ties, and a few odd values."""
+    scores = _uniform(shape, random)
+    kind = _uniform((shape[N], 1, shape[M]), random)
+    if not _bins_log_odds(job):  # Tied logits would put their log-odds right on an edge.
+        scores = torch.where(kind < 0.25, (4 * scores).round() / 4, scores)
+    scores = torch.where(kind > 0.7, 8 * scores - 4, scores)
+    choices = torch.tensor(_ODD_SCORES, dtype=torch.float64, device="cpu")
+    odd = choices[(_uniform(shape, random) * len(choices)).long()]
+    return torch.where(_uniform(shape, random) < 0.2 / (shape[C] if job.multiclass else 1), odd, scores)
+
+
+def _laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
+    """The values on the model's device, with its dtype, its order of axes, and its steps' remainders."""
+    steps, extent = [0, 0, 0], 1
+    for axis in sorted((N, C, M), key=lambda axis: model.steps[axis] or torch.inf):
+        step = model.steps[axis]
+        steps[axis] = 1 if step == 1 else extent + (step - extent) % ALIGNMENT
+        extent = max(extent, steps[axis] * values.shape[axis])
+    start = 0 if aligned else 1
+    memory = torch.zeros(start + 2 * extent, dtype=model.tensor.dtype, device="cpu")
+    memory.as_strided(values.shape, steps, start).copy_(values)
+    tensor = memory.to(model.tensor.device).as_strided(values.shape, steps, start)
+    return Operand(tensor, (steps[N], steps[C] if values.shape[C] > 1 else 0, steps[M]))
+
+
+def make_probe(job: Job, layout: Layout, tiling: Tiling) -> tuple[Job, Layout]:
+    """A small job and a batch for it, for which `tiling` gives the same variant as for the user's."""
+    sizes = n, classes, m = _probe_sizes(job, layout, tiling)
+    job = _probe_job(job, layout, classes)
+    random = torch.Generator().manual_seed(0)  # The user's own random numbers stay as they were.
+    rows = (n, 1, m) if job.multiclass else sizes
+    limit = job.limit(classes if layout.scored else None)
+    values = {
+        "preds": _scores(job, sizes, random) if layout.scored else _labels(rows, limit, None, random),
+        "target": _labels(rows, limit, job.ignore_index, random),
+        "groups": _labels(rows, job.groups, None, random),
+    }
+    aligned = tiling.aligned or tiling.unit > 0
+    operands = {name: _laid_out_like(values[name], model, aligned) for name, model in layout.operands.items()}
+    return job, Layout(sizes, operands, layout.scored)
+
+
+def _expected(job: Job, probe: Layout) -> Tensor:
+    batch = {name: operand.tensor.cpu() for name, operand in probe.operands.items()}
+    preds, target = batch["preds"], batch["target"]
+    if not job.class_axis:
+        preds, target = preds if job.multiclass and probe.scored else preds[:, 0], target[:, 0]
+    table = torch.zeros(job.size(preds, target), dtype=torch.int64, device="cpu")
+    reference.count(job, preds, target, batch.get("groups"), table)
+    return table
+
+
+def _bins_log_odds(job: Job) -> bool:
+    return job.multiclass and job.mode in (HISTOGRAM, OCTAVES) and job.from_logits is not False
+
+
+def _agree(job: Job, got: Tensor, expected: Tensor) -> bool:
+    if not _bins_log_odds(job):
+        return torch.equal(got, expected)
+    # A log-odds may round to either side of an edge. Each class must keep its rows, and hardly any may change bins.
+    moved = (got - expected)[TALLY:].view(-1, job.bins).cumsum(1)
+    same_totals = torch.equal(got[:TALLY], expected[:TALLY]) and not moved[:, -1].any()
+    return same_totals and int(moved.abs().sum()) <= 1 + int(expected[TALLY:].sum()) // 1000
+
+
+def counts_rightly(job: Job, layout: Layout, tiling: Tiling, run: Callable[[Launch], None]) -> bool:
+    """Whether `run`, which launches the variant for this layout and tiling, agrees with the reference on a probe."""
+    job, probe = make_probe(job, layout, tiling)
+    expected = _expected(job, probe)
+    got = torch.zeros_like(expected, device=probe.operands["preds"].tensor.device)
+    run(plan(job, probe, tiling, got, _PROGRAMS))
+    return _agree(job, got.cpu(), expected)
