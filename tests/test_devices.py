@@ -22,7 +22,7 @@ from torchmetrics_lite import (
 from torchmetrics_lite._statistics.base import job_for
 
 from .helpers import assert_same, fed
-from .registry import CUTS, REGISTRY, ROWS, STATISTICS, Case, rows
+from .registry import CUTS, REGISTRY, ROWS, Case, every_statistic, rows
 from .stand_in import DEVICE, capturing, stand_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -78,11 +78,18 @@ def moved_and_merged(case, device):
     return metric.compute(), loaded.compute()
 
 
-@pytest.mark.parametrize("case", STATISTICS, ids=repr)
+@every_statistic
 def test_moving_merging_and_loading_without_float64(case):
     want = moved_and_merged(case, "cpu")
     with stand_in(float64=False):
         assert_same(moved_and_merged(case, DEVICE), want)
+
+
+@every_statistic
+def test_an_empty_state_without_float64(case):
+    want = answer(case.make().compute)
+    with stand_in(float64=False):
+        assert_same(answer(case.make().to(DEVICE).compute), want)
 
 
 def test_collections_and_aggregators_without_float64():

@@ -263,7 +263,7 @@ def joined(pieces: list[Tensor] | Tensor, empty: tuple[int, ...], dtype: torch.d
     if isinstance(pieces, Tensor):
         return pieces
     if not pieces:
-        return torch.empty((0, *empty), dtype=dtype, device=device)
+        return torch.empty((0, *empty), dtype=dtype, device=home(device, dtype))
     return pieces[0] if len(pieces) == 1 else concatenate(pieces)
 
 
