@@ -21,6 +21,7 @@ N, C, M = range(3)
 _MOST_LOCAL_BINS = 1024  # A block's histogram costs in proportion to its bins.
 _ENTRIES_PER_BLOCK = 1024
 _WARP = 32
+_MOST_UNROLLED = 32
 
 
 class Operand(NamedTuple):
@@ -48,6 +49,13 @@ class Tiling(NamedTuple):
     dense: tuple[int, ...] = ()  # the axes on which a step of 1 is compiled in
     aligned: bool = False  # whether the addresses and all other steps are multiples of ALIGNMENT
     unit: int = 0  # for wide rows of scores: each starts at a multiple of this many, and only they count as aligned
+    unrolled: bool = False  # whether the number of classes is compiled in
+    packed: bool = False  # whether it is also the step from row to row, which then need not be aligned
+
+    @property
+    def aligned_length(self) -> bool:
+        """Whether the length along is a multiple of ALIGNMENT too, so that masked loads can be wide."""
+        return self.aligned and self.unrolled and not self.packed
 
 
 def describe(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> Layout | None:
@@ -120,6 +128,22 @@ def _row_block(job: Job, classes: int, score_bytes: int) -> tuple[int, int, int]
     return 8192 // score_bytes if plain else 1024, 1, 4
 
 
+def _can_unroll(job: Job, layout: Layout) -> bool:
+    """Whether a row's winner is all that is needed, and its scores fit into a thread's registers."""
+    winner_only = job.mode in (COUNTS, MATRIX) and job.top_k == 1 and not job.evidence
+    few = 2 <= layout.sizes[C] <= _MOST_UNROLLED and layout.operands["preds"].tensor.element_size() <= 4
+    return layout.scored and winner_only and few
+
+
+def _is_packed(layout: Layout, along: int) -> bool:
+    """Whether the rows follow each other without a gap, and all else is aligned."""
+    preds, steps = layout.operands["preds"]
+    if (steps[C], steps[along]) != (1, layout.sizes[C]):
+        return False
+    other_steps = (0, 0, steps[M]) if along == N else (steps[N], 0, 0)
+    return _is_aligned(layout._replace(operands=layout.operands | {"preds": Operand(preds, other_steps)}), (along,))
+
+
 def _row_tiling(job: Job, layout: Layout) -> Tiling:
     n, classes, m = layout.sizes
     preds, steps = layout.operands["preds"]
@@ -138,7 +162,15 @@ def _row_tiling(job: Job, layout: Layout) -> Tiling:
     if not rows_dense and not (classes_dense and (along == M or m == 1)):
         return Tiling(axes, 1, rows)
     dense = (C, along) if classes_dense else (along,)
-    return Tiling(axes, 1, rows, dense=dense, aligned=_is_aligned(layout, dense))
+    aligned = _is_aligned(layout, dense)
+    if _can_unroll(job, layout):
+        wide_rows = 4 * _WARP * ALIGNMENT // preds.element_size()  # One widest load of each class for each thread.
+        if _is_packed(layout, along):
+            return Tiling(axes, 1, wide_rows, dense=dense, aligned=True, unrolled=True, packed=True)
+        if not classes_dense:
+            aligned = aligned and m % ALIGNMENT == 0
+            return Tiling(axes, 1, wide_rows if aligned else rows, dense=dense, aligned=aligned, unrolled=True)
+    return Tiling(axes, 1, rows, dense=dense, aligned=aligned)
 
 
 def choose_tiling(job: Job, layout: Layout) -> Tiling:
@@ -193,13 +225,15 @@ def _plan_rows(job: Job, layout: Layout, tiling: Tiling, programs: int, argument
     outer, _, along = tiling.axes
     height, classes, length = (layout.sizes[axis] for axis in tiling.axes)
     tiles = height * triton.cdiv(length, tiling.along)
-    arguments |= {"length": int64(length), "tiles": int64(tiles)}
+    arguments |= {"length": int64(length, tiling.aligned_length), "tiles": int64(tiles)}
     arguments["classes"] = int32(classes, aligned=classes % ALIGNMENT == 0)
     arguments["limit"] = int32(job.limit(classes if layout.scored else None))
     if tiling.unit:
         preds, steps = layout.operands["preds"]
         arguments["preds"] = address(preds, aligned=True)
         arguments["preds_steps"] = int64(steps[outer] // tiling.unit), 1, int64(steps[along] // tiling.unit)
+    if tiling.packed:
+        arguments["preds_steps"] = *arguments["preds_steps"][:2], classes
     cell_steps = table_strides(job)
     arguments["cell_steps"] = int64(cell_steps[outer]), int32(cell_steps[C]), int64(cell_steps[along])
     arguments["raw_table"] = None if job.from_logits else int64(TALLY)
@@ -208,7 +242,7 @@ def _plan_rows(job: Job, layout: Layout, tiling: Tiling, programs: int, argument
     local_bins = _local_bins(job.table_size) if sums_locally else 0
     arguments |= {"SCORED": layout.scored, "EVIDENCE": job.evidence, "TOP_K": job.top_k, "LOCAL_BINS": local_bins}
     arguments |= {"CROWDS": int(tiling.along >= _WARP), "ALONG": tiling.along, "WIDE": tiling.across}
-    arguments["UNIT"] = tiling.unit or 1
+    arguments |= {"UNIT": tiling.unit or 1, "UNROLLED": classes if tiling.unrolled else 0, "PACKED": tiling.packed}
     return Launch(count_rows, min(tiles, programs if local_bins else 4 * programs), tiling.warps, arguments)
 
 

@@ -24,7 +24,8 @@ _PROGRAMS = 1  # As if on the smallest device, so that each program takes severa
 
 def _probe_sizes(job: Job, layout: Layout, tiling: Tiling) -> Strides:
     outer, across, along = tiling.axes
-    sizes = {outer: 2, across: tiling.across * 3 // 2 + 1, along: max(tiling.along * 5 // 2, 32) + 1}
+    rest = ALIGNMENT if tiling.aligned_length else 1
+    sizes = {outer: 2, across: tiling.across * 3 // 2 + 1, along: max(tiling.along * 5 // 2, 32) + rest}
     classes = layout.sizes[C]
     if job.multiclass:
         # More than any variant unrolls or sums locally, and with the alignment that this one was compiled for.

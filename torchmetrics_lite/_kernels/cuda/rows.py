@@ -1,7 +1,7 @@
 """The multiclass kernel, in which a row of scores yields one prediction or one entry per class.
 
 The launcher names the rows' two axes outer and along. A tile is a block of rows along, and a program takes every
-`num_programs`-th tile.
+`num_programs`-th tile. UNROLLED is the number of classes where their loop is unrolled, and otherwise 0.
 """
 
 import triton
@@ -22,9 +22,11 @@ from .blocks import (
     add_tally,
     beyond,
     find_bins,
+    histogram,
     judge,
     load,
 )
+from .few_classes import load_columns, load_packed_columns, pick_winner
 
 
 @triton.jit
@@ -152,12 +154,17 @@ def count_rows(
     ALONG: tl.constexpr,
     WIDE: tl.constexpr,
     UNIT: tl.constexpr,
+    UNROLLED: tl.constexpr,
+    PACKED: tl.constexpr,
 ) -> None:
     blocks = (length + ALONG - 1) // ALONG
     counted = tl.zeros([ALONG], tl.int32)
     refused, nans = counted, counted
     outside, far = tl.zeros([], tl.int64), tl.zeros([], tl.int64)
     local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
+    # A histogram has a fixed cost that grows with its bins. Where they are many, two tiles share one.
+    PAIRED: tl.constexpr = MODE == MATRIX and LOCAL_BINS >= 512
+    held, holding = tl.full([ALONG], -1, tl.int32), False
     tile = tl.program_id(0).to(tl.int64)
     while tile < tiles:
         outer, first = tile // blocks, tile % blocks * ALONG
@@ -171,7 +178,18 @@ def count_rows(
         labels, valid, live = judge(raw, limit, IGNORE)
         live, valid = live & mask, valid & mask
         rows = preds + (outer * preds_steps[0] + along * preds_steps[2]) * UNIT
-        if SCORED:
+        if UNROLLED:
+            if not PACKED:
+                winner, nan = pick_winner(load_columns(rows, mask, preds_steps[1], UNROLLED), ALONG)
+            elif full:
+                tile_start = preds + outer * preds_steps[0] + first * UNROLLED
+                winner, nan = pick_winner(load_packed_columns(tile_start, UNROLLED, ALONG), ALONG)
+            else:
+                scanned = _scan(rows, mask, full, labels, classes, preds_steps[1], TOP_K, EVIDENCE, WIDE)
+                winner, nan = scanned[0], scanned[2]
+            nans += (valid & nan).to(tl.int32)
+            valid = valid & ~nan
+        elif SCORED:
             winner, top, nan, row_outside, row_far = _scan(
                 rows, mask, full, labels, classes, preds_steps[1], TOP_K, EVIDENCE, WIDE
             )
@@ -210,7 +228,13 @@ def count_rows(
             miss = valid & (winner != labels)
             own = labels * cell_steps[1] + (winner if MODE == MATRIX else tl.where(miss, 2, 0))
             other = winner * cell_steps[1] + 1
-            if LOCAL_BINS:
+            if PAIRED:
+                own = tl.where(valid, own, -1)
+                if holding or tile + tl.num_programs(0) >= tiles:
+                    pair = tl.join(held, own)
+                    local += histogram(pair, pair >= 0, LOCAL_BINS)
+                held, holding = tl.where(holding, -1, own), not holding
+            elif LOCAL_BINS:
                 local += tl.histogram(own, LOCAL_BINS, mask=valid)
                 if MODE != MATRIX:
                     local += tl.histogram(other, LOCAL_BINS, mask=miss)
