@@ -22,7 +22,7 @@ def _split_columns(block: tl.tensor) -> tl.tuple:
     if block.shape[1] == 4:
         even, odd = tl.split(tl.reshape(block, [block.shape[0], 2, 2]))
         evens, odds = tl.split(even), tl.split(odd)
-        columns = (evens[0], odds[0], evens[1], odds[1])
+        columns: tl.tuple = (evens[0], odds[0], evens[1], odds[1])
     else:
         even, odd = tl.split(tl.reshape(block, [block.shape[0], 2, 2, 2]))
         evens, odds = tl.split(even), tl.split(odd)
@@ -43,7 +43,7 @@ def _interleave(parts: tl.tuple, FIRST: tl.constexpr, STEP: tl.constexpr) -> tl.
 
 @triton.jit
 def load_columns(rows: tl.tensor, mask: tl.tensor, step: tl.tensor, CLASSES: tl.constexpr) -> tl.tuple:
-    columns = ()
+    columns: tl.tuple = ()
     for _ in tl.static_range(CLASSES):
         columns += (load(rows, mask, False),)
         rows += step
@@ -61,10 +61,10 @@ def load_packed_columns(start: tl.tensor, CLASSES: tl.constexpr, ALONG: tl.const
     RUN: tl.constexpr = WIDTH // _gcd(CLASSES, WIDTH)
     first_rows = tl.arange(0, ALONG // RUN)[:, None] * RUN
     pointers = start + first_rows * CLASSES + tl.arange(0, WIDTH)[None, :]
-    scores = ()
+    scores: tl.tuple = ()
     for offset in tl.static_range(0, RUN * CLASSES, WIDTH):
         scores += _split_columns(load(pointers + offset, None, True))
-    columns = ()
+    columns: tl.tuple = ()
     for index in tl.static_range(CLASSES):
         columns += (_interleave(scores, index, CLASSES),)
     return columns
