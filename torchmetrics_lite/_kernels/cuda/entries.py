@@ -93,60 +93,66 @@ def count_entries(
     flags = tl.zeros([ACROSS, ALONG], tl.int32)
     negatives, positives = flags, flags
     local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
-    while start < length:
-        along = tl.multiple_of(start, ALONG) + tl.arange(0, ALONG)
-        mask = (across < width)[:, None] & (along < length)[None, :]
-        score_at, label_at = (
-            _at(preds, preds_steps, outer, across, along),
-            _at(target, target_steps, outer, across, along),
-        )
-        if (start + ALONG <= length) & (first + ACROSS <= width):
-            scores, raw = load(score_at, mask, True), load(label_at, mask, True)
-        else:
-            scores, raw = load(score_at, mask, False), load(label_at, mask, False)
-        labels, valid, live = judge(raw, 2, IGNORE)
-        live, valid = live & mask, valid & mask
-        if GROUPS:
-            group, known, _ = judge(load(_at(groups, groups_steps, outer, across, along), mask, False), GROUPS, None)
-            valid = valid & known
-        if scores.dtype.is_floating():
-            nan, outside = valid & (scores != scores), beyond(scores, LOW, HIGH)
-            valid = valid & ~nan
-            if STRICT:
-                valid = valid & ~outside
-            flags += tl.where(nan, 1 << 8, 0) + tl.where(valid & outside, 1 << 16, 0)
-            flags += tl.where(valid & beyond(scores, NEAR_LOW, NEAR_HIGH), 1 << 24, 0)
-            if MODE != THRESHOLD:
-                found = find_bins(scores, cuts, guide, origin, scale, bins, MODE, SEARCH)
-            elif cut_steps is None:
-                found = (scores > tl.load(cuts)).to(tl.int32) + 2 * (scores > tl.load(cuts + 1)).to(tl.int32)
+    # Whole blocks come first, in a loop that is free of masks. With examples, two loops would take too many registers.
+    whole_below = tl.where(first + ACROSS <= width, length - ALONG + 1, 0)
+    for masked in tl.static_range(0 if examples is None else 1, 2):
+        while start < (length if masked else whole_below):
+            along = tl.multiple_of(start, ALONG) + tl.arange(0, ALONG)
+            mask = tl.full([ACROSS, ALONG], 1, tl.int1)
+            if masked:
+                mask = (across < width)[:, None] & (along < length)[None, :]
+            score_at = _at(preds, preds_steps, outer, across, along)
+            label_at = _at(target, target_steps, outer, across, along)
+            if examples is not None and start < whole_below:
+                scores, raw = load(score_at, mask, True), load(label_at, mask, True)
             else:
-                cut_at = _at(cuts, cut_steps, outer, across, along)
-                found = (scores > load(cut_at, mask, False)).to(tl.int32)
-                found += 2 * (scores > load(cut_at + logit_offset, mask, False)).to(tl.int32)
-        else:
-            found, known, _ = judge(scores, 2, None)
-            found, valid = 3 * found, valid & known
-        refused = (live & ~valid).to(tl.int32)
-        flags += refused
-        if MODE == THRESHOLD and not GROUPS:
-            one = tl.where(valid, 1 << (8 * found), 0)
-            negative, positive = tl.where(labels == 0, one, 0), tl.where(labels == 0, 0, one)
-            negatives += negative
-            positives += positive
-            if examples is not None:
-                plane = out + TALLY + table_size + outer * example_steps[0] + along * example_steps[2]
-                _add_examples(plane, examples, negative, positive, refused)
-        else:
-            positives += valid.to(tl.int32)
-            found += labels * bins
+                scores, raw = load(score_at, mask, not masked), load(label_at, mask, not masked)
+            labels, valid, live = judge(raw, 2, IGNORE)
+            live, valid = live & mask, valid & mask
             if GROUPS:
-                found += group * 8
-            if LOCAL_BINS:
-                local += histogram(found, valid, LOCAL_BINS)
+                group, known, _ = judge(
+                    load(_at(groups, groups_steps, outer, across, along), mask, False), GROUPS, None
+                )
+                valid = valid & known
+            if scores.dtype.is_floating():
+                nan, outside = valid & (scores != scores), beyond(scores, LOW, HIGH)
+                valid = valid & ~nan
+                if STRICT:
+                    valid = valid & ~outside
+                # A score that is far out is outside too.
+                evidence = tl.where(beyond(scores, NEAR_LOW, NEAR_HIGH), (1 << 16) + (1 << 24), 1 << 16)
+                flags += tl.where(valid & outside, evidence, tl.where(nan, 1 << 8, 0))
+                if MODE != THRESHOLD:
+                    found = find_bins(scores, cuts, guide, origin, scale, bins, MODE, SEARCH)
+                elif cut_steps is None:
+                    found = (scores > tl.load(cuts)).to(tl.int32) + 2 * (scores > tl.load(cuts + 1)).to(tl.int32)
+                else:
+                    cut_at = _at(cuts, cut_steps, outer, across, along)
+                    found = (scores > load(cut_at, mask, False)).to(tl.int32)
+                    found += 2 * (scores > load(cut_at + logit_offset, mask, False)).to(tl.int32)
             else:
-                add_ones(cells, across[:, None] * cell_steps[1] + found, valid, 1 if ACROSS == 1 else 0)
-        start += splits * ALONG
+                found, known, _ = judge(scores, 2, None)
+                found, valid = 3 * found, valid & known
+            refused = (live & ~valid).to(tl.int32)
+            flags += refused
+            if MODE == THRESHOLD and not GROUPS:
+                one = tl.where(valid, 1 << (8 * found), 0)
+                negative, positive = tl.where(labels == 0, one, 0), tl.where(labels == 0, 0, one)
+                negatives += negative
+                positives += positive
+                if examples is not None:
+                    plane = out + TALLY + table_size + outer * example_steps[0] + along * example_steps[2]
+                    _add_examples(plane, examples, negative, positive, refused)
+            else:
+                positives += valid.to(tl.int32)
+                found += labels * bins
+                if GROUPS:
+                    found += group * 8
+                if LOCAL_BINS:
+                    local += histogram(found, valid, LOCAL_BINS)
+                else:
+                    add_ones(cells, across[:, None] * cell_steps[1] + found, valid, 1 if ACROSS == 1 else 0)
+            start += splits * ALONG
     if MODE == THRESHOLD and not GROUPS:
         counted = tl.zeros([ACROSS], tl.int32)
         for cell in tl.static_range(8):

@@ -207,7 +207,11 @@ def _plan_entries(job: Job, layout: Layout, tiling: Tiling, programs: int, argum
     strips = height * triton.cdiv(width, tiling.across)
     blocks = triton.cdiv(length, tiling.along)
     splits = max(triton.cdiv(blocks, MOST_BLOCKS), min(blocks, triton.cdiv(programs, strips)))
-    arguments |= {"width": int64(width), "length": int64(length), "splits": int64(splits)}
+    arguments |= {"length": int64(length), "splits": int32(splits)}
+    if tiling.axes[1] != C:
+        arguments["width"] = int64(width)
+    else:  # The number of labels does not vary, so the compiler may know more of it.
+        arguments["width"] = 1 if width == 1 else int32(width, aligned=tiling.across > 1 and width % ALIGNMENT == 0)
     arguments["cell_steps"] = in_order(table_strides(job))
     arguments |= dict.fromkeys(("cut_steps", "logit_offset", "examples", "table_size", "example_steps"))
     if job.mode == THRESHOLD and job.cuts(layout.operands["preds"].tensor.dtype).values.shape[1] > 1:

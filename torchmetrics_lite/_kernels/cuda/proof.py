@@ -30,6 +30,8 @@ def _probe_sizes(job: Job, layout: Layout, tiling: Tiling) -> Strides:
     if job.multiclass:
         # More than any variant unrolls or sums locally, and with the alignment that this one was compiled for.
         sizes[C] = max(tiling.across, 512 if tiling.across == 1 else 64) + ALIGNMENT + classes % ALIGNMENT
+    elif across == C and tiling.across > 1:
+        sizes[C] = ALIGNMENT + (classes % ALIGNMENT or ALIGNMENT)
     return sizes[N], min(sizes[C], classes), sizes[M]
 
 
