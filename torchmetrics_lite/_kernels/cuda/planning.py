@@ -169,7 +169,8 @@ def _row_tiling(job: Job, layout: Layout) -> Tiling:
             return Tiling(axes, 1, wide_rows, dense=dense, aligned=True, unrolled=True, packed=True)
         if not classes_dense:
             aligned = aligned and m % ALIGNMENT == 0
-            return Tiling(axes, 1, wide_rows if aligned else rows, dense=dense, aligned=aligned, unrolled=True)
+            narrow_rows = wide_rows // 4 if preds.element_size() == 2 else wide_rows  # Each score takes a register.
+            return Tiling(axes, 1, wide_rows if aligned else narrow_rows, dense=dense, aligned=aligned, unrolled=True)
     return Tiling(axes, 1, rows, dense=dense, aligned=aligned)
 
 
