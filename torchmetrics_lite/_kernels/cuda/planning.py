@@ -209,7 +209,7 @@ def _plan_entries(job: Job, layout: Layout, tiling: Tiling, programs: int, argum
     blocks = triton.cdiv(length, tiling.along)
     splits = max(triton.cdiv(blocks, MOST_BLOCKS), min(blocks, triton.cdiv(programs, strips)))
     arguments |= {"length": int64(length), "splits": int32(splits)}
-    if tiling.axes[1] != C:
+    if not tiling.dense:  # Samples or positions may lie across.
         arguments["width"] = int64(width)
     else:  # The number of labels does not vary, so the compiler may know more of it.
         arguments["width"] = 1 if width == 1 else int32(width, aligned=tiling.across > 1 and width % ALIGNMENT == 0)
