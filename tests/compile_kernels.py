@@ -72,14 +72,14 @@ class Driver:
 
 def launched(metric, shape, dtype, driver):
     """The variant behind two updates, each of which must be one launch on the batch's own memory."""
-    job, metric = metric._job, metric.clone()
-    job.plans.clear()
+    spec, metric = metric._spec, metric.clone()
+    spec.launches.clear()
     for _ in range(2):
         preds = torch.empty(shape, dtype=dtype)
-        target = torch.empty((shape[0], *shape[2:]) if job.multiclass else shape, dtype=torch.int64)
+        target = torch.empty((shape[0], *shape[2:]) if spec.multiclass else shape, dtype=torch.int64)
         driver.launches.clear()
         with use_backend("triton"):
-            metric.update(preds, target, *[target] * bool(job.groups))
+            metric.update(preds, target, *[target] * bool(spec.groups))
         (launch,) = driver.launches
         assert (launch.arguments["preds"], launch.arguments["target"]) == (preds.data_ptr(), target.data_ptr())
     return launch.built

@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from torchmetrics_lite import _devices, _kernels
-from torchmetrics_lite._statistics.base import job_for
+from torchmetrics_lite._statistics.base import spec_for
 
 aten = torch.ops.aten
 DEVICE = torch.device("cuda", 0)
@@ -155,11 +155,11 @@ def stand_in(float64=True):
     """Yields the device's log. With float64 it counts a batch in one launch as CUDA does; without, it acts as MPS."""
     log = Log()
 
-    def count_in_one_launch(job, preds, target, groups, out, count=_kernels.count):
+    def count_in_one_launch(spec, preds, target, groups, out, count=_kernels.count):
         if not isinstance(out, Remote):
-            return count(job, preds, target, groups, out)
+            return count(spec, preds, target, groups, out)
         launches = [*log.launches, "kernel"]
-        _kernels.reference.count(job, preds, target, groups, out)
+        _kernels.reference.count(spec, preds, target, groups, out)
         log.launches = launches
         return 0, 0
 
@@ -175,8 +175,8 @@ def stand_in(float64=True):
         stack.enter_context(mock.patch.object(torch.cuda, "is_current_stream_capturing", lambda: False))
         stack.enter_context(_Constructors())
         stack.enter_context(_Operations(log, float64))
-        job_for.cache_clear()  # A job holds tensors, of the real device or of this one.
-        stack.callback(job_for.cache_clear)
+        spec_for.cache_clear()  # A spec holds tensors, of the real device or of this one.
+        stack.callback(spec_for.cache_clear)
         yield log
 
 

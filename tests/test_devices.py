@@ -17,9 +17,9 @@ from torchmetrics_lite import (
     SumMetric,
     _devices,
     classification as c,
-    distributed,
 )
-from torchmetrics_lite._statistics.base import job_for
+from torchmetrics_lite._runtime import collectives
+from torchmetrics_lite._statistics.base import spec_for
 
 from .helpers import assert_same, fed
 from .registry import CUTS, REGISTRY, ROWS, Case, every_statistic, rows
@@ -220,7 +220,7 @@ def test_a_first_call_during_capture_is_refused_and_changes_nothing(make, call):
 def test_constants_are_not_made_during_capture():
     with stand_in() as log, capturing():
         with pytest.raises(_devices.CaptureError):
-            job_for(c.BinaryRecall()._statistic, DEVICE)
+            spec_for(c.BinaryRecall()._statistic, DEVICE)
         assert not log.uploads
 
 
@@ -273,4 +273,4 @@ def test_collectives_run_where_the_state_is(wires, monkeypatch, options, backend
 )
 def test_other_backends_and_ranks_that_saw_nothing(monkeypatch, backends, state, bound, wire):
     monkeypatch.setattr(dist, "get_backend_config", lambda group: backends)
-    assert distributed._wire(mock.Mock(bound_device_id=bound), [torch.device(state)]) == torch.device(wire)
+    assert collectives._wire(mock.Mock(bound_device_id=bound), [torch.device(state)]) == torch.device(wire)

@@ -57,8 +57,8 @@ def tilings(monkeypatch):
     """The tilings that the test's batches were given."""
     chosen, choose = [], cuda.choose_tiling
 
-    def record(job, layout):
-        chosen.append(choose(job, layout))
+    def record(spec, layout):
+        chosen.append(choose(spec, layout))
         return chosen[-1]
 
     monkeypatch.setattr(cuda, "choose_tiling", record)

@@ -94,7 +94,7 @@ def check(problem, backend, device):
         # A log-odds may round to either side of an edge: each class keeps its rows, and hardly any change their bin.
         got, want = (state["_table"].cpu() for state in states)
         assert_same(got[:8], want[:8])
-        moved = (got - want)[8:].view(-1, metric._job.bins).cumsum(1)
+        moved = (got - want)[8:].view(-1, metric._spec.bins).cumsum(1)
         assert not moved[:, -1].any()
         assert moved.count_nonzero() <= inputs[0].numel() // 1000 * (arguments["thresholds"] == "auto")
     else:

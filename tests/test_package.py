@@ -15,15 +15,14 @@ PACKAGE = ROOT / "torchmetrics_lite"
 # A module may import those in its own part, and the parts on earlier lines.
 LAYERS = [
     "_devices",
-    "_errors _types _settings _state _frameworks _kernels",
-    "_saving distributed _formulas",
-    "_statistics _plots results",
-    "_families metric",
-    "_questions _dispatch wrappers aggregation",
-    "_builtin",
-    "_sharing",
-    "collection",
+    "_errors _types _settings _state _kernels",
+    "_runtime _formulas",
+    "_statistics _plots results distributed",
+    "_engine",
+    "metric",
+    "wrappers aggregation",
     "classification functional",
+    "collection",
     "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}

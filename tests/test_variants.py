@@ -23,7 +23,7 @@ pytestmark = [
 
 
 def planned(metric, *batch):
-    """The job, layout and tiling that the launcher chooses for each of an update's launches."""
+    """The spec, layout and tiling that the launcher chooses for each of an update's launches."""
     found = []
     with pytest.MonkeyPatch.context() as patch, use_backend("triton"):
         patch.setattr(_kernels.cuda, "proven_kernel", lambda *request: found.append(request) or (lambda *_: None))
@@ -76,10 +76,10 @@ def test_sizes_bring_at_most_three_variants(family):
 @given(problems(40_000))
 def test_a_probe_is_small_and_fits_the_variant_that_it_proves(problem):
     name, arguments, inputs, layouts = problem
-    for job, layout, tiling, launch in planned(getattr(c, name)(**arguments), *map(laid_out, inputs, layouts)):
-        small_job, probe = proof.make_probe(job, layout, tiling)
+    for spec, layout, tiling, launch in planned(getattr(c, name)(**arguments), *map(laid_out, inputs, layouts)):
+        small_spec, probe = proof.make_probe(spec, layout, tiling)
         assert all(operand.tensor.untyped_storage().nbytes() < 1 << 24 for operand in probe.operands.values())
-        arguments = planning.plan(small_job, probe, tiling, torch.zeros(1).long(), 1).arguments
+        arguments = planning.plan(small_spec, probe, tiling, torch.zeros(1).long(), 1).arguments
         del arguments["LOCAL_BINS"]  # A smaller table still fits.
         assert arguments.items() <= launch.arguments.items()
 
@@ -117,7 +117,7 @@ def miscounting(fresh, monkeypatch):
 def triton_by_default(monkeypatch):
     """As for tensors on a GPU."""
     monkeypatch.setattr(_kernels, "_tuned_backend", lambda tensor: "triton")
-    c.MulticlassConfusionMatrix(3)._job.plans.clear()  # The layouts that Numba knows.
+    c.MulticlassConfusionMatrix(3)._spec.launches.clear()  # The layouts that Numba knows.
 
 
 PREDS, TARGET = torch.rand(50, 3, generator=generator()), torch.randint(3, (50,), generator=generator(1))

@@ -48,12 +48,12 @@ def summed(*shape: int, dtype: torch.dtype = torch.int64, lazy: bool = False) ->
 GROWING = Slot(None, "cat")
 
 
-def home(device: torch.device, dtype: torch.dtype) -> torch.device:
+def storage_device(device: torch.device, dtype: torch.dtype) -> torch.device:
     """Where a metric on `device` keeps a tensor of this dtype."""
     return device if dtype != torch.float64 or has_float64(device) else CPU
 
 
-def precise(tensor: Tensor) -> Tensor:
+def to_float64(tensor: Tensor) -> Tensor:
     """The tensor in float64, on the CPU if its own device has none."""
     return (tensor if has_float64(tensor.device) else tensor.cpu()).double()
 
@@ -72,7 +72,7 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
 def initial(slot: Slot, device: torch.device) -> Any:
     if slot.default is None:
         return []
-    device = home(device, slot.default.dtype)
+    device = storage_device(device, slot.default.dtype)
     if slot.zeros:
         return torch.zeros(slot.default.shape, dtype=slot.default.dtype, device=device)
     return transfer(slot.default, device, copy=True)
@@ -162,7 +162,7 @@ class Store:
             self.owned = {name: value for name, value in self.values.items() if isinstance(value, Tensor)}
         else:
             lists = {name: self.values.pop(name) for name in self.lengths() if lists_on_cpu}
-            self.convert(lambda tensor: transfer(tensor, home(device, tensor.dtype)))
+            self.convert(lambda tensor: transfer(tensor, storage_device(device, tensor.dtype)))
             self.values.update(lists)
         self.device, self.captured = device, False
 
@@ -187,7 +187,9 @@ class Store:
             if isinstance(value, Tensor) and own is not None and (own.shape, own.dtype) == (value.shape, value.dtype):
                 self.values[name] = transfer_into(own, value) if own is not value else own
                 return
-            self.values[name] = map_tensors(lambda x: x.detach().to(home(self.device, x.dtype), copy=True), value)
+            self.values[name] = map_tensors(
+                lambda x: x.detach().to(storage_device(self.device, x.dtype), copy=True), value
+            )
         if isinstance(value, Tensor):
             self.owned[name] = self.values[name]
 
@@ -207,7 +209,7 @@ class Store:
     def merge(self, other: "Store") -> None:
         """Adds another state with the same slots, which is left as it was."""
         for name, theirs in other.values.items():
-            theirs = map_tensors(lambda x: x.detach().to(home(self.device, x.dtype)), theirs)
+            theirs = map_tensors(lambda x: x.detach().to(storage_device(self.device, x.dtype)), theirs)
             ours, reduction = self.values.get(name), self.slots[name].reduction
             if isinstance(ours, list) and isinstance(theirs, list):
                 self.values[name] = ours + theirs

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ._errors import InvalidInputError, warn
-from ._state import CPU, GROWING, Slot, precise, summed
+from ._state import CPU, GROWING, Slot, summed, to_float64
 from ._statistics.base import joined, on_host
 from ._statistics.inputs import as_tensor, device_of
 from ._types import BaseOptions, Data
@@ -55,7 +55,7 @@ class _Aggregator(Metric[Tensor]):
             return torch.full((), data, dtype=torch.float64, device=device)
         number = _is_number(data)
         data = as_tensor(type(self).__name__, "value", data, CPU if number else device_of(device, data))
-        tensor = precise(data if self._in_forward else data.detach())
+        tensor = to_float64(data if self._in_forward else data.detach())
         if number and device != CPU:
             return torch.ones((), dtype=torch.float64, device=device) * tensor
         return tensor.to(device)

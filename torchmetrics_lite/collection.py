@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import torch
 from torch import nn
 
-from . import _frameworks
-from ._sharing import Plan, inner
+from ._engine.sharing import Plan, inner
+from ._runtime import frameworks
 from .metric import Metric
 
 if TYPE_CHECKING:
@@ -230,7 +230,7 @@ class MetricCollection(nn.ModuleDict):
 
     def attach(self, engine: Any, name: str) -> None:
         """Runs the collection over each epoch of an Ignite engine. Its results go into `engine.state.metrics`."""
-        _frameworks.attach(self, engine, name)
+        frameworks.attach(self, engine, name)
 
     def plot(self, val: Any = None, ax: Any = None, together: bool = False, *, label: str | None = None) -> Any:
         """A list with each member's plot, or `together` one of all values. `val` may be a list of results."""

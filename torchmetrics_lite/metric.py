@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import TypeVar
 
-from . import _frameworks, _saving, distributed
 from ._errors import warn
-from ._state import CPU, Part, Reduction, Slot, Store, Values, home, map_tensors
+from ._runtime import checkpoint, collectives, frameworks
+from ._state import CPU, Part, Reduction, Slot, Store, Values, map_tensors, storage_device
 from ._types import BaseOptions
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Metric(nn.Module, ABC, Generic[Result]):
         self._synced: tuple[object, Values] | None = None  # Both are dated by the store's stamp.
         self._computed: tuple[object, Any] | None = None
         self._forward_cache: Any = None  # Lightning logs this on each step.
-        _frameworks.announce(Metric)
+        frameworks.announce(Metric)
 
     def __init_subclass__(cls, *, wrap: bool = True, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -201,7 +201,7 @@ class Metric(nn.Module, ABC, Generic[Result]):
         """Adds the state of another metric that counts alike, or its `metric_state`."""
         name, slots = type(self).__name__, self._store.slots
         if isinstance(incoming_state, Metric):
-            if changed := _saving.differences(incoming_state._description(), self._description()):
+            if changed := checkpoint.differences(incoming_state._description(), self._description()):
                 raise ValueError(f"{name}: cannot merge a state that was counted under other settings: {changed}.")
             if not self._description() and not isinstance(incoming_state, type(self)):
                 raise ValueError(f"{name}: cannot merge the state of a {type(incoming_state).__name__}.")
@@ -254,14 +254,17 @@ class Metric(nn.Module, ABC, Generic[Result]):
             store.slots[name] = dataclasses.replace(slot, default=map_tensors(cast, slot.default))
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        _frameworks.announce(Metric)  # Lightning moves a model before it runs it, whenever it was imported.
+        frameworks.announce(Metric)  # Lightning moves a model before it runs it, whenever it was imported.
         device = fn(torch.empty(0, dtype=torch.uint8, device=self.device)).device
         if device != self.device:
             for store in filter(None, (self._store, self._local)):
                 store.move(device, self.compute_on_cpu)
             self._computed = None
             if self._synced is not None:
-                self._synced = self._synced[0], map_tensors(lambda x: x.to(home(device, x.dtype)), self._synced[1])
+                self._synced = (
+                    self._synced[0],
+                    map_tensors(lambda x: x.to(storage_device(device, x.dtype)), self._synced[1]),
+                )
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
 
@@ -274,18 +277,18 @@ class Metric(nn.Module, ABC, Generic[Result]):
     # Ranks
 
     def _distributed(self) -> bool:
-        available = (self.distributed_available_fn or distributed._initialized)()
-        return available and (self.dist_sync_fn is not None or distributed._world_size(self.process_group) > 1)
+        available = (self.distributed_available_fn or collectives.initialized)()
+        return available and (self.dist_sync_fn is not None or collectives.world_size(self.process_group) > 1)
 
     def _can_refuse_now(self) -> bool:
         """One rank that raises alone would leave the others waiting in their next collective."""
-        return distributed._world_size(self.process_group) < 2
+        return collectives.world_size(self.process_group) < 2
 
     def _part(self, store: Store) -> Part:
         return Part(store.slots, store.values, store.device, self.compute_on_cpu and bool(store.lengths()))
 
     def _gather(self, store: Store) -> Values:
-        return distributed._synchronise([self._part(store)], self.process_group, self.dist_sync_fn)[0]
+        return collectives.synchronise([self._part(store)], self.process_group, self.dist_sync_fn)[0]
 
     def _stamp(self) -> object:
         """What dates a cached value. A replayed CUDA graph changes the state without a trace, so nothing keeps."""
@@ -332,7 +335,7 @@ class Metric(nn.Module, ABC, Generic[Result]):
             store, values = self._store, self._store.values
             if (distributed_available or self._distributed)():
                 group, gather = process_group or self.process_group, dist_sync_fn or self.dist_sync_fn
-                (values,) = distributed._synchronise([self._part(store)], group, gather)
+                (values,) = collectives.synchronise([self._part(store)], group, gather)
             self._local, self._store = store, _view(store, values)
 
     def unsync(self, should_unsync: bool = True) -> None:
@@ -384,14 +387,16 @@ class Metric(nn.Module, ABC, Generic[Result]):
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if self._persistent:
-            saved = _saving.save(self._store, self._persistent, self._description(), distributed._rank())
+            saved = checkpoint.save(self._store, self._persistent, self._description(), collectives.own_rank())
             destination.update({prefix + key: tensor for key, tensor in saved.items()})
 
-    def _read_saved(self, state_dict: Mapping[str, Any], prefix: str) -> _saving.Saved | None:
+    def _read_saved(self, state_dict: Mapping[str, Any], prefix: str) -> checkpoint.Saved | None:
         entries = {
-            key[len(prefix) :]: state_dict[key] for key in _saving.own_keys(state_dict, prefix, self._store.slots)
+            key[len(prefix) :]: state_dict[key] for key in checkpoint.own_keys(state_dict, prefix, self._store.slots)
         }
-        return _saving.read(type(self).__name__, entries, self._store.slots, self._description()) if entries else None
+        return (
+            checkpoint.read(type(self).__name__, entries, self._store.slots, self._description()) if entries else None
+        )
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         name, saved = type(self).__name__, self._read_saved(state_dict, prefix)
@@ -400,16 +405,16 @@ class Metric(nn.Module, ABC, Generic[Result]):
             if store.device.type == "meta":
                 store.move(CPU)
             store.reset()
-            if saved.rank == distributed._rank():
+            if saved.rank == collectives.own_rank():
                 for state, value in saved.values.items():
                     store.put(state, value)
                 store.touched, store.updates = saved.touched, saved.updates
                 store.tidy({}, self.compute_on_cpu)
             elif saved.touched:
-                warn(f"{name}: the saved state is rank {saved.rank}'s, so rank {distributed._rank()} starts empty.")
+                warn(f"{name}: the saved state is rank {saved.rank}'s, so rank {collectives.own_rank()} starts empty.")
         elif self._persistent:
             warn(f"{name} is persistent, but the state dict holds no state for it, so it keeps its own.")
-        for key in _saving.own_keys(state_dict, prefix, self._store.slots):
+        for key in checkpoint.own_keys(state_dict, prefix, self._store.slots):
             del state_dict[key]  # torch's own copy, in which it would report these as unexpected
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
@@ -417,7 +422,7 @@ class Metric(nn.Module, ABC, Generic[Result]):
 
     def attach(self, engine: Any, name: str) -> None:
         """Runs the metric over each epoch of an Ignite engine, and puts the result in `engine.state.metrics[name]`."""
-        _frameworks.attach(self, engine, name)
+        frameworks.attach(self, engine, name)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws a result (by default `compute()`) as bars, or a list of results as lines. Returns (figure, axes)."""

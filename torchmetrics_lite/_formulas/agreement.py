@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._settings import Settings
-from .._state import precise
+from .._state import to_float64
 from .counts import Counts, Ratio, as_two_classes
 
 
@@ -30,7 +30,7 @@ def confusion_matrix(readout: Counts | Matrix, settings: Settings) -> Tensor:
     matrix = cells(readout)
     if settings.normalize is None:
         return matrix.clone()
-    matrix = precise(matrix)
+    matrix = to_float64(matrix)
     return Ratio(matrix, _totals(matrix, settings.normalize)).value(0).to(settings.dtype)
 
 
@@ -62,7 +62,7 @@ def cohen_kappa(readout: Counts | Matrix, settings: Settings) -> Tensor:
     if isinstance(readout, Counts):
         counts = as_two_classes(readout) if settings.task == "binary" else readout
         return _covariance(counts) / ((counts.tp + counts.fn) * (counts.tn + counts.fn)).sum(-1)
-    matrix = precise(readout.cells)
+    matrix = to_float64(readout.cells)
     classes = torch.arange(matrix.shape[-1], device=matrix.device)
     cost = (classes[:, None] - classes).abs() ** (2 if settings.weights == "quadratic" else 1)
     chance = _totals(matrix, "true") * _totals(matrix, "pred") / _totals(matrix, "all")

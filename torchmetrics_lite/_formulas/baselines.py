@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from .._settings import Settings
-from .._state import precise
+from .._state import to_float64
 from .agreement import Matrix
 from .counts import Counts, without_ignored_class
 
@@ -41,5 +41,5 @@ def guessed_counts(counts: Counts, strategy: str, settings: Settings) -> Counts:
 
 
 def guessed_matrix(matrix: Matrix, strategy: str, settings: Settings) -> Matrix:
-    support = precise(matrix.cells.sum(-1))
+    support = to_float64(matrix.cells.sum(-1))
     return Matrix(support[:, None] * _guesses(support, strategy, settings))

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .._devices import CaptureError
 from . import reference
-from .job import BAD, NAN, Job
+from .spec import BAD, NAN, KernelSpec
 
 _MODULES = {"torch": "reference", "numba": "cpu", "triton": "cuda"}
 _forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
@@ -87,51 +87,51 @@ def _readable(preds: Any, target: Any) -> bool:
     return type(preds) is Tensor and type(target) is Tensor and not (preds.is_neg() or target.is_neg())
 
 
-def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> tuple[int, int]:
+def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> tuple[int, int]:
     """Adds a batch to `out`. Returns its bad and its NaN rows if the host knows them without waiting, else zeros."""
     if torch.compiler.is_compiling():
-        reference.count(job, preds, target, groups, out)
+        reference.count(spec, preds, target, groups, out)
         return 0, 0
     name = backend_for(preds) if _readable(preds, target) and (groups is None or _readable(groups, groups)) else "torch"
     before = out[BAD : NAN + 1].clone() if name != "numba" and out.is_cpu else None
     try:
-        left_out: tuple[int, int] | None = _load(name).count(job, preds, target, groups, out)
+        left_out: tuple[int, int] | None = _load(name).count(spec, preds, target, groups, out)
     except Exception as error:
         if name == "torch":
             raise
         _fall_back(name, error)
-        return count(job, preds, target, groups, out)
+        return count(spec, preds, target, groups, out)
     if before is not None:
         bad, nan = (out[BAD : NAN + 1] - before).tolist()
         return bad, nan
     return left_out or (0, 0)
 
 
-def count_again(job: Job, preds: Any, target: Any, out: Tensor) -> bool:
+def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -> bool:
     """Counts a batch that is laid out like an earlier one, and so needs no checks. False if nothing was counted.
 
     For a small batch those checks cost more than the kernel. One with rows to leave out is for `count` to report.
     """
-    if not job.plans or _forced.get() or not _readable(preds, target):
+    if not spec.launches or _forced.get() or not _readable(preds, target):
         return False
     on_cpu = preds.is_cpu and target.is_cpu and out.is_cpu
     name = "numba" if on_cpu else "triton"
     if name in _failed:
         return False
-    if not (preds.numel() < 1 << 16 if on_cpu else preds.device == target.device == out.device == job.device):
+    if not (preds.numel() < 1 << 16 if on_cpu else preds.device == target.device == out.device == spec.device):
         return False
     try:
-        left_out = _load(name).count(job, preds, target, None, out, True)
+        left_out = _load(name).count(spec, preds, target, None, out, True)
     except RuntimeError:  # It has no strides or no memory of its own.
         return False
     if left_out is not None and left_out != (0, 0):
-        take_back(job, preds, target, None, out)
+        take_back(spec, preds, target, None, out)
     return bool(left_out == (0, 0))
 
 
-def take_back(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
+def take_back(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
     """Undoes `count`. Counting again into the negated table needs no second table."""
-    count(job, preds, target, groups, out.neg_())
+    count(spec, preds, target, groups, out.neg_())
     out.neg_()
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from torch import Tensor
 
-from .job import Job
+from .spec import KernelSpec
 
 Plan = TypeVar("Plan")
 Strides = tuple[int, int, int]
@@ -23,19 +23,19 @@ def strides(tensor: Tensor, class_axis: bool) -> Strides | None:
     return steps[0], steps[1] if class_axis else 0, trailing[-1][1] if trailing else 0
 
 
-def batch_strides(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> list[Strides] | None:
+def batch_strides(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> list[Strides] | None:
     """Strides of preds, target and groups, or None if one of them needs a copy."""
     found = [
-        strides(preds, job.has_scores(preds, target) if job.multiclass else job.class_axis),
-        strides(target, job.class_axis),
+        strides(preds, spec.has_scores(preds, target) if spec.multiclass else spec.class_axis),
+        strides(target, spec.class_axis),
         (0, 0, 0) if groups is None else strides(groups, False),
     ]
     return None if None in found else [steps for steps in found if steps is not None]
 
 
-def table_strides(job: Job) -> Strides:
+def table_strides(spec: KernelSpec) -> Strides:
     """How far the first cell moves along N, C and M."""
-    return job.table_size if job.per_sample else 0, job.class_step, 0
+    return spec.table_size if spec.per_sample else 0, spec.class_step, 0
 
 
 def example_strides(sizes: Strides) -> Strides:
@@ -48,8 +48,8 @@ def layout_key(preds: Tensor, target: Tensor, groups: Tensor | None) -> Hashable
     return key if groups is None else (key, groups.stride(), groups.dtype)
 
 
-def remember(job: Job, key: Hashable, plan: Plan) -> Plan:
-    if len(job.plans) >= _MOST_PLANS:
-        job.plans.clear()
-    job.plans[key] = plan
+def remember(spec: KernelSpec, key: Hashable, plan: Plan) -> Plan:
+    if len(spec.launches) >= _MOST_PLANS:
+        spec.launches.clear()
+    spec.launches[key] = plan
     return plan

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .._devices import has_float64
-from .job import (
+from .spec import (
     COUNTS,
     EXAMPLE_CELLS,
     HIGH,
@@ -19,19 +19,19 @@ from .job import (
     REFUSED,
     TALLY,
     THRESHOLD,
-    Job,
+    KernelSpec,
 )
 
 
 class Rows(NamedTuple):
-    """A screened piece of a batch. All but `preds` have a class axis of 1 in a multiclass job."""
+    """A screened piece of a batch. All but `preds` have a class axis of 1 in a multiclass spec."""
 
     preds: Tensor  # (n, C, m): float32 or float64 scores, or int64 labels
     labels: Tensor  # int64, and 0 where not valid
     valid: Tensor
     refused: Tensor  # left out, but not through ignore_index
     nan: Tensor  # refused for a NaN score
-    slots: Tensor | int  # which table, or which example, each row belongs to
+    table_index: Tensor | int  # which table, or which example, each row belongs to
     weights: Tensor  # 0 where not valid; int64 ones unless the batch is weighted
     tally: Tensor  # COUNTED to FAR
 
@@ -65,58 +65,58 @@ def evidence_of(scores: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def screen(
-    job: Job, preds: Tensor, target: Tensor, groups: Tensor | None = None, weight: Tensor | None = None
+    spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None = None, weight: Tensor | None = None
 ) -> Iterator[Rows]:
     """Judges a batch in pieces, so that scratch memory does not grow with it."""
-    n, c, m = job.extent(preds, target)
-    scored = job.has_scores(preds, target)
-    shape = (n, 1 if job.multiclass else c, m)
+    n, c, m = spec.extent(preds, target)
+    scored = spec.has_scores(preds, target)
+    shape = (n, 1 if spec.multiclass else c, m)
     preds, target = preds.reshape(n, c, m), target.reshape(shape)
     groups = None if groups is None else groups.reshape(shape)
     weight = None if weight is None else weight.reshape(shape)
-    slots = None
-    if job.per_sample or job.examples:
-        slots = torch.arange(n * m if job.examples else n, device=preds.device).view(n, 1, -1).expand(shape)
-    operands = (groups, weight, slots)
+    table_index = None
+    if spec.per_sample or spec.examples:
+        table_index = torch.arange(n * m if spec.examples else n, device=preds.device).view(n, 1, -1).expand(shape)
+    operands = (groups, weight, table_index)
     most = 1 << (18 if preds.is_cpu else 24)
     if torch.compiler.is_compiling() or n * c * m <= most:
-        yield _screen(job, scored, preds, target, *operands)
+        yield _screen(spec, scored, preds, target, *operands)
         return
     across = min(m, max(1, most // c))
     down = max(1, most // (c * across))
     for i in range(0, n, down):
         for j in range(0, m, across):
             piece = (slice(i, i + down), slice(None), slice(j, j + across))
-            yield _screen(job, scored, preds[piece], target[piece], *(x if x is None else x[piece] for x in operands))
+            yield _screen(spec, scored, preds[piece], target[piece], *(x if x is None else x[piece] for x in operands))
 
 
 def _screen(
-    job: Job,
+    spec: KernelSpec,
     scored: bool,
     preds: Tensor,
     target: Tensor,
     groups: Tensor | None,
     weight: Tensor | None,
-    slots: Tensor | None,
+    table_index: Tensor | None,
 ) -> Rows:
-    limit = job.limit(preds.shape[1] if scored else None)
+    limit = spec.limit(preds.shape[1] if scored else None)
     labels, good = read_labels(target, limit)
     if groups is not None:
-        slots, known = read_labels(groups, job.groups)
+        table_index, known = read_labels(groups, spec.groups)
         good = good & known
     if weight is not None:
         good = good & usable(weight)
-    live = torch.ones_like(good) if job.ignore_index is None else not_ignored(target, job.ignore_index)
+    live = torch.ones_like(good) if spec.ignore_index is None else not_ignored(target, spec.ignore_index)
     good = good & live
     outside = far = None
     if scored:
         preds = widen(preds)
-        nan = good & (~(preds.amax(1, keepdim=True) > -torch.inf) if job.multiclass else preds.isnan())
+        nan = good & (~(preds.amax(1, keepdim=True) > -torch.inf) if spec.multiclass else preds.isnan())
         valid = good & ~nan
-        if job.evidence:
+        if spec.evidence:
             outside, far = evidence_of(preds)
-            if job.from_logits is False:
-                valid = valid & ~(outside.any(1, keepdim=True) if job.multiclass else outside)
+            if spec.from_logits is False:
+                valid = valid & ~(outside.any(1, keepdim=True) if spec.multiclass else outside)
     else:
         preds, known = read_labels(preds, limit)
         valid, nan = good & known, torch.zeros_like(good)
@@ -125,7 +125,7 @@ def _screen(
     evidence = [torch.zeros_like(nans) if mask is None else (mask & valid).sum() for mask in (outside, far)]
     tally = torch.stack([valid.sum(), refused.sum() - nans, nans, *evidence])
     weights = valid.long() if weight is None else torch.where(valid, weight.double(), 0)
-    return Rows(preds, labels * valid, valid, refused, nan, 0 if slots is None else slots, weights, tally)
+    return Rows(preds, labels * valid, valid, refused, nan, 0 if table_index is None else table_index, weights, tally)
 
 
 def settle_infinities(logits: Tensor) -> Tensor:
@@ -148,74 +148,74 @@ def log_odds(logits: Tensor) -> Tensor:
     return odds.scatter_(1, winner, top - second - rest.log()).to(logits.dtype)
 
 
-def predict(job: Job, rows: Rows) -> Tensor:
+def predict(spec: KernelSpec, rows: Rows) -> Tensor:
     """The class that each multiclass row predicts: its target if that is in the top k, else its argmax."""
     if not rows.preds.is_floating_point():
         return rows.preds
     best = rows.preds.max(1, keepdim=True).indices
-    if job.top_k == 1:
+    if spec.top_k == 1:
         return best
     own = rows.preds.gather(1, rows.labels)
     ahead = torch.where(_classes(rows) < rows.labels, rows.preds >= own, rows.preds > own)
-    return torch.where(ahead.sum(1, keepdim=True) < job.top_k, rows.labels, best)
+    return torch.where(ahead.sum(1, keepdim=True) < spec.top_k, rows.labels, best)
 
 
 def _classes(rows: Rows) -> Tensor:
     return torch.arange(rows.preds.shape[1], device=rows.preds.device).view(1, -1, 1)
 
 
-def _bin(job: Job, scores: Tensor) -> Tensor:
-    if job.mode == THRESHOLD:
+def _bin(spec: KernelSpec, scores: Tensor) -> Tensor:
+    if spec.mode == THRESHOLD:
         if not scores.is_floating_point():
             return 3 * scores
-        probability, logit = job.cuts(scores.dtype).values.to(scores.device).view(2, 1, -1, 1)
+        probability, logit = spec.cuts(scores.dtype).values.to(scores.device).view(2, 1, -1, 1)
         return torch.add((scores > probability).long(), scores > logit, alpha=2)
-    edges = job.cuts(scores.dtype).values[: job.bins - 1].to(scores.device)
-    scores = scores if job.mode == HISTOGRAM else scores.to(edges.dtype)
+    edges = spec.cuts(scores.dtype).values[: spec.bins - 1].to(scores.device)
+    scores = scores if spec.mode == HISTOGRAM else scores.to(edges.dtype)
     return torch.bucketize(scores.contiguous(), edges, right=True)
 
 
-def _cells(job: Job, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+def _cells(spec: KernelSpec, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
     """Pairs of cells, of `size` in all, and what to add to them."""
-    first = TALLY if job.examples else TALLY + rows.slots * job.table_size
-    if job.mode == MATRIX:
-        yield first + rows.labels * job.classes + predict(job, rows), rows.weights
-    elif job.mode == COUNTS:
-        predicted = predict(job, rows)
+    first = TALLY if spec.examples else TALLY + rows.table_index * spec.table_size
+    if spec.mode == MATRIX:
+        yield first + rows.labels * spec.classes + predict(spec, rows), rows.weights
+    elif spec.mode == COUNTS:
+        predicted = predict(spec, rows)
         miss = predicted != rows.labels
-        yield first + rows.labels * job.class_step + 2 * miss, rows.weights
-        yield first + predicted * job.class_step + 1, rows.weights * miss
-    elif not job.multiclass:
-        cells = job.bins * rows.labels + _bin(job, rows.preds)
-        yield first + _classes(rows) * job.class_step + cells, rows.weights
-        if job.examples:
+        yield first + rows.labels * spec.class_step + 2 * miss, rows.weights
+        yield first + predicted * spec.class_step + 1, rows.weights * miss
+    elif not spec.multiclass:
+        cells = spec.bins * rows.labels + _bin(spec, rows.preds)
+        yield first + _classes(rows) * spec.class_step + cells, rows.weights
+        if spec.examples:
             # An example's entries all have its weight, so they are counted without.
-            end = TALLY + job.table_size
+            end = TALLY + spec.table_size
             planes = cells.where(rows.valid, REFUSED) * ((size - end) // EXAMPLE_CELLS)
-            yield end + planes + rows.slots, (rows.valid | rows.refused).to(rows.weights.dtype)
+            yield end + planes + rows.table_index, (rows.valid | rows.refused).to(rows.weights.dtype)
     else:
         classes = _classes(rows)
-        first = first + classes * job.class_step + job.bins * (rows.labels == classes)
-        if job.from_logits is False:
-            yield first + _bin(job, rows.preds), rows.weights
+        first = first + classes * spec.class_step + spec.bins * (rows.labels == classes)
+        if spec.from_logits is False:
+            yield first + _bin(spec, rows.preds), rows.weights
             return
-        if job.two_tables:
+        if spec.two_tables:
             # A row that proves the stream to be logits is of no use to the probability table.
             plausible = ((rows.preds >= LOW) & (rows.preds <= HIGH)).all(1, keepdim=True)
-            yield first + _bin(job, rows.preds), rows.weights * plausible
-        yield first + job.two_tables * job.table_size + _bin(job, log_odds(rows.preds)), rows.weights
+            yield first + _bin(spec, rows.preds), rows.weights * plausible
+        yield first + spec.two_tables * spec.table_size + _bin(spec, log_odds(rows.preds)), rows.weights
 
 
-def add_rows(job: Job, rows: Rows, out: Tensor) -> None:
+def add_rows(spec: KernelSpec, rows: Rows, out: Tensor) -> None:
     """Adds the rows' weights to the table in `out`, but not their tally."""
-    for cells, weights in _cells(job, rows, len(out)):
+    for cells, weights in _cells(spec, rows, len(out)):
         out.index_add_(0, cells.flatten(), weights.expand_as(cells).flatten())
 
 
-def count(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
-    for rows in screen(job, preds, target, groups):
+def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
+    for rows in screen(spec, preds, target, groups):
         out[: len(rows.tally)] += rows.tally
-        add_rows(job, rows, out)
+        add_rows(spec, rows, out)
 
 
 def rank(scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:

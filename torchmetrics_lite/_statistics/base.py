@@ -15,13 +15,13 @@ from .. import _kernels
 from .._devices import concatenate, has_float64, refuse_during_capture
 from .._errors import InvalidInputError
 from .._kernels import reference
-from .._kernels.job import ANY_CLASS, BAD, COUNTS, NAN, OUTSIDE, TALLY, THRESHOLD, Job
+from .._kernels.spec import ANY_CLASS, BAD, COUNTS, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
 from .._settings import Settings
-from .._state import Slot, Values, home, summed
+from .._state import Slot, Values, storage_device, summed
 from . import inputs
 from .inputs import Batch
 
-TABLE = "_table"  # int64: the tally, then the job's table if it has a fixed size
+TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed size
 WEIGHTED = "_weighted"  # float64: the same table for weighted batches
 SUMS = "_sums"  # float64
 
@@ -33,7 +33,7 @@ _REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.i
 _MOST_BYTES = 8 << 30
 
 
-class Stream(NamedTuple):
+class ScoreEvidence(NamedTuple):
     """What is known of all scores so far, which decides how any of them are read."""
 
     tally: list[int] | Tensor  # left on the device where fetching it would wait
@@ -79,7 +79,7 @@ class Statistic(ABC):
 
     @property
     def kernel_only(self) -> bool:
-        """Whether an unweighted batch goes to the job's kernel, and nothing else happens."""
+        """Whether an unweighted batch goes to the spec's kernel, and nothing else happens."""
         return type(self).stage is Tabulated.stage
 
     def cells(self) -> int:
@@ -92,14 +92,14 @@ class Statistic(ABC):
     def slots(self) -> dict[str, Slot]:
         return {TABLE: summed(TALLY + self.cells())}
 
-    def job(self, device: torch.device) -> Job:
+    def spec(self, device: torch.device) -> KernelSpec:
         """By default, one that does no more than judge rows."""
-        return self._job(device, COUNTS if self.task == "multiclass" else THRESHOLD, pooled=True)
+        return self._spec(device, COUNTS if self.task == "multiclass" else THRESHOLD, pooled=True)
 
-    def _job(self, device: torch.device, mode: int, **fields: Any) -> Job:
+    def _spec(self, device: torch.device, mode: int, **fields: Any) -> KernelSpec:
         multiclass, multilabel = self.task == "multiclass", self.task == "multilabel"
         classes = self.classes or ANY_CLASS
-        return Job(device, mode, classes, multiclass, multilabel, self.ignore_index, self.from_logits, **fields)
+        return KernelSpec(device, mode, classes, multiclass, multilabel, self.ignore_index, self.from_logits, **fields)
 
     def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
         """Checks shapes and dtypes. `device` is for inputs that are not tensors yet."""
@@ -133,22 +133,22 @@ class Statistic(ABC):
         )
 
     @abstractmethod
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
         """Begins to add a batch that is not empty. Whatever this changes in `values`, `withdraw` takes back."""
 
-    def withdraw(self, job: Job, values: Values, batch: Batch) -> None:  # noqa: B027
+    def withdraw(self, spec: KernelSpec, values: Values, batch: Batch) -> None:  # noqa: B027
         """Takes back a staged batch."""
 
     @abstractmethod
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Any:
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
         """The state as formulas take it."""
 
-    def logits(self, stream: Stream, evidence: int = OUTSIDE) -> Tensor | bool:
+    def logits(self, evidence: ScoreEvidence, cell: int = OUTSIDE) -> Tensor | bool:
         """Whether the scores are read as logits. A tensor lies where the formulas run."""
         if self.from_logits is not None:
             return self.from_logits
-        outside = stream.tally[evidence] > 0
-        return outside.to(home(outside.device, torch.float64)) if isinstance(outside, Tensor) else outside
+        outside = evidence.tally[cell] > 0
+        return outside.to(storage_device(outside.device, torch.float64)) if isinstance(outside, Tensor) else outside
 
 
 @dataclass(frozen=True)
@@ -158,27 +158,27 @@ class Tabulated(Statistic):
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {WEIGHTED: summed(TALLY + self.cells(), dtype=torch.float64, lazy=True)}
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
         preds, target, weight, groups = batch
         if weight is None:
-            bad, nan = _kernels.count(job, preds, target, groups, values[TABLE])
+            bad, nan = _kernels.count(spec, preds, target, groups, values[TABLE])
             return bad, nan, None
 
         def commit() -> None:
             if WEIGHTED not in values:
                 with torch.inference_mode(False):
                     values[WEIGHTED] = torch.zeros_like(values[TABLE], dtype=torch.float64)
-            add_weighted(job, batch, values[TABLE], values[WEIGHTED])
+            add_weighted(spec, batch, values[TABLE], values[WEIGHTED])
 
         # Subtracting floats would not restore the state exactly, so a weighted batch is judged beforehand.
         tallies = (
-            [rows.tally for rows in reference.screen(job, preds, target, groups, weight)] if on_host(preds) else []
+            [rows.tally for rows in reference.screen(spec, preds, target, groups, weight)] if on_host(preds) else []
         )
         return *(flaws(torch.stack(tallies).sum(0)) if tallies else (0, 0)), commit
 
-    def withdraw(self, job: Job, values: Values, batch: Batch) -> None:
+    def withdraw(self, spec: KernelSpec, values: Values, batch: Batch) -> None:
         if batch.weight is None:
-            _kernels.take_back(job, batch.preds, batch.target, batch.extra, values[TABLE])
+            _kernels.take_back(spec, batch.preds, batch.target, batch.extra, values[TABLE])
 
     def table(self, values: Values) -> Tensor:
         """int64, or float64 if any rows were weighted."""
@@ -191,10 +191,10 @@ def _usual(data: Any) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def job_for(statistic: Statistic, device: torch.device) -> Job:
+def spec_for(statistic: Statistic, device: torch.device) -> KernelSpec:
     refuse_during_capture(device)
     with torch.inference_mode(False):
-        return statistic.job(device)
+        return statistic.spec(device)
 
 
 def on_host(tensor: Tensor) -> bool:
@@ -211,20 +211,20 @@ def flaws(tally: Tensor) -> tuple[int, int]:
     return bad, nan
 
 
-def add_weighted(job: Job, batch: Batch, tally: Tensor, table: Tensor) -> None:
-    for rows in reference.screen(job, batch.preds, batch.target, batch.extra, batch.weight):
+def add_weighted(spec: KernelSpec, batch: Batch, tally: Tensor, table: Tensor) -> None:
+    for rows in reference.screen(spec, batch.preds, batch.target, batch.extra, batch.weight):
         tally[: len(rows.tally)] += rows.tally
-        reference.add_rows(job, rows, table)
+        reference.add_rows(spec, rows, table)
 
 
-def counted(job: Job, batch: Batch) -> tuple[Tensor, Tensor]:
+def counted(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
     """A batch's own tally and table."""
-    out = torch.zeros(job.size(batch.preds, batch.target), dtype=torch.int64, device=batch.preds.device)
+    out = torch.zeros(spec.size(batch.preds, batch.target), dtype=torch.int64, device=batch.preds.device)
     if batch.weight is None:
-        _kernels.count(job, batch.preds, batch.target, batch.extra, out)
+        _kernels.count(spec, batch.preds, batch.target, batch.extra, out)
         return out[:TALLY], out[TALLY:]
     table = torch.zeros_like(out, dtype=torch.float64)
-    add_weighted(job, batch, out, table)
+    add_weighted(spec, batch, out, table)
     return out[:TALLY], table[TALLY:]
 
 
@@ -263,7 +263,7 @@ def joined(pieces: list[Tensor] | Tensor, empty: tuple[int, ...], dtype: torch.d
     if isinstance(pieces, Tensor):
         return pieces
     if not pieces:
-        return torch.empty((0, *empty), dtype=dtype, device=home(device, dtype))
+        return torch.empty((0, *empty), dtype=dtype, device=storage_device(device, dtype))
     return pieces[0] if len(pieces) == 1 else concatenate(pieces)
 
 

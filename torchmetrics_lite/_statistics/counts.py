@@ -11,11 +11,11 @@ from .._errors import InvalidInputError
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
 from .._kernels.bins import plain_cuts
-from .._kernels.job import COUNTS, MATRIX, TALLY, THRESHOLD, Job
+from .._kernels.spec import COUNTS, MATRIX, TALLY, THRESHOLD, KernelSpec
 from .._settings import Settings
-from .._state import GROWING, Slot, Values, home, precise
+from .._state import GROWING, Slot, Values, storage_device, to_float64
 from . import inputs
-from .base import TABLE, WEIGHTED, Staged, Statistic, Stream, Tabulated, choose, counted, joined, logit, staged
+from .base import TABLE, WEIGHTED, ScoreEvidence, Staged, Statistic, Tabulated, choose, counted, joined, logit, staged
 from .inputs import Batch
 
 SAMPLES = "_samples"
@@ -43,15 +43,15 @@ class Thresholded(Statistic):
             return Statistic._fit(self, owner, preds, target)
         return inputs.fit_multiclass(owner, preds, target, self.classes, self.top_k > 1)
 
-    def _counting_job(self, device: torch.device, **fields: Any) -> Job:
+    def _counting_spec(self, device: torch.device, **fields: Any) -> KernelSpec:
         if self.task == "multiclass":
-            return self._job(device, COUNTS, top_k=self.top_k, evidence=self.from_logits is False, **fields)
-        return self._job(device, THRESHOLD, **threshold_cuts(self.threshold, self.raw, device), **fields)
+            return self._spec(device, COUNTS, top_k=self.top_k, evidence=self.from_logits is False, **fields)
+        return self._spec(device, THRESHOLD, **threshold_cuts(self.threshold, self.raw, device), **fields)
 
     def _counts(self, table: Any, logits: Tensor | bool) -> Counts:
         """Counts from a tensor or an array whose last axis holds one class's cells."""
         if isinstance(table, Tensor):
-            weighted, cells = table.is_floating_point(), precise(table.movedim(-1, 0).contiguous())
+            weighted, cells = table.is_floating_point(), to_float64(table.movedim(-1, 0).contiguous())
         else:
             weighted, cells = False, table.T.astype(np.float64, order="C")
         if self.task == "multiclass":
@@ -73,7 +73,7 @@ def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device
     cuts = np.array([threshold, threshold if raw else [logit(x) for x in threshold]])
     with np.errstate(over="ignore"):
         single = plain_cuts(cuts.astype(np.float32), device)
-    return {"single": single, "double": plain_cuts(cuts, home(device, torch.float64))}
+    return {"single": single, "double": plain_cuts(cuts, storage_device(device, torch.float64))}
 
 
 def require_sample_axes(owner: str, task: str, target: Tensor) -> None:
@@ -91,12 +91,12 @@ class ClassCounts(Thresholded, Tabulated):
     def cells(self) -> int:
         return (3 if self.task == "multiclass" else 8) * (self.classes or 1) * (self.groups or 1)
 
-    def job(self, device: torch.device) -> Job:
-        return self._counting_job(device, pooled=self.classes is None, groups=self.groups)
+    def spec(self, device: torch.device) -> KernelSpec:
+        return self._counting_spec(device, pooled=self.classes is None, groups=self.groups)
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Counts:
-        one_class, logits = self.task == "binary" and not self.groups, self.logits(stream)
-        if not stream.arrays or job.table_size > _MOST_AS_ARRAYS or WEIGHTED in values:
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Counts:
+        one_class, logits = self.task == "binary" and not self.groups, self.logits(evidence)
+        if not evidence.arrays or spec.table_size > _MOST_AS_ARRAYS or WEIGHTED in values:
             table = self.table(values)
         elif one_class:
             cells, unread = values[TABLE].tolist(), 1 if logits else 2  # Even arrays are slow beside eight numbers.
@@ -106,7 +106,7 @@ class ClassCounts(Thresholded, Tabulated):
             return Counts(tp, fp, tn, fn)  # type: ignore[arg-type]
         else:
             table = values[TABLE].numpy(force=True)[TALLY:]
-        return self._counts(table if one_class else table.reshape(-1, job.cells), logits)
+        return self._counts(table if one_class else table.reshape(-1, spec.cells), logits)
 
 
 @dataclass(frozen=True)
@@ -130,22 +130,22 @@ class SampleCounts(Thresholded):
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {SAMPLES: GROWING}
 
-    def job(self, device: torch.device) -> Job:
-        return self._counting_job(device, pooled=self.classes is None, per_sample=True)
+    def spec(self, device: torch.device) -> KernelSpec:
+        return self._counting_spec(device, pooled=self.classes is None, per_sample=True)
 
     def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         preds, target = super()._fit(owner, preds, target)
         require_sample_axes(owner, self.task, target)
         return preds, target
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
-        tally, table = counted(job, batch)
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+        tally, table = counted(spec, batch)
         return staged(values, {TABLE: tally, SAMPLES: [table.view(len(batch.target), -1)]})
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Counts:
-        table = joined(values[SAMPLES], (job.table_size,), torch.int64, job.device)
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Counts:
+        table = joined(values[SAMPLES], (spec.table_size,), torch.int64, spec.device)
         return self._counts(
-            table if self.task == "binary" else table.unflatten(1, (-1, job.cells)), self.logits(stream)
+            table if self.task == "binary" else table.unflatten(1, (-1, spec.cells)), self.logits(evidence)
         )
 
 
@@ -161,8 +161,8 @@ class ConfusionTable(Tabulated):
     def cells(self) -> int:
         return (self.classes or 0) ** 2
 
-    def job(self, device: torch.device) -> Job:
-        return self._job(device, MATRIX, evidence=self.from_logits is False)
+    def spec(self, device: torch.device) -> KernelSpec:
+        return self._spec(device, MATRIX, evidence=self.from_logits is False)
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Matrix:
-        return Matrix(self.table(values).view(job.classes, job.classes))
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Matrix:
+        return Matrix(self.table(values).view(spec.classes, spec.classes))

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from .._formulas.curves import Curve, Ranking
 from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
-from .._kernels.job import DOUBLE, HISTOGRAM, OCTAVES, Job
+from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, KernelSpec
 from .._settings import Settings
-from .._state import CPU, Values, home, precise
-from .base import TABLE, WEIGHTED, Staged, Stream, Tabulated, choose, logit
+from .._state import CPU, Values, storage_device, to_float64
+from .base import TABLE, WEIGHTED, ScoreEvidence, Staged, Tabulated, choose, logit
 from .inputs import Batch
 
 _AUTO_BINS = 1 << 16
@@ -41,14 +41,14 @@ class _Histogram(Tabulated):
     def _tables(self) -> int:
         return (self.classes or 1) * (2 if self.task == "multiclass" and self.from_logits is None else 1)
 
-    def _at_or_above(self, job: Job, values: Values, logits: Tensor | bool) -> Tensor:
+    def _at_or_above(self, spec: KernelSpec, values: Values, logits: Tensor | bool) -> Tensor:
         """For (class, target), the rows in the highest bin, in the two highest, and so on."""
-        tables = self.table(values).view(1 + job.two_tables, -1, 2, job.bins)
-        table = choose(logits, tables.__getitem__) if job.two_tables else tables[0]
-        return precise(table[0] if self.task == "binary" else table).flip(-1).cumsum(-1)
+        tables = self.table(values).view(1 + spec.two_tables, -1, 2, spec.bins)
+        table = choose(logits, tables.__getitem__) if spec.two_tables else tables[0]
+        return to_float64(table[0] if self.task == "binary" else table).flip(-1).cumsum(-1)
 
-    def _logits(self, stream: Stream, settings: Settings) -> Tensor | bool:
-        return settings.normalization is not None and self.logits(stream)
+    def _logits(self, evidence: ScoreEvidence, settings: Settings) -> Tensor | bool:
+        return settings.normalization is not None and self.logits(evidence)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Histogram(_Histogram):
         count = self.thresholds if isinstance(self.thresholds, int) else len(self.thresholds)
         return self._tables * 2 * (count * (2 if self.from_logits is None else 1) + 1)
 
-    def job(self, device: torch.device) -> Job:
+    def spec(self, device: torch.device) -> KernelSpec:
         if isinstance(self.thresholds, int):
             given = torch.linspace(0, 1, self.thresholds, dtype=torch.float32, device=CPU).double().numpy()
         else:
@@ -77,21 +77,23 @@ class Histogram(_Histogram):
         notes = {"places": places, "readings": readings}
         if (np.diff(given) < 0).any():
             notes["order"] = np.argsort(order)
-        uploaded = {name: upload(array, home(device, torch.float64)) for name, array in notes.items()}
-        return self._job(device, HISTOGRAM, bins=len(merged) + 1, single=single, double=double, notes=uploaded)
+        uploaded = {name: upload(array, storage_device(device, torch.float64)) for name, array in notes.items()}
+        return self._spec(device, HISTOGRAM, bins=len(merged) + 1, single=single, double=double, notes=uploaded)
 
     def _cuts(self, merged: np.ndarray, dtype: type, device: torch.device) -> Cuts:
         cuts: np.ndarray = merged.astype(dtype)
-        return guided_cuts(np.nextafter(cuts, dtype(np.inf)) if self.strict else cuts, home(device, torch.float64))
+        return guided_cuts(
+            np.nextafter(cuts, dtype(np.inf)) if self.strict else cuts, storage_device(device, torch.float64)
+        )
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Ranking:
-        logits = self._logits(stream, settings)
-        above = self._at_or_above(job, values, logits)
-        places, cuts = (choose(logits, job.notes[name].__getitem__) for name in ("places", "readings"))
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
+        logits = self._logits(evidence, settings)
+        above = self._at_or_above(spec, values, logits)
+        places, cuts = (choose(logits, spec.notes[name].__getitem__) for name in ("places", "readings"))
         found = above.index_select(-1, places)
         fp, tp = (found * (cuts < torch.inf) if self.strict else found).unbind(-2)
         negatives, positives = above[..., -1:].unbind(-2)
-        given, order = job.notes["readings"][0], job.notes.get("order")
+        given, order = spec.notes["readings"][0], spec.notes.get("order")
         curve = Curve(cuts, tp, fp, positives, negatives, logits, settings.thresholds_dtype, given, order, binned=True)
         return _Binned(curve, WEIGHTED in values)
 
@@ -108,9 +110,9 @@ class AutoHistogram(_Histogram):
     def cells(self) -> int:
         return self._tables * 2 * self._bins
 
-    def job(self, device: torch.device) -> Job:
+    def spec(self, device: torch.device) -> KernelSpec:
         edges = octave_edges(self._bins)
-        cuts = plain_cuts(edges[1:], home(device, torch.float64))
+        cuts = plain_cuts(edges[1:], storage_device(device, torch.float64))
         # The lowest float32 number in each bin.
         single = edges.astype(np.float32)
         single = np.where(single < edges, np.nextafter(single, np.float32(np.inf)), single)
@@ -118,10 +120,10 @@ class AutoHistogram(_Histogram):
             "double": upload(edges[::-1].copy(), cuts.values.device),
             "single": upload(single[::-1].copy(), cuts.values.device),
         }
-        return self._job(device, OCTAVES, bins=self._bins, single=cuts, double=cuts, notes=notes)
+        return self._spec(device, OCTAVES, bins=self._bins, single=cuts, double=cuts, notes=notes)
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
-        bad, nan, rest = super().stage(job, values, batch)
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+        bad, nan, rest = super().stage(spec, values, batch)
         if batch.preds.dtype != torch.float64:
             return bad, nan, rest
 
@@ -132,9 +134,9 @@ class AutoHistogram(_Histogram):
 
         return bad, nan, commit
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Ranking:
-        logits = self._logits(stream, settings)
-        fp, tp = self._at_or_above(job, values, logits).unbind(-2)
-        cuts = job.notes["double" if stream.double else "single"]
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
+        logits = self._logits(evidence, settings)
+        fp, tp = self._at_or_above(spec, values, logits).unbind(-2)
+        cuts = spec.notes["double" if evidence.double else "single"]
         curve = Curve(cuts, tp, fp, tp[..., -1:], fp[..., -1:], logits, cuts.dtype, binned=True)
         return _Binned(curve, WEIGHTED in values)

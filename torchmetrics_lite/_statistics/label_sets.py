@@ -11,11 +11,11 @@ from .._errors import InvalidInputError
 from .._formulas import counts as ratios
 from .._formulas.counts import Counts
 from .._formulas.sums import Sums
-from .._kernels.job import BAD, COUNTED, EXAMPLE_CELLS, Job
 from .._kernels.reference import not_ignored, usable
+from .._kernels.spec import BAD, COUNTED, EXAMPLE_CELLS, KernelSpec
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, summed
-from .base import SUMS, TABLE, WEIGHTED, Staged, Stream, choose, counted, joined, staged
+from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, Staged, choose, counted, joined, staged
 from .counts import SAMPLES, ClassCounts, Thresholded, outcomes, require_sample_axes
 from .inputs import Batch
 
@@ -52,9 +52,9 @@ class LabelSets(Thresholded):
         own = {SAMPLES: GROWING} if self.samplewise else {SUMS: summed(2, len(self._names), dtype=torch.float64)}
         return super().slots() | own
 
-    def job(self, device: torch.device) -> Job:
+    def spec(self, device: torch.device) -> KernelSpec:
         multilabel = self.task == "multilabel"
-        return self._counting_job(device, pooled=True, examples=multilabel, per_sample=not multilabel)
+        return self._counting_spec(device, pooled=True, examples=multilabel, per_sample=not multilabel)
 
     def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
         batch = super().prepare(owner, device, preds, target, weight, None)
@@ -65,9 +65,9 @@ class LabelSets(Thresholded):
             raise InvalidInputError(f"{owner} judges whole examples, so sample_weight must have shape ({samples},).")
         return batch
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
-        tally, table = counted(job, Batch(batch.preds, batch.target))
-        cells = self.by_example(job, table, batch.target)
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+        tally, table = counted(spec, Batch(batch.preds, batch.target))
+        cells = self.by_example(spec, table, batch.target)
         if batch.weight is not None:
             spoiled = (cells[:-1] * ~usable(_sample_weights(batch.weight))).sum()
             tally[BAD] += spoiled
@@ -75,10 +75,10 @@ class LabelSets(Thresholded):
         sums = self.sums(cells, batch.weight)
         return staged(values, {TABLE: tally} | ({SAMPLES: [sums]} if self.samplewise else {SUMS: sums}))
 
-    def by_example(self, job: Job, table: Tensor, target: Tensor) -> Tensor:
+    def by_example(self, spec: KernelSpec, table: Tensor, target: Tensor) -> Tensor:
         """A batch's entries as (cell, N, M), with the refused ones last. Multiclass cells are right and wrong."""
-        if job.examples:
-            return table[job.table_size :].view(EXAMPLE_CELLS, len(target), -1)
+        if spec.examples:
+            return table[spec.table_size :].view(EXAMPLE_CELLS, len(target), -1)
         right, _, wrong = table.view(len(target), 1, -1).unbind(-1)
         entries: Tensor | int = target[0].numel()
         if self.ignore_index is not None:
@@ -114,10 +114,10 @@ class LabelSets(Thresholded):
             columns += [ratio.value(0) for ratio in found] + [ratio.whole > 0 for ratio in found]
         return torch.stack(columns, 1)
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Sums:
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
         shape = (2, len(self._names))
-        sums = joined(values[SAMPLES], shape, torch.float64, job.device) if self.samplewise else values[SUMS]
-        chosen = choose(self.logits(stream), lambda reading: sums[..., reading, :])
+        sums = joined(values[SAMPLES], shape, torch.float64, spec.device) if self.samplewise else values[SUMS]
+        chosen = choose(self.logits(evidence), lambda reading: sums[..., reading, :])
         return Sums(dict(zip(self._names, chosen.unbind(-1))))
 
 
@@ -136,23 +136,23 @@ class LabelsAndSets(ClassCounts):
     def slots(self) -> dict[str, Slot]:
         return self._sets.slots() | super().slots()
 
-    def job(self, device: torch.device) -> Job:
-        return self._counting_job(device, examples=True)
+    def spec(self, device: torch.device) -> KernelSpec:
+        return self._counting_spec(device, examples=True)
 
     def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
         return self._sets.prepare(owner, device, preds, target, weight, extra)
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
-        tally, table = counted(job, batch)
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+        tally, table = counted(spec, batch)
         sets = self._sets
-        change = {SUMS: sets.sums(sets.by_example(job, table, batch.target), batch.weight)}
-        by_label = table[: job.table_size]
+        change = {SUMS: sets.sums(sets.by_example(spec, table, batch.target), batch.weight)}
+        by_label = table[: spec.table_size]
         if batch.weight is None:
             return staged(values, change | {TABLE: torch.cat([tally, by_label])})
         return staged(values, change | {TABLE: tally, WEIGHTED: pad(by_label, (len(tally), 0))})
 
-    def withdraw(self, job: Job, values: Values, batch: Batch) -> None:
+    def withdraw(self, spec: KernelSpec, values: Values, batch: Batch) -> None:
         """Staging has changed nothing."""
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Any:
-        return super().read(job, values, stream, settings), self._sets.read(job, values, stream, settings)
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
+        return super().read(spec, values, evidence, settings), self._sets.read(spec, values, evidence, settings)

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from .._formulas.comparison import Paired
 from .._kernels import reference
-from .._kernels.job import OTHER_OUTSIDE, OUTSIDE, TALLY, Job
+from .._kernels.spec import OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
 from .._settings import Settings
-from .._state import GROWING, Slot, Values, home
-from .base import TABLE, Staged, Stream, joined, staged
+from .._state import GROWING, Slot, Values, storage_device
+from .base import TABLE, ScoreEvidence, Staged, joined, staged
 from .counts import Thresholded
 from .inputs import Batch
 from .scores import LABELS, Exact
@@ -36,30 +36,32 @@ class Pairs(Thresholded):
     def slots(self) -> dict[str, Slot]:
         return super().slots() | dict.fromkeys((*_SCORES, LABELS) if self.grows else (), GROWING)
 
-    def job(self, device: torch.device) -> Job:
-        return self._counting_job(device, pooled=True)
+    def spec(self, device: torch.device) -> KernelSpec:
+        return self._counting_spec(device, pooled=True)
 
     def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
         batch = super().prepare(owner, device, preds, target, weight, None)
         return batch._replace(extra=super().prepare(owner, device, extra, batch.target, None, None).preds)
 
-    def _judge(self, job: Job, preds: Tensor, target: Tensor) -> list[Tensor]:
+    def _row_outcomes(self, spec: KernelSpec, preds: Tensor, target: Tensor) -> list[Tensor]:
         """For each row: whether it is valid, refused, or NaN, and its verdict or, if binary, its label."""
         pieces = [
             (
                 rows.valid,
                 rows.refused,
                 rows.nan,
-                rows.labels if self.grows else reference.predict(job, rows) == rows.labels,
+                rows.labels if self.grows else reference.predict(spec, rows) == rows.labels,
             )
-            for rows in reference.screen(job, preds, target)
+            for rows in reference.screen(spec, preds, target)
         ]
         return [torch.cat([piece.flatten() for piece in column]) for column in zip(*pieces)]
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
         assert batch.extra is not None
         models = batch.preds, batch.extra
-        (valid, refused, nan, a), (valid_b, refused_b, nan_b, b) = (self._judge(job, x, batch.target) for x in models)
+        (valid, refused, nan, a), (valid_b, refused_b, nan_b, b) = (
+            self._row_outcomes(spec, x, batch.target) for x in models
+        )
         valid, bad = valid & valid_b, (refused & ~nan) | (refused_b & ~nan_b)
         masks = [valid, bad, (nan | nan_b) & ~bad, *[torch.zeros_like(valid)] * (TALLY - 3)]
         if not self.grows:
@@ -73,17 +75,17 @@ class Pairs(Thresholded):
             masks[cell : cell + 2] = [valid & mask for mask in reference.evidence_of(reference.widen(scores))]
         return staged(values, change | {TABLE: torch.stack([mask.sum() for mask in masks])})
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Paired:
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Paired:
         if not self.grows:
             return Paired(values[TABLE][TALLY:].view(2, 2).tolist(), [], None)
-        labels = joined(values[LABELS], (), torch.int8, job.device)
-        labels = labels.to(home(labels.device, torch.float64))
+        labels = joined(values[LABELS], (), torch.int8, spec.device)
+        labels = labels.to(storage_device(labels.device, torch.float64))
         kept, scored, verdicts = labels >= 0, [], []
         labels = labels[kept]
         for name, cell in zip(_SCORES, (OUTSIDE, OTHER_OUTSIDE)):
-            scores = reference.widen(joined(values[name], (), torch.float32, job.device).to(kept.device)[kept])
-            logits = bool(self.logits(stream, cell))
-            verdicts.append((scores > job.cuts(scores.dtype).values[int(logits)].to(kept.device)) == labels)
+            scores = reference.widen(joined(values[name], (), torch.float32, spec.device).to(kept.device)[kept])
+            logits = bool(self.logits(evidence, cell))
+            verdicts.append((scores > spec.cuts(scores.dtype).values[int(logits)].to(kept.device)) == labels)
             scored.append((scores, Exact(scores[None], labels[None], None, logits, True).curve()))
         a, b = verdicts
         return Paired([[int((x & y).sum()) for y in (~b, b)] for x in (~a, a)], scored, labels)

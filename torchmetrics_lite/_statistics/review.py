@@ -1,7 +1,7 @@
 """What a tally has to say about the rows behind it, as errors and warnings."""
 
 from .._errors import InvalidInputError, warn
-from .._kernels.job import BAD, COUNTED, FAR, NAN, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE
+from .._kernels.spec import BAD, COUNTED, FAR, NAN, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE
 from .._settings import Settings
 from .base import Statistic
 from .inputs import Batch
@@ -35,7 +35,7 @@ def _rules(settings: Settings, batch: Batch | None = None) -> str:
     return ". ".join(rules) + "."
 
 
-def objection(settings: Settings, bad: int, nan: int, batch: Batch | None = None) -> str | None:
+def invalid_rows_message(settings: Settings, bad: int, nan: int, batch: Batch | None = None) -> str | None:
     """Why these settings refuse that many bad and NaN rows, if they do."""
     if settings.validate_args and bad:
         return f"{settings.name}: {_rows(bad)} invalid. {_rules(settings, batch)}"
@@ -44,10 +44,10 @@ def objection(settings: Settings, bad: int, nan: int, batch: Batch | None = None
     return None
 
 
-def review(settings: Settings, statistic: Statistic, tally: list[int]) -> None:
+def check_tally(settings: Settings, statistic: Statistic, tally: list[int]) -> None:
     """Raises or warns about a whole stream."""
     name, counted, bad, nan = settings.name, tally[COUNTED], tally[BAD], tally[NAN]
-    if refusal := objection(settings, bad, nan):
+    if refusal := invalid_rows_message(settings, bad, nan):
         raise InvalidInputError(f"{refusal} With validate_args set to False, the result is that of the other rows.")
     if bad:
         warn(f"{name}: {_rows(bad)} invalid and left out. {_rules(settings)}")

@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from .._formulas.sums import Bins, Sums
-from .._kernels.job import DOUBLE, TALLY, Job
 from .._kernels.reference import Rows, screen, settle_infinities
+from .._kernels.spec import DOUBLE, TALLY, KernelSpec
 from .._settings import Settings
 from .._state import Slot, Values, summed
-from .base import SUMS, TABLE, Staged, Statistic, Stream, choose, staged
+from .base import SUMS, TABLE, ScoreEvidence, Staged, Statistic, choose, staged
 from .inputs import Batch
 
 
@@ -38,9 +38,9 @@ class RowSums(Statistic):
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {SUMS: summed(len(self._readings), self._width(), dtype=torch.float64)}
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
         tallies, sums = [], []
-        for rows in screen(job, batch.preds, batch.target, None, batch.weight):
+        for rows in screen(spec, batch.preds, batch.target, None, batch.weight):
             rows = rows._replace(preds=rows.preds.where(rows.valid, 0))
             tallies.append(rows.tally)
             sums.append(torch.stack([self._sums(rows, logits) for logits in self._readings]))
@@ -49,9 +49,9 @@ class RowSums(Statistic):
             tally[DOUBLE] += 1
         return staged(values, {TABLE: tally, SUMS: sum(sums[1:], sums[0])})
 
-    def _chosen(self, values: Values, stream: Stream) -> Tensor:
+    def _chosen(self, values: Values, evidence: ScoreEvidence) -> Tensor:
         sums: Tensor = values[SUMS]
-        return sums[0] if len(sums) == 1 else choose(self.logits(stream), sums.__getitem__)
+        return sums[0] if len(sums) == 1 else choose(self.logits(evidence), sums.__getitem__)
 
     def _probabilities(self, rows: Rows, logits: bool) -> Tensor:
         if not logits:
@@ -81,9 +81,9 @@ class Loss(RowSums):
             return rows.labels == 1
         return rows.labels == torch.arange(rows.preds.shape[1], device=rows.preds.device).view(-1, 1)
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Sums:
-        sums = self._chosen(values, stream)
-        return Sums({"rows": sums[0], "loss": sums[1] if len(sums) == 2 else sums[1:]}, stream.double)
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
+        sums = self._chosen(values, evidence)
+        return Sums({"rows": sums[0], "loss": sums[1] if len(sums) == 2 else sums[1:]}, evidence.double)
 
 
 @dataclass(frozen=True)
@@ -151,8 +151,8 @@ class LabelRanking(RowSums):
         whole = (labels > 0) & ~rows.refused.any(1)
         return (torch.stack([torch.ones_like(loss), ranks.amax(-1), precision, loss]) * whole).sum((1, 2))
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Sums:
-        return Sums(dict(zip(("rows", "coverage", "precision", "loss"), self._chosen(values, stream).unbind())))
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
+        return Sums(dict(zip(("rows", "coverage", "precision", "loss"), self._chosen(values, evidence).unbind())))
 
 
 @dataclass(frozen=True)
@@ -178,6 +178,6 @@ class CalibrationBins(RowSums):
         columns = torch.stack([torch.ones_like(confidence), hits, confidence]) * rows.valid
         return columns.new_zeros(3, self.bins).index_add_(1, bins, columns.flatten(1)).flatten()
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Bins:
-        rows, hits, confidence = self._chosen(values, stream).view(3, -1)
-        return Bins(rows, hits, confidence, stream.double)
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Bins:
+        rows, hits, confidence = self._chosen(values, evidence).view(3, -1)
+        return Bins(rows, hits, confidence, evidence.double)

@@ -11,10 +11,10 @@ from .. import _kernels
 from .._devices import concatenate
 from .._formulas.curves import Curve, Ranking
 from .._kernels import reference
-from .._kernels.job import BAD, NAN, Job
+from .._kernels.spec import BAD, NAN, KernelSpec
 from .._settings import Settings
-from .._state import GROWING, Slot, Values, home, precise
-from .base import TABLE, Staged, Statistic, Stream, counted, fetch_tally, flaws, joined, on_host, staged
+from .._state import GROWING, Slot, Values, storage_device, to_float64
+from .base import TABLE, ScoreEvidence, Staged, Statistic, counted, fetch_tally, flaws, joined, on_host, staged
 from .counts import threshold_cuts
 from .inputs import Batch
 
@@ -31,7 +31,7 @@ class Exact(Ranking):
         self.weighted = weights is not None
 
     def _columns(self, totals: Tensor) -> tuple[Tensor, ...]:
-        return precise(totals[:, 0] if self._binary else totals).unbind()
+        return to_float64(totals[:, 0] if self._binary else totals).unbind()
 
     @functools.cached_property
     def _totals(self) -> tuple[Tensor, ...]:
@@ -80,8 +80,8 @@ class Scores(Statistic):
     def slots(self) -> dict[str, Slot]:
         return super().slots() | dict.fromkeys((SCORES, LABELS, *_WEIGHTED), GROWING)
 
-    def job(self, device: torch.device) -> Job:
-        return replace(super().job(device), **threshold_cuts((0.5,), False, device))
+    def spec(self, device: torch.device) -> KernelSpec:
+        return replace(super().spec(device), **threshold_cuts((0.5,), False, device))
 
     def _rows(self, tensor: Tensor, class_axis: bool, dtype: torch.dtype) -> Tensor:
         """A copy with one row per sample and position."""
@@ -89,41 +89,41 @@ class Scores(Statistic):
         copy = tensor.to(dtype=dtype, copy=True, memory_format=torch.contiguous_format)
         return copy.view(-1, self.classes or 1) if class_axis else copy.view(-1)
 
-    def stage(self, job: Job, values: Values, batch: Batch) -> Staged:
+    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
         preds, labels, weight, _ = batch
-        tally, _ = counted(job, batch)
-        limit = job.limit(None)
+        tally, _ = counted(spec, batch)
+        limit = spec.limit(None)
         if self.ignore_index is not None or not on_host(preds) or flaws(tally)[0]:
             labels, good = reference.read_labels(labels, limit)
             if self.ignore_index is not None and 0 <= self.ignore_index < limit:
                 good &= labels != self.ignore_index
             labels = labels.where(good if weight is None else good & reference.usable(weight), -1)
         small = torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
-        rows = [self._rows(preds, self.task != "binary", preds.dtype), self._rows(labels, job.class_axis, small)]
+        rows = [self._rows(preds, self.task != "binary", preds.dtype), self._rows(labels, spec.class_axis, small)]
         if weight is not None:
-            rows.append(self._rows(weight, job.class_axis, torch.float64))
+            rows.append(self._rows(weight, spec.class_axis, torch.float64))
         names = (SCORES, LABELS) if weight is None else _WEIGHTED
         return staged(values, {TABLE: tally} | {name: [piece] for name, piece in zip(names, rows)})
 
-    def _stored(self, job: Job, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
-        per_class, per_label = (job.classes,) * (self.task != "binary"), (job.classes,) * job.class_axis
-        scores = joined(values[SCORES], per_class, torch.float32, job.device)
-        labels = joined(values[LABELS], per_label, torch.int8, job.device)
+    def _stored(self, spec: KernelSpec, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
+        per_class, per_label = (spec.classes,) * (self.task != "binary"), (spec.classes,) * spec.class_axis
+        scores = joined(values[SCORES], per_class, torch.float32, spec.device)
+        labels = joined(values[LABELS], per_label, torch.int8, spec.device)
         if not len(values[_WEIGHTED[0]]):
             return scores, labels, None
-        more_scores, more_labels, weights = (joined(values[name], (), torch.float64, job.device) for name in _WEIGHTED)
+        more_scores, more_labels, weights = (joined(values[name], (), torch.float64, spec.device) for name in _WEIGHTED)
         weights = torch.cat([weights.new_ones(labels.shape), weights])
         return concatenate([scores.to(weights.device), more_scores]), concatenate([labels, more_labels]), weights
 
-    def read(self, job: Job, values: Values, stream: Stream, settings: Settings) -> Ranking:
-        scores, labels, weights = self._stored(job, values)
-        device = home(scores.device, torch.float64)
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
+        scores, labels, weights = self._stored(spec, values)
+        device = storage_device(scores.device, torch.float64)
         scores, labels = reference.widen(scores.to(device)), labels.to(device)
         if any(fetch_tally(values[TABLE])[BAD : NAN + 1]):
             # Labels were judged when they came. Rows that are out for their scores are rare, and are found only now.
-            valid = torch.cat([rows.valid for rows in reference.screen(job, scores, labels)])
+            valid = torch.cat([rows.valid for rows in reference.screen(spec, scores, labels)])
             labels = labels.where(valid.view(labels.shape), -1)
-        logits = settings.normalization is not None and bool(self.logits(stream))
+        logits = settings.normalization is not None and bool(self.logits(evidence))
         if self.task == "binary":
             return Exact(scores[None], labels[None], None if weights is None else weights[None], logits, True)
         if self.task == "multilabel":
@@ -131,10 +131,10 @@ class Scores(Statistic):
                 scores.T.contiguous(), labels.T.contiguous(), None if weights is None else weights.T, logits, False
             )
         by_class = scores.new_empty(scores.shape[::-1])
-        step = max(1, (1 << (18 if scores.is_cpu else 24)) // job.classes)
+        step = max(1, (1 << (18 if scores.is_cpu else 24)) // spec.classes)
         for start in range(0, len(scores), step):
             piece = scores[start : start + step]
             by_class[:, start : start + step] = (reference.log_odds(piece) if logits else piece).T
-        own = labels == torch.arange(job.classes, dtype=labels.dtype, device=device)[:, None]
+        own = labels == torch.arange(spec.classes, dtype=labels.dtype, device=device)[:, None]
         marks = own.view(torch.int8) - (labels < 0).view(torch.int8)
         return Exact(by_class, marks, None if weights is None else weights.expand_as(marks), logits, False)

@@ -4,15 +4,15 @@ from typing import Self, Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._builtin import BuiltinMetric
-from .._dispatch import by_task
+from .._engine import catalog
+from .._engine.dispatch import by_task
 from .._types import LabelThresholds, MultidimAverage, RatioOptions, Task, Threshold
 from ._bases import ByTask, CountMetric
+from ._metric import ClassificationMetric
 from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
 
 
-class BinaryAccuracy(BinaryCountsBase, family=families.ACCURACY):
+class BinaryAccuracy(BinaryCountsBase, definition=catalog.ACCURACY):
     """The share of predictions that are right.
 
     >>> metric = BinaryAccuracy()
@@ -22,7 +22,7 @@ class BinaryAccuracy(BinaryCountsBase, family=families.ACCURACY):
     """
 
 
-class MulticlassAccuracy(MulticlassCountsBase, family=families.ACCURACY):
+class MulticlassAccuracy(MulticlassCountsBase, definition=catalog.ACCURACY):
     """The share of predictions that are right, by class or averaged.
 
     >>> metric = MulticlassAccuracy(num_classes=3)
@@ -32,7 +32,7 @@ class MulticlassAccuracy(MulticlassCountsBase, family=families.ACCURACY):
     """
 
 
-class MultilabelAccuracy(MultilabelCountsBase, family=families.ACCURACY):
+class MultilabelAccuracy(MultilabelCountsBase, definition=catalog.ACCURACY):
     """The share of predictions that are right, by label or averaged.
 
     >>> metric = MultilabelAccuracy(num_labels=2)
@@ -52,7 +52,7 @@ class Accuracy(CountsByTask):
     """
 
 
-class BinaryBalancedAccuracy(CountMetric[Tensor], family=families.BALANCED_ACCURACY, task="binary"):
+class BinaryBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_ACCURACY, task="binary"):
     """The mean recall of the classes present, which a skewed target does not flatter.
 
     >>> metric = BinaryBalancedAccuracy()
@@ -71,7 +71,7 @@ class BinaryBalancedAccuracy(CountMetric[Tensor], family=families.BALANCED_ACCUR
         super().__init__(locals())
 
 
-class MulticlassBalancedAccuracy(CountMetric[Tensor], family=families.BALANCED_ACCURACY, task="multiclass"):
+class MulticlassBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_ACCURACY, task="multiclass"):
     """The mean recall of the classes present, which a skewed target does not flatter.
 
     >>> metric = MulticlassBalancedAccuracy(num_classes=3)
@@ -90,7 +90,7 @@ class MulticlassBalancedAccuracy(CountMetric[Tensor], family=families.BALANCED_A
         super().__init__(locals())
 
 
-class BinaryHammingDistance(BinaryCountsBase, family=families.HAMMING_DISTANCE):
+class BinaryHammingDistance(BinaryCountsBase, definition=catalog.HAMMING_DISTANCE):
     """The share of predictions that are wrong.
 
     >>> metric = BinaryHammingDistance()
@@ -100,7 +100,7 @@ class BinaryHammingDistance(BinaryCountsBase, family=families.HAMMING_DISTANCE):
     """
 
 
-class MulticlassHammingDistance(MulticlassCountsBase, family=families.HAMMING_DISTANCE):
+class MulticlassHammingDistance(MulticlassCountsBase, definition=catalog.HAMMING_DISTANCE):
     """The share of predictions that are wrong, by class or averaged.
 
     >>> metric = MulticlassHammingDistance(num_classes=3)
@@ -110,7 +110,7 @@ class MulticlassHammingDistance(MulticlassCountsBase, family=families.HAMMING_DI
     """
 
 
-class MultilabelHammingDistance(MultilabelCountsBase, family=families.HAMMING_DISTANCE):
+class MultilabelHammingDistance(MultilabelCountsBase, definition=catalog.HAMMING_DISTANCE):
     """The share of predictions that are wrong, by label or averaged.
 
     >>> metric = MultilabelHammingDistance(num_labels=2)
@@ -130,7 +130,7 @@ class HammingDistance(CountsByTask):
     """
 
 
-class MulticlassExactMatch(BuiltinMetric[Tensor], family=families.EXACT_MATCH, task="multiclass"):
+class MulticlassExactMatch(ClassificationMetric[Tensor], definition=catalog.EXACT_MATCH, task="multiclass"):
     """The share of samples that are right at every position.
 
     >>> metric = MulticlassExactMatch(num_classes=3)
@@ -150,7 +150,7 @@ class MulticlassExactMatch(BuiltinMetric[Tensor], family=families.EXACT_MATCH, t
         super().__init__(locals())
 
 
-class MultilabelExactMatch(BuiltinMetric[Tensor], family=families.EXACT_MATCH, task="multilabel"):
+class MultilabelExactMatch(ClassificationMetric[Tensor], definition=catalog.EXACT_MATCH, task="multilabel"):
     """The share of examples whose labels are all right.
 
     >>> metric = MultilabelExactMatch(num_labels=2)
@@ -171,7 +171,7 @@ class MultilabelExactMatch(BuiltinMetric[Tensor], family=families.EXACT_MATCH, t
         super().__init__(locals())
 
 
-class ExactMatch(ByTask, BuiltinMetric[Tensor]):
+class ExactMatch(ByTask, ClassificationMetric[Tensor]):
     """The share of samples without any mistake, for the given task.
 
     >>> metric = ExactMatch(task="multilabel", num_labels=2)

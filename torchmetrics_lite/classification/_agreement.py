@@ -4,14 +4,14 @@ from typing import Self, Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task
+from .._engine import catalog
+from .._engine.dispatch import by_task
 from .._types import CountOptions, KappaWeights, LabelThresholds, Options, Task, Threshold
 from ._bases import ByTask, CountMetric
 from ._signatures import BinaryCutBase, MulticlassBase
 
 
-class BinaryMatthewsCorrCoef(BinaryCutBase[Tensor], CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF):
+class BinaryMatthewsCorrCoef(BinaryCutBase[Tensor], CountMetric[Tensor], definition=catalog.MATTHEWS_CORRCOEF):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
     >>> metric = BinaryMatthewsCorrCoef()
@@ -21,7 +21,7 @@ class BinaryMatthewsCorrCoef(BinaryCutBase[Tensor], CountMetric[Tensor], family=
     """
 
 
-class MulticlassMatthewsCorrCoef(MulticlassBase[Tensor], CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF):
+class MulticlassMatthewsCorrCoef(MulticlassBase[Tensor], CountMetric[Tensor], definition=catalog.MATTHEWS_CORRCOEF):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
     >>> metric = MulticlassMatthewsCorrCoef(num_classes=3)
@@ -31,7 +31,7 @@ class MulticlassMatthewsCorrCoef(MulticlassBase[Tensor], CountMetric[Tensor], fa
     """
 
 
-class MultilabelMatthewsCorrCoef(CountMetric[Tensor], family=families.MATTHEWS_CORRCOEF, task="multilabel"):
+class MultilabelMatthewsCorrCoef(CountMetric[Tensor], definition=catalog.MATTHEWS_CORRCOEF, task="multilabel"):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
     >>> metric = MultilabelMatthewsCorrCoef(num_labels=2)
@@ -73,7 +73,7 @@ class MatthewsCorrCoef(ByTask, CountMetric[Tensor]):
         return by_task(cls, locals())
 
 
-class BinaryCohenKappa(CountMetric[Tensor], family=families.COHEN_KAPPA, task="binary"):
+class BinaryCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task="binary"):
     """Agreement with the target beyond chance.
 
     >>> metric = BinaryCohenKappa()
@@ -93,7 +93,7 @@ class BinaryCohenKappa(CountMetric[Tensor], family=families.COHEN_KAPPA, task="b
         super().__init__(locals())
 
 
-class MulticlassCohenKappa(CountMetric[Tensor], family=families.COHEN_KAPPA, task="multiclass"):
+class MulticlassCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task="multiclass"):
     """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake.
 
     >>> metric = MulticlassCohenKappa(num_classes=3)

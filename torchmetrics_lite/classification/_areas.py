@@ -4,11 +4,11 @@ from typing import Self, Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._builtin import BuiltinMetric
-from .._dispatch import by_task
+from .._engine import catalog
+from .._engine.dispatch import by_task
 from .._types import Average, CurveOptions, Options, Task, Thresholds
 from ._bases import AreaMetric, ByTask
+from ._metric import ClassificationMetric
 from ._signatures import (
     BinaryScoresBase,
     MulticlassAreaBase,
@@ -18,7 +18,7 @@ from ._signatures import (
 )
 
 
-class BinaryAUROC(AreaMetric, family=families.AUROC, task="binary"):
+class BinaryAUROC(AreaMetric, definition=catalog.AUROC, task="binary"):
     """The area under the ROC curve: the chance that a positive outscores a negative.
 
     >>> metric = BinaryAUROC()
@@ -38,7 +38,7 @@ class BinaryAUROC(AreaMetric, family=families.AUROC, task="binary"):
         super().__init__(locals())
 
 
-class MulticlassAUROC(MulticlassAreaBase, AreaMetric, family=families.AUROC):
+class MulticlassAUROC(MulticlassAreaBase, AreaMetric, definition=catalog.AUROC):
     """The area under the ROC curve: the chance that a positive outscores a negative, by class or averaged.
 
     >>> metric = MulticlassAUROC(num_classes=2)
@@ -48,7 +48,7 @@ class MulticlassAUROC(MulticlassAreaBase, AreaMetric, family=families.AUROC):
     """
 
 
-class MultilabelAUROC(MultilabelAreaBase, AreaMetric, family=families.AUROC):
+class MultilabelAUROC(MultilabelAreaBase, AreaMetric, definition=catalog.AUROC):
     """The area under the ROC curve: the chance that a positive outscores a negative, by label or averaged.
 
     >>> metric = MultilabelAUROC(num_labels=2)
@@ -82,7 +82,7 @@ class AUROC(ByTask, AreaMetric):
         return by_task(cls, locals())
 
 
-class BinaryAveragePrecision(BinaryScoresBase[Tensor], family=families.AVERAGE_PRECISION):
+class BinaryAveragePrecision(BinaryScoresBase[Tensor], definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive.
 
     >>> metric = BinaryAveragePrecision()
@@ -92,7 +92,7 @@ class BinaryAveragePrecision(BinaryScoresBase[Tensor], family=families.AVERAGE_P
     """
 
 
-class MulticlassAveragePrecision(MulticlassAreaBase, family=families.AVERAGE_PRECISION):
+class MulticlassAveragePrecision(MulticlassAreaBase, definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by class or averaged.
 
     >>> metric = MulticlassAveragePrecision(num_classes=2)
@@ -102,7 +102,7 @@ class MulticlassAveragePrecision(MulticlassAreaBase, family=families.AVERAGE_PRE
     """
 
 
-class MultilabelAveragePrecision(MultilabelAreaBase, family=families.AVERAGE_PRECISION):
+class MultilabelAveragePrecision(MultilabelAreaBase, definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by label or averaged.
 
     >>> metric = MultilabelAveragePrecision(num_labels=2)
@@ -112,7 +112,7 @@ class MultilabelAveragePrecision(MultilabelAreaBase, family=families.AVERAGE_PRE
     """
 
 
-class AveragePrecision(ByTask, BuiltinMetric[Tensor]):
+class AveragePrecision(ByTask, ClassificationMetric[Tensor]):
     """The mean of the precision at each positive, for the given task.
 
     >>> metric = AveragePrecision(task="binary")
@@ -135,7 +135,7 @@ class AveragePrecision(ByTask, BuiltinMetric[Tensor]):
         return by_task(cls, locals())
 
 
-class BinaryLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="binary"):
+class BinaryLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="binary"):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis.
 
     >>> metric = BinaryLogAUC()
@@ -155,7 +155,7 @@ class BinaryLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="binary"
         super().__init__(locals())
 
 
-class MulticlassLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="multiclass"):
+class MulticlassLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multiclass"):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, by class or averaged.
 
     >>> metric = MulticlassLogAUC(num_classes=2)
@@ -177,7 +177,7 @@ class MulticlassLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="mul
         super().__init__(locals())
 
 
-class MultilabelLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="multilabel"):
+class MultilabelLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multilabel"):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, by label or averaged.
 
     >>> metric = MultilabelLogAUC(num_labels=2)
@@ -199,7 +199,7 @@ class MultilabelLogAUC(BuiltinMetric[Tensor], family=families.LOG_AUC, task="mul
         super().__init__(locals())
 
 
-class LogAUC(ByTask, BuiltinMetric[Tensor]):
+class LogAUC(ByTask, ClassificationMetric[Tensor]):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, for the given task.
 
     >>> metric = LogAUC(task="binary")
@@ -222,7 +222,7 @@ class LogAUC(ByTask, BuiltinMetric[Tensor]):
         return by_task(cls, locals())
 
 
-class BinaryEER(BinaryScoresBase[Tensor], family=families.EER):
+class BinaryEER(BinaryScoresBase[Tensor], definition=catalog.EER):
     """The error rate where the false positive and false negative rates are closest.
 
     >>> metric = BinaryEER()
@@ -232,7 +232,7 @@ class BinaryEER(BinaryScoresBase[Tensor], family=families.EER):
     """
 
 
-class MulticlassEER(MulticlassScoresBase[Tensor], family=families.EER):
+class MulticlassEER(MulticlassScoresBase[Tensor], definition=catalog.EER):
     """The error rate where the false positive and false negative rates are closest, for each class.
 
     >>> metric = MulticlassEER(num_classes=2)
@@ -242,7 +242,7 @@ class MulticlassEER(MulticlassScoresBase[Tensor], family=families.EER):
     """
 
 
-class MultilabelEER(MultilabelScoresBase[Tensor], family=families.EER):
+class MultilabelEER(MultilabelScoresBase[Tensor], definition=catalog.EER):
     """The error rate where the false positive and false negative rates are closest, for each label.
 
     >>> metric = MultilabelEER(num_labels=2)
@@ -252,7 +252,7 @@ class MultilabelEER(MultilabelScoresBase[Tensor], family=families.EER):
     """
 
 
-class EER(ByTask, BuiltinMetric[Tensor]):
+class EER(ByTask, ClassificationMetric[Tensor]):
     """The error rate where the false positive and false negative rates are closest, for the given task.
 
     >>> metric = EER(task="binary")

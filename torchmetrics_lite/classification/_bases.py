@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from .._builtin import BuiltinMetric
-from .._dispatch import forms
-from .._families import ROC
+from .._engine.catalog import ROC
+from .._engine.dispatch import forms
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
 from .._formulas.comparison import Comparison
@@ -17,6 +16,7 @@ from .._formulas.report import Report
 from .._statistics.inputs import without_target
 from .._types import Data
 from ..metric import Result
+from ._metric import ClassificationMetric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,7 +35,7 @@ class ByTask:
             raise TypeError(f"{cls.__name__}: a task= wrapper only picks a class. Subclass one of {names}.")
 
 
-class CountMetric(BuiltinMetric[Result]):
+class CountMetric(ClassificationMetric[Result]):
     """Shows this rank's counts, as copies: int64, or float64 once rows were weighted."""
 
     def _count(self, index: int) -> Tensor:
@@ -47,7 +47,7 @@ class CountMetric(BuiltinMetric[Result]):
             return torch.clone((tp, fp, readout.cells.sum() - tp - fp - fn, fn)[index])
         if not isinstance(readout, Counts):
             raise AttributeError
-        if self._task == "multiclass" and self._settings.average == "micro" and self._family.divides:
+        if self._task == "multiclass" and self._settings.average == "micro" and self._definition.takes_zero_division:
             readout = readout.summed()
         count = readout.shown(readout[:4][index])
         return count if count.ndim else count[None]
@@ -95,7 +95,7 @@ class MatrixMetric(CountMetric[Tensor]):
         return draw_matrix(self.compute() if val is None else val, ax, add_text, labels, cmap, label)
 
 
-class CurveMetric(BuiltinMetric[Result]):
+class CurveMetric(ClassificationMetric[Result]):
     def plot(  # type: ignore[override]
         self,
         curve: Any = None,
@@ -107,10 +107,10 @@ class CurveMetric(BuiltinMetric[Result]):
         """Draws the curves with the chance line. `score` replaces the areas in the legend, or hides them if False."""
         from .._plots import draw_curves
 
-        return draw_curves(self.compute() if curve is None else curve, score, ax, label, self._family is ROC)
+        return draw_curves(self.compute() if curve is None else curve, score, ax, label, self._definition is ROC)
 
 
-class AreaMetric(BuiltinMetric[Tensor]):
+class AreaMetric(ClassificationMetric[Tensor]):
     def bounds(self) -> tuple[Tensor, Tensor]:
         """Two values between which the exact AUROC is certain to lie. Only pairs within one bin are in doubt.
 
@@ -125,14 +125,14 @@ class AreaMetric(BuiltinMetric[Tensor]):
         return areas.auroc_bounds(self._read(), self._settings)
 
 
-class OperatingPointMetric(BuiltinMetric[tuple[Tensor, Tensor]]):
+class OperatingPointMetric(ClassificationMetric[tuple[Tensor, Tensor]]):
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the value, without its threshold."""
         val = self.compute() if val is None else val
         return super().plot(val[0] if isinstance(val, tuple) else val, ax, label=label)
 
 
-class CalibrationMetric(BuiltinMetric[Tensor]):
+class CalibrationMetric(ClassificationMetric[Tensor]):
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the reliability diagram, or else the given values."""
         from .._plots import draw_reliability
@@ -142,7 +142,7 @@ class CalibrationMetric(BuiltinMetric[Tensor]):
         return draw_reliability(self._read(), float(self.compute()), self._task == "binary", ax, label)
 
 
-class SweepMetric(BuiltinMetric[Result]):
+class SweepMetric(ClassificationMetric[Result]):
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws precision, recall and F1 against the threshold; for several labels, the F1 of each."""
         from .._plots import draw_sweeps
@@ -170,7 +170,7 @@ class GroupMetric(CountMetric[dict[str, Tensor]]):
         return preds, target, sample_weight, groups
 
 
-class PairMetric(BuiltinMetric[Comparison]):
+class PairMetric(ClassificationMetric[Comparison]):
     def update(self, preds_a: Data, preds_b: Data, target: Data) -> None:  # type: ignore[override]
         """Adds two models' predictions for the same batch."""
         self._update(*self._inputs(preds_a, preds_b, target))

@@ -1,12 +1,12 @@
 """ROC and precision-recall curves."""
 
-from .. import _families as families
+from .._engine import catalog
 from .._types import ClassPoints, Points
 from ._bases import CurveMetric
 from ._signatures import BinaryScoresBase, CurveByTask, MulticlassScoresBase, MultilabelScoresBase
 
 
-class BinaryROC(BinaryScoresBase[Points], CurveMetric[Points], family=families.ROC):
+class BinaryROC(BinaryScoresBase[Points], CurveMetric[Points], definition=catalog.ROC):
     """False positive rates, true positive rates and their thresholds.
 
     >>> metric = BinaryROC(thresholds=3)
@@ -16,7 +16,7 @@ class BinaryROC(BinaryScoresBase[Points], CurveMetric[Points], family=families.R
     """
 
 
-class MulticlassROC(MulticlassScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.ROC):
+class MulticlassROC(MulticlassScoresBase[ClassPoints], CurveMetric[ClassPoints], definition=catalog.ROC):
     """False positive rates, true positive rates and their thresholds, for each class.
 
     >>> metric = MulticlassROC(num_classes=2, thresholds=3)
@@ -28,7 +28,7 @@ class MulticlassROC(MulticlassScoresBase[ClassPoints], CurveMetric[ClassPoints],
     """
 
 
-class MultilabelROC(MultilabelScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.ROC):
+class MultilabelROC(MultilabelScoresBase[ClassPoints], CurveMetric[ClassPoints], definition=catalog.ROC):
     """False positive rates, true positive rates and their thresholds, for each label.
 
     >>> metric = MultilabelROC(num_labels=2, thresholds=3)
@@ -50,7 +50,9 @@ class ROC(CurveByTask):
     """
 
 
-class BinaryPrecisionRecallCurve(BinaryScoresBase[Points], CurveMetric[Points], family=families.PRECISION_RECALL_CURVE):
+class BinaryPrecisionRecallCurve(
+    BinaryScoresBase[Points], CurveMetric[Points], definition=catalog.PRECISION_RECALL_CURVE
+):
     """Precisions, recalls and their thresholds.
 
     >>> metric = BinaryPrecisionRecallCurve(thresholds=[0.25, 0.5])
@@ -61,7 +63,7 @@ class BinaryPrecisionRecallCurve(BinaryScoresBase[Points], CurveMetric[Points], 
 
 
 class MulticlassPrecisionRecallCurve(
-    MulticlassScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.PRECISION_RECALL_CURVE
+    MulticlassScoresBase[ClassPoints], CurveMetric[ClassPoints], definition=catalog.PRECISION_RECALL_CURVE
 ):
     """Precisions, recalls and their thresholds, for each class.
 
@@ -75,7 +77,7 @@ class MulticlassPrecisionRecallCurve(
 
 
 class MultilabelPrecisionRecallCurve(
-    MultilabelScoresBase[ClassPoints], CurveMetric[ClassPoints], family=families.PRECISION_RECALL_CURVE
+    MultilabelScoresBase[ClassPoints], CurveMetric[ClassPoints], definition=catalog.PRECISION_RECALL_CURVE
 ):
     """Precisions, recalls and their thresholds, for each label.
 

@@ -2,14 +2,14 @@
 
 from typing import Unpack
 
-from .. import _families as families
+from .._engine import catalog
 from .._types import Options, Thresholds
 from ..results import Comparison, Sweep
 from ._bases import PairMetric, SweepMetric
 from ._signatures import BinaryCutBase, MulticlassBase, MultilabelScoresBase
 
 
-class BinaryThresholdSweep(SweepMetric[Sweep], family=families.THRESHOLD_SWEEP, task="binary"):
+class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEEP, task="binary"):
     """Counts and rates at every threshold, from which `best` and `cheapest` choose one.
 
     >>> metric = BinaryThresholdSweep()
@@ -29,7 +29,7 @@ class BinaryThresholdSweep(SweepMetric[Sweep], family=families.THRESHOLD_SWEEP, 
 
 
 class MultilabelThresholdSweep(
-    MultilabelScoresBase[list[Sweep]], SweepMetric[list[Sweep]], family=families.THRESHOLD_SWEEP
+    MultilabelScoresBase[list[Sweep]], SweepMetric[list[Sweep]], definition=catalog.THRESHOLD_SWEEP
 ):
     """A sweep of thresholds for each label.
 
@@ -40,7 +40,7 @@ class MultilabelThresholdSweep(
     """
 
 
-class BinaryComparison(BinaryCutBase[Comparison], PairMetric, family=families.COMPARISON):
+class BinaryComparison(BinaryCutBase[Comparison], PairMetric, definition=catalog.COMPARISON):
     """Whether two models differ on the same rows: in accuracy (exact McNemar) and in AUROC (DeLong).
 
     >>> metric = BinaryComparison()
@@ -51,7 +51,7 @@ class BinaryComparison(BinaryCutBase[Comparison], PairMetric, family=families.CO
     """
 
 
-class MulticlassComparison(MulticlassBase[Comparison], PairMetric, family=families.COMPARISON):
+class MulticlassComparison(MulticlassBase[Comparison], PairMetric, definition=catalog.COMPARISON):
     """Whether two models differ in accuracy on the same rows, by the exact McNemar test.
 
     >>> metric = MulticlassComparison(num_classes=3)

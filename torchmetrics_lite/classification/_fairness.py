@@ -2,12 +2,12 @@
 
 from typing import Unpack
 
-from .. import _families as families
+from .._engine import catalog
 from .._types import CountOptions, FairnessTask, Threshold
 from ._bases import GroupMetric
 
 
-class BinaryGroupStatRates(GroupMetric, family=families.GROUP_STAT_RATES, task="binary"):
+class BinaryGroupStatRates(GroupMetric, definition=catalog.GROUP_STAT_RATES, task="binary"):
     """The shares of TP, FP, TN and FN among each group's rows.
 
     >>> metric = BinaryGroupStatRates(num_groups=2)
@@ -27,7 +27,7 @@ class BinaryGroupStatRates(GroupMetric, family=families.GROUP_STAT_RATES, task="
         super().__init__(locals())
 
 
-class BinaryFairness(GroupMetric, family=families.FAIRNESS, task="binary"):
+class BinaryFairness(GroupMetric, definition=catalog.FAIRNESS, task="binary"):
     """The lowest rate of a group over the highest: of predicted positives (DP), and of recall (EO).
 
     >>> metric = BinaryFairness(num_groups=2)

@@ -4,15 +4,15 @@ from typing import Self, Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._builtin import BuiltinMetric
-from .._dispatch import by_task
+from .._engine import catalog
+from .._engine.dispatch import by_task
 from .._types import HingeMode, Norm, Options, Task
 from ._bases import ByTask, CalibrationMetric
+from ._metric import ClassificationMetric
 from ._signatures import BinaryLossBase, MulticlassBase
 
 
-class BinaryCalibrationError(CalibrationMetric, family=families.CALIBRATION_ERROR, task="binary"):
+class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="binary"):
     """The gap between predicted probability and the share of positives, over `n_bins` bins.
 
     >>> metric = BinaryCalibrationError(n_bins=2)
@@ -32,7 +32,7 @@ class BinaryCalibrationError(CalibrationMetric, family=families.CALIBRATION_ERRO
         super().__init__(locals())
 
 
-class MulticlassCalibrationError(CalibrationMetric, family=families.CALIBRATION_ERROR, task="multiclass"):
+class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="multiclass"):
     """The gap between confidence and accuracy, over `n_bins` bins of confidence.
 
     >>> metric = MulticlassCalibrationError(num_classes=2, n_bins=2)
@@ -75,7 +75,7 @@ class CalibrationError(ByTask, CalibrationMetric):
         return by_task(cls, locals())
 
 
-class BinaryHingeLoss(BuiltinMetric[Tensor], family=families.HINGE_LOSS, task="binary"):
+class BinaryHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE_LOSS, task="binary"):
     """The mean of one minus the margin, taken on probabilities.
 
     >>> metric = BinaryHingeLoss()
@@ -94,7 +94,7 @@ class BinaryHingeLoss(BuiltinMetric[Tensor], family=families.HINGE_LOSS, task="b
         super().__init__(locals())
 
 
-class MulticlassHingeLoss(BuiltinMetric[Tensor], family=families.HINGE_LOSS, task="multiclass"):
+class MulticlassHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE_LOSS, task="multiclass"):
     """The mean of one minus the margin, taken on probabilities.
 
     >>> metric = MulticlassHingeLoss(num_classes=2)
@@ -115,7 +115,7 @@ class MulticlassHingeLoss(BuiltinMetric[Tensor], family=families.HINGE_LOSS, tas
         super().__init__(locals())
 
 
-class HingeLoss(ByTask, BuiltinMetric[Tensor]):
+class HingeLoss(ByTask, ClassificationMetric[Tensor]):
     """The mean of one minus the margin, taken on probabilities, for the given task.
 
     >>> metric = HingeLoss(task="binary")
@@ -137,7 +137,7 @@ class HingeLoss(ByTask, BuiltinMetric[Tensor]):
         return by_task(cls, locals())
 
 
-class BinaryBrierScore(BinaryLossBase, family=families.BRIER_SCORE):
+class BinaryBrierScore(BinaryLossBase, definition=catalog.BRIER_SCORE):
     """The mean squared error of the probabilities.
 
     >>> metric = BinaryBrierScore()
@@ -147,7 +147,7 @@ class BinaryBrierScore(BinaryLossBase, family=families.BRIER_SCORE):
     """
 
 
-class MulticlassBrierScore(MulticlassBase[Tensor], family=families.BRIER_SCORE):
+class MulticlassBrierScore(MulticlassBase[Tensor], definition=catalog.BRIER_SCORE):
     """The mean squared error of the probabilities.
 
     >>> metric = MulticlassBrierScore(num_classes=2)
@@ -157,7 +157,7 @@ class MulticlassBrierScore(MulticlassBase[Tensor], family=families.BRIER_SCORE):
     """
 
 
-class BinaryLogLoss(BinaryLossBase, family=families.LOG_LOSS):
+class BinaryLogLoss(BinaryLossBase, definition=catalog.LOG_LOSS):
     """The mean negative logarithm of the probability of the true class.
 
     >>> metric = BinaryLogLoss()
@@ -167,7 +167,7 @@ class BinaryLogLoss(BinaryLossBase, family=families.LOG_LOSS):
     """
 
 
-class MulticlassLogLoss(MulticlassBase[Tensor], family=families.LOG_LOSS):
+class MulticlassLogLoss(MulticlassBase[Tensor], definition=catalog.LOG_LOSS):
     """The mean negative logarithm of the probability of the true class.
 
     >>> metric = MulticlassLogLoss(num_classes=2)

@@ -2,13 +2,13 @@
 
 from typing import Self, Unpack
 
-from .. import _families as families
-from .._dispatch import by_task
+from .._engine import catalog
+from .._engine.dispatch import by_task
 from .._types import Options, Task, Thresholds
 from ._bases import ByTask, OperatingPointMetric
 
 
-class BinaryPrecisionAtFixedRecall(OperatingPointMetric, family=families.PRECISION_AT_FIXED_RECALL, task="binary"):
+class BinaryPrecisionAtFixedRecall(OperatingPointMetric, definition=catalog.PRECISION_AT_FIXED_RECALL, task="binary"):
     """The highest precision at `min_recall` or more, and its threshold.
 
     >>> metric = BinaryPrecisionAtFixedRecall(min_recall=0.9)
@@ -29,7 +29,7 @@ class BinaryPrecisionAtFixedRecall(OperatingPointMetric, family=families.PRECISI
 
 
 class MulticlassPrecisionAtFixedRecall(
-    OperatingPointMetric, family=families.PRECISION_AT_FIXED_RECALL, task="multiclass"
+    OperatingPointMetric, definition=catalog.PRECISION_AT_FIXED_RECALL, task="multiclass"
 ):
     """The highest precision at `min_recall` or more, and its threshold, for each class.
 
@@ -52,7 +52,7 @@ class MulticlassPrecisionAtFixedRecall(
 
 
 class MultilabelPrecisionAtFixedRecall(
-    OperatingPointMetric, family=families.PRECISION_AT_FIXED_RECALL, task="multilabel"
+    OperatingPointMetric, definition=catalog.PRECISION_AT_FIXED_RECALL, task="multilabel"
 ):
     """The highest precision at `min_recall` or more, and its threshold, for each label.
 
@@ -97,7 +97,7 @@ class PrecisionAtFixedRecall(ByTask, OperatingPointMetric):
         return by_task(cls, locals())
 
 
-class BinaryRecallAtFixedPrecision(OperatingPointMetric, family=families.RECALL_AT_FIXED_PRECISION, task="binary"):
+class BinaryRecallAtFixedPrecision(OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="binary"):
     """The highest recall at `min_precision` or more, and its threshold.
 
     >>> metric = BinaryRecallAtFixedPrecision(min_precision=0.6)
@@ -118,7 +118,7 @@ class BinaryRecallAtFixedPrecision(OperatingPointMetric, family=families.RECALL_
 
 
 class MulticlassRecallAtFixedPrecision(
-    OperatingPointMetric, family=families.RECALL_AT_FIXED_PRECISION, task="multiclass"
+    OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="multiclass"
 ):
     """The highest recall at `min_precision` or more, and its threshold, for each class.
 
@@ -141,7 +141,7 @@ class MulticlassRecallAtFixedPrecision(
 
 
 class MultilabelRecallAtFixedPrecision(
-    OperatingPointMetric, family=families.RECALL_AT_FIXED_PRECISION, task="multilabel"
+    OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="multilabel"
 ):
     """The highest recall at `min_precision` or more, and its threshold, for each label.
 
@@ -186,7 +186,9 @@ class RecallAtFixedPrecision(ByTask, OperatingPointMetric):
         return by_task(cls, locals())
 
 
-class BinarySensitivityAtSpecificity(OperatingPointMetric, family=families.SENSITIVITY_AT_SPECIFICITY, task="binary"):
+class BinarySensitivityAtSpecificity(
+    OperatingPointMetric, definition=catalog.SENSITIVITY_AT_SPECIFICITY, task="binary"
+):
     """The highest sensitivity at `min_specificity` or more, and its threshold.
 
     >>> metric = BinarySensitivityAtSpecificity(min_specificity=0.5)
@@ -207,7 +209,7 @@ class BinarySensitivityAtSpecificity(OperatingPointMetric, family=families.SENSI
 
 
 class MulticlassSensitivityAtSpecificity(
-    OperatingPointMetric, family=families.SENSITIVITY_AT_SPECIFICITY, task="multiclass"
+    OperatingPointMetric, definition=catalog.SENSITIVITY_AT_SPECIFICITY, task="multiclass"
 ):
     """The highest sensitivity at `min_specificity` or more, and its threshold, for each class.
 
@@ -230,7 +232,7 @@ class MulticlassSensitivityAtSpecificity(
 
 
 class MultilabelSensitivityAtSpecificity(
-    OperatingPointMetric, family=families.SENSITIVITY_AT_SPECIFICITY, task="multilabel"
+    OperatingPointMetric, definition=catalog.SENSITIVITY_AT_SPECIFICITY, task="multilabel"
 ):
     """The highest sensitivity at `min_specificity` or more, and its threshold, for each label.
 
@@ -275,7 +277,9 @@ class SensitivityAtSpecificity(ByTask, OperatingPointMetric):
         return by_task(cls, locals())
 
 
-class BinarySpecificityAtSensitivity(OperatingPointMetric, family=families.SPECIFICITY_AT_SENSITIVITY, task="binary"):
+class BinarySpecificityAtSensitivity(
+    OperatingPointMetric, definition=catalog.SPECIFICITY_AT_SENSITIVITY, task="binary"
+):
     """The highest specificity at `min_sensitivity` or more, and its threshold.
 
     >>> metric = BinarySpecificityAtSensitivity(min_sensitivity=0.9)
@@ -296,7 +300,7 @@ class BinarySpecificityAtSensitivity(OperatingPointMetric, family=families.SPECI
 
 
 class MulticlassSpecificityAtSensitivity(
-    OperatingPointMetric, family=families.SPECIFICITY_AT_SENSITIVITY, task="multiclass"
+    OperatingPointMetric, definition=catalog.SPECIFICITY_AT_SENSITIVITY, task="multiclass"
 ):
     """The highest specificity at `min_sensitivity` or more, and its threshold, for each class.
 
@@ -319,7 +323,7 @@ class MulticlassSpecificityAtSensitivity(
 
 
 class MultilabelSpecificityAtSensitivity(
-    OperatingPointMetric, family=families.SPECIFICITY_AT_SENSITIVITY, task="multilabel"
+    OperatingPointMetric, definition=catalog.SPECIFICITY_AT_SENSITIVITY, task="multilabel"
 ):
     """The highest specificity at `min_sensitivity` or more, and its threshold, for each label.
 

@@ -4,13 +4,13 @@ from typing import Self, Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task
+from .._engine import catalog
+from .._engine.dispatch import by_task
 from .._types import Average, CountOptions, LabelThresholds, MultidimAverage, Options, RatioOptions, Task, Threshold
 from ._bases import ByTask, CountMetric
 
 
-class BinaryF1Score(CountMetric[Tensor], family=families.F_BETA, task="binary"):
+class BinaryF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
     """The harmonic mean of precision and recall.
 
     >>> metric = BinaryF1Score()
@@ -31,7 +31,7 @@ class BinaryF1Score(CountMetric[Tensor], family=families.F_BETA, task="binary"):
         super().__init__(locals())
 
 
-class MulticlassF1Score(CountMetric[Tensor], family=families.F_BETA, task="multiclass"):
+class MulticlassF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
     """The harmonic mean of precision and recall, by class or averaged.
 
     >>> metric = MulticlassF1Score(num_classes=3)
@@ -54,7 +54,7 @@ class MulticlassF1Score(CountMetric[Tensor], family=families.F_BETA, task="multi
         super().__init__(locals())
 
 
-class MultilabelF1Score(CountMetric[Tensor], family=families.F_BETA, task="multilabel"):
+class MultilabelF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
     """The harmonic mean of precision and recall, by label or averaged.
 
     >>> metric = MultilabelF1Score(num_labels=2)
@@ -103,7 +103,7 @@ class F1Score(ByTask, CountMetric[Tensor]):
         return by_task(cls, locals())
 
 
-class BinaryFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="binary"):
+class BinaryFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
     """A harmonic mean in which recall counts `beta` times as much as precision.
 
     >>> metric = BinaryFBetaScore(beta=2.0)
@@ -125,7 +125,7 @@ class BinaryFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="binary
         super().__init__(locals())
 
 
-class MulticlassFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="multiclass"):
+class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
     """A harmonic mean in which recall counts `beta` times as much as precision, by class or averaged.
 
     >>> metric = MulticlassFBetaScore(num_classes=3, beta=2.0)
@@ -149,7 +149,7 @@ class MulticlassFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="mu
         super().__init__(locals())
 
 
-class MultilabelFBetaScore(CountMetric[Tensor], family=families.F_BETA, task="multilabel"):
+class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
     """A harmonic mean in which recall counts `beta` times as much as precision, by label or averaged.
 
     >>> metric = MultilabelFBetaScore(num_labels=2, beta=2.0)
@@ -200,7 +200,7 @@ class FBetaScore(ByTask, CountMetric[Tensor]):
         return by_task(cls, locals())
 
 
-class BinaryJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, task="binary"):
+class BinaryJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="binary"):
     """TP / (TP + FP + FN): intersection over union.
 
     >>> metric = BinaryJaccardIndex()
@@ -220,7 +220,7 @@ class BinaryJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, tas
         super().__init__(locals())
 
 
-class MulticlassJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, task="multiclass"):
+class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multiclass"):
     """TP / (TP + FP + FN): intersection over union, by class or averaged.
 
     >>> metric = MulticlassJaccardIndex(num_classes=3)
@@ -241,7 +241,7 @@ class MulticlassJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX,
         super().__init__(locals())
 
 
-class MultilabelJaccardIndex(CountMetric[Tensor], family=families.JACCARD_INDEX, task="multilabel"):
+class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multilabel"):
     """TP / (TP + FP + FN): intersection over union, by label or averaged.
 
     >>> metric = MultilabelJaccardIndex(num_labels=2)

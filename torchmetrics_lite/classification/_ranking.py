@@ -1,10 +1,10 @@
 """How well each example's labels are ranked."""
 
-from .. import _families as families
+from .._engine import catalog
 from ._signatures import MultilabelRankingBase
 
 
-class MultilabelCoverageError(MultilabelRankingBase, family=families.COVERAGE_ERROR):
+class MultilabelCoverageError(MultilabelRankingBase, definition=catalog.COVERAGE_ERROR):
     """How many of an example's top labels it takes, on average, to cover all its true ones.
 
     >>> metric = MultilabelCoverageError(num_labels=2)
@@ -14,7 +14,7 @@ class MultilabelCoverageError(MultilabelRankingBase, family=families.COVERAGE_ER
     """
 
 
-class MultilabelRankingAveragePrecision(MultilabelRankingBase, family=families.RANKING_AVERAGE_PRECISION):
+class MultilabelRankingAveragePrecision(MultilabelRankingBase, definition=catalog.RANKING_AVERAGE_PRECISION):
     """The average precision of each example's ranking of labels, averaged over examples.
 
     >>> metric = MultilabelRankingAveragePrecision(num_labels=2)
@@ -24,7 +24,7 @@ class MultilabelRankingAveragePrecision(MultilabelRankingBase, family=families.R
     """
 
 
-class MultilabelRankingLoss(MultilabelRankingBase, family=families.RANKING_LOSS):
+class MultilabelRankingLoss(MultilabelRankingBase, definition=catalog.RANKING_LOSS):
     """The mean share of pairs of a true and a false label that an example ranks wrongly.
 
     >>> metric = MultilabelRankingLoss(num_labels=2)

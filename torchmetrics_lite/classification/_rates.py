@@ -1,10 +1,10 @@
 """The four conditional rates."""
 
-from .. import _families as families
+from .._engine import catalog
 from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
 
 
-class BinaryPrecision(BinaryCountsBase, family=families.PRECISION):
+class BinaryPrecision(BinaryCountsBase, definition=catalog.PRECISION):
     """TP / (TP + FP): the share of predicted positives that are right.
 
     >>> metric = BinaryPrecision()
@@ -14,7 +14,7 @@ class BinaryPrecision(BinaryCountsBase, family=families.PRECISION):
     """
 
 
-class MulticlassPrecision(MulticlassCountsBase, family=families.PRECISION):
+class MulticlassPrecision(MulticlassCountsBase, definition=catalog.PRECISION):
     """TP / (TP + FP): the share of predicted positives that are right, by class or averaged.
 
     >>> metric = MulticlassPrecision(num_classes=3)
@@ -24,7 +24,7 @@ class MulticlassPrecision(MulticlassCountsBase, family=families.PRECISION):
     """
 
 
-class MultilabelPrecision(MultilabelCountsBase, family=families.PRECISION):
+class MultilabelPrecision(MultilabelCountsBase, definition=catalog.PRECISION):
     """TP / (TP + FP): the share of predicted positives that are right, by label or averaged.
 
     >>> metric = MultilabelPrecision(num_labels=2)
@@ -44,7 +44,7 @@ class Precision(CountsByTask):
     """
 
 
-class BinaryRecall(BinaryCountsBase, family=families.RECALL):
+class BinaryRecall(BinaryCountsBase, definition=catalog.RECALL):
     """TP / (TP + FN): the share of positives that are found.
 
     >>> metric = BinaryRecall()
@@ -54,7 +54,7 @@ class BinaryRecall(BinaryCountsBase, family=families.RECALL):
     """
 
 
-class MulticlassRecall(MulticlassCountsBase, family=families.RECALL):
+class MulticlassRecall(MulticlassCountsBase, definition=catalog.RECALL):
     """TP / (TP + FN): the share of positives that are found, by class or averaged.
 
     >>> metric = MulticlassRecall(num_classes=3)
@@ -64,7 +64,7 @@ class MulticlassRecall(MulticlassCountsBase, family=families.RECALL):
     """
 
 
-class MultilabelRecall(MultilabelCountsBase, family=families.RECALL):
+class MultilabelRecall(MultilabelCountsBase, definition=catalog.RECALL):
     """TP / (TP + FN): the share of positives that are found, by label or averaged.
 
     >>> metric = MultilabelRecall(num_labels=2)
@@ -84,7 +84,7 @@ class Recall(CountsByTask):
     """
 
 
-class BinarySpecificity(BinaryCountsBase, family=families.SPECIFICITY):
+class BinarySpecificity(BinaryCountsBase, definition=catalog.SPECIFICITY):
     """TN / (TN + FP): the share of negatives that are rejected.
 
     >>> metric = BinarySpecificity()
@@ -94,7 +94,7 @@ class BinarySpecificity(BinaryCountsBase, family=families.SPECIFICITY):
     """
 
 
-class MulticlassSpecificity(MulticlassCountsBase, family=families.SPECIFICITY):
+class MulticlassSpecificity(MulticlassCountsBase, definition=catalog.SPECIFICITY):
     """TN / (TN + FP): the share of negatives that are rejected, by class or averaged.
 
     >>> metric = MulticlassSpecificity(num_classes=3)
@@ -104,7 +104,7 @@ class MulticlassSpecificity(MulticlassCountsBase, family=families.SPECIFICITY):
     """
 
 
-class MultilabelSpecificity(MultilabelCountsBase, family=families.SPECIFICITY):
+class MultilabelSpecificity(MultilabelCountsBase, definition=catalog.SPECIFICITY):
     """TN / (TN + FP): the share of negatives that are rejected, by label or averaged.
 
     >>> metric = MultilabelSpecificity(num_labels=2)
@@ -124,7 +124,7 @@ class Specificity(CountsByTask):
     """
 
 
-class BinaryNegativePredictiveValue(BinaryCountsBase, family=families.NEGATIVE_PREDICTIVE_VALUE):
+class BinaryNegativePredictiveValue(BinaryCountsBase, definition=catalog.NEGATIVE_PREDICTIVE_VALUE):
     """TN / (TN + FN): the share of predicted negatives that are right.
 
     >>> metric = BinaryNegativePredictiveValue()
@@ -134,7 +134,7 @@ class BinaryNegativePredictiveValue(BinaryCountsBase, family=families.NEGATIVE_P
     """
 
 
-class MulticlassNegativePredictiveValue(MulticlassCountsBase, family=families.NEGATIVE_PREDICTIVE_VALUE):
+class MulticlassNegativePredictiveValue(MulticlassCountsBase, definition=catalog.NEGATIVE_PREDICTIVE_VALUE):
     """TN / (TN + FN): the share of predicted negatives that are right, by class or averaged.
 
     >>> metric = MulticlassNegativePredictiveValue(num_classes=3)
@@ -144,7 +144,7 @@ class MulticlassNegativePredictiveValue(MulticlassCountsBase, family=families.NE
     """
 
 
-class MultilabelNegativePredictiveValue(MultilabelCountsBase, family=families.NEGATIVE_PREDICTIVE_VALUE):
+class MultilabelNegativePredictiveValue(MultilabelCountsBase, definition=catalog.NEGATIVE_PREDICTIVE_VALUE):
     """TN / (TN + FN): the share of predicted negatives that are right, by label or averaged.
 
     >>> metric = MultilabelNegativePredictiveValue(num_labels=2)

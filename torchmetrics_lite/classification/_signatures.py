@@ -4,8 +4,7 @@ from typing import Self, Unpack
 
 from torch import Tensor
 
-from .._builtin import BuiltinMetric
-from .._dispatch import by_task
+from .._engine.dispatch import by_task
 from .._types import (
     Average,
     ClassPoints,
@@ -22,6 +21,7 @@ from .._types import (
 )
 from ..metric import Result
 from ._bases import ByTask, CountMetric, CurveMetric
+from ._metric import ClassificationMetric
 
 
 class BinaryCountsBase(CountMetric[Tensor], task="binary"):
@@ -81,7 +81,7 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
         return by_task(cls, locals())
 
 
-class BinaryScoresBase(BuiltinMetric[Result], task="binary"):
+class BinaryScoresBase(ClassificationMetric[Result], task="binary"):
     def __init__(
         self,
         thresholds: Thresholds = None,
@@ -93,7 +93,7 @@ class BinaryScoresBase(BuiltinMetric[Result], task="binary"):
         super().__init__(locals())
 
 
-class MulticlassScoresBase(BuiltinMetric[Result], task="multiclass"):
+class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
     def __init__(
         self,
         num_classes: int,
@@ -106,7 +106,7 @@ class MulticlassScoresBase(BuiltinMetric[Result], task="multiclass"):
         super().__init__(locals())
 
 
-class MultilabelScoresBase(BuiltinMetric[Result], task="multilabel"):
+class MultilabelScoresBase(ClassificationMetric[Result], task="multilabel"):
     def __init__(
         self,
         num_labels: int,
@@ -132,7 +132,7 @@ class CurveByTask(ByTask, CurveMetric[ClassPoints]):
         return by_task(cls, locals())
 
 
-class MulticlassAreaBase(BuiltinMetric[Tensor], task="multiclass"):
+class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
     def __init__(
         self,
         num_classes: int,
@@ -145,7 +145,7 @@ class MulticlassAreaBase(BuiltinMetric[Tensor], task="multiclass"):
         super().__init__(locals())
 
 
-class MultilabelAreaBase(BuiltinMetric[Tensor], task="multilabel"):
+class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
     def __init__(
         self,
         num_labels: int,
@@ -158,7 +158,7 @@ class MultilabelAreaBase(BuiltinMetric[Tensor], task="multilabel"):
         super().__init__(locals())
 
 
-class BinaryCutBase(BuiltinMetric[Result], task="binary"):
+class BinaryCutBase(ClassificationMetric[Result], task="binary"):
     def __init__(
         self,
         threshold: Threshold = 0.5,
@@ -169,19 +169,19 @@ class BinaryCutBase(BuiltinMetric[Result], task="binary"):
         super().__init__(locals())
 
 
-class BinaryLossBase(BuiltinMetric[Tensor], task="binary"):
+class BinaryLossBase(ClassificationMetric[Tensor], task="binary"):
     def __init__(self, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]) -> None:
         super().__init__(locals())
 
 
-class MulticlassBase(BuiltinMetric[Result], task="multiclass"):
+class MulticlassBase(ClassificationMetric[Result], task="multiclass"):
     def __init__(
         self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
     ) -> None:
         super().__init__(locals())
 
 
-class MultilabelRankingBase(BuiltinMetric[Tensor], task="multilabel"):
+class MultilabelRankingBase(ClassificationMetric[Tensor], task="multilabel"):
     def __init__(
         self, num_labels: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
     ) -> None:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Self, Unpack
 
-from .. import _families as families
-from .._dispatch import by_task, report_scope
+from .._engine import catalog
+from .._engine.dispatch import by_task, report_scope
 from .._types import Average, CountOptions, LabelThresholds, Normalize, Options, RatioOptions, Task, Threshold
 from ._bases import ByTask, MatrixMetric, ReportMetric
 from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
 
 
-class BinaryStatScores(BinaryCountsBase, family=families.STAT_SCORES):
+class BinaryStatScores(BinaryCountsBase, definition=catalog.STAT_SCORES):
     """The counts [TP, FP, TN, FN, support].
 
     >>> metric = BinaryStatScores()
@@ -20,7 +20,7 @@ class BinaryStatScores(BinaryCountsBase, family=families.STAT_SCORES):
     """
 
 
-class MulticlassStatScores(MulticlassCountsBase, family=families.STAT_SCORES):
+class MulticlassStatScores(MulticlassCountsBase, definition=catalog.STAT_SCORES):
     """The counts [TP, FP, TN, FN, support], by class or averaged.
 
     >>> metric = MulticlassStatScores(num_classes=3)
@@ -30,7 +30,7 @@ class MulticlassStatScores(MulticlassCountsBase, family=families.STAT_SCORES):
     """
 
 
-class MultilabelStatScores(MultilabelCountsBase, family=families.STAT_SCORES):
+class MultilabelStatScores(MultilabelCountsBase, definition=catalog.STAT_SCORES):
     """The counts [TP, FP, TN, FN, support], by label or averaged.
 
     >>> metric = MultilabelStatScores(num_labels=2)
@@ -50,7 +50,7 @@ class StatScores(CountsByTask):
     """
 
 
-class BinaryConfusionMatrix(MatrixMetric, family=families.CONFUSION_MATRIX, task="binary"):
+class BinaryConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="binary"):
     """The matrix [[TN, FP], [FN, TP]].
 
     >>> metric = BinaryConfusionMatrix()
@@ -71,7 +71,7 @@ class BinaryConfusionMatrix(MatrixMetric, family=families.CONFUSION_MATRIX, task
         super().__init__(locals())
 
 
-class MulticlassConfusionMatrix(MatrixMetric, family=families.CONFUSION_MATRIX, task="multiclass"):
+class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multiclass"):
     """Counts with true classes in rows and predicted classes in columns.
 
     >>> metric = MulticlassConfusionMatrix(num_classes=3)
@@ -93,7 +93,7 @@ class MulticlassConfusionMatrix(MatrixMetric, family=families.CONFUSION_MATRIX, 
         super().__init__(locals())
 
 
-class MultilabelConfusionMatrix(MatrixMetric, family=families.CONFUSION_MATRIX, task="multilabel"):
+class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multilabel"):
     """The matrix [[TN, FP], [FN, TP]] of each label.
 
     >>> metric = MultilabelConfusionMatrix(num_labels=2)
@@ -142,7 +142,7 @@ class ConfusionMatrix(ByTask, MatrixMetric):
         return by_task(cls, locals())
 
 
-class ClassificationReport(ReportMetric, family=families.REPORT):
+class ClassificationReport(ReportMetric, definition=catalog.REPORT):
     """Precision, recall and F1 for each class, with their averages and accuracy. `average` chooses what `one_class`
     holds.
 

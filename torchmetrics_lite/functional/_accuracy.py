@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import Average, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
 
 
@@ -23,7 +23,7 @@ def binary_accuracy(
     >>> binary_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6000)
     """
-    return evaluate("binary_accuracy", families.ACCURACY, "binary", locals())
+    return evaluate("binary_accuracy", catalog.ACCURACY, "binary", locals())
 
 
 def multiclass_accuracy(
@@ -42,7 +42,7 @@ def multiclass_accuracy(
     >>> multiclass_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
-    return evaluate("multiclass_accuracy", families.ACCURACY, "multiclass", locals())
+    return evaluate("multiclass_accuracy", catalog.ACCURACY, "multiclass", locals())
 
 
 def multilabel_accuracy(
@@ -61,7 +61,7 @@ def multilabel_accuracy(
     >>> multilabel_accuracy([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.6667)
     """
-    return evaluate("multilabel_accuracy", families.ACCURACY, "multilabel", locals())
+    return evaluate("multilabel_accuracy", catalog.ACCURACY, "multilabel", locals())
 
 
 def accuracy(
@@ -99,7 +99,7 @@ def binary_balanced_accuracy(
     >>> binary_balanced_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5833)
     """
-    return evaluate("binary_balanced_accuracy", families.BALANCED_ACCURACY, "binary", locals())
+    return evaluate("binary_balanced_accuracy", catalog.BALANCED_ACCURACY, "binary", locals())
 
 
 def multiclass_balanced_accuracy(
@@ -115,7 +115,7 @@ def multiclass_balanced_accuracy(
     >>> multiclass_balanced_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
-    return evaluate("multiclass_balanced_accuracy", families.BALANCED_ACCURACY, "multiclass", locals())
+    return evaluate("multiclass_balanced_accuracy", catalog.BALANCED_ACCURACY, "multiclass", locals())
 
 
 def binary_hamming_distance(
@@ -132,7 +132,7 @@ def binary_hamming_distance(
     >>> binary_hamming_distance([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.4000)
     """
-    return evaluate("binary_hamming_distance", families.HAMMING_DISTANCE, "binary", locals())
+    return evaluate("binary_hamming_distance", catalog.HAMMING_DISTANCE, "binary", locals())
 
 
 def multiclass_hamming_distance(
@@ -151,7 +151,7 @@ def multiclass_hamming_distance(
     >>> multiclass_hamming_distance([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.1667)
     """
-    return evaluate("multiclass_hamming_distance", families.HAMMING_DISTANCE, "multiclass", locals())
+    return evaluate("multiclass_hamming_distance", catalog.HAMMING_DISTANCE, "multiclass", locals())
 
 
 def multilabel_hamming_distance(
@@ -170,7 +170,7 @@ def multilabel_hamming_distance(
     >>> multilabel_hamming_distance([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
     """
-    return evaluate("multilabel_hamming_distance", families.HAMMING_DISTANCE, "multilabel", locals())
+    return evaluate("multilabel_hamming_distance", catalog.HAMMING_DISTANCE, "multilabel", locals())
 
 
 def hamming_distance(
@@ -209,7 +209,7 @@ def multiclass_exact_match(
     >>> multiclass_exact_match([[0, 1], [2, 2]], [[0, 1], [2, 0]], num_classes=3)
     tensor(0.5000)
     """
-    return evaluate("multiclass_exact_match", families.EXACT_MATCH, "multiclass", locals())
+    return evaluate("multiclass_exact_match", catalog.EXACT_MATCH, "multiclass", locals())
 
 
 def multilabel_exact_match(
@@ -227,7 +227,7 @@ def multilabel_exact_match(
     >>> multilabel_exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
     """
-    return evaluate("multilabel_exact_match", families.EXACT_MATCH, "multilabel", locals())
+    return evaluate("multilabel_exact_match", catalog.EXACT_MATCH, "multilabel", locals())
 
 
 def exact_match(

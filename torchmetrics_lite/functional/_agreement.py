@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import CountKeywords, Data, KappaWeights, Keywords, LabelThresholds, Task, Threshold
 
 
@@ -22,7 +22,7 @@ def binary_matthews_corrcoef(
     >>> binary_matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1667)
     """
-    return evaluate("binary_matthews_corrcoef", families.MATTHEWS_CORRCOEF, "binary", locals())
+    return evaluate("binary_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "binary", locals())
 
 
 def multiclass_matthews_corrcoef(
@@ -38,7 +38,7 @@ def multiclass_matthews_corrcoef(
     >>> multiclass_matthews_corrcoef([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.7350)
     """
-    return evaluate("multiclass_matthews_corrcoef", families.MATTHEWS_CORRCOEF, "multiclass", locals())
+    return evaluate("multiclass_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "multiclass", locals())
 
 
 def multilabel_matthews_corrcoef(
@@ -55,7 +55,7 @@ def multilabel_matthews_corrcoef(
     >>> multilabel_matthews_corrcoef([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
     """
-    return evaluate("multilabel_matthews_corrcoef", families.MATTHEWS_CORRCOEF, "multilabel", locals())
+    return evaluate("multilabel_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "multilabel", locals())
 
 
 def matthews_corrcoef(
@@ -91,7 +91,7 @@ def binary_cohen_kappa(
     >>> binary_cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1667)
     """
-    return evaluate("binary_cohen_kappa", families.COHEN_KAPPA, "binary", locals())
+    return evaluate("binary_cohen_kappa", catalog.COHEN_KAPPA, "binary", locals())
 
 
 def multiclass_cohen_kappa(
@@ -108,7 +108,7 @@ def multiclass_cohen_kappa(
     >>> multiclass_cohen_kappa([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.6875)
     """
-    return evaluate("multiclass_cohen_kappa", families.COHEN_KAPPA, "multiclass", locals())
+    return evaluate("multiclass_cohen_kappa", catalog.COHEN_KAPPA, "multiclass", locals())
 
 
 def cohen_kappa(

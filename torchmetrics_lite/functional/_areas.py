@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import Average, Data, Keywords, Task, Thresholds
 
 
@@ -23,7 +23,7 @@ def binary_auroc(
     >>> binary_auroc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.8333)
     """
-    return evaluate("binary_auroc", families.AUROC, "binary", locals())
+    return evaluate("binary_auroc", catalog.AUROC, "binary", locals())
 
 
 def multiclass_auroc(
@@ -41,7 +41,7 @@ def multiclass_auroc(
     >>> multiclass_auroc([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
-    return evaluate("multiclass_auroc", families.AUROC, "multiclass", locals())
+    return evaluate("multiclass_auroc", catalog.AUROC, "multiclass", locals())
 
 
 def multilabel_auroc(
@@ -59,7 +59,7 @@ def multilabel_auroc(
     >>> multilabel_auroc([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_auroc", families.AUROC, "multilabel", locals())
+    return evaluate("multilabel_auroc", catalog.AUROC, "multilabel", locals())
 
 
 def auroc(
@@ -96,7 +96,7 @@ def binary_average_precision(
     >>> binary_average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.9167)
     """
-    return evaluate("binary_average_precision", families.AVERAGE_PRECISION, "binary", locals())
+    return evaluate("binary_average_precision", catalog.AVERAGE_PRECISION, "binary", locals())
 
 
 def multiclass_average_precision(
@@ -114,7 +114,7 @@ def multiclass_average_precision(
     >>> multiclass_average_precision([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
-    return evaluate("multiclass_average_precision", families.AVERAGE_PRECISION, "multiclass", locals())
+    return evaluate("multiclass_average_precision", catalog.AVERAGE_PRECISION, "multiclass", locals())
 
 
 def multilabel_average_precision(
@@ -132,7 +132,7 @@ def multilabel_average_precision(
     >>> multilabel_average_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_average_precision", families.AVERAGE_PRECISION, "multilabel", locals())
+    return evaluate("multilabel_average_precision", catalog.AVERAGE_PRECISION, "multilabel", locals())
 
 
 def average_precision(
@@ -169,7 +169,7 @@ def binary_logauc(
     >>> binary_logauc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_logauc", families.LOG_AUC, "binary", locals())
+    return evaluate("binary_logauc", catalog.LOG_AUC, "binary", locals())
 
 
 def multiclass_logauc(
@@ -188,7 +188,7 @@ def multiclass_logauc(
     >>> multiclass_logauc([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
-    return evaluate("multiclass_logauc", families.LOG_AUC, "multiclass", locals())
+    return evaluate("multiclass_logauc", catalog.LOG_AUC, "multiclass", locals())
 
 
 def multilabel_logauc(
@@ -207,7 +207,7 @@ def multilabel_logauc(
     >>> multilabel_logauc([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_logauc", families.LOG_AUC, "multilabel", locals())
+    return evaluate("multilabel_logauc", catalog.LOG_AUC, "multilabel", locals())
 
 
 def logauc(
@@ -244,7 +244,7 @@ def binary_eer(
     >>> binary_eer([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.4167)
     """
-    return evaluate("binary_eer", families.EER, "binary", locals())
+    return evaluate("binary_eer", catalog.EER, "binary", locals())
 
 
 def multiclass_eer(
@@ -262,7 +262,7 @@ def multiclass_eer(
     >>> multiclass_eer([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor([0., 0.])
     """
-    return evaluate("multiclass_eer", families.EER, "multiclass", locals())
+    return evaluate("multiclass_eer", catalog.EER, "multiclass", locals())
 
 
 def multilabel_eer(
@@ -279,7 +279,7 @@ def multilabel_eer(
     >>> multilabel_eer([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([0., 0.])
     """
-    return evaluate("multilabel_eer", families.EER, "multilabel", locals())
+    return evaluate("multilabel_eer", catalog.EER, "multilabel", locals())
 
 
 def eer(

@@ -2,8 +2,8 @@
 
 from typing import Unpack
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import Average, ClassPoints, Data, Keywords, Points, Task, Thresholds
 
 
@@ -20,7 +20,7 @@ def binary_roc(
     >>> binary_roc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], thresholds=3)
     (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return evaluate("binary_roc", families.ROC, "binary", locals())
+    return evaluate("binary_roc", catalog.ROC, "binary", locals())
 
 
 def multiclass_roc(
@@ -40,7 +40,7 @@ def multiclass_roc(
             [0.0000, 0.5000, 1.0000]]), tensor([[0.0000, 0.5000, 1.0000],
             [0.0000, 1.0000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return evaluate("multiclass_roc", families.ROC, "multiclass", locals())
+    return evaluate("multiclass_roc", catalog.ROC, "multiclass", locals())
 
 
 def multilabel_roc(
@@ -59,7 +59,7 @@ def multilabel_roc(
             [0.0000, 0.0000, 1.0000]]), tensor([[0.0000, 1.0000, 1.0000],
             [0.0000, 0.5000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return evaluate("multilabel_roc", families.ROC, "multilabel", locals())
+    return evaluate("multilabel_roc", catalog.ROC, "multilabel", locals())
 
 
 def roc(
@@ -95,7 +95,7 @@ def binary_precision_recall_curve(
     >>> binary_precision_recall_curve([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], thresholds=[0.25, 0.5])
     (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))
     """
-    return evaluate("binary_precision_recall_curve", families.PRECISION_RECALL_CURVE, "binary", locals())
+    return evaluate("binary_precision_recall_curve", catalog.PRECISION_RECALL_CURVE, "binary", locals())
 
 
 def multiclass_precision_recall_curve(
@@ -116,7 +116,7 @@ def multiclass_precision_recall_curve(
             [0.3333, 0.5000, 1.0000]]), tensor([[1.0000, 0.5000, 0.0000],
             [1.0000, 1.0000, 0.0000]]), tensor([0.2500, 0.5000]))
     """
-    return evaluate("multiclass_precision_recall_curve", families.PRECISION_RECALL_CURVE, "multiclass", locals())
+    return evaluate("multiclass_precision_recall_curve", catalog.PRECISION_RECALL_CURVE, "multiclass", locals())
 
 
 def multilabel_precision_recall_curve(
@@ -136,7 +136,7 @@ def multilabel_precision_recall_curve(
             [1.0000, 1.0000, 1.0000]]), tensor([[1.0000, 1.0000, 0.0000],
             [1.0000, 0.5000, 0.0000]]), tensor([0.2500, 0.5000]))
     """
-    return evaluate("multilabel_precision_recall_curve", families.PRECISION_RECALL_CURVE, "multilabel", locals())
+    return evaluate("multilabel_precision_recall_curve", catalog.PRECISION_RECALL_CURVE, "multilabel", locals())
 
 
 def precision_recall_curve(

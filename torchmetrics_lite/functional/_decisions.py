@@ -2,8 +2,8 @@
 
 from typing import Unpack
 
-from .. import _families as families
-from .._dispatch import evaluate
+from .._engine import catalog
+from .._engine.dispatch import evaluate
 from .._types import CountKeywords, Data, Keywords, Threshold, Thresholds
 from ..results import Comparison, Sweep
 
@@ -21,7 +21,7 @@ def binary_threshold_sweep(
     >>> binary_threshold_sweep([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1]).best("recall", min_precision=0.9).recall
     tensor(0.6667)
     """
-    return evaluate("binary_threshold_sweep", families.THRESHOLD_SWEEP, "binary", locals())
+    return evaluate("binary_threshold_sweep", catalog.THRESHOLD_SWEEP, "binary", locals())
 
 
 def multilabel_threshold_sweep(
@@ -39,7 +39,7 @@ def multilabel_threshold_sweep(
     >>> [sweep.tp.tolist() for sweep in multilabel_threshold_sweep(preds, target, num_labels=2)]
     [[1, 1, 1, 0], [2, 2, 1, 0]]
     """
-    return evaluate("multilabel_threshold_sweep", families.THRESHOLD_SWEEP, "multilabel", locals())
+    return evaluate("multilabel_threshold_sweep", catalog.THRESHOLD_SWEEP, "multilabel", locals())
 
 
 def binary_comparison(
@@ -57,7 +57,7 @@ def binary_comparison(
     accuracy  0.6000 vs 0.8000: difference -0.2000 [-0.7599, +0.4742], p = 1 (exact McNemar)
     AUROC     0.8333 vs 0.6667: difference +0.1667 [-0.7573, +1.0906], p = 0.724 (DeLong)
     """
-    return evaluate("binary_comparison", families.COMPARISON, "binary", locals())
+    return evaluate("binary_comparison", catalog.COMPARISON, "binary", locals())
 
 
 def multiclass_comparison(
@@ -74,4 +74,4 @@ def multiclass_comparison(
     >>> print(multiclass_comparison([0, 1, 1, 2, 2], [0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3))
     accuracy  1.0000 vs 0.8000: difference +0.2000 [-0.3304, +0.6161], p = 1 (exact McNemar)
     """
-    return evaluate("multiclass_comparison", families.COMPARISON, "multiclass", locals())
+    return evaluate("multiclass_comparison", catalog.COMPARISON, "multiclass", locals())

@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import evaluate, fairness_scope
+from .._engine import catalog
+from .._engine.dispatch import evaluate, fairness_scope
 from .._types import CountKeywords, Data, FairnessTask, Threshold
 
 
@@ -24,7 +24,7 @@ def binary_groups_stat_rates(
     >>> binary_groups_stat_rates([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1], num_groups=2)
     {'group_0': tensor([0.3333, 0.0000, 0.3333, 0.3333]), 'group_1': tensor([0.5000, 0.5000, 0.0000, 0.0000])}
     """
-    return evaluate("binary_groups_stat_rates", families.GROUP_STAT_RATES, "binary", locals())
+    return evaluate("binary_groups_stat_rates", catalog.GROUP_STAT_RATES, "binary", locals())
 
 
 def binary_fairness(
@@ -42,7 +42,7 @@ def binary_fairness(
     >>> binary_fairness([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
     {'DP_0_1': tensor(0.3333), 'EO_0_1': tensor(0.5000)}
     """
-    return evaluate("binary_fairness", families.FAIRNESS, "binary", fairness_scope("binary_fairness", locals(), task))
+    return evaluate("binary_fairness", catalog.FAIRNESS, "binary", fairness_scope("binary_fairness", locals(), task))
 
 
 def demographic_parity(
@@ -59,7 +59,7 @@ def demographic_parity(
     {'DP_0_1': tensor(0.3333)}
     """
     scope = fairness_scope("demographic_parity", locals(), "demographic_parity")
-    return evaluate("demographic_parity", families.FAIRNESS, "binary", scope)
+    return evaluate("demographic_parity", catalog.FAIRNESS, "binary", scope)
 
 
 def equal_opportunity(
@@ -77,4 +77,4 @@ def equal_opportunity(
     {'EO_0_1': tensor(0.5000)}
     """
     scope = fairness_scope("equal_opportunity", locals(), "equal_opportunity")
-    return evaluate("equal_opportunity", families.FAIRNESS, "binary", scope)
+    return evaluate("equal_opportunity", catalog.FAIRNESS, "binary", scope)

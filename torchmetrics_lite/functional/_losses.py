@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import Data, HingeMode, Keywords, Norm, Task
 
 
@@ -23,7 +23,7 @@ def binary_calibration_error(
     >>> binary_calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], n_bins=2)
     tensor(0.1200, dtype=torch.float64)
     """
-    return evaluate("binary_calibration_error", families.CALIBRATION_ERROR, "binary", locals())
+    return evaluate("binary_calibration_error", catalog.CALIBRATION_ERROR, "binary", locals())
 
 
 def multiclass_calibration_error(
@@ -41,7 +41,7 @@ def multiclass_calibration_error(
     >>> multiclass_calibration_error([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2, n_bins=2)
     tensor(0.0333, dtype=torch.float64)
     """
-    return evaluate("multiclass_calibration_error", families.CALIBRATION_ERROR, "multiclass", locals())
+    return evaluate("multiclass_calibration_error", catalog.CALIBRATION_ERROR, "multiclass", locals())
 
 
 def calibration_error(
@@ -76,7 +76,7 @@ def binary_hinge_loss(
     >>> binary_hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.7600, dtype=torch.float64)
     """
-    return evaluate("binary_hinge_loss", families.HINGE_LOSS, "binary", locals())
+    return evaluate("binary_hinge_loss", catalog.HINGE_LOSS, "binary", locals())
 
 
 def multiclass_hinge_loss(
@@ -94,7 +94,7 @@ def multiclass_hinge_loss(
     >>> multiclass_hinge_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.7333, dtype=torch.float64)
     """
-    return evaluate("multiclass_hinge_loss", families.HINGE_LOSS, "multiclass", locals())
+    return evaluate("multiclass_hinge_loss", catalog.HINGE_LOSS, "multiclass", locals())
 
 
 def hinge_loss(
@@ -124,7 +124,7 @@ def binary_brier_score(
     >>> binary_brier_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1720)
     """
-    return evaluate("binary_brier_score", families.BRIER_SCORE, "binary", locals())
+    return evaluate("binary_brier_score", catalog.BRIER_SCORE, "binary", locals())
 
 
 def multiclass_brier_score(
@@ -140,7 +140,7 @@ def multiclass_brier_score(
     >>> multiclass_brier_score([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.1633)
     """
-    return evaluate("multiclass_brier_score", families.BRIER_SCORE, "multiclass", locals())
+    return evaluate("multiclass_brier_score", catalog.BRIER_SCORE, "multiclass", locals())
 
 
 def binary_log_loss(
@@ -151,7 +151,7 @@ def binary_log_loss(
     >>> binary_log_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5036)
     """
-    return evaluate("binary_log_loss", families.LOG_LOSS, "binary", locals())
+    return evaluate("binary_log_loss", catalog.LOG_LOSS, "binary", locals())
 
 
 def multiclass_log_loss(
@@ -167,4 +167,4 @@ def multiclass_log_loss(
     >>> multiclass_log_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.4987)
     """
-    return evaluate("multiclass_log_loss", families.LOG_LOSS, "multiclass", locals())
+    return evaluate("multiclass_log_loss", catalog.LOG_LOSS, "multiclass", locals())

@@ -2,8 +2,8 @@
 
 from typing import Unpack
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import Data, Keywords, Pair, Task, Thresholds
 
 
@@ -21,7 +21,7 @@ def binary_precision_at_fixed_recall(
     >>> binary_precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_recall=0.9)
     (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_precision_at_fixed_recall", families.PRECISION_AT_FIXED_RECALL, "binary", locals())
+    return evaluate("binary_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "binary", locals())
 
 
 def multiclass_precision_at_fixed_recall(
@@ -40,7 +40,7 @@ def multiclass_precision_at_fixed_recall(
     >>> multiclass_precision_at_fixed_recall(preds, target, num_classes=2, min_recall=0.9)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate("multiclass_precision_at_fixed_recall", families.PRECISION_AT_FIXED_RECALL, "multiclass", locals())
+    return evaluate("multiclass_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "multiclass", locals())
 
 
 def multilabel_precision_at_fixed_recall(
@@ -59,7 +59,7 @@ def multilabel_precision_at_fixed_recall(
     >>> multilabel_precision_at_fixed_recall(preds, target, num_labels=2, min_recall=0.9)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate("multilabel_precision_at_fixed_recall", families.PRECISION_AT_FIXED_RECALL, "multilabel", locals())
+    return evaluate("multilabel_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "multilabel", locals())
 
 
 def precision_at_fixed_recall(
@@ -96,7 +96,7 @@ def binary_recall_at_fixed_precision(
     >>> binary_recall_at_fixed_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_precision=0.6)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_recall_at_fixed_precision", families.RECALL_AT_FIXED_PRECISION, "binary", locals())
+    return evaluate("binary_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "binary", locals())
 
 
 def multiclass_recall_at_fixed_precision(
@@ -115,7 +115,7 @@ def multiclass_recall_at_fixed_precision(
     >>> multiclass_recall_at_fixed_precision(preds, target, num_classes=2, min_precision=0.6)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate("multiclass_recall_at_fixed_precision", families.RECALL_AT_FIXED_PRECISION, "multiclass", locals())
+    return evaluate("multiclass_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "multiclass", locals())
 
 
 def multilabel_recall_at_fixed_precision(
@@ -134,7 +134,7 @@ def multilabel_recall_at_fixed_precision(
     >>> multilabel_recall_at_fixed_precision(preds, target, num_labels=2, min_precision=0.6)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate("multilabel_recall_at_fixed_precision", families.RECALL_AT_FIXED_PRECISION, "multilabel", locals())
+    return evaluate("multilabel_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "multilabel", locals())
 
 
 def recall_at_fixed_precision(
@@ -171,7 +171,7 @@ def binary_sensitivity_at_specificity(
     >>> binary_sensitivity_at_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_specificity=0.5)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_sensitivity_at_specificity", families.SENSITIVITY_AT_SPECIFICITY, "binary", locals())
+    return evaluate("binary_sensitivity_at_specificity", catalog.SENSITIVITY_AT_SPECIFICITY, "binary", locals())
 
 
 def multiclass_sensitivity_at_specificity(
@@ -190,9 +190,7 @@ def multiclass_sensitivity_at_specificity(
     >>> multiclass_sensitivity_at_specificity(preds, target, num_classes=2, min_specificity=0.5)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate(
-        "multiclass_sensitivity_at_specificity", families.SENSITIVITY_AT_SPECIFICITY, "multiclass", locals()
-    )
+    return evaluate("multiclass_sensitivity_at_specificity", catalog.SENSITIVITY_AT_SPECIFICITY, "multiclass", locals())
 
 
 def multilabel_sensitivity_at_specificity(
@@ -211,9 +209,7 @@ def multilabel_sensitivity_at_specificity(
     >>> multilabel_sensitivity_at_specificity(preds, target, num_labels=2, min_specificity=0.5)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate(
-        "multilabel_sensitivity_at_specificity", families.SENSITIVITY_AT_SPECIFICITY, "multilabel", locals()
-    )
+    return evaluate("multilabel_sensitivity_at_specificity", catalog.SENSITIVITY_AT_SPECIFICITY, "multilabel", locals())
 
 
 def sensitivity_at_specificity(
@@ -250,7 +246,7 @@ def binary_specificity_at_sensitivity(
     >>> binary_specificity_at_sensitivity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_sensitivity=0.9)
     (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_specificity_at_sensitivity", families.SPECIFICITY_AT_SENSITIVITY, "binary", locals())
+    return evaluate("binary_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "binary", locals())
 
 
 def multiclass_specificity_at_sensitivity(
@@ -269,9 +265,7 @@ def multiclass_specificity_at_sensitivity(
     >>> multiclass_specificity_at_sensitivity(preds, target, num_classes=2, min_sensitivity=0.9)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate(
-        "multiclass_specificity_at_sensitivity", families.SPECIFICITY_AT_SENSITIVITY, "multiclass", locals()
-    )
+    return evaluate("multiclass_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "multiclass", locals())
 
 
 def multilabel_specificity_at_sensitivity(
@@ -290,9 +284,7 @@ def multilabel_specificity_at_sensitivity(
     >>> multilabel_specificity_at_sensitivity(preds, target, num_labels=2, min_sensitivity=0.9)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate(
-        "multilabel_specificity_at_sensitivity", families.SPECIFICITY_AT_SENSITIVITY, "multilabel", locals()
-    )
+    return evaluate("multilabel_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "multilabel", locals())
 
 
 def specificity_at_sensitivity(

@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import Average, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
 
 
@@ -24,7 +24,7 @@ def binary_f1_score(
     >>> binary_f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_f1_score", families.F_BETA, "binary", locals())
+    return evaluate("binary_f1_score", catalog.F_BETA, "binary", locals())
 
 
 def multiclass_f1_score(
@@ -44,7 +44,7 @@ def multiclass_f1_score(
     >>> multiclass_f1_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8222)
     """
-    return evaluate("multiclass_f1_score", families.F_BETA, "multiclass", locals())
+    return evaluate("multiclass_f1_score", catalog.F_BETA, "multiclass", locals())
 
 
 def multilabel_f1_score(
@@ -64,7 +64,7 @@ def multilabel_f1_score(
     >>> multilabel_f1_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.6667)
     """
-    return evaluate("multilabel_f1_score", families.F_BETA, "multilabel", locals())
+    return evaluate("multilabel_f1_score", catalog.F_BETA, "multilabel", locals())
 
 
 def f1_score(
@@ -106,7 +106,7 @@ def binary_fbeta_score(
     >>> binary_fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], beta=2.0)
     tensor(0.6667)
     """
-    return evaluate("binary_fbeta_score", families.F_BETA, "binary", locals())
+    return evaluate("binary_fbeta_score", catalog.F_BETA, "binary", locals())
 
 
 def multiclass_fbeta_score(
@@ -127,7 +127,7 @@ def multiclass_fbeta_score(
     >>> multiclass_fbeta_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3, beta=2.0)
     tensor(0.8215)
     """
-    return evaluate("multiclass_fbeta_score", families.F_BETA, "multiclass", locals())
+    return evaluate("multiclass_fbeta_score", catalog.F_BETA, "multiclass", locals())
 
 
 def multilabel_fbeta_score(
@@ -148,7 +148,7 @@ def multilabel_fbeta_score(
     >>> multilabel_fbeta_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2, beta=2.0)
     tensor(0.6944)
     """
-    return evaluate("multilabel_fbeta_score", families.F_BETA, "multilabel", locals())
+    return evaluate("multilabel_fbeta_score", catalog.F_BETA, "multilabel", locals())
 
 
 def fbeta_score(
@@ -189,7 +189,7 @@ def binary_jaccard_index(
     >>> binary_jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5000)
     """
-    return evaluate("binary_jaccard_index", families.JACCARD_INDEX, "binary", locals())
+    return evaluate("binary_jaccard_index", catalog.JACCARD_INDEX, "binary", locals())
 
 
 def multiclass_jaccard_index(
@@ -207,7 +207,7 @@ def multiclass_jaccard_index(
     >>> multiclass_jaccard_index([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.7222)
     """
-    return evaluate("multiclass_jaccard_index", families.JACCARD_INDEX, "multiclass", locals())
+    return evaluate("multiclass_jaccard_index", catalog.JACCARD_INDEX, "multiclass", locals())
 
 
 def multilabel_jaccard_index(
@@ -226,7 +226,7 @@ def multilabel_jaccard_index(
     >>> multilabel_jaccard_index([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.5000)
     """
-    return evaluate("multilabel_jaccard_index", families.JACCARD_INDEX, "multilabel", locals())
+    return evaluate("multilabel_jaccard_index", catalog.JACCARD_INDEX, "multilabel", locals())
 
 
 def jaccard_index(

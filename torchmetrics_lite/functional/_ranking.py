@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import evaluate
+from .._engine import catalog
+from .._engine.dispatch import evaluate
 from .._types import Data, Keywords
 
 
@@ -22,7 +22,7 @@ def multilabel_coverage_error(
     >>> multilabel_coverage_error([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_coverage_error", families.COVERAGE_ERROR, "multilabel", locals())
+    return evaluate("multilabel_coverage_error", catalog.COVERAGE_ERROR, "multilabel", locals())
 
 
 def multilabel_ranking_average_precision(
@@ -39,7 +39,7 @@ def multilabel_ranking_average_precision(
     >>> multilabel_ranking_average_precision(preds, target, num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_ranking_average_precision", families.RANKING_AVERAGE_PRECISION, "multilabel", locals())
+    return evaluate("multilabel_ranking_average_precision", catalog.RANKING_AVERAGE_PRECISION, "multilabel", locals())
 
 
 def multilabel_ranking_loss(
@@ -55,4 +55,4 @@ def multilabel_ranking_loss(
     >>> multilabel_ranking_loss([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.)
     """
-    return evaluate("multilabel_ranking_loss", families.RANKING_LOSS, "multilabel", locals())
+    return evaluate("multilabel_ranking_loss", catalog.RANKING_LOSS, "multilabel", locals())

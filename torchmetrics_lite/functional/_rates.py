@@ -4,8 +4,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate
 from .._types import (
     Average,
     CountKeywords,
@@ -34,7 +34,7 @@ def binary_precision(
     >>> binary_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_precision", families.PRECISION, "binary", locals())
+    return evaluate("binary_precision", catalog.PRECISION, "binary", locals())
 
 
 def multiclass_precision(
@@ -54,7 +54,7 @@ def multiclass_precision(
     >>> multiclass_precision([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8889)
     """
-    return evaluate("multiclass_precision", families.PRECISION, "multiclass", locals())
+    return evaluate("multiclass_precision", catalog.PRECISION, "multiclass", locals())
 
 
 def multilabel_precision(
@@ -74,7 +74,7 @@ def multilabel_precision(
     >>> multilabel_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_precision", families.PRECISION, "multilabel", locals())
+    return evaluate("multilabel_precision", catalog.PRECISION, "multilabel", locals())
 
 
 def precision(
@@ -115,7 +115,7 @@ def binary_recall(
     >>> binary_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_recall", families.RECALL, "binary", locals())
+    return evaluate("binary_recall", catalog.RECALL, "binary", locals())
 
 
 def multiclass_recall(
@@ -135,7 +135,7 @@ def multiclass_recall(
     >>> multiclass_recall([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
-    return evaluate("multiclass_recall", families.RECALL, "multiclass", locals())
+    return evaluate("multiclass_recall", catalog.RECALL, "multiclass", locals())
 
 
 def multilabel_recall(
@@ -155,7 +155,7 @@ def multilabel_recall(
     >>> multilabel_recall([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_recall", families.RECALL, "multilabel", locals())
+    return evaluate("multilabel_recall", catalog.RECALL, "multilabel", locals())
 
 
 def recall(
@@ -195,7 +195,7 @@ def binary_specificity(
     >>> binary_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5000)
     """
-    return evaluate("binary_specificity", families.SPECIFICITY, "binary", locals())
+    return evaluate("binary_specificity", catalog.SPECIFICITY, "binary", locals())
 
 
 def multiclass_specificity(
@@ -214,7 +214,7 @@ def multiclass_specificity(
     >>> multiclass_specificity([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8889)
     """
-    return evaluate("multiclass_specificity", families.SPECIFICITY, "multiclass", locals())
+    return evaluate("multiclass_specificity", catalog.SPECIFICITY, "multiclass", locals())
 
 
 def multilabel_specificity(
@@ -233,7 +233,7 @@ def multilabel_specificity(
     >>> multilabel_specificity([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_specificity", families.SPECIFICITY, "multilabel", locals())
+    return evaluate("multilabel_specificity", catalog.SPECIFICITY, "multilabel", locals())
 
 
 def specificity(
@@ -273,7 +273,7 @@ def binary_negative_predictive_value(
     >>> binary_negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5000)
     """
-    return evaluate("binary_negative_predictive_value", families.NEGATIVE_PREDICTIVE_VALUE, "binary", locals())
+    return evaluate("binary_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "binary", locals())
 
 
 def multiclass_negative_predictive_value(
@@ -293,7 +293,7 @@ def multiclass_negative_predictive_value(
     >>> multiclass_negative_predictive_value([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.9167)
     """
-    return evaluate("multiclass_negative_predictive_value", families.NEGATIVE_PREDICTIVE_VALUE, "multiclass", locals())
+    return evaluate("multiclass_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "multiclass", locals())
 
 
 def multilabel_negative_predictive_value(
@@ -314,7 +314,7 @@ def multilabel_negative_predictive_value(
     >>> multilabel_negative_predictive_value(preds, target, num_labels=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_negative_predictive_value", families.NEGATIVE_PREDICTIVE_VALUE, "multilabel", locals())
+    return evaluate("multilabel_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "multilabel", locals())
 
 
 def negative_predictive_value(

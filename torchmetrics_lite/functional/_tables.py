@@ -5,8 +5,8 @@ from typing import Unpack
 
 from torch import Tensor
 
-from .. import _families as families
-from .._dispatch import by_task, evaluate, report_scope, target_scope
+from .._engine import catalog
+from .._engine.dispatch import by_task, evaluate, report_scope, target_scope
 from .._types import (
     Average,
     CountKeywords,
@@ -36,7 +36,7 @@ def binary_stat_scores(
     >>> binary_stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor([2, 1, 1, 1, 3])
     """
-    return evaluate("binary_stat_scores", families.STAT_SCORES, "binary", locals())
+    return evaluate("binary_stat_scores", catalog.STAT_SCORES, "binary", locals())
 
 
 def multiclass_stat_scores(
@@ -55,7 +55,7 @@ def multiclass_stat_scores(
     >>> multiclass_stat_scores([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor([1.3333, 0.3333, 3.0000, 0.3333, 1.6667])
     """
-    return evaluate("multiclass_stat_scores", families.STAT_SCORES, "multiclass", locals())
+    return evaluate("multiclass_stat_scores", catalog.STAT_SCORES, "multiclass", locals())
 
 
 def multilabel_stat_scores(
@@ -74,7 +74,7 @@ def multilabel_stat_scores(
     >>> multilabel_stat_scores([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([1.0000, 0.5000, 1.0000, 0.5000, 1.5000])
     """
-    return evaluate("multilabel_stat_scores", families.STAT_SCORES, "multilabel", locals())
+    return evaluate("multilabel_stat_scores", catalog.STAT_SCORES, "multilabel", locals())
 
 
 def stat_scores(
@@ -114,7 +114,7 @@ def binary_confusion_matrix(
     tensor([[1, 1],
             [1, 2]])
     """
-    return evaluate("binary_confusion_matrix", families.CONFUSION_MATRIX, "binary", locals())
+    return evaluate("binary_confusion_matrix", catalog.CONFUSION_MATRIX, "binary", locals())
 
 
 def multiclass_confusion_matrix(
@@ -133,7 +133,7 @@ def multiclass_confusion_matrix(
             [0, 1, 1],
             [0, 0, 2]])
     """
-    return evaluate("multiclass_confusion_matrix", families.CONFUSION_MATRIX, "multiclass", locals())
+    return evaluate("multiclass_confusion_matrix", catalog.CONFUSION_MATRIX, "multiclass", locals())
 
 
 def multilabel_confusion_matrix(
@@ -155,7 +155,7 @@ def multilabel_confusion_matrix(
             [[1, 0],
              [1, 1]]])
     """
-    return evaluate("multilabel_confusion_matrix", families.CONFUSION_MATRIX, "multilabel", locals())
+    return evaluate("multilabel_confusion_matrix", catalog.CONFUSION_MATRIX, "multilabel", locals())
 
 
 def confusion_matrix(
@@ -188,7 +188,7 @@ def label_cardinality(
     tensor(1.5000)
     """
     return evaluate(
-        "label_cardinality", families.LABEL_CARDINALITY, "multilabel", target_scope("label_cardinality", locals())
+        "label_cardinality", catalog.LABEL_CARDINALITY, "multilabel", target_scope("label_cardinality", locals())
     )
 
 
@@ -200,7 +200,7 @@ def label_density(
     >>> label_density([[1, 0, 1], [0, 0, 1]])
     tensor(0.5000)
     """
-    return evaluate("label_density", families.LABEL_DENSITY, "multilabel", target_scope("label_density", locals()))
+    return evaluate("label_density", catalog.LABEL_DENSITY, "multilabel", target_scope("label_density", locals()))
 
 
 def classification_report(
@@ -224,4 +224,4 @@ def classification_report(
     >>> report.to_dict()["one_class"]["accuracy"]
     0.8
     """
-    return evaluate("classification_report", families.REPORT, *report_scope("classification_report", locals()))
+    return evaluate("classification_report", catalog.REPORT, *report_scope("classification_report", locals()))

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..job import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
 from ..layout import Strides, batch_strides, example_strides, layout_key, remember, table_strides
+from ..spec import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
 from .entries import SHORTEST_RUN, count_entries
 from .memory import KINDS, PLAN, TILE
 from .ranking import ordered_pairs, rank
@@ -48,79 +48,79 @@ def _view(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence
     return kind, middle, inner, outer_step, middle_step, inner_step
 
 
-def _plan_entries(job: Job, plan: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
+def _plan_entries(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
     order = sorted(range(3), key=lambda axis: -steps[0][axis])
-    plan["slot"] = _view(0, sizes, table_strides(job), order)
+    plan["slot"] = _view(0, sizes, table_strides(spec), order)
     plan["example"] = _view(0, sizes, example_strides(sizes), order)
-    plan["examples"] = job.examples * sizes[0] * sizes[2]
+    plan["examples"] = spec.examples * sizes[0] * sizes[2]
     cut_steps = (0, 0, 0)
-    if job.mode == THRESHOLD:
+    if spec.mode == THRESHOLD:
         plan["cuts"] = plan["logit_cuts"] = _HALVES.ctypes.data
         if dtype.is_floating_point:
-            values = job.cuts(dtype).values
+            values = spec.cuts(dtype).values
             plan["cuts"], plan["logit_cuts"] = values[0].data_ptr(), values[1].data_ptr()
             cut_steps = (0, int(values.shape[1] > 1), 0)
         kind = KINDS[torch.float64 if dtype == torch.float64 else torch.float32]
         plan["cut"] = _view(kind, sizes, cut_steps, order)
     # Cells and cuts stay the same along the innermost `run` entries, and repeat after every `period`.
-    moves = [sizes[axis] > 1 and (table_strides(job)[axis] or cut_steps[axis]) > 0 for axis in order]
+    moves = [sizes[axis] > 1 and (table_strides(spec)[axis] or cut_steps[axis]) > 0 for axis in order]
     lengths = [sizes[axis] for axis in order]
     run = math.prod(lengths[max((i + 1 for i in range(3) if moves[i]), default=0) :])
     period = math.prod(lengths[moves.index(True) :]) if any(moves) else 1
     plan["periodic"], plan["tile"] = period == 1, TILE
-    if job.mode == THRESHOLD and not job.groups and (run >= SHORTEST_RUN or period == 1):
+    if spec.mode == THRESHOLD and not spec.groups and (run >= SHORTEST_RUN or period == 1):
         plan["run"], plan["tile"] = run, _SHORT_TILE
     elif period <= TILE:
         plan["periodic"], plan["tile"] = True, TILE // period * period
     lap = max(period, int(plan["tile"]))
-    if job.mode == THRESHOLD and not (job.groups or plan["run"]) and math.prod(sizes) >= 16 * lap:
+    if spec.mode == THRESHOLD and not (spec.groups or plan["run"]) and math.prod(sizes) >= 16 * lap:
         plan["lap"] = lap
     plan["one_cut"] = not any(cut_steps)
     return order
 
 
-def _plan_rows(job: Job, plan: Any, sizes: Strides, steps: list[Strides]) -> list[int]:
+def _plan_rows(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides]) -> list[int]:
     n, c, m = sizes
-    plan["slot"] = _view(0, (n, m), (table_strides(job)[0], 0), (0, 1))
-    plan["periodic"], plan["rows"] = not job.per_sample, n * m
-    plan["raw_table"] = 0 if job.from_logits else TALLY
-    plan["odds_table"] = 0 if job.from_logits is False else TALLY + job.two_tables * job.table_size
-    plan["pairs"] = not job.per_sample and LANES * (int(plan["limit"]) ** 2 + 1) <= TILE <= n * m // 2
+    plan["slot"] = _view(0, (n, m), (table_strides(spec)[0], 0), (0, 1))
+    plan["periodic"], plan["rows"] = not spec.per_sample, n * m
+    plan["raw_table"] = 0 if spec.from_logits else TALLY
+    plan["odds_table"] = 0 if spec.from_logits is False else TALLY + spec.two_tables * spec.table_size
+    plan["pairs"] = not spec.per_sample and LANES * (int(plan["limit"]) ** 2 + 1) <= TILE <= n * m // 2
     pixel_step, pixels = (steps[0][2], m) if m > 1 else (steps[0][0], n)
-    planes = job.top_k == 1 and not job.evidence and (pixel_step < steps[0][1] or 2 < c < 8) and pixels >= 8
+    planes = spec.top_k == 1 and not spec.evidence and (pixel_step < steps[0][1] or 2 < c < 8) and pixels >= 8
     plan["planes"], plan["tile"] = planes, TILE if planes else max(1, min(TILE, 2 * TILE // c))
     return [1, 0, 2] if planes else [0, 2, 1]
 
 
-def _plan(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> Launch | None:
+def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> Launch | None:
     """None if an input has to be copied first."""
-    steps = batch_strides(job, preds, target, groups)
+    steps = batch_strides(spec, preds, target, groups)
     tensors = (preds, target, target if groups is None else groups)
     if steps is None or any(tensor.dtype not in KINDS for tensor in tensors):
         return None
-    sizes = n, c, m = job.extent(preds, target)
-    scored = job.has_scores(preds, target)
+    sizes = n, c, m = spec.extent(preds, target)
+    scored = spec.has_scores(preds, target)
     record = np.zeros(1, PLAN)
     plan = record[0]
     for name in ("mode", "top_k", "bins", "shift", "class_step", "table_size", "groups", "evidence"):
-        plan[name] = getattr(job, name)
-    plan["classes"], plan["scored"], plan["strict"] = c, scored, job.from_logits is False
-    plan["limit"] = min(job.limit(c if scored else None), ANY_CLASS)
-    plan["ignore"], plan["has_ignore"] = job.ignore_index or 0, job.ignore_index is not None
-    if job.mode == HISTOGRAM:
-        cuts = job.cuts(preds.dtype)
+        plan[name] = getattr(spec, name)
+    plan["classes"], plan["scored"], plan["strict"] = c, scored, spec.from_logits is False
+    plan["limit"] = min(spec.limit(c if scored else None), ANY_CLASS)
+    plan["ignore"], plan["has_ignore"] = spec.ignore_index or 0, spec.ignore_index is not None
+    if spec.mode == HISTOGRAM:
+        cuts = spec.cuts(preds.dtype)
         plan["cuts"], plan["guide"], plan["cells"] = cuts.values.data_ptr(), cuts.guide.data_ptr(), len(cuts.guide)
         plan["origin"], plan["scale"], plan["steps"] = cuts.origin, cuts.scale, cuts.steps
-    if job.multiclass:
-        kernel, order = count_rows if job.mode in (COUNTS, MATRIX) else bin_rows, _plan_rows(job, plan, sizes, steps)
+    if spec.multiclass:
+        kernel, order = count_rows if spec.mode in (COUNTS, MATRIX) else bin_rows, _plan_rows(spec, plan, sizes, steps)
     else:
-        kernel, order = count_entries, _plan_entries(job, plan, sizes, steps, preds.dtype)
-    rows = (n, 1, m) if job.multiclass else sizes
+        kernel, order = count_entries, _plan_entries(spec, plan, sizes, steps, preds.dtype)
+    rows = (n, 1, m) if spec.multiclass else sizes
     for name, tensor, extent, step in zip(("preds", "target", "group"), tensors, (sizes, rows, rows), steps):
         plan[name] = _view(KINDS[tensor.dtype], extent, step, order)
     like = np.float64(0) if scored and preds.dtype == torch.float64 else np.float32(0)
     # Each further thread fills a table of its own, which must be small beside its share of the input.
-    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * job.size(preds, target))
+    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * spec.size(preds, target))
     return Launch(kernel, record.ctypes.data, math.prod(rows), like, most_threads, record)
 
 
@@ -131,16 +131,16 @@ def _plain_copy(tensor: Tensor) -> Tensor:
 
 
 def count(
-    job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor, if_known: bool = False
+    spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor, if_known: bool = False
 ) -> tuple[int, int] | None:
     """Returns the bad and the NaN rows. With `if_known`, a new layout is not counted, and gives None."""
-    launch = job.plans.get(key := layout_key(preds, target, groups))
+    launch = spec.launches.get(key := layout_key(preds, target, groups))
     if launch is None:
         if if_known:
             return None
-        if (launch := remember(job, key, _plan(job, preds, target, groups))) is None:
+        if (launch := remember(spec, key, _plan(spec, preds, target, groups))) is None:
             return count(
-                job, _plain_copy(preds), _plain_copy(target), None if groups is None else _plain_copy(groups), out
+                spec, _plain_copy(preds), _plain_copy(target), None if groups is None else _plain_copy(groups), out
             )
     kernel, address, length, like, most_threads, _ = launch
     inputs = address, preds.data_ptr(), target.data_ptr(), 0 if groups is None else groups.data_ptr()

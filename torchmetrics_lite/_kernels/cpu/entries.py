@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..job import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, REFUSED, TALLY, THRESHOLD
+from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, REFUSED, TALLY, THRESHOLD
 from .memory import TILE, convert, inner, kernel, plan_at, pointer, tile
-from .staging import BAD_LABEL, IGNORED, find_bins, segment, stage_labels, stage_offsets, stage_scores
+from .tiles import BAD_LABEL, IGNORED, find_bins, load_labels, load_offsets, load_scores, segment
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
@@ -92,7 +92,7 @@ def _unpack(plan: Any, packed: Any, begin: int, cells: Any) -> int:
     counted, slots = np.int64(0), tile(np.int64)
     for first in range(0, len(packed), TILE):
         count = min(TILE, len(packed) - first)
-        stage_offsets(plan.slot, begin + first, count, slots)
+        load_offsets(plan.slot, begin + first, count, slots)
         for i in range(count):
             for cell in range(8):
                 rows = (np.int64(packed[first + i]) >> 8 * cell) & 255
@@ -146,28 +146,28 @@ def count_entries(
             count = min(count, plan.run - start % plan.run)
         elif plan.lap:
             count = min(count, plan.lap - place)
-        stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         if plan.scored:
-            scores = stage_scores(preds, plan.preds, start, count, room)
+            scores = load_scores(preds, plan.preds, start, count, room)
         else:
-            stage_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), bins)
+            load_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), bins)
             _spoil(labels, bins, count)
             scores = room
             for i in range(count):
                 scores[i] = bins[i] > 0
         fresh = start == begin or not plan.periodic
         if fresh and not (plan.run or plan.lap):
-            stage_offsets(plan.slot, start, count, slots)
+            load_offsets(plan.slot, start, count, slots)
         if plan.groups:
-            stage_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), bins)
+            load_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), bins)
             _spoil(labels, bins, count)
             for i in range(count):
                 slots[i] = bins[i] * plan.table_size
         refusals = _screen(plan, scores, labels, count, out)
         if plan.mode == THRESHOLD and (start == begin if plan.one_cut else fresh):
             needed = 1 if plan.run and not plan.examples else plan.tile if plan.one_cut else count
-            cuts = stage_scores(plan.cuts, plan.cut, start, needed, cut_room)
-            logit_cuts = stage_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
+            cuts = load_scores(plan.cuts, plan.cut, start, needed, cut_room)
+            logit_cuts = load_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
         if plan.examples:
             planes = pointer(out, TALLY + plan.table_size, out)
             _count_examples(plan, (scores, labels, cuts, logit_cuts), start, count, refusals, planes)

@@ -31,7 +31,7 @@ def _flip(bits: int, negative: bool, width: int) -> int:
 
 
 @inner
-def _stage_keys(bits: Any, labels: Any, low: int, buckets: Any, entries: Any) -> int:
+def _load_keys(bits: Any, labels: Any, low: int, buckets: Any, entries: Any) -> int:
     """The bucket and the entry of each row of a tile."""
     width, count = 8 * bits.itemsize, min(TILE, len(bits))
     last, negative_zero = 1 << (width - low), -1 << (width - 1)
@@ -45,16 +45,16 @@ def _stage_keys(bits: Any, labels: Any, low: int, buckets: Any, entries: Any) ->
 @kernel
 def _deal(bits: np.ndarray, labels: np.ndarray, low: int, entries: np.ndarray) -> np.ndarray:
     ends = np.zeros((1 << (8 * bits.itemsize - low)) + 1, np.uint64)
-    buckets, staged, one = tile(np.uint32), tile(bits[0]), np.uint64(1)
+    buckets, loaded, one = tile(np.uint32), tile(bits[0]), np.uint64(1)
     for start in range(0, len(bits), TILE):
-        for i in range(_stage_keys(bits[start:], labels[start:], low, buckets, staged)):
+        for i in range(_load_keys(bits[start:], labels[start:], low, buckets, loaded)):
             ends[buckets[i]] += one
     for bucket in range(1, len(ends)):
         ends[bucket] += ends[bucket - 1]
     for start in range(0, len(bits), TILE):
-        for i in range(_stage_keys(bits[start:], labels[start:], low, buckets, staged)):
+        for i in range(_load_keys(bits[start:], labels[start:], low, buckets, loaded)):
             ends[buckets[i]] = place = ends[buckets[i]] - one
-            entries[place] = staged[i]
+            entries[place] = loaded[i]
     return ends.view(np.int64)  # Each has moved back to its bucket's start.
 
 

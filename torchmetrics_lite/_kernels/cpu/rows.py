@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..job import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+from ..spec import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
 from .memory import TILE, convert, find, inline, inner, kernel, kind_of, peak, plan_at, pointer, tile
-from .staging import BAD_LABEL, IGNORED, NAN_SCORE, fetch, find_bins, locate, stage_labels, stage_offsets, stage_scores
+from .tiles import BAD_LABEL, IGNORED, NAN_SCORE, fetch, find_bins, load_labels, load_offsets, load_scores, locate
 
 i32 = np.int32
 _AHEAD = 2048  # bytes
@@ -68,7 +68,7 @@ def _argmax_planes(plan: Any, preds: int, start: int, count: int, room: Any, pre
     for i in range(count):
         best[i], predicted[i] = -np.inf, NAN_SCORE
     for index in range(plan.classes):
-        scores = stage_scores(preds, plan.preds, index * plan.rows + start, count, room)
+        scores = load_scores(preds, plan.preds, index * plan.rows + start, count, room)
         following = (index + 1) * plan.rows + start if index + 1 < plan.classes else start + count
         ahead = locate(preds, plan.preds, following)
         for first in range(0, count, _CHUNK):
@@ -164,15 +164,15 @@ def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
         pairs[i] = 0
     for start in range(begin, end, plan.tile):
         count = min(plan.tile, end - start)
-        stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         if start == begin or not plan.periodic:
-            stage_offsets(plan.slot, start, count, slots)
+            load_offsets(plan.slot, start, count, slots)
         if not plan.scored:
-            stage_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), predicted)
+            load_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), predicted)
         elif plan.planes:
             _argmax_planes(plan, preds, start, count, room, predicted)
         elif count > 1 or labels[0] >= 0:
-            scores = stage_scores(preds, plan.preds, start * classes, count * classes, room)
+            scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
             _argmax_rows(scores, _after(plan, preds, start, count, room), classes, labels, count, predicted)
             if plan.evidence or plan.top_k > 1:
                 for i in range(count):
@@ -233,8 +233,8 @@ def _bin_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int
     odds = pointer(room, len(scratch) - classes, room)
     for start in range(begin, end, plan.tile):
         count = min(plan.tile, end - start)
-        stage_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
-        scores = stage_scores(preds, plan.preds, start * classes, count * classes, room)
+        load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
         _argmax_rows(scores, _after(plan, preds, start, count, room), classes, labels, count, predicted)
         for i in range(count):
             row, winner, plausible = pointer(scores, i * classes, room), np.int64(predicted[i]), False

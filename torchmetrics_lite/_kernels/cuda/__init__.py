@@ -6,8 +6,8 @@ import torch
 import triton
 from torch import Tensor
 
-from ..job import Job
 from ..layout import layout_key, remember
+from ..spec import KernelSpec
 from .compiler import INTERPRETED, proven_kernel
 from .planning import choose_tiling, describe, plan
 
@@ -36,37 +36,39 @@ def _count_processors(device: torch.device) -> int:
     return int(driver.utils.get_device_properties(driver.get_current_device())["multiprocessor_count"])
 
 
-def _first_launch(job: Job, key: Hashable, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
-    layout = describe(job, preds, target, groups)
+def _first_launch(
+    spec: KernelSpec, key: Hashable, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor
+) -> None:
+    layout = describe(spec, preds, target, groups)
     if layout is None:
-        count(job, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
+        count(spec, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
         return
-    tiling = choose_tiling(job, layout)
-    launch = plan(job, layout, tiling, out, _PROGRAMS_PER_PROCESSOR * _count_processors(preds.device))
-    run, values = proven_kernel(job, layout, tiling, launch), launch.values()
+    tiling = choose_tiling(spec, layout)
+    launch = plan(spec, layout, tiling, out, _PROGRAMS_PER_PROCESSOR * _count_processors(preds.device))
+    run, values = proven_kernel(spec, layout, tiling, launch), launch.values()
     if not INTERPRETED:  # The interpreter wants tensors, not addresses.
         # Triton's own dispatch would work out the same variant again, at several times the cost of the launch.
         constants = [value.data_ptr() if isinstance(value, Tensor) else value for value in values[_ADDRESSES:]]
-        remember(job, key, (run, constants))
+        remember(spec, key, (run, constants))
     run(*values)
 
 
 def count(
-    job: Job, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor, if_known: bool = False
+    spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor, if_known: bool = False
 ) -> tuple[int, int] | None:
     """Returns zeros for the bad and the NaN rows. With `if_known`, a new layout is not counted, and gives None."""
     if preds.is_cuda and preds.get_device() != torch.cuda.current_device():
         with torch.cuda.device(preds.device):
-            return count(job, preds, target, groups, out, if_known)
+            return count(spec, preds, target, groups, out, if_known)
     scores, labels = preds.data_ptr(), target.data_ptr()
     members = None if groups is None else groups.data_ptr()
     # A compiled variant relies on the alignment of the batch.
     key = layout_key(preds, target, groups), scores & 15, labels & 15, members and members & 15
-    if (known := job.plans.get(key)) is not None:
+    if (known := spec.launches.get(key)) is not None:
         run, constants = known
         run(scores, labels, members, out.data_ptr(), *constants)
     elif if_known:
         return None
     else:
-        _first_launch(job, key, preds, target, groups, out)
+        _first_launch(spec, key, preds, target, groups, out)
     return 0, 0

@@ -3,13 +3,13 @@
 import triton
 import triton.language as tl
 
-from .. import bins, job
+from .. import bins, spec
 
 # Triton sees only globals that are wrapped as constants.
-COUNTED, BAD, NAN, OUTSIDE, FAR = map(tl.constexpr, (job.COUNTED, job.BAD, job.NAN, job.OUTSIDE, job.FAR))
-THRESHOLD, HISTOGRAM, OCTAVES, MATRIX = map(tl.constexpr, (job.THRESHOLD, job.HISTOGRAM, job.OCTAVES, job.MATRIX))
-TALLY = tl.constexpr(job.TALLY)
-LOW, HIGH, NEAR_LOW, NEAR_HIGH = map(tl.constexpr, (job.LOW, job.HIGH, job.NEAR_LOW, job.NEAR_HIGH))
+COUNTED, BAD, NAN, OUTSIDE, FAR = map(tl.constexpr, (spec.COUNTED, spec.BAD, spec.NAN, spec.OUTSIDE, spec.FAR))
+THRESHOLD, HISTOGRAM, OCTAVES, MATRIX = map(tl.constexpr, (spec.THRESHOLD, spec.HISTOGRAM, spec.OCTAVES, spec.MATRIX))
+TALLY = tl.constexpr(spec.TALLY)
+LOW, HIGH, NEAR_LOW, NEAR_HIGH = map(tl.constexpr, (spec.LOW, spec.HIGH, spec.NEAR_LOW, spec.NEAR_HIGH))
 INNER_BASE, OUTER_BASE = tl.constexpr(bins.INNER_BASE), tl.constexpr(bins.OUTER_BASE)
 INF = tl.constexpr(float("inf"))
 
@@ -24,7 +24,7 @@ def load(pointers: tl.tensor, mask: tl.tensor, FULL: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
-def judge(values: tl.tensor, limit: tl.tensor, IGNORE: tl.constexpr) -> tl.tensor:
+def validate_labels(values: tl.tensor, limit: tl.tensor, IGNORE: tl.constexpr) -> tl.tensor:
     """Labels as int32 with 0 in place of the bad ones, which are good, and which are not ignored."""
     if not values.dtype.is_floating() and values.dtype != tl.int64:
         values = values.to(tl.int64 if values.dtype == tl.uint32 or values.dtype == tl.uint64 else tl.int32)

@@ -9,7 +9,7 @@ import torch
 import triton
 
 from ..._devices import refuse_during_capture
-from ..job import Job
+from ..spec import KernelSpec
 from .planning import Layout, Tiling
 from .proof import counts_rightly
 from .rows import count_rows
@@ -58,7 +58,7 @@ def _card(device: torch.device) -> str:
     return "the interpreter" if INTERPRETED else str(triton.runtime.driver.active.get_current_target())
 
 
-def proven_kernel(job: Job, layout: Layout, tiling: Tiling, launch: Launch) -> Callable[..., None]:
+def proven_kernel(spec: KernelSpec, layout: Layout, tiling: Tiling, launch: Launch) -> Callable[..., None]:
     """The function that runs `launch`. The first request for a variant waits for the compiler and for the device."""
     device = layout.operands["preds"].tensor.device
     key = None if INTERPRETED else triton.runtime.driver.active.get_current_device(), launch.variant()
@@ -66,7 +66,7 @@ def proven_kernel(job: Job, layout: Layout, tiling: Tiling, launch: Launch) -> C
         refuse_during_capture(device)
         compiled = _compile(launch)
         with _waiting_allowed(device):
-            right = counts_rightly(job, layout, tiling, lambda probe: compiled[probe.programs, 1, 1](*probe.values()))
+            right = counts_rightly(spec, layout, tiling, lambda probe: compiled[probe.programs, 1, 1](*probe.values()))
         if not right:
             raise MiscountError(
                 f"Triton {triton.__version__} compiled {launch.kernel.fn.__name__} for {_card(device)} into a kernel "

@@ -21,8 +21,8 @@ from .blocks import (
     beyond,
     find_bins,
     histogram,
-    judge,
     load,
+    validate_labels,
 )
 
 # Four counters share each int32, so a program may take no more blocks than a byte can count.
@@ -107,10 +107,10 @@ def count_entries(
                 scores, raw = load(score_at, mask, True), load(label_at, mask, True)
             else:
                 scores, raw = load(score_at, mask, not masked), load(label_at, mask, not masked)
-            labels, valid, live = judge(raw, 2, IGNORE)
+            labels, valid, live = validate_labels(raw, 2, IGNORE)
             live, valid = live & mask, valid & mask
             if GROUPS:
-                group, known, _ = judge(
+                group, known, _ = validate_labels(
                     load(_at(groups, groups_steps, outer, across, along), mask, False), GROUPS, None
                 )
                 valid = valid & known
@@ -131,7 +131,7 @@ def count_entries(
                     found = (scores > load(cut_at, mask, False)).to(tl.int32)
                     found += 2 * (scores > load(cut_at + logit_offset, mask, False)).to(tl.int32)
             else:
-                found, known, _ = judge(scores, 2, None)
+                found, known, _ = validate_labels(scores, 2, None)
                 found, valid = 3 * found, valid & known
             refused = (live & ~valid).to(tl.int32)
             flags += refused

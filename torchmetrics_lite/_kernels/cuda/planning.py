@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import triton
 from torch import Tensor
 
-from ..job import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, Job
 from ..layout import Strides, batch_strides, example_strides, table_strides
+from ..spec import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
 from .entries import MOST_BLOCKS, count_entries
 from .rows import count_rows
 from .variants import ALIGNMENT, Launch, address, float32, int32, int64
@@ -58,22 +58,22 @@ class Tiling(NamedTuple):
         return self.aligned and self.unrolled and not self.packed
 
 
-def describe(job: Job, preds: Tensor, target: Tensor, groups: Tensor | None) -> Layout | None:
+def describe(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> Layout | None:
     """None if an input has to be copied first."""
-    steps = batch_strides(job, preds, target, groups)
+    steps = batch_strides(spec, preds, target, groups)
     if steps is None:
         return None
     tensors = {"preds": preds, "target": target, "groups": groups}
     operands = {
         name: Operand(tensor, step) for (name, tensor), step in zip(tensors.items(), steps) if tensor is not None
     }
-    n, c, m = job.extent(preds, target)
+    n, c, m = spec.extent(preds, target)
     single_position = c > 1 and m == 1 and preds.ndim > 2
-    if m > 1 and not job.per_sample and all(steps[N] == m * steps[M] for _, steps in operands.values()):
+    if m > 1 and not spec.per_sample and all(steps[N] == m * steps[M] for _, steps in operands.values()):
         n, m = 1, n * m
     if n == 1 and m > 1:
         operands = {name: Operand(tensor, (0, steps[C], steps[M])) for name, (tensor, steps) in operands.items()}
-    return Layout((n, c, m), operands, job.has_scores(preds, target), single_position)
+    return Layout((n, c, m), operands, spec.has_scores(preds, target), single_position)
 
 
 def _block(size: int, most: int) -> int:
@@ -92,17 +92,17 @@ def _is_aligned(layout: Layout, dense: tuple[int, ...]) -> bool:
     return True
 
 
-def _entry_tiling(job: Job, layout: Layout) -> Tiling:
+def _entry_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
     n, c, m = layout.sizes
     steps = layout.operands["preds"].steps
     # Cells must not change along, so tables per sample always go along M.
-    outer, along = (M, N) if m < min(n + 1, _WARP) and not job.per_sample else (N, M)
-    strips = c > 1 or job.per_sample
+    outer, along = (M, N) if m < min(n + 1, _WARP) and not spec.per_sample else (N, M)
+    strips = c > 1 or spec.per_sample
     if c > 1 and steps[C] == 1 and not layout.single_position:
         dense, across = C, _block(c, 16)
     elif steps[along] == 1 and (not strips or (along == M and m >= _ENTRIES_PER_BLOCK // 2)):
-        dense, across = along, _block(c, 16) if job.examples else 1
-    elif job.examples or not strips:
+        dense, across = along, _block(c, 16) if spec.examples else 1
+    elif spec.examples or not strips:
         across = _block(c, 16)
         return Tiling((outer, C, along), across, _ENTRIES_PER_BLOCK // across)
     else:
@@ -113,24 +113,24 @@ def _entry_tiling(job: Job, layout: Layout) -> Tiling:
     return Tiling((outer, C, along), across, _ENTRIES_PER_BLOCK // across, dense=(dense,), aligned=aligned)
 
 
-def _row_block(job: Job, classes: int, score_bytes: int) -> tuple[int, int, int]:
+def _row_block(spec: KernelSpec, classes: int, score_bytes: int) -> tuple[int, int, int]:
     """How many of a row's many classes a block takes, of how many rows, and with how many warps.
 
     Reducing across threads is dear, and across warps dearer, so a row gets no more of them than it can keep busy.
     """
-    if job.mode not in (COUNTS, MATRIX):
+    if spec.mode not in (COUNTS, MATRIX):
         return _block(classes, 512), 512 // _block(classes, 512), 4
     if classes < 192:
         return 16, 32, 1
     if classes < 8192:
         return 256, 1, 1
-    plain = job.mode == COUNTS and job.top_k == 1 and not job.evidence
+    plain = spec.mode == COUNTS and spec.top_k == 1 and not spec.evidence
     return 8192 // score_bytes if plain else 1024, 1, 4
 
 
-def _can_unroll(job: Job, layout: Layout) -> bool:
+def _can_unroll(spec: KernelSpec, layout: Layout) -> bool:
     """Whether a row's winner is all that is needed, and its scores fit into a thread's registers."""
-    winner_only = job.mode in (COUNTS, MATRIX) and job.top_k == 1 and not job.evidence
+    winner_only = spec.mode in (COUNTS, MATRIX) and spec.top_k == 1 and not spec.evidence
     few = 2 <= layout.sizes[C] <= _MOST_UNROLLED and layout.operands["preds"].tensor.element_size() <= 4
     return layout.scored and winner_only and few
 
@@ -144,7 +144,7 @@ def _is_packed(layout: Layout, along: int) -> bool:
     return _is_aligned(layout._replace(operands=layout.operands | {"preds": Operand(preds, other_steps)}), (along,))
 
 
-def _row_tiling(job: Job, layout: Layout) -> Tiling:
+def _row_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
     n, classes, m = layout.sizes
     preds, steps = layout.operands["preds"]
     outer, along = (M, N) if m == 1 or m < _WARP <= n else (N, M)
@@ -152,18 +152,18 @@ def _row_tiling(job: Job, layout: Layout) -> Tiling:
     classes_dense = classes > 1 and steps[C] == 1 and not layout.single_position
     rows_dense = steps[along] == 1 and (classes == 1 or m >= _WARP)
     if classes > _WARP and not rows_dense:
-        across, rows, warps = _row_block(job, classes, preds.element_size())
+        across, rows, warps = _row_block(spec, classes, preds.element_size())
         if not classes_dense:
             return Tiling(axes, across, rows, warps)
         # Steps in a unit below ALIGNMENT show the compiler that rows of 1,000 scores allow wide loads.
         aligned = preds.data_ptr() % ALIGNMENT == 0
         return Tiling(axes, across, rows, warps, dense=(C,), unit=math.gcd(steps[N], steps[M], 8) if aligned else 0)
-    rows = 512 if job.mode in (COUNTS, MATRIX) else 128
+    rows = 512 if spec.mode in (COUNTS, MATRIX) else 128
     if not rows_dense and not (classes_dense and (along == M or m == 1)):
         return Tiling(axes, 1, rows)
     dense = (C, along) if classes_dense else (along,)
     aligned = _is_aligned(layout, dense)
-    if _can_unroll(job, layout):
+    if _can_unroll(spec, layout):
         wide_rows = 4 * _WARP * ALIGNMENT // preds.element_size()  # One widest load of each class for each thread.
         if _is_packed(layout, along):
             return Tiling(axes, 1, wide_rows, dense=dense, aligned=True, unrolled=True, packed=True)
@@ -174,8 +174,8 @@ def _row_tiling(job: Job, layout: Layout) -> Tiling:
     return Tiling(axes, 1, rows, dense=dense, aligned=aligned)
 
 
-def choose_tiling(job: Job, layout: Layout) -> Tiling:
-    return _row_tiling(job, layout) if job.multiclass else _entry_tiling(job, layout)
+def choose_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
+    return _row_tiling(spec, layout) if spec.multiclass else _entry_tiling(spec, layout)
 
 
 def _operand_arguments(layout: Layout, tiling: Tiling) -> dict[str, Any]:
@@ -189,18 +189,18 @@ def _operand_arguments(layout: Layout, tiling: Tiling) -> dict[str, Any]:
     return arguments
 
 
-def _job_arguments(job: Job, preds: Tensor) -> dict[str, Any]:
-    arguments: dict[str, Any] = {"MODE": job.mode, "IGNORE": job.ignore_index, "STRICT": job.from_logits is False}
-    arguments["bins"] = int32(job.bins)
-    if job.mode not in (THRESHOLD, HISTOGRAM):
-        return arguments | {"cuts": None, "guide": None, "origin": None, "scale": None, "SEARCH": (0, 0, job.shift)}
-    cuts = job.cuts(preds.dtype)
+def _spec_arguments(spec: KernelSpec, preds: Tensor) -> dict[str, Any]:
+    arguments: dict[str, Any] = {"MODE": spec.mode, "IGNORE": spec.ignore_index, "STRICT": spec.from_logits is False}
+    arguments["bins"] = int32(spec.bins)
+    if spec.mode not in (THRESHOLD, HISTOGRAM):
+        return arguments | {"cuts": None, "guide": None, "origin": None, "scale": None, "SEARCH": (0, 0, spec.shift)}
+    cuts = spec.cuts(preds.dtype)
     arguments |= {"cuts": address(cuts.values), "guide": address(cuts.guide)}
     arguments |= {"origin": float32(cuts.origin), "scale": float32(cuts.scale)}
     return arguments | {"SEARCH": (len(cuts.guide), cuts.steps, 0)}
 
 
-def _plan_entries(job: Job, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
+def _plan_entries(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
     def in_order(steps: Strides) -> tuple[Any, ...]:
         return tuple(int64(steps[axis]) for axis in tiling.axes)
 
@@ -213,46 +213,46 @@ def _plan_entries(job: Job, layout: Layout, tiling: Tiling, programs: int, argum
         arguments["width"] = int64(width)
     else:  # The number of labels does not vary, so the compiler may know more of it.
         arguments["width"] = 1 if width == 1 else int32(width, aligned=tiling.across > 1 and width % ALIGNMENT == 0)
-    arguments["cell_steps"] = in_order(table_strides(job))
+    arguments["cell_steps"] = in_order(table_strides(spec))
     arguments |= dict.fromkeys(("cut_steps", "logit_offset", "examples", "table_size", "example_steps"))
-    if job.mode == THRESHOLD and job.cuts(layout.operands["preds"].tensor.dtype).values.shape[1] > 1:
-        arguments |= {"cut_steps": in_order((0, 1, 0)), "logit_offset": int64(job.classes)}
-    if job.examples:
-        arguments |= {"examples": int64(layout.sizes[N] * layout.sizes[M]), "table_size": int64(job.table_size)}
+    if spec.mode == THRESHOLD and spec.cuts(layout.operands["preds"].tensor.dtype).values.shape[1] > 1:
+        arguments |= {"cut_steps": in_order((0, 1, 0)), "logit_offset": int64(spec.classes)}
+    if spec.examples:
+        arguments |= {"examples": int64(layout.sizes[N] * layout.sizes[M]), "table_size": int64(spec.table_size)}
         arguments["example_steps"] = in_order(example_strides(layout.sizes))
-    binned = job.mode != THRESHOLD or job.groups
-    arguments["LOCAL_BINS"] = _local_bins(job.cells * (job.groups or 1)) if binned and tiling.across == 1 else 0
-    arguments |= {"GROUPS": job.groups, "ACROSS": tiling.across, "ALONG": tiling.along}
+    binned = spec.mode != THRESHOLD or spec.groups
+    arguments["LOCAL_BINS"] = _local_bins(spec.cells * (spec.groups or 1)) if binned and tiling.across == 1 else 0
+    arguments |= {"GROUPS": spec.groups, "ACROSS": tiling.across, "ALONG": tiling.along}
     return Launch(count_entries, strips * splits, tiling.warps, arguments)
 
 
-def _plan_rows(job: Job, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
+def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
     outer, _, along = tiling.axes
     height, classes, length = (layout.sizes[axis] for axis in tiling.axes)
     tiles = height * triton.cdiv(length, tiling.along)
     arguments |= {"length": int64(length, tiling.aligned_length), "tiles": int64(tiles)}
     arguments["classes"] = int32(classes, aligned=classes % ALIGNMENT == 0)
-    arguments["limit"] = int32(job.limit(classes if layout.scored else None))
+    arguments["limit"] = int32(spec.limit(classes if layout.scored else None))
     if tiling.unit:
         preds, steps = layout.operands["preds"]
         arguments["preds"] = address(preds, aligned=True)
         arguments["preds_steps"] = int64(steps[outer] // tiling.unit), 1, int64(steps[along] // tiling.unit)
     if tiling.packed:
         arguments["preds_steps"] = *arguments["preds_steps"][:2], classes
-    cell_steps = table_strides(job)
+    cell_steps = table_strides(spec)
     arguments["cell_steps"] = int64(cell_steps[outer]), int32(cell_steps[C]), int64(cell_steps[along])
-    arguments["raw_table"] = None if job.from_logits else int64(TALLY)
-    arguments["odds_table"] = None if job.from_logits is False else int64(TALLY + job.two_tables * job.table_size)
-    sums_locally = job.mode in (COUNTS, MATRIX) and not job.per_sample and tiling.along >= 128
-    local_bins = _local_bins(job.table_size) if sums_locally else 0
-    arguments |= {"SCORED": layout.scored, "EVIDENCE": job.evidence, "TOP_K": job.top_k, "LOCAL_BINS": local_bins}
+    arguments["raw_table"] = None if spec.from_logits else int64(TALLY)
+    arguments["odds_table"] = None if spec.from_logits is False else int64(TALLY + spec.two_tables * spec.table_size)
+    sums_locally = spec.mode in (COUNTS, MATRIX) and not spec.per_sample and tiling.along >= 128
+    local_bins = _local_bins(spec.table_size) if sums_locally else 0
+    arguments |= {"SCORED": layout.scored, "EVIDENCE": spec.evidence, "TOP_K": spec.top_k, "LOCAL_BINS": local_bins}
     arguments |= {"CROWDS": int(tiling.along >= _WARP), "ALONG": tiling.along, "WIDE": tiling.across}
     arguments |= {"UNIT": tiling.unit or 1, "UNROLLED": classes if tiling.unrolled else 0, "PACKED": tiling.packed}
     return Launch(count_rows, min(tiles, programs if local_bins else 4 * programs), tiling.warps, arguments)
 
 
-def plan(job: Job, layout: Layout, tiling: Tiling, out: Tensor, programs: int) -> Launch:
+def plan(spec: KernelSpec, layout: Layout, tiling: Tiling, out: Tensor, programs: int) -> Launch:
     """`programs` is about as many as fill the device."""
-    arguments = _operand_arguments(layout, tiling) | _job_arguments(job, layout.operands["preds"].tensor)
+    arguments = _operand_arguments(layout, tiling) | _spec_arguments(spec, layout.operands["preds"].tensor)
     arguments["out"] = address(out)
-    return (_plan_rows if job.multiclass else _plan_entries)(job, layout, tiling, programs, arguments)
+    return (_plan_rows if spec.multiclass else _plan_entries)(spec, layout, tiling, programs, arguments)

@@ -13,8 +13,8 @@ from torch import Tensor
 
 from .. import reference
 from ..bins import Cuts
-from ..job import HISTOGRAM, OCTAVES, TALLY, THRESHOLD, Job
 from ..layout import Strides
+from ..spec import HISTOGRAM, OCTAVES, TALLY, THRESHOLD, KernelSpec
 from .planning import C, Layout, M, N, Operand, Tiling, plan
 from .variants import ALIGNMENT, Launch
 
@@ -22,12 +22,12 @@ _ODD_SCORES = (torch.nan, torch.inf, -torch.inf, 0.0, 0.5, 1.0, 1.005, 1.25, -3.
 _PROGRAMS = 1  # As if on the smallest device, so that each program takes several blocks.
 
 
-def _probe_sizes(job: Job, layout: Layout, tiling: Tiling) -> Strides:
+def _probe_sizes(spec: KernelSpec, layout: Layout, tiling: Tiling) -> Strides:
     outer, across, along = tiling.axes
     rest = ALIGNMENT if tiling.aligned_length else 1
     sizes = {outer: 2, across: tiling.across * 3 // 2 + 1, along: max(tiling.along * 5 // 2, 32) + rest}
     classes = layout.sizes[C]
-    if job.multiclass:
+    if spec.multiclass:
         # More than any variant unrolls or sums locally, and with the alignment that this one was compiled for.
         sizes[C] = max(tiling.across, 512 if tiling.across == 1 else 64) + ALIGNMENT + classes % ALIGNMENT
     elif across == C and tiling.across > 1:
@@ -35,18 +35,18 @@ def _probe_sizes(job: Job, layout: Layout, tiling: Tiling) -> Strides:
     return sizes[N], min(sizes[C], classes), sizes[M]
 
 
-def _probe_job(job: Job, layout: Layout, classes: int) -> Job:
-    """The job with fewer classes, so that its table is small too."""
-    if job.multiclass and not layout.scored:
+def _probe_spec(spec: KernelSpec, layout: Layout, classes: int) -> KernelSpec:
+    """The spec with fewer classes, so that its table is small too."""
+    if spec.multiclass and not layout.scored:
         classes = 1024
 
     def narrowed(cuts: Cuts | None) -> Cuts | None:
-        if cuts is None or job.mode != THRESHOLD:
+        if cuts is None or spec.mode != THRESHOLD:
             return cuts
         return dataclasses.replace(cuts, values=cuts.values[:, :classes].contiguous())
 
-    single, double = narrowed(job.single), narrowed(job.double)
-    return dataclasses.replace(job, classes=min(job.classes, classes), single=single, double=double, plans={})
+    single, double = narrowed(spec.single), narrowed(spec.double)
+    return dataclasses.replace(spec, classes=min(spec.classes, classes), single=single, double=double, launches={})
 
 
 def _uniform(shape: Strides, random: torch.Generator) -> Tensor:
@@ -63,16 +63,16 @@ def _labels(shape: Strides, limit: int, ignore_index: int | None, random: torch.
     return labels
 
 
-def _scores(job: Job, shape: Strides, random: torch.Generator) -> Tensor:
+def _scores(spec: KernelSpec, shape: Strides, random: torch.Generator) -> Tensor:
     """Rows of probabilities and rows of logits, some with ties, and a few odd values."""
     scores = _uniform(shape, random)
     kind = _uniform((shape[N], 1, shape[M]), random)
-    if not _bins_log_odds(job):  # Tied logits would put their log-odds right on an edge.
+    if not _bins_log_odds(spec):  # Tied logits would put their log-odds right on an edge.
         scores = torch.where(kind < 0.25, (4 * scores).round() / 4, scores)
     scores = torch.where(kind > 0.7, 8 * scores - 4, scores)
     choices = torch.tensor(_ODD_SCORES, dtype=torch.float64, device="cpu")
     odd = choices[(_uniform(shape, random) * len(choices)).long()]
-    return torch.where(_uniform(shape, random) < 0.2 / (shape[C] if job.multiclass else 1), odd, scores)
+    return torch.where(_uniform(shape, random) < 0.2 / (shape[C] if spec.multiclass else 1), odd, scores)
 
 
 def _laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
@@ -89,50 +89,50 @@ def _laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
     return Operand(tensor, (steps[N], steps[C] if values.shape[C] > 1 else 0, steps[M]))
 
 
-def make_probe(job: Job, layout: Layout, tiling: Tiling) -> tuple[Job, Layout]:
-    """A small job and a batch for it, for which `tiling` gives the same variant as for the user's."""
-    sizes = n, classes, m = _probe_sizes(job, layout, tiling)
-    job = _probe_job(job, layout, classes)
+def make_probe(spec: KernelSpec, layout: Layout, tiling: Tiling) -> tuple[KernelSpec, Layout]:
+    """A small spec and a batch for it, for which `tiling` gives the same variant as for the user's."""
+    sizes = n, classes, m = _probe_sizes(spec, layout, tiling)
+    spec = _probe_spec(spec, layout, classes)
     random = torch.Generator().manual_seed(0)  # The user's own random numbers stay as they were.
-    rows = (n, 1, m) if job.multiclass else sizes
-    limit = job.limit(classes if layout.scored else None)
+    rows = (n, 1, m) if spec.multiclass else sizes
+    limit = spec.limit(classes if layout.scored else None)
     values = {
-        "preds": _scores(job, sizes, random) if layout.scored else _labels(rows, limit, None, random),
-        "target": _labels(rows, limit, job.ignore_index, random),
-        "groups": _labels(rows, job.groups, None, random),
+        "preds": _scores(spec, sizes, random) if layout.scored else _labels(rows, limit, None, random),
+        "target": _labels(rows, limit, spec.ignore_index, random),
+        "groups": _labels(rows, spec.groups, None, random),
     }
     aligned = tiling.aligned or tiling.unit > 0
     operands = {name: _laid_out_like(values[name], model, aligned) for name, model in layout.operands.items()}
-    return job, Layout(sizes, operands, layout.scored)
+    return spec, Layout(sizes, operands, layout.scored)
 
 
-def _expected(job: Job, probe: Layout) -> Tensor:
+def _expected(spec: KernelSpec, probe: Layout) -> Tensor:
     batch = {name: operand.tensor.cpu() for name, operand in probe.operands.items()}
     preds, target = batch["preds"], batch["target"]
-    if not job.class_axis:
-        preds, target = preds if job.multiclass and probe.scored else preds[:, 0], target[:, 0]
-    table = torch.zeros(job.size(preds, target), dtype=torch.int64, device="cpu")
-    reference.count(job, preds, target, batch.get("groups"), table)
+    if not spec.class_axis:
+        preds, target = preds if spec.multiclass and probe.scored else preds[:, 0], target[:, 0]
+    table = torch.zeros(spec.size(preds, target), dtype=torch.int64, device="cpu")
+    reference.count(spec, preds, target, batch.get("groups"), table)
     return table
 
 
-def _bins_log_odds(job: Job) -> bool:
-    return job.multiclass and job.mode in (HISTOGRAM, OCTAVES) and job.from_logits is not False
+def _bins_log_odds(spec: KernelSpec) -> bool:
+    return spec.multiclass and spec.mode in (HISTOGRAM, OCTAVES) and spec.from_logits is not False
 
 
-def _agree(job: Job, got: Tensor, expected: Tensor) -> bool:
-    if not _bins_log_odds(job):
+def _agree(spec: KernelSpec, got: Tensor, expected: Tensor) -> bool:
+    if not _bins_log_odds(spec):
         return torch.equal(got, expected)
     # A log-odds may round to either side of an edge. Each class must keep its rows, and hardly any may change bins.
-    moved = (got - expected)[TALLY:].view(-1, job.bins).cumsum(1)
+    moved = (got - expected)[TALLY:].view(-1, spec.bins).cumsum(1)
     same_totals = torch.equal(got[:TALLY], expected[:TALLY]) and not moved[:, -1].any()
     return same_totals and int(moved.abs().sum()) <= 1 + int(expected[TALLY:].sum()) // 1000
 
 
-def counts_rightly(job: Job, layout: Layout, tiling: Tiling, run: Callable[[Launch], None]) -> bool:
+def counts_rightly(spec: KernelSpec, layout: Layout, tiling: Tiling, run: Callable[[Launch], None]) -> bool:
     """Whether `run`, which launches the variant for this layout and tiling, agrees with the reference on a probe."""
-    job, probe = make_probe(job, layout, tiling)
-    expected = _expected(job, probe)
+    spec, probe = make_probe(spec, layout, tiling)
+    expected = _expected(spec, probe)
     got = torch.zeros_like(expected, device=probe.operands["preds"].tensor.device)
-    run(plan(job, probe, tiling, got, _PROGRAMS))
-    return _agree(job, got.cpu(), expected)
+    run(plan(spec, probe, tiling, got, _PROGRAMS))
+    return _agree(spec, got.cpu(), expected)

@@ -23,8 +23,8 @@ from .blocks import (
     beyond,
     find_bins,
     histogram,
-    judge,
     load,
+    validate_labels,
 )
 from .few_classes import load_columns, load_packed_columns, pick_winner
 
@@ -175,7 +175,7 @@ def count_rows(
             raw = load(label_at, mask, True)
         else:
             raw = load(label_at, mask, False)
-        labels, valid, live = judge(raw, limit, IGNORE)
+        labels, valid, live = validate_labels(raw, limit, IGNORE)
         live, valid = live & mask, valid & mask
         rows = preds + (outer * preds_steps[0] + along * preds_steps[2]) * UNIT
         if UNROLLED:
@@ -201,7 +201,7 @@ def count_rows(
                 outside += tl.sum(tl.where(valid, row_outside, 0).to(tl.int64))
                 far += tl.sum(tl.where(valid, row_far, 0).to(tl.int64))
         else:
-            winner, known, _ = judge(load(rows, mask, False), limit, None)
+            winner, known, _ = validate_labels(load(rows, mask, False), limit, None)
             valid = valid & known
         counted += valid.to(tl.int32)
         refused += (live & ~valid).to(tl.int32)

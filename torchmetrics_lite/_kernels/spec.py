@@ -1,6 +1,6 @@
 """What a kernel is asked to count, and the layout of its answer.
 
-Every kernel adds into one flat int64 tensor: a tally of `TALLY` cells, then the job's table. A batch is read as
+Every kernel adds into one flat int64 tensor: a tally of `TALLY` cells, then the spec's table. A batch is read as
 (N, C, M): samples, classes or labels, and all further axes flattened. A multilabel example is one of its N x M
 positions, with all its labels.
 """
@@ -30,14 +30,14 @@ OCTAVES = 2  # (target, bin that follows the float format)
 COUNTS = 3  # (tp, fp, fn)
 MATRIX = 4  # (predicted class,)
 
-# After its table, a job with `examples` has (EXAMPLE_CELLS, N, M): THRESHOLD's eight cells, then the refused entries.
+# After its table, a spec with `examples` has (EXAMPLE_CELLS, N, M): THRESHOLD's eight cells, then the refused entries.
 REFUSED, EXAMPLE_CELLS = 8, 9
 
 ANY_CLASS = 2**31 - 1
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class KernelSpec:
     """One way to count batches, with its constants on one device."""
 
     device: torch.device
@@ -57,7 +57,7 @@ class Job:
     single: Cuts | None = None  # for scores of at most 32 bits
     double: Cuts | None = None
     notes: dict[str, Tensor] = field(default_factory=dict)  # constants for reading the table, which kernels ignore
-    plans: dict[Any, Any] = field(default_factory=dict, repr=False)
+    launches: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property
     def cells(self) -> int:

@@ -8,42 +8,42 @@ from typing import Any, TypeVar, get_args
 
 import torch
 
-from ._devices import has_float64
-from ._errors import InvalidInputError
-from ._families import Family
-from ._kernels.job import BAD, NAN
-from ._state import CPU, fresh
-from ._statistics.base import TABLE, fetch_tally, job_for
-from ._statistics.inputs import Batch, as_tensor, device_of, without_target
-from ._statistics.review import objection
-from ._types import Task
+from .._devices import has_float64
+from .._errors import InvalidInputError
+from .._kernels.spec import BAD, NAN
+from .._state import CPU, fresh
+from .._statistics.base import TABLE, fetch_tally, spec_for
+from .._statistics.inputs import Batch, as_tensor, device_of, without_target
+from .._statistics.review import invalid_rows_message
+from .._types import Task
+from .catalog import Definition
 
 Returned = TypeVar("Returned")
 _TASKS = get_args(Task)
 
 
-def evaluate(name: str, family: Family, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
+def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
     """A metric of one batch. It waits for the device once, to learn whether any rows were bad."""
     if torch.compiler.is_compiling():
-        return torch.compiler.disable(evaluate)(name, family, task, scope)  # type: ignore[no-any-return]
+        return torch.compiler.disable(evaluate)(name, definition, task, scope)  # type: ignore[no-any-return]
     arguments, keywords = dict(scope), dict(scope["kwargs"])
     del arguments["kwargs"]
     preds, target = arguments.pop("preds_a" if "preds_a" in scope else "preds"), arguments.pop("target")
     extra = arguments.pop("preds_b" if "preds_b" in scope else "groups", None)
     weight = keywords.pop("sample_weight", None)
-    if unknown := set(keywords) - set(family.keywords(arguments)):
+    if unknown := set(keywords) - set(definition.keywords(arguments)):
         raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
-    settings, statistic = family.configure(name, task, arguments | keywords)
+    settings, statistic = definition.configure(name, task, arguments | keywords)
     batch = statistic.prepare(name, CPU, preds, target, weight, extra)
     if not has_float64(batch.preds.device):
         batch = Batch(*(None if tensor is None else tensor.cpu() for tensor in batch))  # type: ignore[arg-type]
-    job, values = job_for(statistic, batch.preds.device), fresh(statistic.slots(), batch.preds.device)
-    if batch.target.numel() and (commit := statistic.stage(job, values, batch)[2]):
+    spec, values = spec_for(statistic, batch.preds.device), fresh(statistic.slots(), batch.preds.device)
+    if batch.target.numel() and (commit := statistic.stage(spec, values, batch)[2]):
         commit()
     tally = fetch_tally(values[TABLE])
-    if refusal := objection(settings, tally[BAD], tally[NAN], batch):
+    if refusal := invalid_rows_message(settings, tally[BAD], tally[NAN], batch):
         raise InvalidInputError(refusal)
-    result: Returned = family.result(statistic, job, values, tally, settings)
+    result: Returned = definition.result(statistic, spec, values, tally, settings)
     return result
 
 

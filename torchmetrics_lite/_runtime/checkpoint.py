@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ._errors import InvalidInputError
-from ._state import CPU, Slot, Store, Values
+from .._errors import InvalidInputError
+from .._state import CPU, Slot, Store, Values
 
 VERSION = 1
 MANIFEST = "_manifest"

@@ -1,4 +1,4 @@
-"""Every metric, as a statistic and a formula over it. The binary, multiclass and multilabel forms share one family."""
+"""Every metric, as a statistic and a formula over it. One definition serves all its tasks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -8,20 +8,20 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._errors import warn
-from ._formulas import agreement, areas, comparison, counts, curves, fairness, report, sums, sweep
-from ._formulas.counts import RatioFormula
-from ._kernels.job import COUNTED, DOUBLE, Job
-from ._settings import Settings, parse_settings
-from ._state import CPU, Values, home
-from ._statistics import row_sums
-from ._statistics.base import Statistic, Stream
-from ._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
-from ._statistics.histogram import AutoHistogram, Histogram
-from ._statistics.label_sets import LabelsAndSets, LabelSets
-from ._statistics.pairs import Pairs
-from ._statistics.review import review
-from ._statistics.scores import Scores
+from .._errors import warn
+from .._formulas import agreement, areas, comparison, counts, curves, fairness, report, sums, sweep
+from .._formulas.counts import RatioFormula
+from .._kernels.spec import COUNTED, DOUBLE, KernelSpec
+from .._settings import Settings, parse_settings
+from .._state import CPU, Values, storage_device
+from .._statistics import row_sums
+from .._statistics.base import ScoreEvidence, Statistic
+from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
+from .._statistics.histogram import AutoHistogram, Histogram
+from .._statistics.label_sets import LabelsAndSets, LabelSets
+from .._statistics.pairs import Pairs
+from .._statistics.review import check_tally
+from .._statistics.scores import Scores
 
 Formula = Callable[[Any, Settings], Any]
 _NONE = ("none", None)
@@ -29,15 +29,15 @@ _USUAL = ("micro", "macro", "weighted", *_NONE)
 
 
 @dataclass(frozen=True)
-class Family:
+class Definition:
     statistic: Callable[[Settings], Statistic]
     formula: Formula
     higher_is_better: bool | None = True
     averages: tuple[str | None, ...] = _USUAL
-    divides: bool = False  # takes zero_division
+    takes_zero_division: bool = False  # takes zero_division
     differentiable: bool = False
     takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
-    caveat: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
+    warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
     micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
 
@@ -56,18 +56,22 @@ class Family:
             keywords["raw_threshold"] = None
         if "thresholds" in arguments and not {"num_classes", "num_labels"} & set(arguments):
             keywords["normalization"] = "sigmoid"
-        if self.divides:
+        if self.takes_zero_division:
             keywords["zero_division"] = 0
         return keywords
 
-    def result(self, statistic: Statistic, job: Job, values: Values, tally: list[int], settings: Settings) -> Any:
+    def result(
+        self, statistic: Statistic, spec: KernelSpec, values: Values, tally: list[int], settings: Settings
+    ) -> Any:
         """The value of a whole stream, after its errors and warnings."""
-        review(settings, statistic, tally)
-        readout = statistic.read(job, values, Stream(tally, tally[DOUBLE] > 0, self.takes_arrays), settings)
+        check_tally(settings, statistic, tally)
+        readout = statistic.read(spec, values, ScoreEvidence(tally, tally[DOUBLE] > 0, self.takes_arrays), settings)
         result = self.formula(readout, settings)
-        if tally[COUNTED] and self.caveat is not None and (caveat := self.caveat(readout, settings)):
-            warn(f"{settings.name}: {caveat}")
-        return result.to(home(job.device, result.dtype)) if self.takes_arrays and job.device != CPU else result
+        if tally[COUNTED] and self.warning is not None and (warning := self.warning(readout, settings)):
+            warn(f"{settings.name}: {warning}")
+        return (
+            result.to(storage_device(spec.device, result.dtype)) if self.takes_arrays and spec.device != CPU else result
+        )
 
 
 def _rounded(formula: Formula) -> Formula:
@@ -88,7 +92,7 @@ def _counts(settings: Settings) -> Statistic:
     return (SampleCounts if settings.samplewise else ClassCounts).of(settings, **fields)
 
 
-def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = None, **fields: Any) -> Family:
+def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = None, **fields: Any) -> Definition:
     over_classes = formula or partial(counts.averaged, ratio)
 
     def value(readout: Any, settings: Settings) -> Tensor:
@@ -99,17 +103,17 @@ def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = N
             return torch.scalar_tensor(result, dtype=settings.dtype, device=CPU)
         return (result if isinstance(result, Tensor) else torch.from_numpy(result)).to(dtype=settings.dtype)
 
-    return Family(
+    return Definition(
         _counts,
         value,
         averages=(*_USUAL, *more_averages),
-        divides=True,
+        takes_zero_division=True,
         takes_arrays=True,
         **{"proportion": ratio, **fields},
     )
 
 
-STAT_SCORES = Family(_counts, counts.stat_scores, None, divides=True)
+STAT_SCORES = Definition(_counts, counts.stat_scores, None, takes_zero_division=True)
 ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy)
 PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy)
 RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy)
@@ -120,37 +124,37 @@ JACCARD_INDEX = _ratio(counts.jaccard, "samples", formula=counts.jaccard_index)
 HAMMING_DISTANCE = _ratio(
     counts.errors, formula=counts.hamming_distance, higher_is_better=False, micro_proportion=counts.errors
 )
-BALANCED_ACCURACY = Family(_counts, _rounded(counts.balanced_accuracy), divides=True)
-MATTHEWS_CORRCOEF = Family(_counts, _rounded(agreement.matthews))
+BALANCED_ACCURACY = Definition(_counts, _rounded(counts.balanced_accuracy), takes_zero_division=True)
+MATTHEWS_CORRCOEF = Definition(_counts, _rounded(agreement.matthews))
 
 
 def _matrix(settings: Settings) -> Statistic:
     return ConfusionTable.of(settings) if settings.task == "multiclass" else _counts(settings)
 
 
-CONFUSION_MATRIX = Family(_matrix, agreement.confusion_matrix, None, caveat=agreement.empty_totals)
-COHEN_KAPPA = Family(lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa))
+CONFUSION_MATRIX = Definition(_matrix, agreement.confusion_matrix, None, warning=agreement.empty_totals)
+COHEN_KAPPA = Definition(lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa))
 
-EXACT_MATCH = Family(
+EXACT_MATCH = Definition(
     lambda s: LabelSets.of(s, **cut_fields(s), samplewise=s.samplewise),
     _rounded(lambda readout, s: sums.exact_matches(readout, s).value(s.zero_division)),
-    divides=True,
+    takes_zero_division=True,
 )
-LABEL_CARDINALITY = Family(lambda s: LabelSets.of(s, beta=1.0), _rounded(sums.label_cardinality), None)
+LABEL_CARDINALITY = Definition(lambda s: LabelSets.of(s, beta=1.0), _rounded(sums.label_cardinality), None)
 LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density))
-REPORT = Family(
+REPORT = Definition(
     lambda s: (LabelsAndSets if s.task == "multilabel" else ClassCounts).of(s, **cut_fields(s)),
     report.report,
     None,
     averages=("macro", "micro", "weighted", "harmonic_macro", "samples"),
-    divides=True,
+    takes_zero_division=True,
 )
 
-GROUP_STAT_RATES = Family(
+GROUP_STAT_RATES = Definition(
     lambda s: GroupCounts.of(s, **cut_fields(s), groups=s.num_groups), fairness.group_rates, False
 )
-FAIRNESS = replace(GROUP_STAT_RATES, formula=fairness.fairness, caveat=fairness.groups_without_rate)
-COMPARISON = Family(lambda s: Pairs.of(s, **cut_fields(s)), comparison.compare, None, caveat=comparison.untestable)
+FAIRNESS = replace(GROUP_STAT_RATES, formula=fairness.fairness, warning=fairness.groups_without_rate)
+COMPARISON = Definition(lambda s: Pairs.of(s, **cut_fields(s)), comparison.compare, None, warning=comparison.untestable)
 
 # Curves
 
@@ -163,8 +167,8 @@ def _ranking(settings: Settings, strict: bool = False) -> Statistic:
     return Histogram.of(settings, thresholds=settings.thresholds, strict=strict)
 
 
-def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **fields: Any) -> Family:
-    return Family(_ranking, formula, caveat=partial(curves.one_sided, consequence, needs_negatives), **fields)
+def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **fields: Any) -> Definition:
+    return Definition(_ranking, formula, warning=partial(curves.one_sided, consequence, needs_negatives), **fields)
 
 
 _UNDEFINED = "its area is NaN, and is left out of any average"
@@ -196,17 +200,17 @@ def _mean(name: str) -> Formula:
     return lambda readout, _: sums.row_mean(name, readout)
 
 
-HINGE_LOSS = Family(
+HINGE_LOSS = Definition(
     lambda s: row_sums.Hinge.of(s, squared=s.squared, one_vs_all=s.multiclass_mode == "one-vs-all"),
     _like_scores(_mean("loss")),
     False,
     differentiable=True,
 )
-BRIER_SCORE = Family(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True)
-LOG_LOSS = Family(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True)
-COVERAGE_ERROR = Family(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False)
-RANKING_AVERAGE_PRECISION = Family(row_sums.LabelRanking.of, _rounded(_mean("precision")))
-RANKING_LOSS = Family(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
-CALIBRATION_ERROR = Family(
+BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True)
+LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True)
+COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False)
+RANKING_AVERAGE_PRECISION = Definition(row_sums.LabelRanking.of, _rounded(_mean("precision")))
+RANKING_LOSS = Definition(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
+CALIBRATION_ERROR = Definition(
     lambda s: row_sums.CalibrationBins.of(s, bins=s.n_bins), _like_scores(sums.calibration_error), False
 )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..bins import INNER_BASE, OUTER_BASE
-from ..job import HISTOGRAM
+from ..spec import HISTOGRAM
 from .memory import (
     BFLOAT16,
     FLOAT16,
@@ -62,7 +62,7 @@ def _copy_scores(kind: int, address: int, offset: int, step: int, count: int, ou
 
 
 @inner
-def stage_scores(address: int, view: Any, start: int, count: int, room: Any) -> Any:
+def load_scores(address: int, view: Any, start: int, count: int, room: Any) -> Any:
     """A pointer to `count` scores in a row: the input itself if it already is one, else `room`."""
     done, step = 0, view.inner_step
     while done < count:
@@ -110,7 +110,7 @@ def _copy_integers(kind: int, source: Any, rule: Any, out: Any) -> bool:
 
 
 @inner
-def stage_labels(address: int, view: Any, start: int, count: int, rule: Any, room: Any) -> None:
+def load_labels(address: int, view: Any, start: int, count: int, rule: Any, room: Any) -> None:
     """Fills `room` with int32 labels. `rule` is (limit, ignore_index, whether there is one)."""
     done, kind = 0, view.kind
     while done < count:
@@ -139,7 +139,7 @@ def stage_labels(address: int, view: Any, start: int, count: int, rule: Any, roo
 
 
 @inner
-def stage_offsets(view: Any, start: int, count: int, room: Any) -> None:
+def load_offsets(view: Any, start: int, count: int, room: Any) -> None:
     """Fills `room` with the offsets that `view` gives its elements."""
     done, step = 0, view.inner_step
     while done < count:

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import torch
 
-from . import distributed
-from ._builtin import BuiltinMetric
-from ._devices import refuse_during_capture
-from ._errors import InvalidInputError
-from ._state import CPU, Part, Slot, Store, Values
-from ._statistics.inputs import Batch
-from .metric import Metric
-from .wrappers import ClasswiseWrapper
+from .._devices import refuse_during_capture
+from .._errors import InvalidInputError
+from .._runtime import collectives
+from .._state import CPU, Part, Slot, Store, Values
+from .._statistics.inputs import Batch
+from ..classification._metric import ClassificationMetric
+from ..metric import Metric
+from ..wrappers import ClasswiseWrapper
 
 
 class Group(NamedTuple):
     store: Store
-    members: list[BuiltinMetric[Any]]
+    members: list[ClassificationMetric[Any]]
 
 
 def inner(metric: Metric) -> Metric:
@@ -141,33 +141,33 @@ class Plan:
                 [any(m._store is not members[0]._store for m in members) for members in sets], device=CPU
             ).long()
             flags = Part({"apart": Slot(torch.zeros_like(apart), "sum")}, {"apart": apart.to(leaders[0].device)}, CPU)
-            *synced, verdict = distributed._synchronise([*(m._part(m._store) for m in leaders), flags], group, gather)
+            *synced, verdict = collectives.synchronise([*(m._part(m._store) for m in leaders), flags], group, gather)
             for members, values, split in zip(sets, synced, verdict["apart"].tolist()):
                 for metric in members:
                     whole: Values = metric._gather(metric._store) if split and metric is not members[0] else values
                     metric._synced, metric._computed = (metric._stamp(), whole), None
 
 
-def _sort_out(metrics: Sequence[Metric]) -> tuple[list[list[BuiltinMetric[Any]]], list[Metric]]:
+def _sort_out(metrics: Sequence[Metric]) -> tuple[list[list[ClassificationMetric[Any]]], list[Metric]]:
     """The sets of metrics that count alike, and the metrics that run code of their own."""
-    alike: dict[Any, list[BuiltinMetric[Any]]] = {}
+    alike: dict[Any, list[ClassificationMetric[Any]]] = {}
     others = []
     for metric in {id(inner(metric)): inner(metric) for metric in metrics}.values():
-        if isinstance(metric, BuiltinMetric) and (key := metric._sharing_key()) is not None:
+        if isinstance(metric, ClassificationMetric) and (key := metric._sharing_key()) is not None:
             alike.setdefault(key, []).append(metric)
         else:
             others.append(metric)
     return list(alike.values()), others
 
 
-def _group(members: list[BuiltinMetric[Any]], share: bool) -> list[Group]:
+def _group(members: list[ClassificationMetric[Any]], share: bool) -> list[Group]:
     """Joins those that are empty. The others keep sharing as far as they do."""
     empty = [m for m in members if not (m._store.touched or m._store.captured) and m._local is None]
     if share and any(metric._store is not empty[0]._store for metric in empty):
         model = max(empty, key=lambda metric: metric.device != CPU)._store
         refuse_during_capture(model.device)
         _hand_over(empty, model.emptied())
-    by_store: dict[int, list[BuiltinMetric[Any]]] = {}
+    by_store: dict[int, list[ClassificationMetric[Any]]] = {}
     for metric in members:
         by_store.setdefault(id(metric._store), []).append(metric)
     for sharers in by_store.values():

@@ -1,4 +1,4 @@
-"""The Metric behind every classification class: a family, with the state of its statistic."""
+"""The Metric behind every classification class: a definition, with the state of its statistic."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -7,39 +7,41 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from . import _questions, distributed
-from ._devices import has_float64, refuse_during_capture
-from ._errors import InvalidInputError
-from ._families import Family
-from ._formulas.intervals import Interval
-from ._kernels import count_again
-from ._kernels.job import BAD, DOUBLE, NAN, TALLY
-from ._state import CPU, Part, Store, Values, fresh, home, map_tensors
-from ._statistics.base import (
+from .._devices import has_float64, refuse_during_capture
+from .._engine import uncertainty
+from .._engine.catalog import Definition
+from .._errors import InvalidInputError
+from .._formulas.intervals import Interval
+from .._kernels import count_known_layout
+from .._kernels.spec import BAD, DOUBLE, NAN, TALLY
+from .._runtime import collectives
+from .._state import CPU, Part, Store, Values, fresh, map_tensors, storage_device
+from .._statistics.base import (
     TABLE,
     WEIGHTED,
+    ScoreEvidence,
     Staged,
     Statistic,
-    Stream,
     accumulate,
     fetch_tally,
-    job_for,
     on_host,
+    spec_for,
     staged,
 )
-from ._statistics.inputs import Batch
-from ._statistics.review import objection, review
-from ._types import Data, Strategy
-from .metric import Metric, Result, squeezed
+from .._statistics.inputs import Batch
+from .._statistics.review import check_tally, invalid_rows_message
+from .._types import Data, Strategy
+from ..metric import Metric, Result, squeezed
 
 Commit = Callable[[], None] | None
-_DERIVED = ("_settings", "_statistic", "_job")
+_PACKAGE = __name__.partition(".")[0] + "."
+_DERIVED = ("_settings", "_statistic", "_spec")
 
 
-class BuiltinMetric(Metric[Result], wrap=False):
-    """A subclass names its family and task, and hands its constructor's `locals()` to this one."""
+class ClassificationMetric(Metric[Result], wrap=False):
+    """A subclass names its definition and task, and hands its constructor's `locals()` to this one."""
 
-    _family: ClassVar[Family]
+    _definition: ClassVar[Definition]
     _task: str
     _statistic: Statistic
     _customised: ClassVar[bool] = False  # whether a user's subclass has its own update, compute, forward or reset
@@ -47,16 +49,16 @@ class BuiltinMetric(Metric[Result], wrap=False):
     full_state_update = False
     validate_args: bool
 
-    def __init_subclass__(cls, *, family: Family | None = None, task: str | None = None, **kwargs: Any) -> None:
-        ours = cls.__module__.startswith(f"{__package__}.")
+    def __init_subclass__(cls, *, definition: Definition | None = None, task: str | None = None, **kwargs: Any) -> None:
+        ours = cls.__module__.startswith(_PACKAGE)
         super().__init_subclass__(wrap=not ours, **kwargs)
         if not ours:
-            base = next(base for base in cls.__mro__ if base.__module__.startswith(f"{__package__}."))
+            base = next(base for base in cls.__mro__ if base.__module__.startswith(_PACKAGE))
             methods = ("update", "compute", "forward", "reset")
             cls._customised = any(getattr(cls, name) is not getattr(base, name) for name in methods)
-        if family is not None:
-            cls._family = family
-            cls.higher_is_better, cls.is_differentiable = family.higher_is_better, family.differentiable
+        if definition is not None:
+            cls._definition = definition
+            cls.higher_is_better, cls.is_differentiable = definition.higher_is_better, definition.differentiable
         if task is not None:
             cls._task = task
 
@@ -65,7 +67,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         options = dict(scope["kwargs"])
         for name in tuple(self.__dict__):
             self._refuse_clash(name)
-        for keyword, default in self._family.keywords(arguments).items():
+        for keyword, default in self._definition.keywords(arguments).items():
             arguments.setdefault(keyword, options.pop(keyword, default))
         super().__init__(**options)
         self._argument_names = tuple(arguments)
@@ -79,7 +81,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
 
     def _configure(self, changes: Mapping[str, Any]) -> None:
         arguments = {name: self.__dict__[name] for name in self._argument_names} | dict(changes)
-        settings, statistic = self._family.configure(type(self).__name__, self._task, arguments)
+        settings, statistic = self._definition.configure(type(self).__name__, self._task, arguments)
         if changes and statistic != self._statistic:
             store, old = self._own(), self._statistic.slots()
             if store.touched or store.captured:
@@ -91,7 +93,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
             ).emptied()
             self._persistent = set(self._store.slots) if self._persistent else set()
         self._settings, self._statistic = replace(settings, dtype=self._dtype), statistic
-        self._job = job_for(statistic, CPU)
+        self._spec = spec_for(statistic, CPU)
         self.__dict__.update(changes, _computed=None)
         self._ready()
 
@@ -109,9 +111,9 @@ class BuiltinMetric(Metric[Result], wrap=False):
             super().__setattr__(name, value)
 
     def _ready(self) -> None:
-        """Puts the job's constants on the state's device. A traced step cannot, and uploads them as it goes."""
-        if self._job.device != self._store.device and not torch.compiler.is_compiling():
-            self._job = job_for(self._statistic, self._store.device)
+        """Puts the spec's constants on the state's device. A traced step cannot, and uploads them as it goes."""
+        if self._spec.device != self._store.device and not torch.compiler.is_compiling():
+            self._spec = spec_for(self._statistic, self._store.device)
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         super()._apply(fn, recurse)
@@ -165,13 +167,13 @@ class BuiltinMetric(Metric[Result], wrap=False):
 
     def _count_again(self, preds: Any, target: Any) -> bool:
         """`_accept` and `_stage` in one short step, where a kernel is all that they come to."""
-        return self._statistic.kernel_only and count_again(self._job, preds, target, self._store.values[TABLE])
+        return self._statistic.kernel_only and count_known_layout(self._spec, preds, target, self._store.values[TABLE])
 
     def _accept(self, preds: Any, target: Any, weight: Any, extra: Any, keep_graph: bool) -> Batch:
         store = self._store
         batch = self._statistic.prepare(self._settings.name, store.device, preds, target, weight, extra)
         device = batch.preds.device
-        if device != store.device or device != self._job.device:
+        if device != store.device or device != self._spec.device:
             self._follow(device)
             if device != store.device:
                 where = f"its state is on {store.device} but the batch is on {device}"
@@ -185,16 +187,16 @@ class BuiltinMetric(Metric[Result], wrap=False):
             return batch._replace(preds=batch.preds.detach())
         return batch
 
-    def _stage(self, values: Values, batch: Batch, members: Sequence["BuiltinMetric[Any]"]) -> Commit:
+    def _stage(self, values: Values, batch: Batch, members: Sequence["ClassificationMetric[Any]"]) -> Commit:
         """Begins to add a batch for the members that share this state, or refuses it if one of them objects."""
         if not batch.target.numel():
             return None
         if (self._statistic.needs_float64 or batch.weight is not None) and not has_float64(self._store.device):
             return self._stage_on_cpu(values, batch)[2]
-        bad, nan, commit = self._statistic.stage(self._job, values, batch)
+        bad, nan, commit = self._statistic.stage(self._spec, values, batch)
         if bad or nan:
             for member in members:
-                if (refusal := objection(member._settings, bad, nan, batch)) and member._can_refuse_now():
+                if (refusal := invalid_rows_message(member._settings, bad, nan, batch)) and member._can_refuse_now():
                     self._withdraw(values, batch)
                     raise InvalidInputError(f"{refusal} The batch was not counted.")
         return commit
@@ -202,14 +204,16 @@ class BuiltinMetric(Metric[Result], wrap=False):
     def _stage_on_cpu(self, values: Values, batch: Batch) -> Staged:
         """For a device without float64."""
         own = fresh(self._statistic.slots(), CPU)
-        commit = self._statistic.stage(job_for(self._statistic, CPU), own, Batch(*map_tensors(Tensor.cpu, [*batch])))[2]
+        commit = self._statistic.stage(spec_for(self._statistic, CPU), own, Batch(*map_tensors(Tensor.cpu, [*batch])))[
+            2
+        ]
         if commit is not None:
             commit()
-        return staged(values, map_tensors(lambda tensor: tensor.to(home(self.device, tensor.dtype)), own))
+        return staged(values, map_tensors(lambda tensor: tensor.to(storage_device(self.device, tensor.dtype)), own))
 
     def _withdraw(self, values: Values, batch: Batch) -> None:
         if batch.target.numel():
-            self._statistic.withdraw(self._job, values, batch)
+            self._statistic.withdraw(self._spec, values, batch)
 
     def _commit(self, commit: Commit) -> None:
         store = self._store
@@ -235,7 +239,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         self._absorb(own)
         return self._score(own, batch, {})
 
-    def _count_alone(self, batch: Batch, members: Sequence["BuiltinMetric[Any]"]) -> Values:
+    def _count_alone(self, batch: Batch, members: Sequence["ClassificationMetric[Any]"]) -> Values:
         running = self._store.values.items()
         own: Values = {name: [] if type(x) is list else torch.zeros_like(x) for name, x in running if name != WEIGHTED}
         if commit := self._stage(own, batch, members):
@@ -253,13 +257,13 @@ class BuiltinMetric(Metric[Result], wrap=False):
         if self.dist_sync_on_step and self._distributed():
             tallied = {TABLE: replace(store.slots[TABLE], default=torch.zeros_like(tally[:TALLY]))}
             parts = [Part(store.slots, own, store.device), Part(tallied, {TABLE: tally[:TALLY]}, store.device)]
-            own, whole = distributed._synchronise(parts, self.process_group, self.dist_sync_fn)
+            own, whole = collectives.synchronise(parts, self.process_group, self.dist_sync_fn)
             tally, readouts = whole[TABLE], {}
-        arrays = self._family.takes_arrays
+        arrays = self._definition.takes_arrays
         key = arrays, settings.normalization, settings.thresholds_dtype
         if key not in readouts:
             readouts[key] = self._read_batch(own, tally, batch.preds.dtype == torch.float64, arrays)
-        result: Result = map_tensors(squeezed, self._family.formula(readouts[key], settings))
+        result: Result = map_tensors(squeezed, self._definition.formula(readouts[key], settings))
         self.__dict__["_forward_cache"] = map_tensors(Tensor.detach, result) if self.is_differentiable else result
         return result
 
@@ -267,8 +271,8 @@ class BuiltinMetric(Metric[Result], wrap=False):
 
     def _read_batch(self, values: Values, tally: Tensor, double: bool = False, arrays: bool = False) -> Any:
         """A read-out that never waits for the device. `tally` is that of the whole stream."""
-        stream = Stream(fetch_tally(tally), double, arrays) if on_host(tally) else Stream(tally, double)
-        return self._statistic.read(self._job, values, stream, self._settings)
+        stream = ScoreEvidence(fetch_tally(tally), double, arrays) if on_host(tally) else ScoreEvidence(tally, double)
+        return self._statistic.read(self._spec, values, stream, self._settings)
 
     def _read_local(self) -> Any:
         self._ready()
@@ -279,15 +283,15 @@ class BuiltinMetric(Metric[Result], wrap=False):
         """The read-out over all ranks."""
         values = self._whole()
         self._ready()
-        review(self._settings, self._statistic, tally := fetch_tally(values[TABLE]))
-        return self._statistic.read(self._job, values, Stream(tally, tally[DOUBLE] > 0), self._settings)
+        check_tally(self._settings, self._statistic, tally := fetch_tally(values[TABLE]))
+        return self._statistic.read(self._spec, values, ScoreEvidence(tally, tally[DOUBLE] > 0), self._settings)
 
     def _result(self) -> Any:
         if self._in_forward:
-            return self._family.formula(self._read_local(), self._settings)
+            return self._definition.formula(self._read_local(), self._settings)
         values = self._whole()
         self._ready()
-        return self._family.result(self._statistic, self._job, values, fetch_tally(values[TABLE]), self._settings)
+        return self._definition.result(self._statistic, self._spec, values, fetch_tally(values[TABLE]), self._settings)
 
     def compute(self) -> Result:
         """The result over all batches since the last reset, and over all ranks."""
@@ -309,7 +313,7 @@ class BuiltinMetric(Metric[Result], wrap=False):
         >>> metric.compute(), metric.baseline("majority")
         (tensor(0.7500), tensor(0.7500))
         """
-        result: Result = _questions.baseline(self._family, self._read(), self._settings, strategy)
+        result: Result = uncertainty.baseline(self._definition, self._read(), self._settings, strategy)
         return result
 
     def confidence_interval(self, level: float = 0.95, *, seed: int = 0) -> Interval:
@@ -323,4 +327,4 @@ class BuiltinMetric(Metric[Result], wrap=False):
         >>> print(metric.confidence_interval(0.95))
         0.7500 [0.6570, 0.8245] (Wilson)
         """
-        return _questions.confidence_interval(self._family, self._read(), self._settings, level, seed)
+        return uncertainty.confidence_interval(self._definition, self._read(), self._settings, level, seed)
