@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench gpu-check gpu-test gpu-bench test-oldest test-install
+.PHONY: demo test test-exhaustive lint bench gpu-check gpu-test gpu-bench test-oldest test-install
 
 demo: $(VENV)/has-examples
 	$(BIN)/python examples/mnist.py
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "not exhaustive"
+
+test-exhaustive: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m exhaustive
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
@@ -36,7 +39,7 @@ gpu-bench:
 
 # The oldest versions that pyproject.toml allows. torch 2.11 brings Triton 3.6.
 test-oldest:
-	$(MAKE) test VENV=.venv-oldest PINS="torch==2.11.* numba==0.61.* numpy==2.0.* matplotlib==3.9.*"
+	$(MAKE) test test-exhaustive VENV=.venv-oldest PINS="torch==2.11.* numba==0.61.* numpy==2.0.* matplotlib==3.9.*"
 
 test-install: $(VENV)/has-test
 	$(BIN)/python -m tests.check_install
