@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from torchmetrics_lite import _devices, _kernels
-from torchmetrics_lite._statistics.base import spec_for
+from torchmetrics_lite._statistics.specs import spec_for
 
 aten = torch.ops.aten
 DEVICE = torch.device("cuda", 0)

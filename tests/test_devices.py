@@ -19,7 +19,7 @@ from torchmetrics_lite import (
     classification as c,
 )
 from torchmetrics_lite._runtime import collectives
-from torchmetrics_lite._statistics.base import spec_for
+from torchmetrics_lite._statistics.specs import spec_for
 
 from .helpers import assert_same, fed
 from .registry import CUTS, REGISTRY, ROWS, Case, every_statistic, rows

@@ -12,9 +12,10 @@ from .._devices import has_float64
 from .._errors import InvalidInputError
 from .._kernels.spec import BAD, NAN
 from .._state import CPU, fresh
-from .._statistics.base import TABLE, fetch_tally, spec_for
+from .._statistics.base import TABLE, fetch_tally
 from .._statistics.inputs import Batch, as_tensor, device_of, without_target
 from .._statistics.review import invalid_rows_message
+from .._statistics.specs import spec_for
 from .._types import Task
 from .catalog import Definition
 

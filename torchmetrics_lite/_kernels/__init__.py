@@ -107,26 +107,24 @@ def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     return left_out or (0, 0)
 
 
-def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -> bool:
-    """Counts a batch that is laid out like an earlier one, and so needs no checks. False if nothing was counted.
+def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -> tuple[int, int] | None:
+    """As `count`, for a batch that is laid out like an earlier one, and so needs no checks. None if it was not counted.
 
-    For a small batch those checks cost more than the kernel. One with rows to leave out is for `count` to report.
+    For a small batch those checks cost more than the kernel.
     """
     if not spec.launches or _forced.get() or not _readable(preds, target):
-        return False
+        return None
     on_cpu = preds.is_cpu and target.is_cpu and out.is_cpu
     name = "numba" if on_cpu else "triton"
     if name in _failed:
-        return False
+        return None
     if not (preds.numel() < 1 << 16 if on_cpu else preds.device == target.device == out.device == spec.device):
-        return False
+        return None
     try:
-        left_out = _load(name).count(spec, preds, target, None, out, True)
+        left_out: tuple[int, int] | None = _load(name).count(spec, preds, target, None, out, True)
     except RuntimeError:  # It has no strides or no memory of its own.
-        return False
-    if left_out is not None and left_out != (0, 0):
-        take_back(spec, preds, target, None, out)
-    return bool(left_out == (0, 0))
+        return None
+    return left_out
 
 
 def take_back(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:

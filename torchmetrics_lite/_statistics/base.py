@@ -1,7 +1,6 @@
 """What all statistics have in common."""
 
 import dataclasses
-import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -12,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .. import _kernels
-from .._devices import concatenate, has_float64, refuse_during_capture
+from .._devices import concatenate, has_float64
 from .._errors import InvalidInputError
 from .._kernels import reference
 from .._kernels.spec import ANY_CLASS, BAD, COUNTS, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
@@ -28,8 +27,6 @@ SUMS = "_sums"  # float64
 # A batch's bad and NaN rows, as far as the host knows them, and what is left to do if it is accepted.
 Staged: TypeAlias = tuple[int, int, Callable[[], None] | None]
 
-_REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
-_REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _MOST_BYTES = 8 << 30
 
 
@@ -103,7 +100,7 @@ class Statistic(ABC):
 
     def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
         """Checks shapes and dtypes. `device` is for inputs that are not tensors yet."""
-        if not (_usual(preds) and _usual(target) and preds.device == target.device):
+        if not (inputs.is_usual(preds) and inputs.is_usual(target) and preds.device == target.device):
             device = inputs.device_of(device, preds, target)
             preds, target = (
                 inputs.as_tensor(owner, "preds", preds, device),
@@ -184,17 +181,6 @@ class Tabulated(Statistic):
         """int64, or float64 if any rows were weighted."""
         table: Tensor = values[TABLE][TALLY:]
         return table if WEIGHTED not in values else table.to(values[WEIGHTED].device) + values[WEIGHTED][TALLY:]
-
-
-def _usual(data: Any) -> bool:
-    return isinstance(data, Tensor) and data.dtype in _REAL and data.layout is torch.strided
-
-
-@functools.lru_cache(maxsize=256)
-def spec_for(statistic: Statistic, device: torch.device) -> KernelSpec:
-    refuse_during_capture(device)
-    with torch.inference_mode(False):
-        return statistic.spec(device)
 
 
 def on_host(tensor: Tensor) -> bool:

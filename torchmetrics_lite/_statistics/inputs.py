@@ -9,6 +9,9 @@ from torch import Tensor
 from .._devices import has_float64
 from .._errors import InvalidInputError
 
+_REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+_REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+
 
 class Batch(NamedTuple):
     preds: Tensor
@@ -20,6 +23,11 @@ class Batch(NamedTuple):
 def device_of(default: torch.device, *inputs: Any) -> torch.device:
     """The device to which inputs that are not tensors go."""
     return next((x.device for x in inputs if isinstance(x, Tensor)), default)
+
+
+def is_usual(data: Any) -> bool:
+    """Whether `as_tensor` would return this as it is."""
+    return isinstance(data, Tensor) and data.dtype in _REAL and data.layout is torch.strided
 
 
 def as_tensor(owner: str, role: str, data: Any, device: torch.device) -> Tensor:

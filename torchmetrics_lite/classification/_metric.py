@@ -12,7 +12,7 @@ from .._engine import uncertainty
 from .._engine.catalog import Definition
 from .._errors import InvalidInputError
 from .._formulas.intervals import Interval
-from .._kernels import count_known_layout
+from .._kernels import count_known_layout, take_back
 from .._kernels.spec import BAD, DOUBLE, NAN, TALLY
 from .._runtime import collectives
 from .._state import CPU, Part, Store, Values, fresh, map_tensors, storage_device
@@ -25,11 +25,11 @@ from .._statistics.base import (
     accumulate,
     fetch_tally,
     on_host,
-    spec_for,
     staged,
 )
 from .._statistics.inputs import Batch
 from .._statistics.review import check_tally, invalid_rows_message
+from .._statistics.specs import spec_for
 from .._types import Data, Strategy
 from ..metric import Metric, Result, squeezed
 
@@ -167,7 +167,13 @@ class ClassificationMetric(Metric[Result], wrap=False):
 
     def _count_again(self, preds: Any, target: Any) -> bool:
         """`_accept` and `_stage` in one short step, where a kernel is all that they come to."""
-        return self._statistic.kernel_only and count_known_layout(self._spec, preds, target, self._store.values[TABLE])
+        if not self._statistic.kernel_only:
+            return False
+        table = self._store.values[TABLE]
+        left_out = count_known_layout(self._spec, preds, target, table)
+        if left_out is not None and left_out != (0, 0):
+            take_back(self._spec, preds, target, None, table)
+        return left_out == (0, 0)
 
     def _accept(self, preds: Any, target: Any, weight: Any, extra: Any, keep_graph: bool) -> Batch:
         store = self._store

@@ -51,7 +51,9 @@ PLAN = np.dtype(
     + [(name, np.int64) for name in _NUMBERS.split()]
     + [("origin", np.float64), ("scale", np.float64)]
 )
-_SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+# The modules whose functions and constants end up in compiled code.
+_COMPILED = ("spec", "bins", "cpu/memory", "cpu/tiles", "cpu/entries", "cpu/rows", "cpu/ranking")
+_SOURCES = zlib.crc32(b"".join((Path(__file__).parents[1] / f"{name}.py").read_bytes() for name in _COMPILED))
 
 
 def kernel(function: Callable[..., Any]) -> Any:
