@@ -1,3 +1,22 @@
 """Metrics of one batch: the functions of `functional.classification`."""
 
+import sys as _sys
+
 from .classification import *  # noqa: F403
+
+# Pickles of release 0.1.0 look for the functions in these modules.
+_FORMER_MODULES = (
+    "_accuracy",
+    "_agreement",
+    "_areas",
+    "_curves",
+    "_decisions",
+    "_fairness",
+    "_losses",
+    "_operating_points",
+    "_overlap",
+    "_ranking",
+    "_rates",
+    "_tables",
+)
+_sys.modules.update({f"{__name__}.{name}": _sys.modules[__name__] for name in _FORMER_MODULES})

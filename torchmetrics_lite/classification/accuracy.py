@@ -1,0 +1,44 @@
+"""Accuracy."""
+
+from .._engine import catalog
+from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
+
+
+class BinaryAccuracy(BinaryCountsBase, definition=catalog.ACCURACY):
+    """The share of predictions that are right.
+
+    >>> metric = BinaryAccuracy()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6000)
+    """
+
+
+class MulticlassAccuracy(MulticlassCountsBase, definition=catalog.ACCURACY):
+    """The share of predictions that are right, by class or averaged.
+
+    >>> metric = MulticlassAccuracy(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8333)
+    """
+
+
+class MultilabelAccuracy(MultilabelCountsBase, definition=catalog.ACCURACY):
+    """The share of predictions that are right, by label or averaged.
+
+    >>> metric = MultilabelAccuracy(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+
+class Accuracy(CountsByTask):
+    """The share of predictions that are right, for the given task.
+
+    >>> metric = Accuracy(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6000)
+    """

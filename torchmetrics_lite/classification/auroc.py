@@ -1,0 +1,73 @@
+"""The area under the ROC curve."""
+
+from typing import Self, Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Average, Options, Task, Thresholds
+from ._bases import AreaMetric, ByTask
+from ._signatures import MulticlassAreaBase, MultilabelAreaBase
+
+
+class BinaryAUROC(AreaMetric, definition=catalog.AUROC, task="binary"):
+    """The area under the ROC curve: the chance that a positive outscores a negative.
+
+    >>> metric = BinaryAUROC()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.8333)
+    """
+
+    def __init__(
+        self,
+        max_fpr: float | None = None,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassAUROC(MulticlassAreaBase, AreaMetric, definition=catalog.AUROC):
+    """The area under the ROC curve: the chance that a positive outscores a negative, by class or averaged.
+
+    >>> metric = MulticlassAUROC(num_classes=2)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    tensor(1.)
+    """
+
+
+class MultilabelAUROC(MultilabelAreaBase, AreaMetric, definition=catalog.AUROC):
+    """The area under the ROC curve: the chance that a positive outscores a negative, by label or averaged.
+
+    >>> metric = MultilabelAUROC(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(1.)
+    """
+
+
+class AUROC(ByTask, AreaMetric):
+    """The area under the ROC curve: the chance that a positive outscores a negative, for the given task.
+
+    >>> metric = AUROC(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.8333)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "macro",
+        max_fpr: float | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

@@ -1,0 +1,65 @@
+"""Average precision."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Average, Options, Task, Thresholds
+from ._bases import ByTask
+from ._metric import ClassificationMetric
+from ._signatures import BinaryScoresBase, MulticlassAreaBase, MultilabelAreaBase
+
+
+class BinaryAveragePrecision(BinaryScoresBase[Tensor], definition=catalog.AVERAGE_PRECISION):
+    """The mean of the precision at each positive.
+
+    >>> metric = BinaryAveragePrecision()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.9167)
+    """
+
+
+class MulticlassAveragePrecision(MulticlassAreaBase, definition=catalog.AVERAGE_PRECISION):
+    """The mean of the precision at each positive, by class or averaged.
+
+    >>> metric = MulticlassAveragePrecision(num_classes=2)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    tensor(1.)
+    """
+
+
+class MultilabelAveragePrecision(MultilabelAreaBase, definition=catalog.AVERAGE_PRECISION):
+    """The mean of the precision at each positive, by label or averaged.
+
+    >>> metric = MultilabelAveragePrecision(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(1.)
+    """
+
+
+class AveragePrecision(ByTask, ClassificationMetric[Tensor]):
+    """The mean of the precision at each positive, for the given task.
+
+    >>> metric = AveragePrecision(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.9167)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

@@ -1,0 +1,47 @@
+"""Balanced accuracy."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._types import RatioOptions, Threshold
+from ._bases import CountMetric
+
+
+class BinaryBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_ACCURACY, task="binary"):
+    """The mean recall of the classes present, which a skewed target does not flatter.
+
+    >>> metric = BinaryBalancedAccuracy()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5833)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_ACCURACY, task="multiclass"):
+    """The mean recall of the classes present, which a skewed target does not flatter.
+
+    >>> metric = MulticlassBalancedAccuracy(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8333)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        super().__init__(locals())

@@ -1,0 +1,71 @@
+"""Calibration error."""
+
+from typing import Self, Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Norm, Options, Task
+from ._bases import ByTask, CalibrationMetric
+
+
+class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="binary"):
+    """The gap between predicted probability and the share of positives, over `n_bins` bins.
+
+    >>> metric = BinaryCalibrationError(n_bins=2)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1200, dtype=torch.float64)
+    """
+
+    def __init__(
+        self,
+        n_bins: int = 15,
+        norm: Norm = "l1",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="multiclass"):
+    """The gap between confidence and accuracy, over `n_bins` bins of confidence.
+
+    >>> metric = MulticlassCalibrationError(num_classes=2, n_bins=2)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    tensor(0.0333, dtype=torch.float64)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        n_bins: int = 15,
+        norm: Norm = "l1",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class CalibrationError(ByTask, CalibrationMetric):
+    """The gap between confidence and accuracy, over `n_bins` bins of confidence, for the given task.
+
+    >>> metric = CalibrationError(task="binary", n_bins=2)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1200, dtype=torch.float64)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        n_bins: int = 15,
+        norm: Norm = "l1",
+        num_classes: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

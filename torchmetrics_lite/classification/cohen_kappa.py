@@ -1,0 +1,73 @@
+"""Cohen's kappa."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import CountOptions, KappaWeights, LabelThresholds, Options, Task, Threshold
+from ._bases import ByTask, CountMetric
+
+
+class BinaryCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task="binary"):
+    """Agreement with the target beyond chance.
+
+    >>> metric = BinaryCohenKappa()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1667)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        weights: KappaWeights = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task="multiclass"):
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake.
+
+    >>> metric = MulticlassCohenKappa(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.6875)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        ignore_index: int | None = None,
+        weights: KappaWeights = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class CohenKappa(ByTask, CountMetric[Tensor]):
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake. `task` picks the
+    form.
+
+    >>> metric = CohenKappa(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.1667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        weights: KappaWeights = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls, locals())

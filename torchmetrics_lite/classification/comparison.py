@@ -1,0 +1,27 @@
+"""Comparing two models on the same examples."""
+
+from .._engine import catalog
+from ..results import Comparison
+from ._bases import PairMetric
+from ._signatures import BinaryCutBase, MulticlassBase
+
+
+class BinaryComparison(BinaryCutBase[Comparison], PairMetric, definition=catalog.COMPARISON):
+    """Whether two models differ on the same rows: in accuracy (exact McNemar) and in AUROC (DeLong).
+
+    >>> metric = BinaryComparison()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0.3, 0.2, 0.9, 0.6, 0.1], [0, 0, 1, 1, 1])
+    >>> print(metric.compute())
+    accuracy  0.6000 vs 0.8000: difference -0.2000 [-0.7599, +0.4742], p = 1 (exact McNemar)
+    AUROC     0.8333 vs 0.6667: difference +0.1667 [-0.7573, +1.0906], p = 0.724 (DeLong)
+    """
+
+
+class MulticlassComparison(MulticlassBase[Comparison], PairMetric, definition=catalog.COMPARISON):
+    """Whether two models differ in accuracy on the same rows, by the exact McNemar test.
+
+    >>> metric = MulticlassComparison(num_classes=3)
+    >>> metric.update([0, 1, 1, 2, 2], [0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> print(metric.compute())
+    accuracy  1.0000 vs 0.8000: difference +0.2000 [-0.3304, +0.6161], p = 1 (exact McNemar)
+    """

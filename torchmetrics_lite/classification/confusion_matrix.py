@@ -1,0 +1,100 @@
+"""The confusion matrix."""
+
+from typing import Self, Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import CountOptions, LabelThresholds, Normalize, Options, Task, Threshold
+from ._bases import ByTask, MatrixMetric
+
+
+class BinaryConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="binary"):
+    """The matrix [[TN, FP], [FN, TP]].
+
+    >>> metric = BinaryConfusionMatrix()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor([[1, 1],
+            [1, 2]])
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        normalize: Normalize = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multiclass"):
+    """Counts with true classes in rows and predicted classes in columns.
+
+    >>> metric = MulticlassConfusionMatrix(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor([[1, 0, 0],
+            [0, 1, 1],
+            [0, 0, 2]])
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        ignore_index: int | None = None,
+        normalize: Normalize = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multilabel"):
+    """The matrix [[TN, FP], [FN, TP]] of each label.
+
+    >>> metric = MultilabelConfusionMatrix(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor([[[1, 1],
+             [0, 1]],
+    <BLANKLINE>
+            [[1, 0],
+             [1, 1]]])
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        ignore_index: int | None = None,
+        normalize: Normalize = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class ConfusionMatrix(ByTask, MatrixMetric):
+    """Counts with true classes in rows and predicted classes in columns, for the given task.
+
+    >>> metric = ConfusionMatrix(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor([[1, 1],
+            [1, 2]])
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        normalize: Normalize = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls, locals())

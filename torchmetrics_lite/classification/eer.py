@@ -1,0 +1,65 @@
+"""The equal error rate."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Average, Options, Task, Thresholds
+from ._bases import ByTask
+from ._metric import ClassificationMetric
+from ._signatures import BinaryScoresBase, MulticlassScoresBase, MultilabelScoresBase
+
+
+class BinaryEER(BinaryScoresBase[Tensor], definition=catalog.EER):
+    """The error rate where the false positive and false negative rates are closest.
+
+    >>> metric = BinaryEER()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.4167)
+    """
+
+
+class MulticlassEER(MulticlassScoresBase[Tensor], definition=catalog.EER):
+    """The error rate where the false positive and false negative rates are closest, for each class.
+
+    >>> metric = MulticlassEER(num_classes=2)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    tensor([0., 0.])
+    """
+
+
+class MultilabelEER(MultilabelScoresBase[Tensor], definition=catalog.EER):
+    """The error rate where the false positive and false negative rates are closest, for each label.
+
+    >>> metric = MultilabelEER(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor([0., 0.])
+    """
+
+
+class EER(ByTask, ClassificationMetric[Tensor]):
+    """The error rate where the false positive and false negative rates are closest, for the given task.
+
+    >>> metric = EER(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.4167)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

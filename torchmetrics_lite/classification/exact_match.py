@@ -1,0 +1,75 @@
+"""The share of examples that are right throughout."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import LabelThresholds, MultidimAverage, RatioOptions, Task
+from ._bases import ByTask
+from ._metric import ClassificationMetric
+
+
+class MulticlassExactMatch(ClassificationMetric[Tensor], definition=catalog.EXACT_MATCH, task="multiclass"):
+    """The share of samples that are right at every position.
+
+    >>> metric = MulticlassExactMatch(num_classes=3)
+    >>> metric.update([[0, 1], [2, 2]], [[0, 1], [2, 0]])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelExactMatch(ClassificationMetric[Tensor], definition=catalog.EXACT_MATCH, task="multilabel"):
+    """The share of examples whose labels are all right.
+
+    >>> metric = MultilabelExactMatch(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.3333)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class ExactMatch(ByTask, ClassificationMetric[Tensor]):
+    """The share of samples without any mistake, for the given task.
+
+    >>> metric = ExactMatch(task="multilabel", num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.3333)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> Self:
+        return by_task(cls, locals())

@@ -1,0 +1,200 @@
+"""F1 and F-beta."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Average, CountOptions, LabelThresholds, MultidimAverage, Options, Task, Threshold
+from ._bases import ByTask, CountMetric
+
+
+class BinaryF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
+    """The harmonic mean of precision and recall.
+
+    >>> metric = BinaryF1Score()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
+    """The harmonic mean of precision and recall, by class or averaged.
+
+    >>> metric = MulticlassF1Score(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8222)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        top_k: int = 1,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
+    """The harmonic mean of precision and recall, by label or averaged.
+
+    >>> metric = MultilabelF1Score(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class F1Score(ByTask, CountMetric[Tensor]):
+    """The harmonic mean of precision and recall, for the given task.
+
+    >>> metric = F1Score(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "micro",
+        multidim_average: MultidimAverage = "global",
+        top_k: int | None = 1,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls, locals())
+
+
+class BinaryFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
+    """A harmonic mean in which recall counts `beta` times as much as precision.
+
+    >>> metric = BinaryFBetaScore(beta=2.0)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        beta: float,
+        threshold: Threshold = 0.5,
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
+    """A harmonic mean in which recall counts `beta` times as much as precision, by class or averaged.
+
+    >>> metric = MulticlassFBetaScore(num_classes=3, beta=2.0)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8215)
+    """
+
+    def __init__(
+        self,
+        beta: float,
+        num_classes: int,
+        top_k: int = 1,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
+    """A harmonic mean in which recall counts `beta` times as much as precision, by label or averaged.
+
+    >>> metric = MultilabelFBetaScore(num_labels=2, beta=2.0)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.6944)
+    """
+
+    def __init__(
+        self,
+        beta: float,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        multidim_average: MultidimAverage = "global",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class FBetaScore(ByTask, CountMetric[Tensor]):
+    """A harmonic mean in which recall counts `beta` times as much as precision, for the given task.
+
+    >>> metric = FBetaScore(task="binary", beta=2.0)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        beta: float = 1.0,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "micro",
+        multidim_average: MultidimAverage = "global",
+        top_k: int | None = 1,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> Self:
+        return by_task(cls, locals())

@@ -1,0 +1,96 @@
+"""The Jaccard index, or intersection over union."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Average, CountOptions, LabelThresholds, Options, RatioOptions, Task, Threshold
+from ._bases import ByTask, CountMetric
+
+
+class BinaryJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="binary"):
+    """TP / (TP + FP + FN): intersection over union.
+
+    >>> metric = BinaryJaccardIndex()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+    def __init__(
+        self,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multiclass"):
+    """TP / (TP + FP + FN): intersection over union, by class or averaged.
+
+    >>> metric = MulticlassJaccardIndex(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.7222)
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multilabel"):
+    """TP / (TP + FP + FN): intersection over union, by label or averaged.
+
+    >>> metric = MultilabelJaccardIndex(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        zero_division: float = 0,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class JaccardIndex(ByTask, CountMetric[Tensor]):
+    """TP / (TP + FP + FN): intersection over union, for the given task.
+
+    >>> metric = JaccardIndex(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        threshold: LabelThresholds = 0.5,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> Self:
+        return by_task(cls, locals())

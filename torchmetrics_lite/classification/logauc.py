@@ -1,0 +1,98 @@
+"""The area under the ROC curve on a logarithmic axis."""
+
+from typing import Self, Unpack
+
+from torch import Tensor
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Average, CurveOptions, Options, Task, Thresholds
+from ._bases import ByTask
+from ._metric import ClassificationMetric
+
+
+class BinaryLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="binary"):
+    """The mean true positive rate over `fpr_range`, on a logarithmic axis.
+
+    >>> metric = BinaryLogAUC()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        fpr_range: tuple[float, float] = (0.001, 0.1),
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = False,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multiclass"):
+    """The mean true positive rate over `fpr_range`, on a logarithmic axis, by class or averaged.
+
+    >>> metric = MulticlassLogAUC(num_classes=2)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    tensor([1., 1.])
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        fpr_range: tuple[float, float] = (0.001, 0.1),
+        average: Average = None,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multilabel"):
+    """The mean true positive rate over `fpr_range`, on a logarithmic axis, by label or averaged.
+
+    >>> metric = MultilabelLogAUC(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor([1., 1.])
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        fpr_range: tuple[float, float] = (0.001, 0.1),
+        average: Average = None,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class LogAUC(ByTask, ClassificationMetric[Tensor]):
+    """The mean true positive rate over `fpr_range`, on a logarithmic axis, for the given task.
+
+    >>> metric = LogAUC(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.6667)
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        thresholds: Thresholds = None,
+        fpr_range: tuple[float, float] = (0.001, 0.1),
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CurveOptions],
+    ) -> Self:
+        return by_task(cls, locals())

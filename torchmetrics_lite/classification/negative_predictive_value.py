@@ -1,0 +1,44 @@
+"""The negative predictive value."""
+
+from .._engine import catalog
+from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
+
+
+class BinaryNegativePredictiveValue(BinaryCountsBase, definition=catalog.NEGATIVE_PREDICTIVE_VALUE):
+    """TN / (TN + FN): the share of predicted negatives that are right.
+
+    >>> metric = BinaryNegativePredictiveValue()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+
+class MulticlassNegativePredictiveValue(MulticlassCountsBase, definition=catalog.NEGATIVE_PREDICTIVE_VALUE):
+    """TN / (TN + FN): the share of predicted negatives that are right, by class or averaged.
+
+    >>> metric = MulticlassNegativePredictiveValue(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.9167)
+    """
+
+
+class MultilabelNegativePredictiveValue(MultilabelCountsBase, definition=catalog.NEGATIVE_PREDICTIVE_VALUE):
+    """TN / (TN + FN): the share of predicted negatives that are right, by label or averaged.
+
+    >>> metric = MultilabelNegativePredictiveValue(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.7500)
+    """
+
+
+class NegativePredictiveValue(CountsByTask):
+    """TN / (TN + FN): the share of predicted negatives that are right, for the given task.
+
+    >>> metric = NegativePredictiveValue(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """

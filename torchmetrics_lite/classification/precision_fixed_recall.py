@@ -1,0 +1,97 @@
+"""The best precision at a given recall."""
+
+from typing import Self, Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Options, Task, Thresholds
+from ._bases import ByTask, OperatingPointMetric
+
+
+class BinaryPrecisionAtFixedRecall(OperatingPointMetric, definition=catalog.PRECISION_AT_FIXED_RECALL, task="binary"):
+    """The highest precision at `min_recall` or more, and its threshold.
+
+    >>> metric = BinaryPrecisionAtFixedRecall(min_recall=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassPrecisionAtFixedRecall(
+    OperatingPointMetric, definition=catalog.PRECISION_AT_FIXED_RECALL, task="multiclass"
+):
+    """The highest precision at `min_recall` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassPrecisionAtFixedRecall(num_classes=2, min_recall=0.9)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelPrecisionAtFixedRecall(
+    OperatingPointMetric, definition=catalog.PRECISION_AT_FIXED_RECALL, task="multilabel"
+):
+    """The highest precision at `min_recall` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelPrecisionAtFixedRecall(num_labels=2, min_recall=0.9)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class PrecisionAtFixedRecall(ByTask, OperatingPointMetric):
+    """The highest precision at `min_recall` or more, and its threshold, for the given task.
+
+    >>> metric = PrecisionAtFixedRecall(task="binary", min_recall=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_recall: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

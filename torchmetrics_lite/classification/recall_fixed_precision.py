@@ -1,0 +1,97 @@
+"""The best recall at a given precision."""
+
+from typing import Self, Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Options, Task, Thresholds
+from ._bases import ByTask, OperatingPointMetric
+
+
+class BinaryRecallAtFixedPrecision(OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="binary"):
+    """The highest recall at `min_precision` or more, and its threshold.
+
+    >>> metric = BinaryRecallAtFixedPrecision(min_precision=0.6)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassRecallAtFixedPrecision(
+    OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="multiclass"
+):
+    """The highest recall at `min_precision` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassRecallAtFixedPrecision(num_classes=2, min_precision=0.6)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelRecallAtFixedPrecision(
+    OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="multilabel"
+):
+    """The highest recall at `min_precision` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelRecallAtFixedPrecision(num_labels=2, min_precision=0.6)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class RecallAtFixedPrecision(ByTask, OperatingPointMetric):
+    """The highest recall at `min_precision` or more, and its threshold, for the given task.
+
+    >>> metric = RecallAtFixedPrecision(task="binary", min_precision=0.6)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_precision: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

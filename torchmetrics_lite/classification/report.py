@@ -1,0 +1,45 @@
+"""The classification report."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import report_scope
+from .._types import Average, LabelThresholds, RatioOptions, Task
+from ._bases import ReportMetric
+
+
+class ClassificationReport(ReportMetric, definition=catalog.REPORT):
+    """Precision, recall and F1 for each class, with their averages and accuracy. `average` chooses what `one_class`
+    holds.
+
+    >>> metric = ClassificationReport("multiclass", num_classes=3, class_names=["mammal", "fish", "bird"])
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> print(metric.compute())
+                  precision     recall         f1    support
+    mammal           1.0000     1.0000     1.0000          1
+    fish             1.0000     0.5000     0.6667          2
+    bird             0.6667     1.0000     0.8000          2
+    <BLANKLINE>
+    micro avg        0.8000     0.8000     0.8000          5
+    macro avg        0.8889     0.8333     0.8222          5
+    weighted avg     0.8667     0.8000     0.7867          5
+    <BLANKLINE>
+    accuracy         0.8000 (majority baseline 0.4000)
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        *,
+        class_names: Sequence[str] | None = None,
+        threshold: LabelThresholds = 0.5,
+        average: Average = "macro",
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[RatioOptions],
+    ) -> None:
+        self._task, scope = report_scope(type(self).__name__, locals())
+        super().__init__(scope)

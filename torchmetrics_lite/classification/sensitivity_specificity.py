@@ -1,0 +1,99 @@
+"""The best sensitivity at a given specificity."""
+
+from typing import Self, Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Options, Task, Thresholds
+from ._bases import ByTask, OperatingPointMetric
+
+
+class BinarySensitivityAtSpecificity(
+    OperatingPointMetric, definition=catalog.SENSITIVITY_AT_SPECIFICITY, task="binary"
+):
+    """The highest sensitivity at `min_specificity` or more, and its threshold.
+
+    >>> metric = BinarySensitivityAtSpecificity(min_specificity=0.5)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassSensitivityAtSpecificity(
+    OperatingPointMetric, definition=catalog.SENSITIVITY_AT_SPECIFICITY, task="multiclass"
+):
+    """The highest sensitivity at `min_specificity` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassSensitivityAtSpecificity(num_classes=2, min_specificity=0.5)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelSensitivityAtSpecificity(
+    OperatingPointMetric, definition=catalog.SENSITIVITY_AT_SPECIFICITY, task="multilabel"
+):
+    """The highest sensitivity at `min_specificity` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelSensitivityAtSpecificity(num_labels=2, min_specificity=0.5)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class SensitivityAtSpecificity(ByTask, OperatingPointMetric):
+    """The highest sensitivity at `min_specificity` or more, and its threshold, for the given task.
+
+    >>> metric = SensitivityAtSpecificity(task="binary", min_specificity=0.5)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_specificity: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

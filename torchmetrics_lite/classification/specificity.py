@@ -1,0 +1,44 @@
+"""Specificity."""
+
+from .._engine import catalog
+from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
+
+
+class BinarySpecificity(BinaryCountsBase, definition=catalog.SPECIFICITY):
+    """TN / (TN + FP): the share of negatives that are rejected.
+
+    >>> metric = BinarySpecificity()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """
+
+
+class MulticlassSpecificity(MulticlassCountsBase, definition=catalog.SPECIFICITY):
+    """TN / (TN + FP): the share of negatives that are rejected, by class or averaged.
+
+    >>> metric = MulticlassSpecificity(num_classes=3)
+    >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
+    >>> metric.compute()
+    tensor(0.8889)
+    """
+
+
+class MultilabelSpecificity(MultilabelCountsBase, definition=catalog.SPECIFICITY):
+    """TN / (TN + FP): the share of negatives that are rejected, by label or averaged.
+
+    >>> metric = MultilabelSpecificity(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    tensor(0.7500)
+    """
+
+
+class Specificity(CountsByTask):
+    """TN / (TN + FP): the share of negatives that are rejected, for the given task.
+
+    >>> metric = Specificity(task="binary")
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    tensor(0.5000)
+    """

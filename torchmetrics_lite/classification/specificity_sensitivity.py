@@ -1,0 +1,99 @@
+"""The best specificity at a given sensitivity."""
+
+from typing import Self, Unpack
+
+from .._engine import catalog
+from .._engine.dispatch import by_task
+from .._types import Options, Task, Thresholds
+from ._bases import ByTask, OperatingPointMetric
+
+
+class BinarySpecificityAtSensitivity(
+    OperatingPointMetric, definition=catalog.SPECIFICITY_AT_SENSITIVITY, task="binary"
+):
+    """The highest specificity at `min_sensitivity` or more, and its threshold.
+
+    >>> metric = BinarySpecificityAtSensitivity(min_sensitivity=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassSpecificityAtSensitivity(
+    OperatingPointMetric, definition=catalog.SPECIFICITY_AT_SENSITIVITY, task="multiclass"
+):
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for each class.
+
+    >>> metric = MulticlassSpecificityAtSensitivity(num_classes=2, min_sensitivity=0.9)
+    >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelSpecificityAtSensitivity(
+    OperatingPointMetric, definition=catalog.SPECIFICITY_AT_SENSITIVITY, task="multilabel"
+):
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for each label.
+
+    >>> metric = MultilabelSpecificityAtSensitivity(num_labels=2, min_sensitivity=0.9)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> metric.compute()
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+
+    def __init__(
+        self,
+        num_labels: int,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class SpecificityAtSensitivity(ByTask, OperatingPointMetric):
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for the given task.
+
+    >>> metric = SpecificityAtSensitivity(task="binary", min_sensitivity=0.9)
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute()
+    (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
+    """
+
+    def __new__(
+        cls,
+        task: Task,
+        min_sensitivity: float,
+        thresholds: Thresholds = None,
+        num_classes: int | None = None,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> Self:
+        return by_task(cls, locals())

@@ -1,0 +1,40 @@
+"""Choosing a threshold."""
+
+from typing import Unpack
+
+from .._engine import catalog
+from .._types import Options, Thresholds
+from ..results import Sweep
+from ._bases import SweepMetric
+from ._signatures import MultilabelScoresBase
+
+
+class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEEP, task="binary"):
+    """Counts and rates at every threshold, from which `best` and `cheapest` choose one.
+
+    >>> metric = BinaryThresholdSweep()
+    >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    >>> metric.compute().best("recall", min_precision=0.9).recall
+    tensor(0.6667)
+    """
+
+    def __init__(
+        self,
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MultilabelThresholdSweep(
+    MultilabelScoresBase[list[Sweep]], SweepMetric[list[Sweep]], definition=catalog.THRESHOLD_SWEEP
+):
+    """A sweep of thresholds for each label.
+
+    >>> metric = MultilabelThresholdSweep(num_labels=2)
+    >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
+    >>> [sweep.tp.tolist() for sweep in metric.compute()]
+    [[1, 1, 1, 0], [2, 2, 1, 0]]
+    """

@@ -1,0 +1,86 @@
+"""Accuracy."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+
+
+def binary_accuracy(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right.
+
+    >>> binary_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.6000)
+    """
+    return evaluate("binary_accuracy", catalog.ACCURACY, "binary", locals())
+
+
+def multiclass_accuracy(
+    preds: Data,
+    target: Data,
+    num_classes: int | None = None,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right, by class or averaged.
+
+    >>> multiclass_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8333)
+    """
+    return evaluate("multiclass_accuracy", catalog.ACCURACY, "multiclass", locals())
+
+
+def multilabel_accuracy(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right, by label or averaged.
+
+    >>> multilabel_accuracy([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.6667)
+    """
+    return evaluate("multilabel_accuracy", catalog.ACCURACY, "multilabel", locals())
+
+
+def accuracy(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of predictions that are right, for the given task.
+
+    >>> accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.6000)
+    """
+    return by_task(accuracy, locals())

@@ -1,0 +1,81 @@
+"""Average precision."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, Data, Keywords, Task, Thresholds
+
+
+def binary_average_precision(
+    preds: Data,
+    target: Data,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean of the precision at each positive.
+
+    >>> binary_average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.9167)
+    """
+    return evaluate("binary_average_precision", catalog.AVERAGE_PRECISION, "binary", locals())
+
+
+def multiclass_average_precision(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean of the precision at each positive, by class or averaged.
+
+    >>> multiclass_average_precision([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
+    tensor(1.)
+    """
+    return evaluate("multiclass_average_precision", catalog.AVERAGE_PRECISION, "multiclass", locals())
+
+
+def multilabel_average_precision(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    average: Average = "macro",
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean of the precision at each positive, by label or averaged.
+
+    >>> multilabel_average_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(1.)
+    """
+    return evaluate("multilabel_average_precision", catalog.AVERAGE_PRECISION, "multilabel", locals())
+
+
+def average_precision(
+    preds: Data,
+    target: Data,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "macro",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean of the precision at each positive, for the given task.
+
+    >>> average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.9167)
+    """
+    return by_task(average_precision, locals())

@@ -1,0 +1,41 @@
+"""Balanced accuracy."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate
+from ..._types import Data, RatioKeywords, Threshold
+
+
+def binary_balanced_accuracy(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The mean recall of the classes present, which a skewed target does not flatter.
+
+    >>> binary_balanced_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5833)
+    """
+    return evaluate("binary_balanced_accuracy", catalog.BALANCED_ACCURACY, "binary", locals())
+
+
+def multiclass_balanced_accuracy(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The mean recall of the classes present, which a skewed target does not flatter.
+
+    >>> multiclass_balanced_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8333)
+    """
+    return evaluate("multiclass_balanced_accuracy", catalog.BALANCED_ACCURACY, "multiclass", locals())

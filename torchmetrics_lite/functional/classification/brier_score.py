@@ -1,0 +1,36 @@
+"""The Brier score."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate
+from ..._types import Data, Keywords
+
+
+def binary_brier_score(
+    preds: Data, target: Data, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Keywords]
+) -> Tensor:
+    """The mean squared error of the probabilities.
+
+    >>> binary_brier_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.1720)
+    """
+    return evaluate("binary_brier_score", catalog.BRIER_SCORE, "binary", locals())
+
+
+def multiclass_brier_score(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean squared error of the probabilities.
+
+    >>> multiclass_brier_score([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
+    tensor(0.1633)
+    """
+    return evaluate("multiclass_brier_score", catalog.BRIER_SCORE, "multiclass", locals())

@@ -1,0 +1,63 @@
+"""Calibration error."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Data, Keywords, Norm, Task
+
+
+def binary_calibration_error(
+    preds: Data,
+    target: Data,
+    n_bins: int = 15,
+    norm: Norm = "l1",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The gap between predicted probability and the share of positives, over `n_bins` bins.
+
+    >>> binary_calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], n_bins=2)
+    tensor(0.1200, dtype=torch.float64)
+    """
+    return evaluate("binary_calibration_error", catalog.CALIBRATION_ERROR, "binary", locals())
+
+
+def multiclass_calibration_error(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    n_bins: int = 15,
+    norm: Norm = "l1",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The gap between confidence and accuracy, over `n_bins` bins of confidence.
+
+    >>> multiclass_calibration_error([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2, n_bins=2)
+    tensor(0.0333, dtype=torch.float64)
+    """
+    return evaluate("multiclass_calibration_error", catalog.CALIBRATION_ERROR, "multiclass", locals())
+
+
+def calibration_error(
+    preds: Data,
+    target: Data,
+    task: Task,
+    n_bins: int = 15,
+    norm: Norm = "l1",
+    num_classes: int | None = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The gap between confidence and accuracy, over `n_bins` bins of confidence, for the given task.
+
+    >>> calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", n_bins=2)
+    tensor(0.1200, dtype=torch.float64)
+    """
+    return by_task(calibration_error, locals())

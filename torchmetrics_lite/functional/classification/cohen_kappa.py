@@ -1,0 +1,63 @@
+"""Cohen's kappa."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import CountKeywords, Data, KappaWeights, Keywords, LabelThresholds, Task, Threshold
+
+
+def binary_cohen_kappa(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    weights: KappaWeights = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """Agreement with the target beyond chance.
+
+    >>> binary_cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.1667)
+    """
+    return evaluate("binary_cohen_kappa", catalog.COHEN_KAPPA, "binary", locals())
+
+
+def multiclass_cohen_kappa(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    weights: KappaWeights = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake.
+
+    >>> multiclass_cohen_kappa([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.6875)
+    """
+    return evaluate("multiclass_cohen_kappa", catalog.COHEN_KAPPA, "multiclass", locals())
+
+
+def cohen_kappa(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    weights: KappaWeights = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake. `task` picks the
+    form.
+
+    >>> cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.1667)
+    """
+    return by_task(cohen_kappa, locals())

@@ -1,0 +1,43 @@
+"""Comparing two models on the same examples."""
+
+from typing import Unpack
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate
+from ..._types import CountKeywords, Data, Keywords, Threshold
+from ...results import Comparison
+
+
+def binary_comparison(
+    preds_a: Data,
+    preds_b: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Comparison:
+    """Whether two models differ on the same rows: in accuracy (exact McNemar) and in AUROC (DeLong).
+
+    >>> print(binary_comparison([0.1, 0.6, 0.4, 0.8, 0.7], [0.3, 0.2, 0.9, 0.6, 0.1], [0, 0, 1, 1, 1]))
+    accuracy  0.6000 vs 0.8000: difference -0.2000 [-0.7599, +0.4742], p = 1 (exact McNemar)
+    AUROC     0.8333 vs 0.6667: difference +0.1667 [-0.7573, +1.0906], p = 0.724 (DeLong)
+    """
+    return evaluate("binary_comparison", catalog.COMPARISON, "binary", locals())
+
+
+def multiclass_comparison(
+    preds_a: Data,
+    preds_b: Data,
+    target: Data,
+    num_classes: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Comparison:
+    """Whether two models differ in accuracy on the same rows, by the exact McNemar test.
+
+    >>> print(multiclass_comparison([0, 1, 1, 2, 2], [0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3))
+    accuracy  1.0000 vs 0.8000: difference +0.2000 [-0.3304, +0.6161], p = 1 (exact McNemar)
+    """
+    return evaluate("multiclass_comparison", catalog.COMPARISON, "multiclass", locals())

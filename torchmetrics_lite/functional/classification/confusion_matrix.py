@@ -1,0 +1,89 @@
+"""The confusion matrix."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import CountKeywords, Data, Keywords, LabelThresholds, Normalize, Task, Threshold
+
+
+def binary_confusion_matrix(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    normalize: Normalize = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The matrix [[TN, FP], [FN, TP]].
+
+    >>> binary_confusion_matrix([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor([[1, 1],
+            [1, 2]])
+    """
+    return evaluate("binary_confusion_matrix", catalog.CONFUSION_MATRIX, "binary", locals())
+
+
+def multiclass_confusion_matrix(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    normalize: Normalize = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """Counts with true classes in rows and predicted classes in columns.
+
+    >>> multiclass_confusion_matrix([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor([[1, 0, 0],
+            [0, 1, 1],
+            [0, 0, 2]])
+    """
+    return evaluate("multiclass_confusion_matrix", catalog.CONFUSION_MATRIX, "multiclass", locals())
+
+
+def multilabel_confusion_matrix(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    normalize: Normalize = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The matrix [[TN, FP], [FN, TP]] of each label.
+
+    >>> multilabel_confusion_matrix([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor([[[1, 1],
+             [0, 1]],
+    <BLANKLINE>
+            [[1, 0],
+             [1, 1]]])
+    """
+    return evaluate("multilabel_confusion_matrix", catalog.CONFUSION_MATRIX, "multilabel", locals())
+
+
+def confusion_matrix(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    normalize: Normalize = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """Counts with true classes in rows and predicted classes in columns, for the given task.
+
+    >>> confusion_matrix([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor([[1, 1],
+            [1, 2]])
+    """
+    return by_task(confusion_matrix, locals())

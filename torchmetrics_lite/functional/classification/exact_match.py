@@ -1,0 +1,64 @@
+"""The share of examples that are right throughout."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Data, LabelThresholds, MultidimAverage, RatioKeywords, Task
+
+
+def multiclass_exact_match(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of samples that are right at every position.
+
+    >>> multiclass_exact_match([[0, 1], [2, 2]], [[0, 1], [2, 0]], num_classes=3)
+    tensor(0.5000)
+    """
+    return evaluate("multiclass_exact_match", catalog.EXACT_MATCH, "multiclass", locals())
+
+
+def multilabel_exact_match(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of examples whose labels are all right.
+
+    >>> multilabel_exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.3333)
+    """
+    return evaluate("multilabel_exact_match", catalog.EXACT_MATCH, "multilabel", locals())
+
+
+def exact_match(
+    preds: Data,
+    target: Data,
+    task: Task,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    threshold: LabelThresholds = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The share of samples without any mistake, for the given task.
+
+    >>> exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], task="multilabel", num_labels=2)
+    tensor(0.3333)
+    """
+    return by_task(exact_match, locals())

@@ -1,0 +1,175 @@
+"""F1 and F-beta."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
+
+
+def binary_f1_score(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The harmonic mean of precision and recall.
+
+    >>> binary_f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.6667)
+    """
+    return evaluate("binary_f1_score", catalog.F_BETA, "binary", locals())
+
+
+def multiclass_f1_score(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The harmonic mean of precision and recall, by class or averaged.
+
+    >>> multiclass_f1_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8222)
+    """
+    return evaluate("multiclass_f1_score", catalog.F_BETA, "multiclass", locals())
+
+
+def multilabel_f1_score(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The harmonic mean of precision and recall, by label or averaged.
+
+    >>> multilabel_f1_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.6667)
+    """
+    return evaluate("multilabel_f1_score", catalog.F_BETA, "multilabel", locals())
+
+
+def f1_score(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The harmonic mean of precision and recall, for the given task.
+
+    >>> f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.6667)
+    """
+    return by_task(f1_score, locals())
+
+
+def binary_fbeta_score(
+    preds: Data,
+    target: Data,
+    beta: float,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """A harmonic mean in which recall counts `beta` times as much as precision.
+
+    >>> binary_fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], beta=2.0)
+    tensor(0.6667)
+    """
+    return evaluate("binary_fbeta_score", catalog.F_BETA, "binary", locals())
+
+
+def multiclass_fbeta_score(
+    preds: Data,
+    target: Data,
+    beta: float,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """A harmonic mean in which recall counts `beta` times as much as precision, by class or averaged.
+
+    >>> multiclass_fbeta_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3, beta=2.0)
+    tensor(0.8215)
+    """
+    return evaluate("multiclass_fbeta_score", catalog.F_BETA, "multiclass", locals())
+
+
+def multilabel_fbeta_score(
+    preds: Data,
+    target: Data,
+    beta: float,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """A harmonic mean in which recall counts `beta` times as much as precision, by label or averaged.
+
+    >>> multilabel_fbeta_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2, beta=2.0)
+    tensor(0.6944)
+    """
+    return evaluate("multilabel_fbeta_score", catalog.F_BETA, "multilabel", locals())
+
+
+def fbeta_score(
+    preds: Data,
+    target: Data,
+    task: Task,
+    beta: float = 1.0,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """A harmonic mean in which recall counts `beta` times as much as precision, for the given task.
+
+    >>> fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", beta=2.0)
+    tensor(0.6667)
+    """
+    return by_task(fbeta_score, locals())

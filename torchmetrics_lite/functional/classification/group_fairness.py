@@ -1,0 +1,80 @@
+"""Binary rates by group."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate, fairness_scope
+from ..._types import CountKeywords, Data, FairnessTask, Threshold
+
+
+def binary_groups_stat_rates(
+    preds: Data,
+    target: Data,
+    groups: Data,
+    num_groups: int,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> dict[str, Tensor]:
+    """The shares of TP, FP, TN and FN among each group's rows.
+
+    >>> binary_groups_stat_rates([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1], num_groups=2)
+    {'group_0': tensor([0.3333, 0.0000, 0.3333, 0.3333]), 'group_1': tensor([0.5000, 0.5000, 0.0000, 0.0000])}
+    """
+    return evaluate("binary_groups_stat_rates", catalog.GROUP_STAT_RATES, "binary", locals())
+
+
+def binary_fairness(
+    preds: Data,
+    target: Data | None,
+    groups: Data,
+    task: FairnessTask = "all",
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> dict[str, Tensor]:
+    """The lowest rate of a group over the highest: of predicted positives (DP), and of recall (EO).
+
+    >>> binary_fairness([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
+    {'DP_0_1': tensor(0.3333), 'EO_0_1': tensor(0.5000)}
+    """
+    return evaluate("binary_fairness", catalog.FAIRNESS, "binary", fairness_scope("binary_fairness", locals(), task))
+
+
+def demographic_parity(
+    preds: Data,
+    groups: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> dict[str, Tensor]:
+    """The lowest share of predicted positives in a group over the highest.
+
+    >>> demographic_parity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 1, 0, 0, 1])
+    {'DP_0_1': tensor(0.3333)}
+    """
+    scope = fairness_scope("demographic_parity", locals(), "demographic_parity")
+    return evaluate("demographic_parity", catalog.FAIRNESS, "binary", scope)
+
+
+def equal_opportunity(
+    preds: Data,
+    target: Data,
+    groups: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> dict[str, Tensor]:
+    """The lowest recall in a group over the highest.
+
+    >>> equal_opportunity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
+    {'EO_0_1': tensor(0.5000)}
+    """
+    scope = fairness_scope("equal_opportunity", locals(), "equal_opportunity")
+    return evaluate("equal_opportunity", catalog.FAIRNESS, "binary", scope)

@@ -1,0 +1,62 @@
+"""The hinge loss."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Data, HingeMode, Keywords, Task
+
+
+def binary_hinge_loss(
+    preds: Data,
+    target: Data,
+    squared: bool = False,
+    ignore_index: int | None = None,
+    validate_args: bool = False,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean of one minus the margin, taken on probabilities.
+
+    >>> binary_hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.7600, dtype=torch.float64)
+    """
+    return evaluate("binary_hinge_loss", catalog.HINGE_LOSS, "binary", locals())
+
+
+def multiclass_hinge_loss(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    squared: bool = False,
+    multiclass_mode: HingeMode = "crammer-singer",
+    ignore_index: int | None = None,
+    validate_args: bool = False,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean of one minus the margin, taken on probabilities.
+
+    >>> multiclass_hinge_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
+    tensor(0.7333, dtype=torch.float64)
+    """
+    return evaluate("multiclass_hinge_loss", catalog.HINGE_LOSS, "multiclass", locals())
+
+
+def hinge_loss(
+    preds: Data,
+    target: Data,
+    task: Task,
+    num_classes: int | None = None,
+    squared: bool = False,
+    multiclass_mode: HingeMode = "crammer-singer",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean of one minus the margin, taken on probabilities, for the given task.
+
+    >>> hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.7600, dtype=torch.float64)
+    """
+    return by_task(hinge_loss, locals())

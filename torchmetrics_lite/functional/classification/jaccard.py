@@ -1,0 +1,84 @@
+"""The Jaccard index, or intersection over union."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, Task, Threshold
+
+
+def binary_jaccard_index(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0.0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP + FN): intersection over union.
+
+    >>> binary_jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5000)
+    """
+    return evaluate("binary_jaccard_index", catalog.JACCARD_INDEX, "binary", locals())
+
+
+def multiclass_jaccard_index(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0.0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """TP / (TP + FP + FN): intersection over union, by class or averaged.
+
+    >>> multiclass_jaccard_index([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.7222)
+    """
+    return evaluate("multiclass_jaccard_index", catalog.JACCARD_INDEX, "multiclass", locals())
+
+
+def multilabel_jaccard_index(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0.0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP + FN): intersection over union, by label or averaged.
+
+    >>> multilabel_jaccard_index([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.5000)
+    """
+    return evaluate("multilabel_jaccard_index", catalog.JACCARD_INDEX, "multilabel", locals())
+
+
+def jaccard_index(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "macro",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0.0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP + FN): intersection over union, for the given task.
+
+    >>> jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.5000)
+    """
+    return by_task(jaccard_index, locals())

@@ -1,0 +1,33 @@
+"""How many labels the examples of a multilabel target have."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate, target_scope
+from ..._types import Data, Keywords
+
+
+def label_cardinality(
+    target: Data, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Keywords]
+) -> Tensor:
+    """The mean number of true labels in an example of a multilabel target.
+
+    >>> label_cardinality([[1, 0, 1], [0, 0, 1]])
+    tensor(1.5000)
+    """
+    return evaluate(
+        "label_cardinality", catalog.LABEL_CARDINALITY, "multilabel", target_scope("label_cardinality", locals())
+    )
+
+
+def label_density(
+    target: Data, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Keywords]
+) -> Tensor:
+    """The label cardinality over the number of labels.
+
+    >>> label_density([[1, 0, 1], [0, 0, 1]])
+    tensor(0.5000)
+    """
+    return evaluate("label_density", catalog.LABEL_DENSITY, "multilabel", target_scope("label_density", locals()))

@@ -1,0 +1,36 @@
+"""The log loss."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate
+from ..._types import Data, Keywords
+
+
+def binary_log_loss(
+    preds: Data, target: Data, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Keywords]
+) -> Tensor:
+    """The mean negative logarithm of the probability of the true class.
+
+    >>> binary_log_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5036)
+    """
+    return evaluate("binary_log_loss", catalog.LOG_LOSS, "binary", locals())
+
+
+def multiclass_log_loss(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean negative logarithm of the probability of the true class.
+
+    >>> multiclass_log_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
+    tensor(0.4987)
+    """
+    return evaluate("multiclass_log_loss", catalog.LOG_LOSS, "multiclass", locals())

@@ -1,0 +1,77 @@
+"""The Matthews correlation coefficient."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import CountKeywords, Data, Keywords, LabelThresholds, Task, Threshold
+
+
+def binary_matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> binary_matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.1667)
+    """
+    return evaluate("binary_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "binary", locals())
+
+
+def multiclass_matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> multiclass_matthews_corrcoef([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.7350)
+    """
+    return evaluate("multiclass_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "multiclass", locals())
+
+
+def multilabel_matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    >>> multilabel_matthews_corrcoef([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.3333)
+    """
+    return evaluate("multilabel_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "multilabel", locals())
+
+
+def matthews_corrcoef(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0. `task` picks the form.
+
+    >>> matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.1667)
+    """
+    return by_task(matthews_corrcoef, locals())

@@ -1,0 +1,91 @@
+"""The negative predictive value."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
+
+
+def binary_negative_predictive_value(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right.
+
+    >>> binary_negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5000)
+    """
+    return evaluate("binary_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "binary", locals())
+
+
+def multiclass_negative_predictive_value(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right, by class or averaged.
+
+    >>> multiclass_negative_predictive_value([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.9167)
+    """
+    return evaluate("multiclass_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "multiclass", locals())
+
+
+def multilabel_negative_predictive_value(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right, by label or averaged.
+
+    >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
+    >>> multilabel_negative_predictive_value(preds, target, num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "multilabel", locals())
+
+
+def negative_predictive_value(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TN / (TN + FN): the share of predicted negatives that are right, for the given task.
+
+    >>> negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.5000)
+    """
+    return by_task(negative_predictive_value, locals())

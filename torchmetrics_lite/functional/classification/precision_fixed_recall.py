@@ -1,0 +1,82 @@
+"""The best precision at a given recall."""
+
+from typing import Unpack
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Data, Keywords, Pair, Task, Thresholds
+
+
+def binary_precision_at_fixed_recall(
+    preds: Data,
+    target: Data,
+    min_recall: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest precision at `min_recall` or more, and its threshold.
+
+    >>> binary_precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_recall=0.9)
+    (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
+    """
+    return evaluate("binary_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "binary", locals())
+
+
+def multiclass_precision_at_fixed_recall(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    min_recall: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest precision at `min_recall` or more, and its threshold, for each class.
+
+    >>> preds, target = [[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1]
+    >>> multiclass_precision_at_fixed_recall(preds, target, num_classes=2, min_recall=0.9)
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+    return evaluate("multiclass_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "multiclass", locals())
+
+
+def multilabel_precision_at_fixed_recall(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    min_recall: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest precision at `min_recall` or more, and its threshold, for each label.
+
+    >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
+    >>> multilabel_precision_at_fixed_recall(preds, target, num_labels=2, min_recall=0.9)
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+    return evaluate("multilabel_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "multilabel", locals())
+
+
+def precision_at_fixed_recall(
+    preds: Data,
+    target: Data,
+    task: Task,
+    min_recall: float,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest precision at `min_recall` or more, and its threshold, for the given task.
+
+    >>> precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_recall=0.9)
+    (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
+    """
+    return by_task(precision_at_fixed_recall, locals())

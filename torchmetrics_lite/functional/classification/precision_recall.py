@@ -1,0 +1,171 @@
+"""Precision and recall."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
+
+
+def binary_precision(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right.
+
+    >>> binary_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.6667)
+    """
+    return evaluate("binary_precision", catalog.PRECISION, "binary", locals())
+
+
+def multiclass_precision(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right, by class or averaged.
+
+    >>> multiclass_precision([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8889)
+    """
+    return evaluate("multiclass_precision", catalog.PRECISION, "multiclass", locals())
+
+
+def multilabel_precision(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right, by label or averaged.
+
+    >>> multilabel_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_precision", catalog.PRECISION, "multilabel", locals())
+
+
+def precision(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FP): the share of predicted positives that are right, for the given task.
+
+    >>> precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.6667)
+    """
+    return by_task(precision, locals())
+
+
+def binary_recall(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found.
+
+    >>> binary_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.6667)
+    """
+    return evaluate("binary_recall", catalog.RECALL, "binary", locals())
+
+
+def multiclass_recall(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found, by class or averaged.
+
+    >>> multiclass_recall([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8333)
+    """
+    return evaluate("multiclass_recall", catalog.RECALL, "multiclass", locals())
+
+
+def multilabel_recall(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found, by label or averaged.
+
+    >>> multilabel_recall([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_recall", catalog.RECALL, "multilabel", locals())
+
+
+def recall(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    zero_division: float = 0,
+    **kwargs: Unpack[CountKeywords],
+) -> Tensor:
+    """TP / (TP + FN): the share of positives that are found, for the given task.
+
+    >>> recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.6667)
+    """
+    return by_task(recall, locals())

@@ -1,0 +1,58 @@
+"""How well each example's labels are ranked."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate
+from ..._types import Data, Keywords
+
+
+def multilabel_coverage_error(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """How many of an example's top labels it takes, on average, to cover all its true ones.
+
+    >>> multilabel_coverage_error([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(1.)
+    """
+    return evaluate("multilabel_coverage_error", catalog.COVERAGE_ERROR, "multilabel", locals())
+
+
+def multilabel_ranking_average_precision(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The average precision of each example's ranking of labels, averaged over examples.
+
+    >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
+    >>> multilabel_ranking_average_precision(preds, target, num_labels=2)
+    tensor(1.)
+    """
+    return evaluate("multilabel_ranking_average_precision", catalog.RANKING_AVERAGE_PRECISION, "multilabel", locals())
+
+
+def multilabel_ranking_loss(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Tensor:
+    """The mean share of pairs of a true and a false label that an example ranks wrongly.
+
+    >>> multilabel_ranking_loss([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.)
+    """
+    return evaluate("multilabel_ranking_loss", catalog.RANKING_LOSS, "multilabel", locals())

@@ -1,0 +1,82 @@
+"""The best recall at a given precision."""
+
+from typing import Unpack
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Data, Keywords, Pair, Task, Thresholds
+
+
+def binary_recall_at_fixed_precision(
+    preds: Data,
+    target: Data,
+    min_precision: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest recall at `min_precision` or more, and its threshold.
+
+    >>> binary_recall_at_fixed_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_precision=0.6)
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+    return evaluate("binary_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "binary", locals())
+
+
+def multiclass_recall_at_fixed_precision(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    min_precision: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest recall at `min_precision` or more, and its threshold, for each class.
+
+    >>> preds, target = [[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1]
+    >>> multiclass_recall_at_fixed_precision(preds, target, num_classes=2, min_precision=0.6)
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+    return evaluate("multiclass_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "multiclass", locals())
+
+
+def multilabel_recall_at_fixed_precision(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    min_precision: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest recall at `min_precision` or more, and its threshold, for each label.
+
+    >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
+    >>> multilabel_recall_at_fixed_precision(preds, target, num_labels=2, min_precision=0.6)
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+    return evaluate("multilabel_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "multilabel", locals())
+
+
+def recall_at_fixed_precision(
+    preds: Data,
+    target: Data,
+    task: Task,
+    min_precision: float,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest recall at `min_precision` or more, and its threshold, for the given task.
+
+    >>> recall_at_fixed_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_precision=0.6)
+    (tensor(1.), tensor(0.4000, dtype=torch.float64))
+    """
+    return by_task(recall_at_fixed_precision, locals())

@@ -1,0 +1,33 @@
+"""The classification report."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate, report_scope
+from ..._types import Average, Data, LabelThresholds, RatioKeywords, Task
+from ...results import Report
+
+
+def classification_report(
+    preds: Data,
+    target: Data,
+    task: Task,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    *,
+    class_names: Sequence[str] | None = None,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Report:
+    """Precision, recall and F1 for each class, with their averages and accuracy. `average` chooses what `one_class`
+    holds.
+
+    >>> report = classification_report([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], "multiclass", num_classes=3)
+    >>> report.to_dict()["one_class"]["accuracy"]
+    0.8
+    """
+    return evaluate("classification_report", catalog.REPORT, *report_scope("classification_report", locals()))

@@ -1,0 +1,82 @@
+"""The ROC curve."""
+
+from typing import Unpack
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, ClassPoints, Data, Keywords, Points, Task, Thresholds
+
+
+def binary_roc(
+    preds: Data,
+    target: Data,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Points:
+    """False positive rates, true positive rates and their thresholds.
+
+    >>> binary_roc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], thresholds=3)
+    (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+    return evaluate("binary_roc", catalog.ROC, "binary", locals())
+
+
+def multiclass_roc(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    thresholds: Thresholds = None,
+    average: Average = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> ClassPoints:
+    """False positive rates, true positive rates and their thresholds, for each class.
+
+    >>> multiclass_roc([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2, thresholds=3)
+    (tensor([[0.0000, 0.0000, 1.0000],
+            [0.0000, 0.5000, 1.0000]]), tensor([[0.0000, 0.5000, 1.0000],
+            [0.0000, 1.0000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+    return evaluate("multiclass_roc", catalog.ROC, "multiclass", locals())
+
+
+def multilabel_roc(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> ClassPoints:
+    """False positive rates, true positive rates and their thresholds, for each label.
+
+    >>> multilabel_roc([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2, thresholds=3)
+    (tensor([[0.0000, 0.5000, 1.0000],
+            [0.0000, 0.0000, 1.0000]]), tensor([[0.0000, 1.0000, 1.0000],
+            [0.0000, 0.5000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+    return evaluate("multilabel_roc", catalog.ROC, "multilabel", locals())
+
+
+def roc(
+    preds: Data,
+    target: Data,
+    task: Task,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> ClassPoints:
+    """False positive rates, true positive rates and their thresholds, for the given task.
+
+    >>> roc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", thresholds=3)
+    (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
+    """
+    return by_task(roc, locals())

@@ -1,0 +1,86 @@
+"""Specificity."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+
+
+def binary_specificity(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected.
+
+    >>> binary_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor(0.5000)
+    """
+    return evaluate("binary_specificity", catalog.SPECIFICITY, "binary", locals())
+
+
+def multiclass_specificity(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected, by class or averaged.
+
+    >>> multiclass_specificity([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor(0.8889)
+    """
+    return evaluate("multiclass_specificity", catalog.SPECIFICITY, "multiclass", locals())
+
+
+def multilabel_specificity(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected, by label or averaged.
+
+    >>> multilabel_specificity([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor(0.7500)
+    """
+    return evaluate("multilabel_specificity", catalog.SPECIFICITY, "multilabel", locals())
+
+
+def specificity(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """TN / (TN + FP): the share of negatives that are rejected, for the given task.
+
+    >>> specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor(0.5000)
+    """
+    return by_task(specificity, locals())

@@ -1,0 +1,82 @@
+"""The best specificity at a given sensitivity."""
+
+from typing import Unpack
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Data, Keywords, Pair, Task, Thresholds
+
+
+def binary_specificity_at_sensitivity(
+    preds: Data,
+    target: Data,
+    min_sensitivity: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest specificity at `min_sensitivity` or more, and its threshold.
+
+    >>> binary_specificity_at_sensitivity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_sensitivity=0.9)
+    (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
+    """
+    return evaluate("binary_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "binary", locals())
+
+
+def multiclass_specificity_at_sensitivity(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    min_sensitivity: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for each class.
+
+    >>> preds, target = [[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1]
+    >>> multiclass_specificity_at_sensitivity(preds, target, num_classes=2, min_sensitivity=0.9)
+    (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
+    """
+    return evaluate("multiclass_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "multiclass", locals())
+
+
+def multilabel_specificity_at_sensitivity(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    min_sensitivity: float,
+    thresholds: Thresholds = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for each label.
+
+    >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
+    >>> multilabel_specificity_at_sensitivity(preds, target, num_labels=2, min_sensitivity=0.9)
+    (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
+    """
+    return evaluate("multilabel_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "multilabel", locals())
+
+
+def specificity_at_sensitivity(
+    preds: Data,
+    target: Data,
+    task: Task,
+    min_sensitivity: float,
+    thresholds: Thresholds = None,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[Keywords],
+) -> Pair:
+    """The highest specificity at `min_sensitivity` or more, and its threshold, for the given task.
+
+    >>> specificity_at_sensitivity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_sensitivity=0.9)
+    (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
+    """
+    return by_task(specificity_at_sensitivity, locals())

@@ -1,0 +1,86 @@
+"""Counts of true and false positives and negatives."""
+
+from typing import Unpack
+
+from torch import Tensor
+
+from ..._engine import catalog
+from ..._engine.dispatch import by_task, evaluate
+from ..._types import Average, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+
+
+def binary_stat_scores(
+    preds: Data,
+    target: Data,
+    threshold: Threshold = 0.5,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The counts [TP, FP, TN, FN, support].
+
+    >>> binary_stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
+    tensor([2, 1, 1, 1, 3])
+    """
+    return evaluate("binary_stat_scores", catalog.STAT_SCORES, "binary", locals())
+
+
+def multiclass_stat_scores(
+    preds: Data,
+    target: Data,
+    num_classes: int,
+    average: Average = "macro",
+    top_k: int = 1,
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The counts [TP, FP, TN, FN, support], by class or averaged.
+
+    >>> multiclass_stat_scores([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
+    tensor([1.3333, 0.3333, 3.0000, 0.3333, 1.6667])
+    """
+    return evaluate("multiclass_stat_scores", catalog.STAT_SCORES, "multiclass", locals())
+
+
+def multilabel_stat_scores(
+    preds: Data,
+    target: Data,
+    num_labels: int,
+    threshold: LabelThresholds = 0.5,
+    average: Average = "macro",
+    multidim_average: MultidimAverage = "global",
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The counts [TP, FP, TN, FN, support], by label or averaged.
+
+    >>> multilabel_stat_scores([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
+    tensor([1.0000, 0.5000, 1.0000, 0.5000, 1.5000])
+    """
+    return evaluate("multilabel_stat_scores", catalog.STAT_SCORES, "multilabel", locals())
+
+
+def stat_scores(
+    preds: Data,
+    target: Data,
+    task: Task,
+    threshold: LabelThresholds = 0.5,
+    num_classes: int | None = None,
+    num_labels: int | None = None,
+    average: Average = "micro",
+    multidim_average: MultidimAverage = "global",
+    top_k: int | None = 1,
+    ignore_index: int | None = None,
+    validate_args: bool = True,
+    **kwargs: Unpack[RatioKeywords],
+) -> Tensor:
+    """The counts [TP, FP, TN, FN, support], for the given task.
+
+    >>> stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
+    tensor([2, 1, 1, 1, 3])
+    """
+    return by_task(stat_scores, locals())
