@@ -20,7 +20,7 @@ from torchmetrics_lite import (
 )
 from torchmetrics_lite.distributed import EvalSampler
 
-from . import custom
+from . import custom, disagreeing_ranks
 from .helpers import assert_same, fed
 from .registry import REGISTRY, STATISTICS, Case
 
@@ -72,7 +72,7 @@ def subclasses_and_aggregators(rank):
     assert fed(custom.Smoothed(), torch.tensor([10.0 * rank]), None).compute().tolist() == [0, 1, 2]
 
 
-def a_collection_costs_one_collective_per_dtype(rank):
+def a_collection_costs_a_handshake_and_one_collective_per_dtype(rank):
     def make(**options):
         kinds = c.MulticlassF1Score, c.MulticlassRecall, c.MulticlassConfusionMatrix, c.MulticlassLogLoss
         wrapped = ClasswiseWrapper(c.MulticlassPrecision(4, average=None, **options))
@@ -88,7 +88,7 @@ def a_collection_costs_one_collective_per_dtype(rank):
             result = metrics.compute()
         assert ([call.args[0].dtype for call in reduce.call_args_list], gather.call_count) == (
             [torch.int64, torch.float64],
-            0,
+            1,
         )
         assert_same(result, alone(make, *MULTICLASS, **keywords))
         for metric in metrics.values():  # As Lightning does. The rank that sees nothing does not share again.
@@ -200,7 +200,7 @@ CHECKS = [
     float64_on_one_rank,
     only_some_ranks_weigh,
     subclasses_and_aggregators,
-    a_collection_costs_one_collective_per_dtype,
+    a_collection_costs_a_handshake_and_one_collective_per_dtype,
     ranks_that_share_differently,
     bad_labels_raise_on_every_rank,
     one_rank_alone_may_ask_more_after_compute,
@@ -208,6 +208,7 @@ CHECKS = [
     the_base_options,
     a_checkpoint_of_rank_0_is_counted_once,
     the_sampler_gives_each_sample_once,
+    *disagreeing_ranks.CHECKS,
 ]
 
 

@@ -1,15 +1,31 @@
-"""Combines states across the ranks of torch.distributed."""
+"""Combines states across the ranks of torch.distributed.
 
+A sync opens with a handshake of fixed size, so it is safe whatever the ranks hold. Only ranks that agree go on to
+collectives whose sizes depend on their states.
+"""
+
+import functools
+import hashlib
+import json
 import math
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .._state import CPU, Part, Slot, Values, combine, initial, map_tensors, storage_device
+from .._state import CPU, Slot, Values, combine, initial, map_tensors, storage_device
+from . import agreement
+
+# The handshake's bytes: a greeting, a digest of what must agree, and a flag for each of the first states.
+_GREETING = b"metrics1"
+_DIGEST_END = len(_GREETING) + hashlib.sha256().digest_size
+_FLAGS = 1024
+
+_SUMMABLE = (torch.int64, torch.float64, torch.float32)
+_ALIGNMENT = 16  # bytes, enough for any dtype
 
 
 def initialized() -> bool:
@@ -36,62 +52,178 @@ def _wire(group: Any, devices: Sequence[torch.device]) -> torch.device:
     return next((device for device in devices if device.type in kinds), bound or torch.device(kinds[0]))
 
 
+class Part(NamedTuple):
+    """A state on its way to the other ranks."""
+
+    slots: Mapping[str, Slot]
+    values: Values
+    device: torch.device  # the metric's
+    back_on_cpu: bool = False  # whether the combined state belongs on the CPU instead
+    description: Mapping[str, Any] | None = None  # what must be the same on every rank, as JSON
+    owner: str = "Metric"  # for messages
+
+    @property
+    def destination(self) -> torch.device:
+        return CPU if self.back_on_cpu else self.device
+
+
+class _State(NamedTuple):
+    """One state of a part."""
+
+    part: Part
+    name: str
+    slot: Slot
+    value: Any  # None for a lazy state that this rank has not needed
+
+    @property
+    def is_as_declared(self) -> bool:
+        """Whether a lazy state is still absent, or another still has its default's shape and dtype."""
+        default, value = self.slot.default, self.value
+        if self.slot.lazy:
+            return value is None
+        if default is None or self.slot.reduction == "cat" or not isinstance(value, Tensor):
+            return False
+        return (value.shape, value.dtype) == (default.shape, default.dtype)
+
+
+class _Channel(NamedTuple):
+    """The way to the other ranks."""
+
+    group: Any
+    device: torch.device
+    gather: Callable[..., list[Tensor]] | None  # a user's `dist_sync_fn`
+
+    def all_gather(self, ours: Tensor) -> list[Tensor]:
+        """Every rank's tensor. All must have one shape and dtype."""
+        if self.gather is not None:
+            return list(self.gather(ours, group=self.group))
+        received = [torch.empty_like(ours) for _ in range(world_size(self.group))]
+        dist.all_gather(received, ours, group=self.group)
+        return received
+
+
 def synchronise(parts: Sequence[Part], group: Any, gather: Callable[..., list[Tensor]] | None) -> list[Values]:
-    """Each part's state over all ranks, at the part's destination. The local states stay as they are."""
-    named = [(index, name) for index, part in enumerate(parts) for name in part.slots]
-    slots = [parts[index].slots[name] for index, name in named]
-    local = [map_tensors(Tensor.detach, parts[index].values.get(name)) for index, name in named]
-    devices = [parts[index].destination for index, _ in named]
+    """Each part's state over all ranks, at the part's destination. The local states stay as they are.
+
+    If the ranks' parts differ in number, description or declared states, every rank raises.
+    """
+    parts = [Part(*part) for part in parts]
+    places = [(index, name) for index, part in enumerate(parts) for name in sorted(part.slots)]
+    states = [_state_of(parts[index], name) for index, name in places]
+    devices = [part.device for part in parts]
+    channel = _Channel(group, _wire(group, devices) if gather is None else devices[0], gather)
+    synced: list[Values] = [{} for _ in parts]
     with torch.inference_mode(False):
-        if gather is None:
-            found = _reduce(slots, local, group, _wire(group, [part.device for part in parts]))
-        else:
-            found = [_reduce_with(gather, *state, group) for state in zip(slots, local, devices)]
-        synced: list[Values] = [{} for _ in parts]
-        for (index, name), value, device in zip(named, found, devices):
+        as_declared = _shake_hands(parts, states, channel)
+        for (index, name), value in zip(places, _reduce(states, as_declared, channel)):
             if value is not None:
-                synced[index][name] = map_tensors(lambda x: x.to(storage_device(device, x.dtype)), value)  # noqa: B023
+                synced[index][name] = map_tensors(functools.partial(_deliver, parts[index].destination), value)
     return synced
 
 
-def _reduce(slots: list[Slot], local: list[Any], group: Any, wire: torch.device) -> list[Any]:
-    """One all-reduce per dtype for the sums, then one ragged gather for whatever is left."""
-    sums = {i: slot.default for i, slot in enumerate(slots) if slot.reduction == "sum" and slot.default is not None}
-    sums = {i: zero for i, zero in sums.items() if zero.dtype in (torch.int64, torch.float64, torch.float32)}
-    fits = {i: isinstance(x := local[i], Tensor) and (x.shape, x.dtype) == (y.shape, y.dtype) for i, y in sums.items()}
-    # The first collective also tells which lazy sums exist, and which sums have left their declared shape or dtype.
-    unusual = dict.fromkeys(sums, 0)
+def _state_of(part: Part, name: str) -> _State:
+    return _State(part, name, part.slots[name], map_tensors(Tensor.detach, part.values.get(name)))
+
+
+def _deliver(device: torch.device, tensor: Tensor) -> Tensor:
+    return tensor.to(storage_device(device, tensor.dtype))
+
+
+def _shake_hands(parts: Sequence[Part], states: Sequence[_State], channel: _Channel) -> list[bool] | None:
+    """Raises unless all ranks agree. Tells for each state whether it is known to be as declared on every rank.
+
+    None means that a user's `dist_sync_fn` does more than gather, so that nothing can be learnt through it.
+    """
+    terms = [{**(part.description or {}), **agreement.declaration(part.slots)} for part in parts]
+    digest = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).digest()
+    flags = bytes(state.is_as_declared for state in states[:_FLAGS]).ljust(_FLAGS, b"\0")
+    replies = [
+        _to_bytes(reply) for reply in channel.all_gather(_from_bytes(_GREETING + digest + flags, channel.device))
+    ]
+    if channel.gather is not None and not all(reply.startswith(_GREETING) for reply in replies):
+        return None
+    if any(reply[:_DIGEST_END] != _GREETING + digest for reply in replies):
+        details = json.loads(json.dumps([(part.owner, own) for part, own in zip(parts, terms)]))
+        raise agreement.disagreement(_gather_ragged(details, channel))
+    return [index < _FLAGS and all(reply[_DIGEST_END + index] for reply in replies) for index in range(len(states))]
+
+
+def _reduce(states: Sequence[_State], as_declared: Sequence[bool] | None, channel: _Channel) -> list[Any]:
+    """Each state over all ranks, or None for a lazy one that no rank has."""
+    if as_declared is None:
+        return [_reduce_by_user(state, channel) for state in states]
     found: dict[int, Any] = {}
-    dtypes = sorted({zero.dtype for zero in sums.values()}, key=str, reverse=True)
-    for dtype in dtypes:
-        chosen = [i for i, zero in sums.items() if zero.dtype == dtype and slots[i].lazy == bool(unusual[i])]
-        pieces = [(local[i] if fits[i] else torch.zeros_like(sums[i])).to(wire).flatten() for i in chosen]
-        if dtype == dtypes[0]:
-            pieces.append(torch.tensor([fits[i] == slots[i].lazy for i in sums], dtype=dtype, device=wire))
-        if not pieces:
-            continue
-        total = torch.cat(pieces)
-        dist.all_reduce(total, group=group)
-        totals = total.split([len(piece) for piece in pieces])
-        if dtype == dtypes[0]:
-            unusual = dict(zip(sums, totals[-1].tolist()))
-        found |= {i: x.view(sums[i].shape) for i, x in zip(chosen, totals) if slots[i].lazy or not unusual[i]}
-    if rest := [i for i, slot in enumerate(slots) if i not in found and not slot.lazy]:
-        ranks = _gather([_joined(slots[i], local[i]) for i in rest], group, wire)
-        found |= {i: _finish(slots[i], [rank[k] for rank in ranks]) for k, i in enumerate(rest)}
-    return [found.get(i) for i in range(len(slots))]
+    sums: dict[torch.dtype, dict[int, _State]] = {}
+    ragged: dict[int, _State] = {}
+    for index, state in enumerate(states):
+        slot = state.slot
+        has_one_form = as_declared[index] or (slot.lazy and index < _FLAGS)
+        if slot.lazy and as_declared[index]:
+            found[index] = None
+        elif not has_one_form or slot.default is None:
+            ragged[index] = state
+        elif channel.gather is not None:
+            found[index] = _reduce_by_user(state, channel)
+        elif slot.reduction == "sum" and slot.default.dtype in _SUMMABLE:
+            sums.setdefault(slot.default.dtype, {})[index] = state
+        else:
+            ragged[index] = state
+    for alike in sums.values():
+        found.update(zip(alike, _reduce_sums(list(alike.values()), channel)))
+    if ragged:
+        found.update(zip(ragged, _reduce_ragged(list(ragged.values()), channel)))
+    return [found[index] for index in range(len(states))]
+
+
+def _reduce_sums(states: Sequence[_State], channel: _Channel) -> list[Tensor]:
+    """Sums of one dtype, in one all-reduce."""
+    pieces = [_value_or_default(state, channel.device).to(channel.device) for state in states]
+    total = torch.cat([piece.flatten() for piece in pieces])
+    dist.all_reduce(total, group=channel.group)
+    return [flat.view(piece.shape) for flat, piece in zip(total.split([piece.numel() for piece in pieces]), pieces)]
+
+
+def _reduce_ragged(states: Sequence[_State], channel: _Channel) -> list[Any]:
+    """States of any form, in two all-gathers."""
+    ranks = _gather_ragged([_joined(state.slot, state.value) for state in states], channel)
+    return [_combined(state, values) for state, values in zip(states, zip(*ranks))]
+
+
+def _reduce_by_user(state: _State, channel: _Channel) -> Any:
+    """One state, handed as it is to a user's `dist_sync_fn`."""
+    slot, device = state.slot, state.part.destination
+    value = _joined(slot, _value_or_default(state, device))
+    if isinstance(value, list):
+        if not value and slot.reduction == "cat":
+            value = [torch.empty(0, device=device)]
+        return _combined(state, [[piece for item in value for piece in channel.all_gather(item) if piece.numel()]])
+    whole = _combined(state, channel.all_gather(value))
+    return None if slot.lazy and not whole.any() else whole
+
+
+def _value_or_default(state: _State, device: torch.device) -> Any:
+    return initial(state.slot, device) if state.value is None else state.value
 
 
 def _joined(slot: Slot, value: Any) -> Any:
-    if isinstance(value, list) and value and slot.reduction == "cat":
-        return [combine("cat", value)]
-    return value if isinstance(value, list) else torch.as_tensor(value)
+    """A state as it is sent. Pieces that do not join go as they are, so that every rank finds the fault."""
+    if not isinstance(value, list):
+        return None if value is None else torch.as_tensor(value)
+    if slot.reduction != "cat" or not all(isinstance(piece, Tensor) for piece in value):
+        return value
+    return [combine("cat", value)] if len({piece.shape[1:] for piece in value}) == 1 else value
 
 
-def _finish(slot: Slot, parts: list[Any]) -> Any:
-    whole = combine(slot.reduction, parts)
+def _combined(state: _State, ranks: Sequence[Any]) -> Any:
+    """One value out of each rank's."""
+    reduction = state.slot.reduction
+    agreement.check_shapes(state.part.owner, state.name, state.slot, ranks)
+    present = [value for value in ranks if value is not None]
+    if not present:
+        return None
+    whole = combine(reduction, present)
     # As in torchmetrics, a list that is reduced by "cat" reaches `compute` as one tensor.
-    return combine("cat", whole) if slot.reduction == "cat" and isinstance(whole, list) and whole else whole
+    return combine("cat", whole) if reduction == "cat" and isinstance(whole, list) and whole else whole
 
 
 class _Place(NamedTuple):
@@ -102,48 +234,48 @@ class _Place(NamedTuple):
     dtype: torch.dtype
 
 
-def _gather(values: list[Any], group: Any, wire: torch.device) -> list[list[Any]]:
+def _gather_ragged(values: list[Any], channel: _Channel) -> list[list[Any]]:
     """Every rank's values, whose lengths, shapes and dtypes may all differ."""
+    payload, places = _pack(values, channel.device)
+    size = sum(map(len, payload))
+    # The places follow the tensors as bytes. `all_gather_object` would send them through the current GPU.
+    payload.append(_from_bytes(pickle.dumps(places), channel.device))
+    own_end = size + len(payload[-1])
+    spans = torch.stack(channel.all_gather(torch.tensor([size, own_end], device=channel.device))).tolist()
+    longest = _ALIGNMENT * math.ceil(max(end for _, end in spans) / _ALIGNMENT)
+    padding = torch.zeros(longest - own_end, dtype=torch.uint8, device=channel.device)
+    received = channel.all_gather(torch.cat([*payload, padding]))
+    return [_unpack(pickle.loads(_to_bytes(raw[start:end])), raw) for (start, end), raw in zip(spans, received)]
+
+
+def _pack(values: list[Any], device: torch.device) -> tuple[list[Tensor], list[Any]]:
+    """The aligned bytes of each tensor in `values`, and `values` with a `_Place` for each tensor."""
     payload: list[Tensor] = []
     size = 0
 
-    def pack(tensor: Tensor) -> _Place:
+    def place(tensor: Tensor) -> _Place:
         nonlocal size
-        raw = tensor.to(wire).contiguous().view(-1).view(torch.uint8) if tensor.numel() else torch.empty(0)
-        payload.append(torch.nn.functional.pad(raw.to(wire, torch.uint8), (0, -len(raw) % 16)))
-        size += len(payload[-1])
-        return _Place(size - len(payload[-1]), tensor.shape, tensor.dtype)
+        raw = tensor.to(device).contiguous().view(-1).view(torch.uint8) if tensor.numel() else torch.empty(0)
+        payload.append(torch.nn.functional.pad(raw.to(device, torch.uint8), (0, -len(raw) % _ALIGNMENT)))
+        start, size = size, size + len(payload[-1])
+        return _Place(start, tensor.shape, tensor.dtype)
 
-    def unpack(place: Any, raw: Tensor) -> Any:
-        if isinstance(place, list):
-            return [unpack(item, raw) for item in place]
-        if not isinstance(place, _Place):
-            return place
+    return payload, map_tensors(place, values)
+
+
+def _unpack(place: Any, raw: Tensor) -> Any:
+    if isinstance(place, _Place):
         return raw[place.start :].view(place.dtype)[: math.prod(place.shape)].view(place.shape)
-
-    # The places follow the tensors as bytes. `all_gather_object` would send them through the current GPU.
-    places = pickle.dumps(map_tensors(pack, values))
-    payload.append(torch.frombuffer(bytearray(places), dtype=torch.uint8).to(wire))
-    spans = torch.stack(_all_gather(torch.tensor([size, size + len(places)], device=wire), group)).tolist()
-    longest = 16 * math.ceil(max(end for _, end in spans) / 16)
-    padding = torch.zeros(longest - size - len(places), dtype=torch.uint8, device=wire)
-    received = _all_gather(torch.cat([*payload, padding]), group)
-    return [
-        unpack(pickle.loads(raw[start:end].cpu().numpy().tobytes()), raw) for (start, end), raw in zip(spans, received)
-    ]
+    if type(place) is dict:
+        return {key: _unpack(item, raw) for key, item in place.items()}
+    if type(place) in (list, tuple):
+        return type(place)(_unpack(item, raw) for item in place)
+    return place
 
 
-def _all_gather(ours: Tensor, group: Any) -> list[Tensor]:
-    received = [torch.empty_like(ours) for _ in range(world_size(group))]
-    dist.all_gather(received, ours, group=group)
-    return received
+def _from_bytes(data: bytes, device: torch.device) -> Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8).to(device)
 
 
-def _reduce_with(gather: Callable[..., list[Tensor]], slot: Slot, value: Any, device: torch.device, group: Any) -> Any:
-    """One state through a user's `dist_sync_fn`."""
-    value = _joined(slot, initial(slot, device) if value is None else value)
-    if isinstance(value, list):
-        items = value or [torch.empty(0, device=device)] * (slot.reduction == "cat")
-        return _finish(slot, [[x for item in items for x in gather(item, group=group) if x.numel()]])
-    whole = _finish(slot, gather(value, group=group))
-    return None if slot.lazy and not whole.any() else whole
+def _to_bytes(tensor: Tensor) -> bytes:
+    return tensor.to(CPU, torch.uint8).numpy().tobytes()
