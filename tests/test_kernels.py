@@ -231,17 +231,20 @@ def test_an_unwritable_numba_cache_changes_nothing(tmp_path):
     assert done.stdout == "[[6], [2], [2]]\n"
 
 
+@pytest.mark.exhaustive
 def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
-    kernels = shutil.copytree(ROOT / "torchmetrics_lite" / "_kernels", tmp_path / "kernels")
+    skipped = shutil.ignore_patterns("__pycache__")
+    package = shutil.copytree(ROOT / "torchmetrics_lite", tmp_path / "torchmetrics_lite", ignore=skipped)
     (tmp_path / "probe.py").write_text("""if True:
-        from kernels.cpu.memory import TILE, kernel
-        @kernel
+        from torchmetrics_lite._kernels.cpu.cache import Kernel
+        from torchmetrics_lite._kernels.cpu.memory import TILE
+        @Kernel
         def size():
             return TILE
-        print(size(), size.stats.cache_hits.total())
+        print(size(), size.variant().stats.cache_hits.total())
     """)
     printed = [python("probe.py", cwd=tmp_path).stdout for _ in range(2)]
-    memory = kernels / "cpu" / "memory.py"
+    memory = package / "_kernels" / "cpu" / "memory.py"
     memory.write_text(memory.read_text().replace("TILE = 2048", "TILE = 4096"))
     assert [*printed, python("probe.py", cwd=tmp_path).stdout] == ["2048 0\n", "2048 1\n", "4096 0\n"]
 

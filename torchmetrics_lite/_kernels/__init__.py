@@ -14,11 +14,15 @@ from torch import Tensor
 
 from .._devices import CaptureError
 from . import reference
-from .spec import BAD, NAN, KernelSpec
+from .addresses import NotPlainError, was_freed
+from .spec import BAD, MATRIX, NAN, KernelSpec
 
 _MODULES = {"torch": "reference", "numba": "cpu", "triton": "cuda"}
 _forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
 _failed: set[str] = set()
+_SMALL_BATCH = 1 << 16
+# torch's CPU allocator, the CUDA driver and the system's loader raise no error of a type of their own.
+_LACK_OF_MEMORY = ("allocate memory", "not enough memory", "out of memory", "bad_alloc", "failed to map segment")
 
 
 @functools.cache
@@ -31,9 +35,18 @@ def _load(name: str) -> Any:
         raise RuntimeError(f"The {name} backend cannot be imported: {error}") from error
 
 
+def _is_passing(error: BaseException) -> bool:
+    """Whether an error speaks of this call's circumstances, and not of the backend."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError | CaptureError):
+        return True
+    if any(words in str(error).lower() for words in _LACK_OF_MEMORY):
+        return True
+    return error.__cause__ is not None and _is_passing(error.__cause__)
+
+
 def _fall_back(name: str, error: Exception) -> None:
-    """Gives up on a backend for this process, unless it was asked for."""
-    if _forced.get() or isinstance(error, MemoryError | torch.OutOfMemoryError | CaptureError):
+    """Gives up on a backend for this process, unless it was asked for or may work next time."""
+    if _forced.get() or _is_passing(error):
         raise error
     _failed.add(name)
     reason = str(error).strip().split("\n")[0]
@@ -82,29 +95,53 @@ def use_backend(name: str) -> Iterator[None]:
         _forced.reset(token)
 
 
-def _readable(preds: Any, target: Any) -> bool:
-    """A subclass may have no memory of its own, and that of a lazily negated tensor lacks the sign."""
-    return type(preds) is Tensor and type(target) is Tensor and not (preds.is_neg() or target.is_neg())
+def _backend_for_batch(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> str:
+    tensors = (preds, target, out) if groups is None else (preds, target, groups, out)
+    for tensor in tensors:
+        if type(tensor) is not Tensor or tensor.device != spec.device:
+            return "torch"
+    return backend_for(preds)
+
+
+def _require_table(spec: KernelSpec, preds: Tensor, target: Tensor, out: Tensor) -> None:
+    cells = spec.size(preds, target)
+    if out.dtype != torch.int64 or out.shape != (cells,):
+        found = f"has dtype {out.dtype} and shape {tuple(out.shape)}"
+        raise RuntimeError(f"The metric's table of counts must be {cells} int64 numbers, but {found}.")
+    if type(out) is Tensor and was_freed(out):
+        raise RuntimeError("The memory of the metric's table of counts was freed.")
+
+
+def _count_with(
+    name: str, spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor
+) -> tuple[int, int]:
+    if name == "triton" and out.is_cpu:  # Its kernels return nothing, but here the host can look.
+        before = out[BAD : NAN + 1].tolist()
+        _load(name).count(spec, preds, target, groups, out)
+        bad, nan = out[BAD : NAN + 1].tolist()
+        return bad - before[0], nan - before[1]
+    left_out: tuple[int, int] = _load(name).count(spec, preds, target, groups, out)
+    return left_out
 
 
 def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> tuple[int, int]:
-    """Adds a batch to `out`. Returns its bad and its NaN rows if the host knows them without waiting, else zeros."""
+    """Adds a batch to `out`. Returns its bad and its NaN rows if the host knows them without waiting, else zeros.
+
+    `out` changes in one step, the last, so an Exception leaves it as it was. Python delivers a Ctrl-C that comes during
+    that step after it: `out` then holds the whole batch, never a part.
+    """
     if torch.compiler.is_compiling():
-        reference.count(spec, preds, target, groups, out)
+        reference.add_batch(spec, preds, target, groups, out)
         return 0, 0
-    name = backend_for(preds) if _readable(preds, target) and (groups is None or _readable(groups, groups)) else "torch"
-    before = out[BAD : NAN + 1].clone() if name != "numba" and out.is_cpu else None
-    try:
-        left_out: tuple[int, int] | None = _load(name).count(spec, preds, target, groups, out)
-    except Exception as error:
-        if name == "torch":
-            raise
-        _fall_back(name, error)
-        return count(spec, preds, target, groups, out)
-    if before is not None:
-        bad, nan = (out[BAD : NAN + 1] - before).tolist()
-        return bad, nan
-    return left_out or (0, 0)
+    if (name := _backend_for_batch(spec, preds, target, groups, out)) != "torch":
+        try:
+            return _count_with(name, spec, preds, target, groups, out)
+        except NotPlainError:
+            pass
+        except Exception as error:
+            _fall_back(name, error)
+    _require_table(spec, preds, target, out)
+    return reference.count(spec, preds, target, groups, out)
 
 
 def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -> tuple[int, int] | None:
@@ -112,31 +149,39 @@ def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -
 
     For a small batch those checks cost more than the kernel.
     """
-    if not spec.launches or _forced.get() or not _readable(preds, target):
+    if not spec.launches or _forced.get() or type(preds) is not Tensor or type(target) is not Tensor:
         return None
-    on_cpu = preds.is_cpu and target.is_cpu and out.is_cpu
-    name = "numba" if on_cpu else "triton"
+    if preds.is_cpu and target.is_cpu and out.is_cpu and preds.numel() < _SMALL_BATCH:
+        name = "numba"
+    elif preds.is_cuda and preds.device == target.device == out.device == spec.device:
+        name = "triton"
+    else:
+        return None
     if name in _failed:
-        return None
-    if not (preds.numel() < 1 << 16 if on_cpu else preds.device == target.device == out.device == spec.device):
         return None
     try:
         left_out: tuple[int, int] | None = _load(name).count(spec, preds, target, None, out, True)
-    except RuntimeError:  # It has no strides or no memory of its own.
+    except RuntimeError:  # It has no strides, or is not plain.
         return None
     return left_out
 
 
 def take_back(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
-    """Undoes `count`. Counting again into the negated table needs no second table."""
-    count(spec, preds, target, groups, out.neg_())
-    out.neg_()
+    """Undoes `count`, in one step."""
+    if spec.mode == MATRIX:  # A second table might not fit.
+        reference.count(spec, preds, target, groups, out, sign=-1)
+        return
+    scratch = torch.zeros_like(out)
+    count(spec, preds, target, groups, scratch)
+    out.sub_(scratch)
 
 
 def _sort_with(kernel: str, scores: Tensor, labels: Tensor) -> Any:
-    if scores.is_cpu and backend_for(scores) == "numba":
+    if scores.is_cpu and labels.is_cpu and backend_for(scores) == "numba":
         try:
             return getattr(_load("numba"), kernel)(scores, labels)
+        except NotPlainError:
+            pass
         except Exception as error:
             _fall_back("numba", error)
     return getattr(reference, kernel)(scores, labels)

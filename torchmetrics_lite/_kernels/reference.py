@@ -1,5 +1,7 @@
 """The kernels in plain torch operations: any device, traceable, and the standard for the tuned ones."""
 
+import functools
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,12 +10,14 @@ from torch import Tensor
 
 from .._devices import has_float64
 from .spec import (
+    BAD,
     COUNTS,
     EXAMPLE_CELLS,
     HIGH,
     HISTOGRAM,
     LOW,
     MATRIX,
+    NAN,
     NEAR_HIGH,
     NEAR_LOW,
     REFUSED,
@@ -64,6 +68,10 @@ def evidence_of(scores: Tensor) -> tuple[Tensor, Tensor]:
     return (scores < LOW) | (scores > HIGH), (scores < NEAR_LOW) | (scores > NEAR_HIGH)
 
 
+def _piece_size(preds: Tensor) -> int:
+    return 1 << (18 if preds.is_cpu else 24)
+
+
 def screen(
     spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None = None, weight: Tensor | None = None
 ) -> Iterator[Rows]:
@@ -78,7 +86,7 @@ def screen(
     if spec.per_sample or spec.examples:
         table_index = torch.arange(n * m if spec.examples else n, device=preds.device).view(n, 1, -1).expand(shape)
     operands = (groups, weight, table_index)
-    most = 1 << (18 if preds.is_cpu else 24)
+    most = _piece_size(preds)
     if torch.compiler.is_compiling() or n * c * m <= most:
         yield _screen(spec, scored, preds, target, *operands)
         return
@@ -212,10 +220,42 @@ def add_rows(spec: KernelSpec, rows: Rows, out: Tensor) -> None:
         out.index_add_(0, cells.flatten(), weights.expand_as(cells).flatten())
 
 
-def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
+def _additions(spec: KernelSpec, rows: Rows, size: int) -> list[tuple[Tensor, Tensor]]:
+    """Flat pairs of cells and what the rows add to them, the tally's first."""
+    tally = torch.arange(len(rows.tally), device=rows.tally.device), rows.tally
+    table = [(cells.flatten(), weights.expand_as(cells).flatten()) for cells, weights in _cells(spec, rows, size)]
+    return [tally, *table]
+
+
+def _left_out(tally: Tensor) -> tuple[int, int]:
+    bad, nan = tally.tolist()[BAD : NAN + 1] if tally.is_cpu else (0, 0)
+    return bad, nan
+
+
+def add_batch(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> None:
+    """Adds a batch piece by piece: for a traced step, and for a table that is thrown away if this fails."""
     for rows in screen(spec, preds, target, groups):
         out[: len(rows.tally)] += rows.tally
         add_rows(spec, rows, out)
+
+
+def count(
+    spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor, sign: int = 1
+) -> tuple[int, int]:
+    """Adds or subtracts a batch in one write, the last step. Returns its bad and its NaN rows, or zeros on a device."""
+    # A confusion matrix can be far larger than the list of cells that a batch adds to.
+    few_cells = spec.mode == MATRIX and target.numel() < len(out)
+    if preds.numel() > _piece_size(preds) and not few_cells:
+        scratch = torch.zeros_like(out)
+        add_batch(spec, preds, target, groups, scratch)
+        left_out = _left_out(scratch[:TALLY])
+        out.add_(scratch, alpha=sign)
+        return left_out
+    pieces = [_additions(spec, rows, len(out)) for rows in screen(spec, preds, target, groups)]
+    left_out = _left_out(functools.reduce(torch.add, [piece[0][1] for piece in pieces]))
+    cells, amounts = (torch.cat(parts) for parts in zip(*itertools.chain(*pieces)))
+    out.index_add_(0, cells, amounts if sign == 1 else -amounts)
+    return left_out
 
 
 def rank(scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:

@@ -88,6 +88,10 @@ class KernelSpec:
         tables = n if self.per_sample else self.groups or 1 + self.two_tables
         return TALLY + tables * self.table_size + (EXAMPLE_CELLS * n * m if self.examples else 0)
 
+    def constants(self) -> list[Tensor]:
+        cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]
+        return [*(each.values for each in cuts), *(each.guide for each in cuts), *self.notes.values()]
+
     def cuts(self, dtype: torch.dtype) -> Cuts:
         cuts = self.double if dtype == torch.float64 else self.single
         assert cuts is not None

@@ -1,5 +1,6 @@
 """The Numba backend: turns a batch's layout into a plan once, then launches by address."""
 
+import ctypes
 import functools
 import math
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..addresses import address_of, require_plain, span, table_address
 from ..layout import Strides, batch_strides, example_strides, layout_key, remember, table_strides
-from ..spec import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
+from ..spec import ANY_CLASS, BAD, COUNTS, HISTOGRAM, MATRIX, NAN, TALLY, THRESHOLD, KernelSpec
 from .entries import SHORTEST_RUN, count_entries
 from .memory import KINDS, PLAN, TILE
 from .ranking import ordered_pairs, rank
@@ -26,9 +28,10 @@ _HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
 
 class Launch(NamedTuple):
     kernel: Any
-    address: int
+    address: int  # of the plan
     length: int  # entries, or multiclass rows
-    like: Any  # a scalar in the precision to count in
+    spans: tuple[int, int, int]  # of preds, target and groups
+    cells: int  # of the table, with its tally
     most_threads: int
     plan: np.ndarray  # keeps `address` alive
 
@@ -94,6 +97,7 @@ def _plan_rows(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides]
 
 def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> Launch | None:
     """None if an input has to be copied first."""
+    require_plain(preds, target, groups, *spec.constants())
     steps = batch_strides(spec, preds, target, groups)
     tensors = (preds, target, target if groups is None else groups)
     if steps is None or any(tensor.dtype not in KINDS for tensor in tensors):
@@ -119,9 +123,12 @@ def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     for name, tensor, extent, step in zip(("preds", "target", "group"), tensors, (sizes, rows, rows), steps):
         plan[name] = _view(KINDS[tensor.dtype], extent, step, order)
     like = np.float64(0) if scored and preds.dtype == torch.float64 else np.float32(0)
+    spans = span(preds), span(target), 0 if groups is None else span(groups)
+    cells = spec.size(preds, target)
     # Each further thread fills a table of its own, which must be small beside its share of the input.
-    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * spec.size(preds, target))
-    return Launch(kernel, record.ctypes.data, math.prod(rows), like, most_threads, record)
+    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * cells)
+    compiled = kernel.entry_point(0, 0, 0, 0, 0, 0, 0, like)
+    return Launch(compiled, record.ctypes.data, math.prod(rows), spans, cells, most_threads, record)
 
 
 def _plain_copy(tensor: Tensor) -> Tensor:
@@ -142,14 +149,31 @@ def count(
             return count(
                 spec, _plain_copy(preds), _plain_copy(target), None if groups is None else _plain_copy(groups), out
             )
-    kernel, address, length, like, most_threads, _ = launch
-    inputs = address, preds.data_ptr(), target.data_ptr(), 0 if groups is None else groups.data_ptr()
+    kernel, plan, length, spans, cells, most_threads, _ = launch
+    scores, labels = address_of(preds, spans[0]), address_of(target, spans[1])
+    members = 0 if groups is None else address_of(groups, spans[2])
+    table = table_address(out, cells)
     if most_threads < 2 or (threads := min(most_threads, torch.get_num_threads())) < 2:
-        left_out: tuple[int, int] = kernel(*inputs, out.data_ptr(), 0, length, like)
+        # The last argument is there for its type, the precision to count in, which the compiled kernel has fixed.
+        left_out: tuple[int, int] = kernel(plan, scores, labels, members, table, 0, length, 0.0)
         return left_out
-    tables = np.zeros((threads, len(out)), np.int64)
-    ends = [length * part // threads for part in range(threads + 1)]
-    run = functools.partial(kernel, *inputs)
-    found = side_by_side([functools.partial(run, t.ctypes.data, a, b, like) for t, a, b in zip(tables, ends, ends[1:])])
-    out.numpy()[:] += tables.sum(0)
-    return sum(bad for bad, _ in found), sum(nan for _, nan in found)
+    return _count_in_threads(launch, (scores, labels, members), table, threads, owners=(spec, preds, target, groups))
+
+
+def _count_in_threads(
+    launch: Launch, inputs: tuple[int, int, int], table: int, threads: int, owners: object
+) -> tuple[int, int]:
+    """Each thread counts into a table of its own, so the real one changes in one step, or not at all."""
+
+    def count_share(own: np.ndarray, begin: int, end: int, _owners: object) -> None:
+        """A task holds on to all the memory that it touches."""
+        launch.kernel(launch.address, *inputs, own.ctypes.data, begin, end, 0.0)
+
+    tables = np.zeros((threads, launch.cells), np.int64)
+    ends = [launch.length * part // threads for part in range(threads + 1)]
+    side_by_side([functools.partial(count_share, *share, owners) for share in zip(tables, ends, ends[1:])])
+    total = tables.sum(0)
+    left_out = int(total[BAD]), int(total[NAN])
+    out = np.ctypeslib.as_array(ctypes.cast(table, ctypes.POINTER(ctypes.c_int64)), total.shape)
+    out += total
+    return left_out

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, REFUSED, TALLY, THRESHOLD
-from .memory import TILE, convert, inner, kernel, plan_at, pointer, tile
+from .cache import Kernel
+from .memory import TILE, convert, inner, plan_at, pointer, tile
 from .tiles import BAD_LABEL, IGNORED, find_bins, load_labels, load_offsets, load_scores, segment
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
@@ -131,7 +132,7 @@ def _spoil(labels: Any, others: Any, count: int) -> None:
         labels[i] = min(labels[i], i32(BAD_LABEL) if others[i] < 0 else i32(1))
 
 
-@kernel
+@Kernel
 def count_entries(
     plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
 ) -> tuple[int, int]:

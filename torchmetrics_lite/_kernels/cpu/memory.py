@@ -3,9 +3,7 @@
 Kernels take addresses because wrapping a tensor in an array costs more than counting a small batch.
 """
 
-import zlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -18,7 +16,7 @@ from numba.extending import intrinsic
 
 TILE = 2048
 
-FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, INT32, INT16, INT8, UINT8 = range(9)
+FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, INT32, INT16, INT8, UINT8, BOOL = range(10)
 KINDS = {
     torch.float32: FLOAT32,
     torch.float64: FLOAT64,
@@ -28,7 +26,7 @@ KINDS = {
     torch.int16: INT16,
     torch.int8: INT8,
     torch.uint8: UINT8,
-    torch.bool: UINT8,
+    torch.bool: BOOL,
 }
 # Without the instruction, LLVM would call a conversion routine that the process may not have.
 _features = binding.get_host_cpu_features()
@@ -37,7 +35,7 @@ if (_features.get("f16c") or _features.get("neon")) and not numba.config.CPU_NAM
 _HAS_HALF = torch.float16 in KINDS
 
 _STORED = [types.float32, types.float64, types.uint16, types.uint16]
-_STORED += [types.int64, types.int32, types.int16, types.int8, types.uint8]
+_STORED += [types.int64, types.int32, types.int16, types.int8, types.uint8, types.uint8]
 KIND_BYTES = np.array([stored.bitwidth // 8 for stored in _STORED])
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
@@ -51,33 +49,6 @@ PLAN = np.dtype(
     + [(name, np.int64) for name in _NUMBERS.split()]
     + [("origin", np.float64), ("scale", np.float64)]
 )
-# The modules whose functions and constants end up in compiled code.
-_COMPILED = ("spec", "bins", "cpu/memory", "cpu/tiles", "cpu/entries", "cpu/rows", "cpu/ranking")
-_SOURCES = zlib.crc32(b"".join((Path(__file__).parents[1] / f"{name}.py").read_bytes() for name in _COMPILED))
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compiles on first use, and caches the result on disk if there is a folder to write to."""
-    # Numba files it under this name, and by itself would miss a change to the helpers or to PLAN in another file.
-    function.__qualname__ += f"_{_SOURCES:08x}"
-    try:
-        compiled = numba.njit(function, nogil=True, cache=True, error_model="numpy")
-    except RuntimeError:
-        return helper(function)
-    save = compiled._cache.save_overload
-
-    def save_if_possible(*arguments: Any) -> None:
-        try:  # noqa: SIM105
-            save(*arguments)
-        except OSError:  # A full disk, or a folder that became read-only, only costs the next process time.
-            pass
-
-    compiled._cache.save_overload = save_if_possible
-    return compiled
-
-
-def helper(function: Callable[..., Any]) -> Any:
-    return numba.njit(function, nogil=True, error_model="numpy")
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -143,6 +114,8 @@ def read(_: Any, kind: Any, address: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         start = builder.inttoptr(args[1], context.get_data_type(stored).as_pointer())
         value = builder.load(builder.gep(start, [args[2]]))
+        if kind.literal_value == BOOL:  # Any byte but 0 is true, and Pillow writes 255.
+            return builder.zext(builder.icmp_unsigned("!=", value, value.type(0)), value.type)
         if stored != types.uint16:
             return value
         if kind.literal_value == FLOAT16 and _HAS_HALF:

@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .memory import TILE, inner, kernel, tile
+from ..addresses import NotPlainError, require_plain
+from .cache import Kernel
+from .memory import TILE, inner, tile
 from .threads import side_by_side
 
 _ROWS_PER_THREAD = 1 << 16
@@ -42,7 +44,7 @@ def _load_keys(bits: Any, labels: Any, low: int, buckets: Any, entries: Any) -> 
     return count
 
 
-@kernel
+@Kernel
 def _deal(bits: np.ndarray, labels: np.ndarray, low: int, entries: np.ndarray) -> np.ndarray:
     ends = np.zeros((1 << (8 * bits.itemsize - low)) + 1, np.uint64)
     buckets, loaded, one = tile(np.uint32), tile(bits[0]), np.uint64(1)
@@ -92,7 +94,7 @@ def _radix_sort(entries: Any, spare: Any, places: Any, low: int) -> None:
             entries[i] = source[i]
 
 
-@kernel
+@Kernel
 def _sort_buckets(entries: np.ndarray, starts: np.ndarray, low: int) -> None:
     largest = 0
     for bucket in range(len(starts) - 1):
@@ -120,7 +122,7 @@ def _sort(scores: np.ndarray, labels: np.ndarray) -> _Sorted:
     return _Sorted(entries, starts, low)
 
 
-@kernel
+@Kernel
 def _count_pairs(entries: np.ndarray, starts: np.ndarray) -> tuple[int, int, int]:
     pairs = positives = 0
     for bucket in range(len(starts) - 1):
@@ -135,7 +137,7 @@ def _count_pairs(entries: np.ndarray, starts: np.ndarray) -> tuple[int, int, int
     return pairs, positives, starts[-1] - positives
 
 
-@kernel
+@Kernel
 def _trace(entries: np.ndarray, starts: np.ndarray, low: int, cuts: np.ndarray, tp: np.ndarray, fp: np.ndarray) -> int:
     point, positives = -1, 0
     for bucket in range(len(starts) - 1):
@@ -149,8 +151,17 @@ def _trace(entries: np.ndarray, starts: np.ndarray, low: int, cuts: np.ndarray, 
     return point + 1
 
 
+def _arrays(scores: Tensor, labels: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    scores, labels = scores.detach().contiguous(), labels.detach().contiguous()
+    require_plain(scores, labels)
+    # The kernels walk both by the length of the scores, and take their bits for those of a float.
+    if scores.shape != labels.shape or scores.dtype not in (torch.float32, torch.float64) or labels.is_floating_point():
+        raise NotPlainError
+    return scores.numpy(), labels.numpy()
+
+
 def rank(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    entries, starts, low = _sort(scores.contiguous().numpy(), labels.contiguous().numpy())
+    entries, starts, low = _sort(*_arrays(scores, labels))
     columns = np.empty(starts[-1], entries.dtype), np.empty(starts[-1]), np.empty(starts[-1])
     points = _trace(entries, starts, low, *columns)
     cuts, tp, fp = (torch.from_numpy(column[:points]) for column in columns)
@@ -158,5 +169,5 @@ def rank(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def ordered_pairs(scores: Tensor, labels: Tensor) -> Tensor:
-    rows = zip(scores.contiguous().numpy(), labels.contiguous().numpy())
+    rows = zip(*_arrays(scores, labels))
     return torch.from_numpy(np.array([_count_pairs(*_sort(*row)[:2]) for row in rows]).T)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..spec import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
-from .memory import TILE, convert, find, inline, inner, kernel, kind_of, peak, plan_at, pointer, tile
+from .cache import Kernel
+from .memory import TILE, convert, find, inline, inner, kind_of, peak, plan_at, pointer, tile
 from .tiles import BAD_LABEL, IGNORED, NAN_SCORE, fetch, find_bins, load_labels, load_offsets, load_scores, locate
 
 i32 = np.int32
@@ -54,6 +55,9 @@ def _argmax_rows(scores: Any, ahead: Any, classes: int, labels: Any, count: int,
         _argmax_by(4, scores, ahead, classes, labels, count, predicted)
     elif classes > 2:
         _argmax_by(2, scores, ahead, classes, labels, count, predicted)
+    elif classes == 1:
+        for row in range(count):
+            predicted[row] = i32(0) if scores[row] > -np.inf else i32(NAN_SCORE)
     else:
         for row in range(count):
             first, second = scores[2 * row], scores[2 * row + 1]
@@ -187,7 +191,7 @@ def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
         _fold_pairs(plan, pairs, out)
 
 
-@kernel
+@Kernel
 def count_rows(
     plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
 ) -> tuple[int, int]:
@@ -250,7 +254,7 @@ def _bin_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int
                 _bin_row(plan, odds, labels[i], bins, pointer(out, plan.odds_table, out))
 
 
-@kernel
+@Kernel
 def bin_rows(
     plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
 ) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from ..bins import INNER_BASE, OUTER_BASE
 from ..spec import HISTOGRAM
 from .memory import (
     BFLOAT16,
+    BOOL,
     FLOAT16,
     FLOAT32,
     FLOAT64,
@@ -121,6 +122,8 @@ def load_labels(address: int, view: Any, start: int, count: int, rule: Any, room
                 _copy_labels(INT64, np.int64, source, rule, out)
         elif kind == UINT8:
             _copy_integers(UINT8, source, rule, out)
+        elif kind == BOOL:
+            _copy_integers(BOOL, source, rule, out)
         elif kind == INT32:
             _copy_integers(INT32, source, rule, out)
         elif kind == INT16:

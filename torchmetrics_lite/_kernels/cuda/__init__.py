@@ -6,6 +6,7 @@ import torch
 import triton
 from torch import Tensor
 
+from ..addresses import address_of, require_plain, span, table_address
 from ..layout import layout_key, remember
 from ..spec import KernelSpec
 from .compiler import INTERPRETED, proven_kernel
@@ -39,6 +40,8 @@ def _count_processors(device: torch.device) -> int:
 def _first_launch(
     spec: KernelSpec, key: Hashable, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor
 ) -> None:
+    require_plain(preds, target, groups, *spec.constants())
+    table_address(out, cells := spec.size(preds, target))
     layout = describe(spec, preds, target, groups)
     if layout is None:
         count(spec, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
@@ -49,7 +52,7 @@ def _first_launch(
     if not INTERPRETED:  # The interpreter wants tensors, not addresses.
         # Triton's own dispatch would work out the same variant again, at several times the cost of the launch.
         constants = [value.data_ptr() if isinstance(value, Tensor) else value for value in values[_ADDRESSES:]]
-        remember(spec, key, (run, constants))
+        remember(spec, key, (run, constants, cells))
     run(*values)
 
 
@@ -60,13 +63,13 @@ def count(
     if preds.is_cuda and preds.get_device() != torch.cuda.current_device():
         with torch.cuda.device(preds.device):
             return count(spec, preds, target, groups, out, if_known)
-    scores, labels = preds.data_ptr(), target.data_ptr()
-    members = None if groups is None else groups.data_ptr()
+    scores, labels = address_of(preds, span(preds)), address_of(target, span(target))
+    members = None if groups is None else address_of(groups, span(groups))
     # A compiled variant relies on the alignment of the batch.
     key = layout_key(preds, target, groups), scores & 15, labels & 15, members and members & 15
     if (known := spec.launches.get(key)) is not None:
-        run, constants = known
-        run(scores, labels, members, out.data_ptr(), *constants)
+        run, constants, cells = known
+        run(scores, labels, members, table_address(out, cells), *constants)
     elif if_known:
         return None
     else:

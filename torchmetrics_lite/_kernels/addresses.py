@@ -1,0 +1,68 @@
+"""The one way from a tensor to the address that a kernel is given.
+
+A kernel trusts its addresses, and a tensor's shape is no proof of memory behind it: fake tensors and the wrappers of
+`torch.func` have none, a storage can be shrunk under its views, and the memory of a lazy negation lacks the sign.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class NotPlainError(RuntimeError):
+    """A tensor is more, or less, than the memory at its address. Only torch can work on it."""
+
+
+def span(tensor: Tensor) -> int:
+    """The bytes from the start of the first element to the end of the last."""
+    if tensor.is_contiguous():
+        return tensor.numel() * tensor.itemsize
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride()))
+    return (last + 1) * tensor.itemsize
+
+
+def address_of(tensor: Tensor, nbytes: int) -> int:
+    """Where a tensor starts whose span is `nbytes`."""
+    if type(tensor) is not Tensor or tensor.is_neg():
+        raise NotPlainError
+    try:
+        start, storage = tensor.data_ptr(), tensor.untyped_storage()
+        end = storage.data_ptr() + storage.nbytes()
+    except RuntimeError:
+        raise NotPlainError from None
+    if start + nbytes > end or start % tensor.itemsize:
+        raise NotPlainError
+    return start
+
+
+def table_address(out: Tensor, cells: int) -> int:
+    """Where a table starts that a kernel takes for `cells` int64 in a row."""
+    if out.dtype is not torch.int64 or out.numel() != cells or not out.is_contiguous():
+        raise NotPlainError
+    return address_of(out, 8 * cells)
+
+
+def is_plain(data: Any) -> bool:
+    """Whether a kernel may read this by its address."""
+    if type(data) is not Tensor or data.layout is not torch.strided or data.is_nested:
+        return False
+    try:
+        address_of(data, span(data))
+    except NotPlainError:
+        return False
+    return True
+
+
+def require_plain(*tensors: Tensor | None) -> None:
+    if not all(tensor is None or is_plain(tensor) for tensor in tensors):
+        raise NotPlainError
+
+
+def was_freed(tensor: Tensor) -> bool:
+    """Whether the storage has become too short for the tensor. Not even torch can read such a one safely."""
+    try:
+        stored = tensor.untyped_storage().nbytes()
+    except RuntimeError:  # A wrapper, which never had a storage.
+        return False
+    return tensor.numel() > 0 and int(tensor.storage_offset()) * tensor.itemsize + span(tensor) > stored

@@ -1,0 +1,91 @@
+"""Compiles kernels at their first use, and keeps Numba's disk cache of them sound.
+
+Numba numbers a function's variants in an index file, and trusts what it reads. A lost index or a full disk can then
+pair one variant with the code of another, and a damaged file fails in every later process. So here each variant is a
+function of its own, named for all that its code depends on, and its files are used only if they match their checksum.
+"""
+
+import contextlib
+import hashlib
+import types
+import zlib
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import binding
+
+# The modules whose functions and constants end up in compiled code. Numba notices a change only in the kernel's own.
+_COMPILED = ("spec", "bins", "cpu/memory", "cpu/tiles", "cpu/entries", "cpu/rows", "cpu/ranking")
+_SOURCES = zlib.crc32(b"".join((Path(__file__).parents[1] / f"{name}.py").read_bytes() for name in _COMPILED))
+_PROCESSOR = (
+    numba.config.CPU_NAME or binding.get_host_cpu_name(),
+    numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten(),
+)
+
+
+class _Files:
+    """Numba's files of one variant, and their checksum beside them."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self._folder, self._name = Path(folder), name
+        self._seal = self._folder / f"{name}.crc"
+
+    def _paths(self) -> list[Path]:
+        return sorted(self._folder.glob(f"*.{self._name}-*.nb[ic]"))
+
+    def _checksum(self) -> bytes:
+        return b"%08x" % zlib.crc32(b"".join(path.read_bytes() for path in self._paths()))
+
+    def discard_if_damaged(self) -> None:
+        if not self._seal.exists() or self._seal.read_bytes() != self._checksum():
+            for path in self._paths():
+                path.unlink(missing_ok=True)
+
+    def seal(self) -> None:
+        self._seal.write_bytes(self._checksum())
+
+
+def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+    """Numba's dispatcher for this signature alone."""
+    identity = repr((_SOURCES, numba.__version__, _PROCESSOR, signature))
+    variant = types.FunctionType(function.__code__, function.__globals__)
+    variant.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    try:
+        compiled = numba.njit(variant, nogil=True, error_model="numpy", cache=True)
+        files = _Files(compiled.stats.cache_path, variant.__qualname__)
+        files.discard_if_damaged()
+    except (RuntimeError, OSError):  # There is no folder to write to, or its files are not ours to read or remove.
+        return numba.njit([signature], nogil=True, error_model="numpy")(variant)
+    with contextlib.suppress(OSError):  # A full disk only costs the next process time.
+        compiled.compile(signature)
+        if compiled.stats.cache_misses:
+            files.seal()
+    if not compiled.signatures:
+        return numba.njit([signature], nogil=True, error_model="numpy")(variant)
+    compiled.disable_compile()
+    return compiled
+
+
+class Kernel:
+    """A function that Python calls and Numba compiles, once for each combination of its arguments' dtypes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._variants: dict[Hashable, Any] = {}
+
+    def variant(self, *arguments: Any) -> Any:
+        dtypes = tuple([getattr(argument, "dtype", type(argument)) for argument in arguments])
+        if (compiled := self._variants.get(dtypes)) is None:
+            signature = tuple(map(numba.typeof, arguments))
+            compiled = self._variants.setdefault(dtypes, _compile(self._function, signature))
+        return compiled
+
+    def entry_point(self, *arguments: Any) -> Any:
+        """The compiled code for arguments like these. Calling it saves Numba's look at their types."""
+        compiled = self.variant(*arguments)
+        return compiled.get_overload(compiled.signatures[0])
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.variant(*arguments)(*arguments)
