@@ -13,7 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from torchmetrics_lite import _devices, _kernels
-from torchmetrics_lite._statistics.specs import spec_for
+from torchmetrics_lite._statistics.specs import forget_specs
 
 aten = torch.ops.aten
 DEVICE = torch.device("cuda", 0)
@@ -175,8 +175,8 @@ def stand_in(float64=True):
         stack.enter_context(mock.patch.object(torch.cuda, "is_current_stream_capturing", lambda: False))
         stack.enter_context(_Constructors())
         stack.enter_context(_Operations(log, float64))
-        spec_for.cache_clear()  # A spec holds tensors, of the real device or of this one.
-        stack.callback(spec_for.cache_clear)
+        forget_specs()  # A spec holds tensors, of the real device or of this one.
+        stack.callback(forget_specs)
         yield log
 
 
