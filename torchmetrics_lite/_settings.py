@@ -131,7 +131,7 @@ def _fpr_range(value: Any) -> tuple[float, ...]:
 
 def _names(value: Any) -> tuple[str, ...]:
     names = tuple(map(str, value))
-    _require(not isinstance(value, str | Mapping) and len(set(names)) == len(names))
+    _require(not isinstance(value, str | Mapping | set | frozenset) and len(set(names)) == len(names))
     return names
 
 
@@ -139,7 +139,7 @@ _RULES: dict[str, Rule] = {
     "num_classes": _optional(("an integer of 2 or more", _integer(2))),
     "num_labels": ("a positive integer", _integer(1)),
     "num_groups": ("a positive integer", _integer(1)),
-    "class_names": _optional(("a list of distinct names", _names)),
+    "class_names": _optional(("a list of distinct names in the order of the classes", _names)),
     "threshold": ("a probability from 0 to 1 (raw_threshold takes any score)", _several(_SHARE[1])),
     "raw_threshold": _optional(("a number", _SCORES)),
     "thresholds": _optional(("'auto', an integer of 2 or more, a list or 1-d tensor of numbers", _thresholds)),

@@ -1,5 +1,6 @@
 """Turns what `update` was given into tensors of the right shapes, or says what to change."""
 
+import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,11 @@ from torch import Tensor
 
 from .._devices import has_float64
 from .._errors import InvalidInputError
+from .._kernels.addresses import is_plain, was_freed
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+_UNMASK = "Pass only the rows that count, or plain data with ignore_index in the target wherever it is masked."
 
 
 class Batch(NamedTuple):
@@ -27,29 +30,123 @@ def device_of(default: torch.device, *inputs: Any) -> torch.device:
 
 def is_usual(data: Any) -> bool:
     """Whether `as_tensor` would return this as it is."""
-    return isinstance(data, Tensor) and data.dtype in _REAL and data.layout is torch.strided
+    if torch.compiler.is_compiling():
+        return isinstance(data, Tensor) and data.dtype in _REAL and data.layout is torch.strided
+    return is_plain(data) and data.dtype in _REAL
 
 
 def as_tensor(owner: str, role: str, data: Any, device: torch.device) -> Tensor:
+    """A dense tensor of real numbers, of no subclass. `device` is where it is, or where it goes if it is no tensor."""
+    subject = f"{owner}: {role}"
     if not isinstance(data, Tensor):
-        try:
-            array = np.asarray(data)
-            # torch takes no foreign byte order and no negative strides, and warns of arrays that are read-only.
-            usable = array.flags.writeable and array.dtype.isnative and min(array.strides, default=0) >= 0
-            data = torch.from_numpy(array if usable else array.astype(array.dtype.newbyteorder("="), order="C"))
-        except (TypeError, ValueError, RuntimeError):
-            problem = f"{role} must be a tensor, or an array or regular list of numbers, but is {data!r:.60}."
-            raise InvalidInputError(f"{owner}: {problem}") from None
-        data = (data.float() if data.dtype == torch.float64 and not has_float64(device) else data).to(device)
-    if data.is_complex() or data.is_quantized:
-        raise InvalidInputError(f"{owner}: {role} must hold real numbers, but has dtype {data.dtype}.")
-    if data.device != device:
-        raise InvalidInputError(f"{owner}: preds is on {device} but {role} is on {data.device}. Move one of them.")
-    if data.layout is not torch.strided:
-        data = data.to_dense()
-    if data.dtype.itemsize == 1 and data.is_floating_point():
-        data = data.float()
-    return data  # type: ignore[no-any-return]
+        tensor = torch.from_numpy(_as_array(subject, data))
+        tensor = (tensor.float() if tensor.dtype == torch.float64 and not has_float64(device) else tensor).to(device)
+    else:
+        tensor = data if torch.compiler.is_compiling() or is_plain(data) else _unwrapped(subject, data)
+    if tensor.is_complex() or tensor.is_quantized:
+        raise InvalidInputError(f"{subject} must hold real numbers, but has dtype {tensor.dtype}.")
+    if tensor.device != device:
+        raise InvalidInputError(f"{owner}: preds is on {device} but {role} is on {tensor.device}. Move one of them.")
+    if tensor.layout is not torch.strided:
+        tensor = tensor.to_dense()
+    return tensor if tensor.dtype in _REAL else _widened(subject, tensor)
+
+
+def _widened(subject: str, tensor: Tensor) -> Tensor:
+    """For the dtypes that torch can store but hardly compute with: 8-bit floats, and uint16 to uint64."""
+    try:
+        wide = tensor.float() if tensor.is_floating_point() else tensor.long()
+    except RuntimeError as error:
+        if "not implemented" not in str(error):
+            raise
+        raise InvalidInputError(f"{subject} has dtype {tensor.dtype}, which torch cannot convert.") from None
+    if tensor.dtype == torch.uint64 and tensor.is_cpu and not torch.compiler.is_compiling() and (wide < 0).any():
+        return tensor.double()  # int64 would wrap around, perhaps to ignore_index.
+    return wide
+
+
+def _unwrapped(subject: str, tensor: Tensor) -> Tensor:
+    """A tensor that is not plain, as one that torch can count and that passes no subclass on to states and results."""
+    if tensor.is_nested:
+        raise InvalidInputError(f"{subject} is a nested tensor. Join its parts with torch.cat, or pass them in turn.")
+    if isinstance(tensor, torch.masked.MaskedTensor):
+        raise InvalidInputError(f"{subject} is a MaskedTensor. {_UNMASK}")
+    if hasattr(tensor, "to_local"):
+        raise InvalidInputError(f"{subject} is a DTensor. Pass this rank's rows, as from .to_local().")
+    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        return _copied_out(subject, tensor)
+    if type(tensor) is not Tensor:
+        tensor = tensor.as_subclass(Tensor)
+    if torch.func.debug_unwrap(tensor).ndim != tensor.ndim:
+        raise InvalidInputError(f"{subject} is batched by torch.vmap. Call the metric on what vmap returns.")
+    if torch._is_functional_tensor(tensor):
+        raise InvalidInputError(f"{subject} is wrapped by torch.func.functionalize. Call the metric on its result.")
+    if tensor.layout is torch.strided and was_freed(tensor):
+        raise InvalidInputError(f"{subject} has lost its memory: its storage was resized, as FSDP does to free it.")
+    return tensor.resolve_neg()
+
+
+def _copied_out(subject: str, tensor: Tensor) -> Tensor:
+    """The values of a subclass that defines its own operations, and may have no memory of its own."""
+    copy = torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+    if type(copy) is type(tensor) and not tensor.is_cpu:  # The active mode makes all tensors of the device like this.
+        return tensor
+    if tensor.untyped_storage().device.type == "meta" and not tensor.is_meta:
+        raise InvalidInputError(f"{subject} is a fake tensor, which has no values to count.")
+    try:
+        copy.copy_(tensor)
+    except (RuntimeError, TypeError) as error:
+        problem = f"is a {type(tensor).__name__}, whose values cannot be copied into a plain tensor"
+        raise InvalidInputError(f"{subject} {problem}.") from error
+    return copy
+
+
+def _as_array(subject: str, data: Any) -> np.ndarray:
+    """An array of numbers that torch can take without a further copy."""
+    if _has_masked_entries(data):
+        raise InvalidInputError(f"{subject} is a masked array with masked entries. {_UNMASK}")
+    try:
+        array = np.asarray(data)
+        if array.dtype == object and array.ndim:  # as from a DataFrame with mixed or nullable columns
+            array = np.array(array.tolist())
+    except (TypeError, ValueError, RuntimeError):
+        raise _not_an_array(subject, data) from None
+    if array.dtype.kind not in "biufc":
+        raise _not_numbers(subject, data, array)
+    dtype = np.dtype(np.float64) if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
+    # torch counts strides in whole elements, takes no negative ones, and warns of arrays that are read-only.
+    whole_steps = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
+    usable = whole_steps and array.flags.writeable and array.flags.aligned and array.dtype == dtype
+    return array if usable else array.astype(dtype, order="C")
+
+
+def _has_masked_entries(data: Any) -> bool:
+    """`np.asarray` would drop the mask in silence, also that of each array in a list."""
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], np.ndarray) and any(map(_has_masked_entries, data))
+    return isinstance(data, np.ma.MaskedArray) and data.dtype.names is None and bool(np.ma.is_masked(data))
+
+
+def _not_an_array(subject: str, data: Any) -> InvalidInputError:
+    return InvalidInputError(
+        f"{subject} must be a tensor, or an array or regular list of numbers, but is {data!r:.60}."
+    )
+
+
+def _not_numbers(subject: str, data: Any, array: np.ndarray) -> InvalidInputError:
+    if array.dtype.names:
+        return InvalidInputError(f"{subject} is a record array with the fields {array.dtype.names}. Pass one field.")
+    if not array.ndim:
+        return _not_an_array(subject, data)
+    if array.dtype.kind in "UST":
+        problem = "holds text. Pass numbers, with each class as its index"
+    elif strangers := [item for item in array.flat if not isinstance(item, numbers.Real | np.bool_)]:
+        missing = strangers[0] is None or repr(strangers[0]) == "<NA>"
+        kind = "a missing value. Drop or fill such rows" if missing else f"a {type(strangers[0]).__name__}"
+        problem = f"must be a regular array of numbers, but holds {strangers[0]!r:.40}, {kind}"
+    else:
+        problem = f"holds numbers that no tensor can, of dtype {array.dtype}"
+    return InvalidInputError(f"{subject} {problem}.")
 
 
 def _mismatch(owner: str, preds: Tensor, target: Tensor, advice: str) -> InvalidInputError:
@@ -101,6 +198,8 @@ def fit_multiclass(
     if target.ndim == 0:
         preds, target = preds.unsqueeze(0), target.view(1)
     have, want = preds.shape, target.shape
+    if len(have) == len(want) + 1 and have[1] == 0 and target.numel():
+        raise _mismatch(owner, preds, target, "There are no scores on the class axis.")
     if len(have) == len(want) + 1 and have[0] == want[0] and have[2:] == want[1:] and have[1] == (classes or have[1]):
         return preds if preds.is_floating_point() else preds.float(), target
     if have == want == (0,):
@@ -136,5 +235,6 @@ def fit_rows(owner: str, role: str, rows: Tensor, target: Tensor) -> Tensor:
 def without_target(preds: Any) -> Any:
     """A stand-in for the target of a metric that does not look at it."""
     if isinstance(preds, Tensor):
-        return preds.new_zeros((), dtype=torch.uint8).expand(preds.shape)
+        shape = () if preds.is_nested else preds.shape  # A nested tensor has none, and is refused later.
+        return torch.zeros((), dtype=torch.uint8, device=preds.device).expand(shape)
     return np.zeros(np.shape(preds), np.uint8)
