@@ -124,6 +124,13 @@ def differs_on_purpose(name, task, arguments, inputs):
     plain, binned = name.lower().replace("_", ""), arguments.get("thresholds") is not None
     if "logauc" in plain:
         return isinstance(arguments["thresholds"], list)
+    # In these cases test_curves.py holds the results to their definitions.
+    lacks_ends = isinstance(arguments.get("thresholds"), list)
+    macro = task == "multiclass" and arguments.get("average") == "macro"
+    if lacks_ends and (plain.endswith(("auroc", "averageprecision")) or (macro and plain.endswith("eer"))):
+        return True
+    if macro and plain.endswith(("multiclassroc", "precisionrecallcurve")):
+        return True
     if "matthews" in plain:
         return len(inputs[1]) < 10  # so few rows that one side may be constant
     if name in CLASSES and task == "multiclass" and binned and arguments.get("average") == "micro":

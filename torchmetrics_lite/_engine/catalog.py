@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._errors import warn
-from .._formulas import agreement, areas, comparison, counts, curves, fairness, report, sums, sweep
+from .._formulas import agreement, areas, comparison, counts, curves, fairness, operating_points, report, sums, sweep
 from .._formulas.counts import RatioFormula
 from .._kernels.spec import COUNTED, DOUBLE, KernelSpec
 from .._settings import Settings, parse_settings
@@ -171,6 +171,16 @@ def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **f
     return Definition(_ranking, formula, warning=partial(curves.one_sided, consequence, needs_negatives), **fields)
 
 
+def _operating_point(rule: operating_points.Rule, consequence: str, needs_negatives: bool = True) -> Definition:
+    def warning(ranking: curves.Ranking, settings: Settings) -> str | None:
+        one_sided = curves.one_sided(consequence, needs_negatives, ranking, settings)
+        saturation = operating_points.saturation(rule, ranking, settings)
+        return " Also, ".join(filter(None, [one_sided, saturation])) or None
+
+    formula = partial(operating_points.value_and_threshold, rule)
+    return Definition(_ranking, formula, higher_is_better=None, warning=warning)
+
+
 _UNDEFINED = "its area is NaN, and is left out of any average"
 _NO_RATE = "the rate that divides by them is taken as 0"
 _NO_RECALL = "recall is not defined, and the result says nothing about it"
@@ -184,10 +194,10 @@ AUROC = _curve(_rounded(areas.auroc), _UNDEFINED)
 AVERAGE_PRECISION = _curve(_rounded(areas.average_precision), _UNDEFINED, False)
 LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *_NONE))
 EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)
-PRECISION_AT_FIXED_RECALL = _curve(areas.precision_at_recall, _NO_RECALL, False, higher_is_better=None)
-RECALL_AT_FIXED_PRECISION = _curve(areas.recall_at_precision, _NO_RECALL, False, higher_is_better=None)
-SENSITIVITY_AT_SPECIFICITY = _curve(areas.sensitivity_at_specificity, _NO_RATE, higher_is_better=None)
-SPECIFICITY_AT_SENSITIVITY = _curve(areas.specificity_at_sensitivity, _NO_RATE, higher_is_better=None)
+PRECISION_AT_FIXED_RECALL = _operating_point(operating_points.precision_at_recall, _NO_RECALL, False)
+RECALL_AT_FIXED_PRECISION = _operating_point(operating_points.recall_at_precision, _NO_RECALL, False)
+SENSITIVITY_AT_SPECIFICITY = _operating_point(operating_points.sensitivity_at_specificity, _NO_RATE)
+SPECIFICITY_AT_SENSITIVITY = _operating_point(operating_points.specificity_at_sensitivity, _NO_RATE)
 THRESHOLD_SWEEP = replace(
     _curve(sweep.sweep, "no threshold can be chosen for it", higher_is_better=None),
     statistic=partial(_ranking, strict=True),

@@ -35,9 +35,21 @@ def confusion_matrix(readout: Counts | Matrix, settings: Settings) -> Tensor:
 
 
 def empty_totals(readout: Counts | Matrix, settings: Settings) -> str | None:
-    if settings.normalize is None or not (empty := int((_totals(cells(readout), settings.normalize) == 0).sum())):
+    if settings.normalize is None:
+        return None
+    empty = int((_totals(cells(readout), settings.normalize) == 0).sum())
+    if not empty:
         return None
     return f"{empty} of the totals that normalize={settings.normalize!r} divides by are 0, so their cells show 0."
+
+
+def _in_range(counts: Counts) -> Counts:
+    """Sums of weights as shares of their total, so that their products neither overflow nor vanish."""
+    if not counts.weighted:
+        return counts
+    total = counts.tp + counts.fp + counts.tn + counts.fn
+    tp, fp, tn, fn = (Ratio(count, total).value(0) for count in counts[:4])
+    return Counts(tp, fp, tn, fn, weighted=True)
 
 
 def _covariance(counts: Counts) -> Tensor:
@@ -48,9 +60,11 @@ def _covariance(counts: Counts) -> Tensor:
 def matthews(counts: Counts, settings: Settings) -> Tensor:
     if settings.task != "multiclass":
         counts = as_two_classes(counts.summed() if settings.task == "multilabel" else counts)
+    counts = _in_range(counts)
     tp, fp, tn, fn, _ = counts
-    spread = ((tp + fp) * (tn + fn)).sum(-1) * ((tp + fn) * (tn + fp)).sum(-1)
-    value = _covariance(counts) / spread.sqrt()
+    predicted_variance, true_variance = ((tp + fp) * (tn + fn)).sum(-1), ((tp + fn) * (tn + fp)).sum(-1)
+    spread = (predicted_variance * true_variance).sqrt()
+    value = _covariance(counts) / spread
     if tp.shape[-1] > 2:
         return value.nan_to_num_(0, 0, 0)
     # As in torchmetrics, one class that is all right scores 1, and all wrong -1.
@@ -60,10 +74,10 @@ def matthews(counts: Counts, settings: Settings) -> Tensor:
 def cohen_kappa(readout: Counts | Matrix, settings: Settings) -> Tensor:
     """NaN if chance alone agrees every time. Between two classes every kind of weight is the same."""
     if isinstance(readout, Counts):
-        counts = as_two_classes(readout) if settings.task == "binary" else readout
+        counts = _in_range(as_two_classes(readout) if settings.task == "binary" else readout)
         return _covariance(counts) / ((counts.tp + counts.fn) * (counts.tn + counts.fn)).sum(-1)
     matrix = to_float64(readout.cells)
     classes = torch.arange(matrix.shape[-1], device=matrix.device)
     cost = (classes[:, None] - classes).abs() ** (2 if settings.weights == "quadratic" else 1)
-    chance = _totals(matrix, "true") * _totals(matrix, "pred") / _totals(matrix, "all")
+    chance = _totals(matrix, "true") * (_totals(matrix, "pred") / _totals(matrix, "all"))
     return 1 - (cost * matrix).sum((-2, -1)) / (cost * chance).sum((-2, -1))

@@ -1,15 +1,14 @@
-"""Single numbers from curves: areas and operating points."""
+"""Single numbers from curves: areas and the equal error rate."""
 
 import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from .._settings import Settings
 from .counts import Ratio, mean
-from .curves import Curve, Ranking, averaged_roc, roc_points
+from .curves import Curve, Ranking, macro_roc
 
 _Scale = Callable[[Tensor], Tensor]
 
@@ -22,11 +21,22 @@ def _area_between(x: Tensor, y: Tensor, low: float, high: float, scale: _Scale =
     return (scale(inside).diff() * middles).sum(-1)
 
 
+def _summed(area: Callable[[Curve], Tensor], ranking: Ranking) -> Tensor:
+    """Each class's area, as the sum over the pieces of its curve."""
+    areas: Tensor = ranking.each(lambda curve: sum(map(area, curve.pieces())))
+    return areas
+
+
 def _roc_area(fpr: Tensor, tpr: Tensor, max_fpr: float | None) -> Tensor:
+    return torch.trapezoid(tpr, fpr) if max_fpr is None or max_fpr == 1 else _area_between(fpr, tpr, 0, max_fpr)
+
+
+def _standardised(area: Tensor, max_fpr: float | None) -> Tensor:
+    """McClish's correction of a partial area, which gives chance 0.5 and a perfect model 1."""
     if max_fpr is None or max_fpr == 1:
-        return torch.trapezoid(tpr, fpr)
-    chance = max_fpr**2 / 2  # McClish's correction gives chance 0.5 and a perfect model 1.
-    return (1 + (_area_between(fpr, tpr, 0, max_fpr) - chance) / (max_fpr - chance)) / 2
+        return area
+    chance = max_fpr**2 / 2
+    return (1 + (area - chance) / (max_fpr - chance)) / 2
 
 
 def class_average(
@@ -36,7 +46,9 @@ def class_average(
     if settings.average == "micro":
         ranking = ranking.pooled()
     areas = per_class(ranking)
-    defined = (ranking.positives * ranking.negatives if needs_negatives else ranking.positives).bool()
+    defined = ranking.positives > 0
+    if needs_negatives:
+        defined &= ranking.negatives > 0
     return _mean(areas.where(defined, torch.nan), ranking, settings)
 
 
@@ -50,8 +62,8 @@ def auroc(ranking: Ranking, settings: Settings) -> Tensor:
     def per_class(ranking: Ranking) -> Tensor:
         share = ranking.ordered_share() if settings.max_fpr is None else None
         if share is None:
-            share = ranking.each(lambda curve: _roc_area(*curve.rates(curve.given is None), settings.max_fpr))
-        return share
+            share = _summed(lambda piece: _roc_area(*piece.closed_rates(), settings.max_fpr), ranking)
+        return _standardised(share, settings.max_fpr)
 
     return class_average(per_class, ranking, settings)
 
@@ -62,7 +74,7 @@ def auroc_bounds(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
     def staircase(curve: Curve, rise_first: bool) -> Tensor:
         x, y = (rate.repeat_interleave(2, -1) for rate in curve.closed_rates())
         x, y = (x[..., :-1], y[..., 1:]) if rise_first else (x[..., 1:], y[..., :-1])
-        return _roc_area(x, y, settings.max_fpr)
+        return _standardised(_roc_area(x, y, settings.max_fpr), settings.max_fpr)
 
     def bound(upper: bool) -> Tensor:
         exact = class_average(lambda ranking: ranking.each(lambda c: staircase(c, upper)), ranking, settings)
@@ -76,13 +88,14 @@ def auroc_bounds(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
 
 
 def precision_area(tp: Tensor, fp: Tensor, positives: Tensor) -> Tensor:
-    return (pad(tp, (1, 0)).diff() * Ratio(tp, tp + fp).value(0) / positives).sum(-1)
+    """Each step of recall times the precision after it. The first point only says where recall starts."""
+    precision = Ratio(tp, tp + fp).value(0)
+    return (tp.diff() / positives * precision[..., 1:]).sum(-1)
 
 
 def average_precision(ranking: Ranking, settings: Settings) -> Tensor:
     def per_class(ranking: Ranking) -> Tensor:
-        areas: Tensor = ranking.each(lambda curve: precision_area(curve.tp, curve.fp, curve.positives))
-        return areas
+        return _summed(lambda piece: precision_area(*piece.closed_counts(), piece.positives), ranking)
 
     return class_average(per_class, ranking, settings, needs_negatives=False)
 
@@ -93,66 +106,35 @@ def _if_any_rows(values: Tensor, ranking: Ranking) -> Tensor:
 
 def log_auc(ranking: Ranking, settings: Settings) -> Tensor:
     low, high = settings.fpr_range
-    areas = ranking.each(lambda curve: _area_between(*curve.closed_rates(), low, high, torch.log))
-    return _if_any_rows(_mean(areas / math.log(high / low), ranking, settings), ranking)
+
+    def per_class(ranking: Ranking) -> Tensor:
+        areas = _summed(lambda piece: _area_between(*piece.closed_rates(), low, high, torch.log), ranking)
+        return areas / math.log(high / low)
+
+    if settings.average is None:
+        return _if_any_rows(per_class(ranking), ranking)
+    return class_average(per_class, ranking, settings)
 
 
-def _at(index: Tensor, values: Tensor) -> Tensor:
-    return values.expand(*index.shape[:-1], -1).gather(-1, index).squeeze(-1)
+def _closest_errors(fpr: Tensor, tpr: Tensor) -> tuple[Tensor, Tensor]:
+    """The first point at which the two error rates are closest, on a last axis of 1."""
+    # In float32, so that of two points that are equally close it takes the one that torchmetrics takes.
+    index = (fpr.float() - (1 - tpr.float())).abs().argmin(-1, keepdim=True)
+    return fpr.gather(-1, index), tpr.gather(-1, index)
 
 
 def equal_error_rate(ranking: Ranking, settings: Settings) -> Tensor:
-    def crossing(fpr: Tensor, tpr: Tensor) -> Tensor:
-        # In float32, so that of two points that are equally close it takes the one that torchmetrics takes.
-        gaps = (fpr.float() - (1 - tpr.float())).abs()
-        return _at(gaps.argmin(-1, keepdim=True), (fpr + 1 - tpr) / 2)
+    def mean_error(fpr: Tensor, tpr: Tensor) -> Tensor:
+        fpr, tpr = _closest_errors(fpr, tpr)
+        return ((fpr + 1 - tpr) / 2).squeeze(-1)
 
-    if settings.average is None:
-        return _if_any_rows(ranking.each(lambda curve: crossing(*roc_points(curve)[:2])), ranking)
-    return _if_any_rows(crossing(*averaged_roc(ranking, settings.average)[:2]), ranking)
+    def of_curve(curve: Curve) -> Tensor:
+        fpr, tpr = zip(*(_closest_errors(*piece.rates()) for piece in curve.pieces()))
+        return mean_error(torch.cat(fpr, -1), torch.cat(tpr, -1))
 
-
-def _best_precision_recall(ranking: Ranking, settings: Settings, of_recall: bool) -> tuple[Tensor, Tensor]:
-    """The best value under the constraint, then the best of the other rate, then the highest threshold."""
-
-    def best(curve: Curve) -> tuple[Tensor, Tensor]:
-        rates = [pad(rate, (0, 1)).nan_to_num_(-1) for rate in (curve.precision(), curve.recall())]
-        value, other = reversed(rates) if of_recall else rates
-        value = value.where(other >= (settings.min_precision if of_recall else settings.min_recall), 0).clamp_(min=0)
-        top = value.amax(-1, keepdim=True)
-        threshold = _at(other.where(value == top, -2).argmax(-1, keepdim=True), pad(curve.thresholds(), (0, 1)))
-        return top.squeeze(-1).to(settings.dtype), threshold.where(top.squeeze(-1) > 0, torch.nan)
-
-    return ranking.each(best)  # type: ignore[no-any-return]
-
-
-def recall_at_precision(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
-    return _best_precision_recall(ranking, settings, of_recall=True)
-
-
-def precision_at_recall(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
-    return _best_precision_recall(ranking, settings, of_recall=False)
-
-
-def _best_roc(ranking: Ranking, settings: Settings, of_sensitivity: bool) -> tuple[Tensor, Tensor]:
-    """The first point with the best value under the constraint, or 0 at threshold 1e6 if there is none."""
-
-    def best(curve: Curve) -> tuple[Tensor, Tensor]:
-        _, sensitivity, thresholds = roc_points(curve)
-        rejected = curve.negatives - pad(curve.fp, (int(curve.given is None), 0))
-        specificity = Ratio(rejected, curve.negatives).value(1)
-        value, other = (sensitivity, specificity) if of_sensitivity else (specificity, sensitivity)
-        value = value.where(other >= (settings.min_specificity if of_sensitivity else settings.min_sensitivity), -1)
-        top, index = value.max(-1, keepdim=True)
-        top = top.squeeze(-1)
-        return top.clamp(min=0).to(settings.dtype), _at(index, thresholds).where(top >= 0, 1e6)
-
-    return ranking.each(best)  # type: ignore[no-any-return]
-
-
-def sensitivity_at_specificity(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
-    return _best_roc(ranking, settings, of_sensitivity=True)
-
-
-def specificity_at_sensitivity(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
-    return _best_roc(ranking, settings, of_sensitivity=False)
+    if settings.average == "macro":
+        rate = mean_error(*macro_roc(list(ranking.curves())))
+        return rate.where(((ranking.positives > 0) & (ranking.negatives > 0)).any(), torch.nan)
+    if settings.average == "micro":
+        ranking = ranking.pooled()
+    return _if_any_rows(ranking.each(of_curve), ranking)

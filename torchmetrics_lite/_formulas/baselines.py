@@ -6,7 +6,7 @@ from torch import Tensor
 from .._settings import Settings
 from .._state import to_float64
 from .agreement import Matrix
-from .counts import Counts, without_ignored_class
+from .counts import Counts, Ratio, without_ignored_class
 
 STRATEGIES = ("majority", "prior", "uniform")
 
@@ -19,11 +19,19 @@ def _guesses(support: Tensor, strategy: str, settings: Settings) -> Tensor:
     return shares / shares.sum()
 
 
+def _positive_rate(positives: Tensor, negatives: Tensor, strategy: str) -> Tensor:
+    """How often a binary label is predicted."""
+    if strategy == "majority":
+        return (positives > negatives).double()
+    if strategy == "prior":
+        return Ratio(positives, positives + negatives).value(0)
+    return torch.full_like(positives, 0.5)
+
+
 def guessed_counts(counts: Counts, strategy: str, settings: Settings) -> Counts:
     positives, negatives = counts.tp + counts.fn, counts.fp + counts.tn
     if settings.task != "multiclass":
-        rates = {"majority": (positives > negatives).double(), "prior": positives / (positives + negatives)}
-        rate = rates[strategy].nan_to_num(0) if strategy in rates else 0.5
+        rate = _positive_rate(positives, negatives, strategy)
         tp, fp = rate * positives, rate * negatives
     elif settings.top_k == 1:
         rate = _guesses(positives, strategy, settings)

@@ -72,7 +72,8 @@ def mcnemar(right: list[list[int]]) -> Difference:
     (neither, only_b), (only_a, both) = right
     rows = neither + only_a + only_b + both
     if not rows:
-        return Difference(*[math.nan] * 7, method="exact McNemar")  # type: ignore[arg-type, misc]
+        nan = math.nan
+        return Difference(nan, nan, nan, nan, nan, nan, nan, "exact McNemar")
     share_a, share_b = (only_a + 1) / (rows + 2), (only_b + 1) / (rows + 2)
     margin = _Z * math.sqrt((share_a + share_b - (share_a - share_b) ** 2) / (rows + 2))
     low, high = max(share_a - share_b - margin, -1), min(share_a - share_b + margin, 1)

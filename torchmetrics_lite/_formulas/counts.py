@@ -95,7 +95,7 @@ def mean(values: Tensor, weights: Tensor, empty: float) -> Tensor:
 def without_ignored_class(values: Tensor, settings: Settings) -> Tensor:
     if settings.ignored_class is None:
         return values
-    values = values * 1
+    values = values * 1  # a copy of a tensor or an array, in which booleans become numbers
     values[..., settings.ignored_class] *= 0
     return values
 
@@ -106,7 +106,7 @@ def class_weights(counts: Counts, settings: Settings, by_support: bool = False) 
     if settings.average == "weighted":
         return support
     if settings.task != "multiclass":
-        return support >= 0
+        return support >= 0  # every label
     return without_ignored_class((support if by_support else support + counts.fp) > 0, settings)
 
 

@@ -1,9 +1,9 @@
 """What exact scores and histograms both read out to, and the ROC and precision-recall curves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -12,6 +12,10 @@ from torch.nn.functional import pad
 
 from .._settings import Settings
 from .counts import Ratio
+
+_CPU_PIECE = 1 << 16  # points, so that a formula's temporaries stay in the cache
+_DEVICE_PIECE = 1 << 22
+_VERTICAL = 1e-9  # A narrower segment of a ROC curve counts as a jump: its slope would swamp a sum of slopes.
 
 
 @dataclass(frozen=True)
@@ -25,25 +29,45 @@ class Curve:
     negatives: Tensor
     logits: Tensor | bool
     dtype: torch.dtype  # of thresholds in results
-    given: Tensor | None = None  # The thresholds, if the user chose them. Otherwise the cuts part all scores.
+    given: Tensor | None = None  # The thresholds, if the user chose them. Otherwise the last cut takes all rows.
     order: Tensor | None = None  # the user's order as indices into ours, unless it is ascending
     binned: bool = False
+    before: tuple[Tensor, Tensor] | None = None  # tp and fp of the point before, if this is a piece of a longer curve
 
-    def thresholds(self) -> Tensor:
+    def pieces(self) -> Iterator["Curve"]:
+        """The curve in consecutive parts, so that a formula needs little memory however long the curve is."""
+        size = _CPU_PIECE if self.cuts.is_cpu else _DEVICE_PIECE
+        if self.binned or len(self.cuts) <= size:
+            yield self
+            return
+        before = None
+        for cuts, tp, fp in zip(self.cuts.split(size), self.tp.split(size), self.fp.split(size)):
+            yield replace(self, cuts=cuts, tp=tp, fp=fp, before=before)
+            before = tp[-1:], fp[-1:]
+
+    def closed_counts(self) -> tuple[Tensor, Tensor]:
+        """tp and fp with both ends: from where no row is called positive to where every row is."""
+        none = torch.zeros_like(self.positives)
+        first_tp, first_fp = self.before or (none, none)
+        tp, fp = [first_tp, self.tp], [first_fp, self.fp]
         if self.given is not None:
-            return self.given.to(self.dtype)
-        return probabilities(self.cuts, self.logits, self.binned).to(self.dtype)
-
-    def rates(self, from_origin: bool) -> tuple[Tensor, Tensor]:
-        """False and true positive rates, which are 0 without negatives or positives."""
-        fp, tp = (pad(self.fp, (1, 0)), pad(self.tp, (1, 0))) if from_origin else (self.fp, self.tp)
-        return Ratio(fp, self.negatives).value(0), Ratio(tp, self.positives).value(0)
+            tp.append(self.positives)
+            fp.append(self.negatives)
+        return torch.cat(tp, -1), torch.cat(fp, -1)
 
     def closed_rates(self) -> tuple[Tensor, Tensor]:
-        """The rates from (0, 0) to the point where every row is called positive."""
-        ends = (self.fp, self.negatives), (self.tp, self.positives)
-        fpr, tpr = (Ratio(pad(torch.cat([rows, total], -1), (1, 0)), total).value(0) for rows, total in ends)
-        return fpr, tpr
+        """The rates from (0, 0) to (1, 1)."""
+        tp, fp = self.closed_counts()
+        return Ratio(fp, self.negatives).value(0), Ratio(tp, self.positives).value(0)
+
+    def roc_counts(self) -> tuple[Tensor, Tensor]:
+        """tp and fp at the points of the ROC curve, which starts at (0, 0) unless the user chose the thresholds."""
+        return self.closed_counts() if self.given is None else (self.tp, self.fp)
+
+    def rates(self) -> tuple[Tensor, Tensor]:
+        """False and true positive rates at those points, which are 0 without negatives or positives."""
+        tp, fp = self.roc_counts()
+        return Ratio(fp, self.negatives).value(0), Ratio(tp, self.positives).value(0)
 
     def precision(self) -> Tensor:
         """NaN above the highest score where the user chose the thresholds, as in torchmetrics; otherwise 1."""
@@ -52,12 +76,59 @@ class Curve:
     def recall(self, undefined: float = torch.nan) -> Tensor:
         return Ratio(self.tp, self.positives).value(undefined)
 
+    def thresholds(self, at: Tensor | None = None) -> Tensor:
+        """For each point, or those `at` some indices, the threshold that gives it under `>=`. Always a new tensor."""
+        if self.given is not None:
+            return (self.given if at is None else self.given[at]).to(self.dtype, copy=True)
+        cuts = self.cuts if at is None else self.cuts[at]
+        if self.logits is True:
+            return self._from_logits(cuts, at)
+        raw = self._within_unit_range(cuts) if self.binned else cuts
+        if self.logits is False:
+            return raw.to(self.dtype, copy=True)
+        return torch.where(self.logits, self._from_logits(cuts, at), raw.to(self.dtype))
 
-def probabilities(cuts: Tensor, logits: Tensor | bool, clamp: bool) -> Tensor:
-    if logits is True:
-        return cuts.double().sigmoid()
-    raw = cuts.clamp(0, 1) if clamp else cuts
-    return raw if logits is False else torch.where(logits, cuts.double().sigmoid(), raw)
+    def threshold_above_all(self) -> Tensor:
+        """The threshold of the point (0, 0), with shape (1,): 1, or infinity if a score reaches that."""
+        if not len(self.cuts):
+            return self.cuts.new_ones(1, dtype=self.dtype)
+        highest = self.cuts.where(self.tp + self.fp > 0, -torch.inf).max() if self.binned else self.cuts[0]
+        highest = as_probabilities(highest.reshape(1), self.logits).to(self.dtype)
+        return torch.ones_like(highest).where(highest < 1, torch.inf)
+
+    def _within_unit_range(self, edges: Tensor) -> Tensor:
+        """Bin edges beyond 0 and 1 are shown as 0 and 1, unless there are scores out there."""
+        rows = self.tp + self.fp
+        any_from_one = ((rows > 0) & (self.cuts >= 1)).any()
+        any_below_zero = (rows.where(self.cuts >= 0, 0).amax(-1) < rows[..., -1]).any()
+        edges = edges.where(any_from_one, edges.clamp(max=1))
+        return edges.where(any_below_zero, edges.clamp(min=0))
+
+    def _from_logits(self, cuts: Tensor, at: Tensor | None) -> Tensor:
+        """Probabilities that are rounded down, so that the row on a cut is not lost."""
+        exact = cuts.double().sigmoid()
+        if self.binned:
+            return _round_down(exact, self.dtype)
+        # Where the next score leaves room, also allow for the rounding in the user's own sigmoid or softmax.
+        if at is None:
+            following = pad(exact, (0, 1))[1:]
+        else:
+            last = len(self.cuts) - 1
+            following = self.cuts[(at + 1).clamp(max=last)].double().sigmoid().where(at < last, 0)
+        slack = torch.finfo(self.dtype).eps * (4 - cuts.double().clamp(-1000, 0))
+        lowered = exact * (1 - slack)
+        return _round_down(lowered.where(lowered > following * (1 + slack), exact), self.dtype)
+
+
+def as_probabilities(cuts: Tensor, logits: Tensor | bool) -> Tensor:
+    if isinstance(logits, Tensor):
+        return torch.where(logits, cuts.double().sigmoid(), cuts)
+    return cuts.double().sigmoid() if logits else cuts
+
+
+def _round_down(probabilities: Tensor, dtype: torch.dtype) -> Tensor:
+    rounded = probabilities.to(dtype)
+    return rounded.where(rounded <= probabilities, rounded.nextafter(torch.zeros_like(rounded)))
 
 
 class Ranking(ABC):
@@ -66,10 +137,11 @@ class Ranking(ABC):
     positives: Tensor
     negatives: Tensor
     weighted: bool
+    shares_cuts: bool  # whether one Curve holds all classes
 
     @abstractmethod
-    def curves(self) -> Curve | list[Curve]:
-        """One Curve if the classes share their cuts, else one for each."""
+    def curves(self) -> Iterator[Curve]:
+        """One Curve if the classes share their cuts, else one for each, made only when it is asked for."""
 
     @abstractmethod
     def pooled(self) -> "Ranking":
@@ -79,87 +151,135 @@ class Ranking(ABC):
         """The share of positive-negative pairs in the right order, if there is a shorter way than the curves."""
         return None
 
+    @cached_property
+    def operating_points(self) -> dict[Any, Any]:
+        """Those found so far, by rule and settings, so that a warning about one need not sort the scores again."""
+        return {}
+
     def curve(self) -> Curve:
         """The curve of a binary ranking."""
-        curve = self.curves()
-        assert isinstance(curve, Curve)
+        (curve,) = self.curves()
         return curve
 
     def each(self, formula: Callable[[Curve], Any]) -> Any:
         """A formula's tensor, or its tuple of tensors, for every class."""
-        curves = self.curves()
-        if isinstance(curves, Curve):
-            return formula(curves)
-        found = [formula(curve) for curve in curves]
+        found = list(map(formula, self.curves()))
+        if self.shares_cuts:
+            return found[0]
         return torch.stack(found) if isinstance(found[0], Tensor) else tuple(map(torch.stack, zip(*found)))
 
 
-def roc_points(curve: Curve) -> tuple[Tensor, Tensor, Tensor]:
-    """In the order of falling thresholds. Unless the user chose those, the curve starts at (0, 0) and threshold 1."""
-    if curve.given is None:
-        return *curve.rates(True), pad(curve.thresholds(), (1, 0), value=1)
-    return *curve.rates(False), curve.thresholds()
+def _roc_thresholds(curve: Curve) -> Tensor:
+    if curve.given is not None:
+        return curve.thresholds()
+    return torch.cat([curve.threshold_above_all(), curve.thresholds()])
 
 
-def _roc(curve: Curve) -> tuple[Tensor, ...]:
-    points = roc_points(curve)
-    return points if curve.order is None else tuple(column[..., curve.order.flip(0)] for column in points)
+def _roc(curve: Curve, settings: Settings) -> tuple[Tensor, ...]:
+    """In the order of falling thresholds, or the reverse of the user's."""
+    fpr, tpr = curve.rates()
+    columns = fpr.to(settings.dtype), tpr.to(settings.dtype), _roc_thresholds(curve)
+    return columns if curve.order is None else tuple(column[..., curve.order.flip(0)] for column in columns)
 
 
-def _precision_recall(undefined_recall: float, curve: Curve) -> tuple[Tensor, ...]:
-    columns = curve.precision(), curve.recall(undefined_recall), curve.thresholds()
+def _precision_recall(curve: Curve, settings: Settings) -> tuple[Tensor, ...]:
+    """In the order of rising thresholds, or the user's."""
+    # Without positives, torchmetrics gives recall 1 in these cases and NaN in the others.
+    undefined = 1 if settings.thresholds is None and settings.task != "multiclass" else torch.nan
+    columns = curve.precision().to(settings.dtype), curve.recall(undefined).to(settings.dtype), curve.thresholds()
     precision, recall, thresholds = (x.flip(-1) if curve.order is None else x[..., curve.order] for x in columns)
     return pad(precision, (0, 1), value=1), pad(recall, (0, 1)), thresholds
 
 
-def _interpolate(at: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """Extends the segment whose index is the number of `x` at or below each place, as torchmetrics does."""
-    if len(x) < 2:
-        return y.expand_as(at)
-    slopes = (y.diff() / x.diff()).where(x.diff() != 0, 0)
-    segment = (torch.searchsorted(x.nan_to_num(torch.inf).sort().values, at, right=True) - 1).clamp(0, len(x) - 2)
-    return y[segment] + slopes[segment] * (at - x[segment])
+def _each_curve(points: Callable[[Curve, Settings], tuple[Tensor, ...]], ranking: Ranking, settings: Settings) -> Any:
+    """Three tensors if the classes share their cuts, else three lists."""
+    if settings.average == "micro":
+        ranking = ranking.pooled()
+    found = [points(curve, settings) for curve in ranking.curves()]
+    return found[0] if ranking.shares_cuts else tuple(map(list, zip(*found)))
 
 
-def _averaged(points: Callable[[Curve], tuple[Tensor, ...]], ranking: Ranking, average: str | None) -> Any:
-    curves = (ranking.pooled() if average == "micro" else ranking).curves()
-    x, y, thresholds = points(curves) if isinstance(curves, Curve) else map(list, zip(*map(points, curves)))
-    if average != "macro":
-        return x, y, thresholds
-    every = torch.cat(list(x)).sort().values
-    mean = sum(_interpolate(every, *one) for one in zip(x, y)) / len(x)
-    thresholds = thresholds.repeat(len(x)) if isinstance(thresholds, Tensor) else torch.cat(thresholds)
-    return every, mean, thresholds.sort(descending=points is _roc).values
+def _flat(tensors: list[Tensor]) -> Tensor:
+    return torch.cat([tensor.flatten() for tensor in tensors])
 
 
-def averaged_roc(ranking: Ranking, average: str | None) -> Any:
-    return _averaged(_roc, ranking, average)
+def _pooled_thresholds(thresholds: Callable[[Curve], Tensor], curves: list[Curve]) -> Tensor:
+    """Those of all classes, ascending. A macro curve averages at equal rates, so they belong to none of its points."""
+    return _flat([thresholds(curve).expand(*curve.tp.shape[:-1], -1) for curve in curves]).sort().values
 
 
-def _rounded(points: Any, dtype: torch.dtype) -> Any:
-    *rates, thresholds = points
-    return *(x.to(dtype) if isinstance(x, Tensor) else [one.to(dtype) for one in x] for x in rates), thresholds
+def macro_roc(curves: list[Curve]) -> tuple[Tensor, Tensor]:
+    """The mean true positive rate of the classes with both kinds of row, at every false positive rate of any class.
+
+    A sum of polylines is a polyline. Its jumps and changes of slope are those of all classes, in one sorted pass.
+    """
+    places, jumps, bends, counted = [], [], [], []
+    for curve in curves:
+        fpr, tpr = curve.closed_rates()
+        counted.append((curve.positives > 0) & (curve.negatives > 0))
+        run, rise = fpr.diff(), tpr.diff() * counted[-1]
+        vertical = run < _VERTICAL
+        places.append(fpr)
+        jumps.append(pad(rise * vertical, (1, 0)))
+        bends.append(pad((rise / run).where(~vertical, 0), (1, 1)).diff())
+    x, order = _flat(places).sort()
+    slopes = _flat(bends)[order].cumsum(0)
+    heights = (_flat(jumps)[order] + pad(slopes[:-1] * x.diff(), (1, 0))).cumsum(0)
+    heights = heights.cummax(0).values  # Rounding must not turn the curve back.
+    at = x if curves[0].given is None else _flat([curve.rates()[0] for curve in curves]).sort().values
+    total = heights[torch.searchsorted(x, at, right=True) - 1]
+    return at, Ratio(total, _flat(counted).sum()).value(0).clamp(0, 1)
+
+
+def _macro_precision_recall(curves: list[Curve]) -> tuple[Tensor, Tensor]:
+    """The mean precision of the classes with positives, at every recall of any class, by falling recall.
+
+    A class's precision is that of its first point to reach the recall, so the area is the macro average precision.
+    """
+    places, jumps, counted = [], [], []
+    for curve in curves:
+        tp, fp = curve.closed_counts()
+        counted.append(curve.positives > 0)
+        places.append(Ratio(tp, curve.positives).value(0)[..., :-1])
+        jumps.append(Ratio(tp, tp + fp).value(1).diff() * counted[-1])
+    x, order = _flat(places).sort()
+    changes = pad(_flat(jumps)[order].cumsum(0), (1, 0))
+    recall = _flat([pad(curve.recall(0), (0, 1)) for curve in curves]).sort(descending=True).values
+    precision = 1 + changes[torch.searchsorted(x, recall)] / _flat(counted).sum()
+    return precision.clamp(0, 1), recall
 
 
 def roc(ranking: Ranking, settings: Settings) -> Any:
-    return _rounded(averaged_roc(ranking, settings.average), settings.dtype)
+    if settings.average != "macro":
+        return _each_curve(_roc, ranking, settings)
+    curves = list(ranking.curves())
+    fpr, tpr = macro_roc(curves)
+    return fpr.to(settings.dtype), tpr.to(settings.dtype), _pooled_thresholds(_roc_thresholds, curves).flip(0)
 
 
 def precision_recall_curve(ranking: Ranking, settings: Settings) -> Any:
-    # Without positives, torchmetrics gives recall 1 in these cases and NaN in the others.
-    undefined = 1 if settings.thresholds is None and settings.task != "multiclass" else torch.nan
-    return _rounded(_averaged(partial(_precision_recall, undefined), ranking, settings.average), settings.dtype)
+    if settings.average != "macro":
+        return _each_curve(_precision_recall, ranking, settings)
+    curves = list(ranking.curves())
+    precision, recall = _macro_precision_recall(curves)
+    return precision.to(settings.dtype), recall.to(settings.dtype), _pooled_thresholds(Curve.thresholds, curves)
 
 
 def one_sided(consequence: str, needs_negatives: bool, ranking: Ranking, settings: Settings) -> str | None:
     """Says which classes lack positives or negatives, and what comes of that."""
     if settings.average == "micro":
         ranking = ranking.pooled()
-    for kind, totals in [("positives", ranking.positives), ("negatives", ranking.negatives)][: 1 + needs_negatives]:
+    needed = {"positives": ranking.positives}
+    if needs_negatives:
+        needed["negatives"] = ranking.negatives
+    for kind, totals in needed.items():
         missing = [c for c, rows in enumerate(totals.reshape(-1).tolist()) if not rows and c != settings.ignored_class]
-        if missing and totals.ndim == 0:
+        if not missing:
+            continue
+        if totals.ndim == 0:
             return f"the target has no {kind}, so {consequence}."
-        if missing:
-            listed = ", ".join(map(str, missing[:10])) + (f" and {len(missing) - 10} more" if len(missing) > 10 else "")
-            return f"no {kind} for {'class' if settings.task == 'multiclass' else 'label'} {listed}, so {consequence}."
+        if settings.average in ("macro", "weighted"):
+            consequence = "it is left out of the average"
+        listed = ", ".join(map(str, missing[:10])) + (f" and {len(missing) - 10} more" if len(missing) > 10 else "")
+        return f"no {kind} for {'class' if settings.task == 'multiclass' else 'label'} {listed}, so {consequence}."
     return None

@@ -20,18 +20,29 @@ def _rates(counts: Counts, settings: Settings) -> dict[str, Ratio]:
     return {key: rates[key] for key in wanted}
 
 
+def _has_rows(counts: Counts) -> Tensor:
+    return counts.tp + counts.fp + counts.tn + counts.fn > 0
+
+
 def fairness(counts: Counts, settings: Settings) -> dict[str, Tensor]:
-    """The lowest rate over the highest, under a key that names both groups."""
-    result = {}
+    """The lowest rate over the highest among the groups with rows, under a key that names both groups."""
+    result, present = {}, _has_rows(counts)
+    comparable = present.sum() >= min(2, len(present))
     for key, ratio in _rates(counts, settings).items():
         rates = ratio.value(0)
-        low, high = rates.argmin(), rates.argmax()
-        result[f"{key}_{int(low)}_{int(high)}"] = Ratio(rates[low], rates[high]).value(0).to(settings.dtype)
+        low, high = rates.where(present, torch.inf).argmin(), rates.where(present, -torch.inf).argmax()
+        value = Ratio(rates[low], rates[high]).value(0).where(comparable, torch.nan)
+        result[f"{key}_{int(low)}_{int(high)}"] = value.to(settings.dtype)
     return result
 
 
 def groups_without_rate(counts: Counts, settings: Settings) -> str | None:
+    present = _has_rows(counts)
+    empty = (~present).nonzero().flatten().tolist()
+    if empty and present.sum() < 2:
+        return f"groups {empty} have no rows, which leaves no two to compare, so the result is NaN."
     for key, ratio in _rates(counts, settings).items():
-        if missing := (ratio.whole == 0).nonzero().flatten().tolist():
-            return f"groups {missing} have no {'rows' if key == 'DP' else 'positives'}, so {key} takes their rate as 0."
-    return None
+        if missing := ((ratio.whole == 0) & present).nonzero().flatten().tolist():
+            return f"groups {missing} have no positives, so {key} takes their rate as 0."
+    # Groups are often numbered from 1.
+    return f"groups {empty} have no rows, so they are left out." if empty not in ([], [0]) else None

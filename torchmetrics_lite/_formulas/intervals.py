@@ -70,9 +70,9 @@ def placements(curve: Curve) -> tuple[Tensor, Tensor]:
 
 
 def _steps(curve: Curve) -> tuple[Tensor, Tensor]:
-    """The positives and the negatives at each cut, and below the last."""
-    tp, fp = torch.cat([curve.tp, curve.positives]), torch.cat([curve.fp, curve.negatives])
-    return pad(tp, (1, 0)).diff(), pad(fp, (1, 0)).diff()
+    """The positives and the negatives between each two points of the closed curve."""
+    tp, fp = curve.closed_counts()
+    return tp.diff(), fp.diff()
 
 
 def delong_interval(value: float, curve: Curve, level: float) -> Interval:
@@ -139,13 +139,14 @@ def resample_average_precision(value: float, curve: Curve, rng: np.random.Genera
     # Only cuts with positives add area, so the negatives between two of them form one cell. A long curve is coarsened
     # to equal steps of recall, and the small shift that this causes is taken back.
     ends = positives[:-1].nonzero()[:, 0]
-    ends = ends[(len(ends) - 1) % (stride := len(ends) // _MOST_STEPS + 1) :: stride] if len(ends) else ends
+    stride = len(ends) // _MOST_STEPS + 1
+    ends = ends[(len(ends) - 1) % stride :: stride]
     ends = pad(ends, (0, 1), value=len(positives) - 1)
     table = torch.stack([pad(rows.cumsum(0)[ends], (1, 0)).diff() for rows in (positives, negatives)]).cpu()
 
     def area(table: Tensor) -> Tensor:
-        tp, fp = table.cumsum(-1).unbind(-2)
-        return precision_area(tp[..., :-1], fp[..., :-1], tp[..., -1:])
+        tp, fp = pad(table.cumsum(-1), (1, 0)).unbind(-2)
+        return precision_area(tp, fp, tp[..., -1:])
 
     drawn = torch.from_numpy(_redraw(table.flatten(), rng)).unflatten(1, table.shape)
     return (area(drawn) + (value - area(table))).clamp(0, 1)

@@ -45,7 +45,7 @@ class Report:
         cells = [["", *_RATIOS, "support"]]
         for name, row in (*self.per_class.items(), *self._averages.items()):
             support = f"{row['support']:.6g}" if isinstance(row["support"], float) else str(row["support"])
-            cells.append([_visible(name), *(f"{row[column]:.4f}" for column in _RATIOS), support])
+            cells.append([visible(name), *(f"{row[column]:.4f}" for column in _RATIOS), support])
         return cells
 
     def __str__(self) -> str:
@@ -74,9 +74,13 @@ class Report:
         return '<table class="tex2jax_ignore">' + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
 
 
-def _visible(name: str) -> str:
-    """Spells out line breaks and other control characters, which would tear the table."""
-    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Zl", "Zp") else char for char in name)
+def visible(name: str) -> str:
+    """Spells out line breaks, other control codes and non-characters, which would tear a table or spoil an SVG."""
+
+    def unfit(char: str) -> bool:
+        return unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in "\ufffe\uffff"
+
+    return "".join(ascii(char)[1:-1] if unfit(char) else char for char in name)
 
 
 def _width(text: str) -> int:
@@ -84,7 +88,7 @@ def _width(text: str) -> int:
     shown = [
         char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char) not in ("Mn", "Me", "Cf")
     ]
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in shown)
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in shown)
 
 
 def _padded(text: str, width: int) -> str:
@@ -115,9 +119,8 @@ def report(readout: Counts | tuple[Counts, Sums], settings: Settings) -> Report:
     shown = ["micro", "macro", "weighted", *(["samples"] if sums else []), chosen]
     averages = {f"{average} avg": row(average) for average in shown}
     micro = replace(settings, average="micro")
-    right, baseline = (
-        float(averaged(ratios.accuracy, x, micro)) for x in (counts, guessed_counts(counts, "majority", micro))
-    )
+    right = float(averaged(ratios.accuracy, counts, micro))
+    baseline = float(averaged(ratios.accuracy, guessed_counts(counts, "majority", micro), micro))
     one_class = {key.replace("f1", "f1_score"): averages[f"{chosen} avg"][key] for key in _RATIOS}
     one_class |= {"hamming_loss": float(ratios.hamming_distance(counts, micro)), "accuracy": right}
     footer = [("label accuracy" if sums else "accuracy", f"{right:.4f} (majority baseline {baseline:.4f})")]

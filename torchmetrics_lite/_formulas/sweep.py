@@ -15,7 +15,7 @@ from .._settings import Settings
 from . import counts as ratios
 from .agreement import matthews
 from .counts import Counts, Ratio, RatioFormula
-from .curves import Curve, Ranking, probabilities
+from .curves import Curve, Ranking, as_probabilities
 from .intervals import wilson
 
 _BINARY = Settings("Sweep", "binary")
@@ -174,22 +174,24 @@ def _between(curve: Curve) -> Tensor:
     return torch.cat([cuts[:1], middle]) if len(cuts) else cuts.new_full((1,), -torch.inf)
 
 
-def _sweep(curve: Curve, weighted: bool, dtype: torch.dtype) -> list[Sweep]:
-    tp, fp, raw = curve.tp, curve.fp, curve.cuts
+def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
+    """One for each class of the curve."""
     if curve.given is None:
+        raw, (tp, fp) = _between(curve), curve.closed_counts()
         # No cut is below a score of -inf, and the lowest bin may hold one.
-        keep = len(raw) + (not curve.binned and not (len(raw) and raw[-1] == -torch.inf))
-        raw, tp, fp = _between(curve)[:keep], pad(tp, (1, 0))[..., :keep], pad(fp, (1, 0))[..., :keep]
-    thresholds = probabilities(raw, curve.logits, clamp=True) if curve.given is None else curve.given
+        if curve.binned or (len(curve.cuts) and curve.cuts[-1] == -torch.inf):
+            raw, tp, fp = raw[:-1], tp[..., :-1], fp[..., :-1]
+        thresholds = raw if settings.normalization is None else as_probabilities(raw, curve.logits).clamp(0, 1)
+    else:
+        raw, tp, fp, thresholds = curve.cuts, curve.tp, curve.fp, curve.given
     tp, fp = tp.flip(-1), fp.flip(-1)
     counts = Counts(tp, fp, curve.negatives - fp, curve.positives - tp, weighted)
-    columns = [counts.shown(x) for x in counts[:4]] + [f(counts, _BINARY).value(0).to(dtype) for f in _COLUMNS.values()]
+    columns = [counts.shown(count) for count in counts[:4]]
+    columns += [ratio(counts, _BINARY).value(0).to(settings.dtype) for ratio in _COLUMNS.values()]
     cuts = thresholds.double().flip(0), raw.double().flip(0)
     return [Sweep(*rows + cuts) for rows in zip(*map(torch.atleast_2d, columns))]
 
 
 def sweep(ranking: Ranking, settings: Settings) -> Sweep | list[Sweep]:
-    curves = ranking.curves()
-    curves = [curves] if isinstance(curves, Curve) else curves
-    sweeps = [one for curve in curves for one in _sweep(curve, ranking.weighted, settings.dtype)]
+    sweeps = [one for curve in ranking.curves() for one in _sweeps(curve, ranking.weighted, settings)]
     return sweeps[0] if settings.task == "binary" else sweeps

@@ -56,7 +56,6 @@ class KernelSpec:
     bins: int = 4
     single: Cuts | None = None  # for scores of at most 32 bits
     double: Cuts | None = None
-    notes: dict[str, Tensor] = field(default_factory=dict)  # constants for reading the table, which kernels ignore
     launches: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property

@@ -1,12 +1,15 @@
 """What all pictures share: axes, plain text and legends."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+
+from .._formulas.report import visible
 
 Picture: TypeAlias = tuple[Any, Any]  # the figure, and its axes or an array of them
 
@@ -27,8 +30,8 @@ def canvas(ax: Axes | None, width: float = 5.0, height: float = 4.0) -> Axes:
 
 
 def plain(name: object) -> str:
-    """A name that matplotlib will not read as mathematics."""
-    return str(name).replace("$", r"\$")
+    """A name that matplotlib will not read as mathematics, and that any file format can hold. Line breaks stay."""
+    return "\n".join(map(visible, str(name).split("\n"))).replace("$", r"\$")
 
 
 def short(names: Iterable[object]) -> list[str]:
@@ -43,8 +46,16 @@ def named(label: str | None, *parts: str) -> str:
 
 
 def legend(ax: Axes, location: Any = "best") -> None:
-    # Reference lines have an id, and go last.
-    pairs: Any = zip(*ax.get_legend_handles_labels())
-    entries = sorted(pairs, key=lambda entry: hasattr(entry[0], "get_gid") and entry[0].get_gid() is not None)
-    if entries:
-        ax.legend(*zip(*entries), loc=location, fontsize="small", framealpha=0.85, edgecolor="none")
+    """Lists the labelled lines. Matplotlib's own search would skip those whose label starts with an underscore."""
+    lines = [line for line in ax.lines if not re.fullmatch(r"(_child\d+|_nolegend_)?", str(line.get_label()))]
+    lines.sort(key=lambda line: line.get_gid() is not None)  # Reference lines have an id, and go last.
+    others = [handle for handle in ax.get_legend_handles_labels()[0] if handle not in lines]
+    if handles := [*others, *lines]:
+        labelled_legend(ax, handles, loc=location, framealpha=0.85, edgecolor="none")
+
+
+def labelled_legend(ax: Axes, handles: Sequence[Any], **style: Any) -> None:
+    # The texts are set afterwards, as older versions of matplotlib drop an entry that starts with an underscore.
+    box = ax.legend(handles, [" "] * len(handles), fontsize="small", **style)
+    for text, handle in zip(box.get_texts(), handles):
+        text.set_text(handle.get_label())

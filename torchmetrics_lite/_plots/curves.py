@@ -1,6 +1,6 @@
 """ROC and precision-recall curves, threshold sweeps and reliability diagrams."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,12 +10,15 @@ from .._formulas.sums import Bins
 from .._formulas.sweep import Sweep
 from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named
 
+_Line: TypeAlias = tuple[np.ndarray, np.ndarray]  # x and y
+
 _FINENESS = 2000  # cells along each axis; finer than the pixels of a printed figure
 
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Keeps the points where a curve enters or leaves a cell of a fine grid."""
-    x, y = x[known := np.isfinite(x + y)], y[known]
+    known = np.isfinite(x + y)
+    x, y = x[known], y[known]
     if len(x) <= _FINENESS:
         return x, y
     span = max(np.ptp(x), 1)
@@ -39,7 +42,7 @@ def _guide(ax: Axes, start: float, end: float, name: str) -> None:
         ax.plot([0, 1], [start, end], "--", color="0.5", linewidth=1, label=name, gid=name, zorder=1)
 
 
-def _lines(ax: Axes, lines: list[Any], notes: list[str], summary: str, label: str | None, **style: Any) -> None:
+def _lines(ax: Axes, lines: list[_Line], notes: list[str], summary: str, label: str | None, **style: Any) -> None:
     """One line per class. Too many for a legend are drawn as a bundle in one colour."""
     crowded = len(lines) > MOST_IN_LEGEND
     for index, ((x, y), note) in enumerate(zip(lines, notes)):
@@ -52,26 +55,65 @@ def _lines(ax: Axes, lines: list[Any], notes: list[str], summary: str, label: st
             style["color"] = line.get_color()
 
 
+def _by_class(column: Tensor | list[Tensor]) -> list[np.ndarray]:
+    if isinstance(column, list) or column.ndim > 1:
+        return [array(row) for row in column]
+    return [array(column)]
+
+
+def _roc_line(fpr: np.ndarray, tpr: np.ndarray) -> _Line:
+    """In order from (0, 0) to (1, 1), whatever the thresholds were. A rate that stays 0 may lack rows, and is kept."""
+    order = np.lexsort((tpr, fpr))
+    fpr, tpr = fpr[order], tpr[order]
+    if fpr[0] or tpr[0]:
+        fpr, tpr = np.append(0, fpr), np.append(0, tpr)
+    if fpr.any() and tpr.any() and (fpr[-1] < 1 or tpr[-1] < 1):
+        fpr, tpr = np.append(fpr, 1), np.append(tpr, 1)
+    return fpr, tpr
+
+
+def _roc_area(fpr: np.ndarray, tpr: np.ndarray) -> float:
+    return float(np.trapezoid(tpr, fpr)) if fpr.any() and tpr.any() else np.nan
+
+
+def _precision_line(precision: np.ndarray, recall: np.ndarray) -> _Line:
+    """By falling recall, and at one recall by rising precision, whatever the thresholds' order was."""
+    order = np.lexsort((precision, -recall))
+    return recall[order], precision[order]
+
+
+def _precision_area(recall: np.ndarray, precision: np.ndarray) -> float:
+    return float(-np.nansum(np.diff(recall) * precision[:-1])) if np.nansum(precision[:-1]) else np.nan
+
+
 def draw_curves(curve: Any, score: Tensor | bool | None, ax: Axes | None, label: str | None, roc: bool) -> Picture:
-    first, second = ([array(row) for row in (x if isinstance(x, list) or x.ndim > 1 else [x])] for x in curve[:2])
+    columns = _by_class(curve[0]), _by_class(curve[1])
     if roc:
-        ax, name = _frame(ax, "False positive rate", "True positive rate"), "AUROC"
-        lines = list(zip(first, second))
-        areas = np.array([abs(np.trapezoid(y, x)) if x.any() and y.any() else np.nan for x, y in lines])
+        ax = _frame(ax, "False positive rate", "True positive rate")
+        lines = list(map(_roc_line, *columns))
+        name, areas = "AUROC", np.array([_roc_area(*line) for line in lines])
         _guide(ax, 0, 1, "chance")
+        style, location = "default", "lower right"
     else:
-        ax, name = _frame(ax, "Recall", "Precision"), "AP"
-        lines = list(zip(second, first))
-        areas = np.array([-np.nansum(np.diff(x) * y[:-1]) if np.nansum(y[:-1]) else np.nan for x, y in lines])
+        ax = _frame(ax, "Recall", "Precision")
+        lines = list(map(_precision_line, *columns))
+        # Below the lowest threshold the curve is not known, so an area that stops there is not the whole AP.
+        name = "partial AP" if any(recall[0] < 1 for recall, _ in lines) else "AP"
+        areas = np.array([_precision_area(*line) for line in lines])
         # Where everything is called positive, precision is the share of positives.
-        if shares := [y[0] for x, y in lines if x[0] == 1]:
+        if shares := [precision[0] for recall, precision in lines if recall[0] == 1]:
             chance = float(np.mean(shares))
-            _guide(ax, chance, chance, f"chance{', mean' * (len(lines) > 1)} ({chance:.3f})")
+            _guide(ax, chance, chance, f"chance, mean ({chance:.3f})" if len(lines) > 1 else f"chance ({chance:.3f})")
+        style, location = "steps-post", "best" if len(lines) == 1 else "lower left"
     if isinstance(score, Tensor):
-        areas = np.broadcast_to(array(score), len(lines))
-    notes = ["" if score is False else f"{name} {area:.3f}" for area in (*areas, np.ma.masked_invalid(areas).mean())]
-    _lines(ax, lines, notes, notes[-1] and f"mean {notes[-1]}", label, drawstyle="default" if roc else "steps-post")
-    legend(ax, "lower right" if roc else "best" if len(lines) == 1 else "lower left")
+        name, areas = name.removeprefix("partial "), np.broadcast_to(array(score), len(lines))
+    if score is False:
+        notes, summary = [""] * len(lines), ""
+    else:
+        notes = [f"{name} {area:.3f}" for area in areas]
+        summary = f"mean {name} {np.ma.masked_invalid(areas).mean():.3f}"
+    _lines(ax, lines, notes, summary, label, drawstyle=style)
+    legend(ax, location)
     return ax.figure, ax
 
 
@@ -84,6 +126,9 @@ def draw_sweeps(sweeps: Sweep | list[Sweep], ax: Axes | None, label: str | None)
         precision = np.where(predicts, array(sweeps.precision), np.nan)
         for name, values in (("precision", precision), ("recall", array(sweeps.recall)), ("F1", array(sweeps.f1))):
             ax.plot(*_thinned(thresholds, values), label=named(label, name))
+    cuts = np.concatenate([np.asarray(line.get_xdata()) for line in ax.lines])
+    if ((cuts < 0) | (cuts > 1)).any():  # raw scores
+        ax.autoscale(axis="x")
     legend(ax, "lower center")
     return ax.figure, ax
 
@@ -95,7 +140,7 @@ def draw_reliability(bins: Bins, error: float, binary: bool, ax: Axes | None, la
     rows, hits, confidence = (array(column)[array(bins.rows) > 0] for column in bins[:3])
     (line,) = ax.plot(confidence / rows, hits / rows, label=named(label, f"calibration error {error:.3f}"))
     # A marker's area follows the rows in its bin, so that a stray point is seen to be small.
-    areas = 8 + 250 * rows / rows.max(initial=1)
+    areas = 8 + 250 * (rows / rows.max(initial=0))
     ax.scatter(confidence / rows, hits / rows, areas, color=line.get_color(), clip_on=False, alpha=0.7)
     legend(ax, "upper left")
     return ax.figure, ax

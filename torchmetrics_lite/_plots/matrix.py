@@ -7,6 +7,7 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
@@ -16,9 +17,25 @@ _MOST_WITH_TEXT = 30
 _MOST_TICKS = 100
 
 
-def _draw(ax: Axes, matrix: np.ndarray, names: list[str], add_text: bool, cmap: Any) -> Any:
+def _shares(value: Tensor) -> tuple[np.ndarray, str]:
+    """What the colours show, and its name. A matrix that is normalised by predicted class shows its own cells."""
+    matrix = array(value)
+    predicted = matrix.sum(-2)
+    if torch.as_tensor(value).is_floating_point() and predicted.any() and np.allclose(predicted[predicted > 0], 1):
+        return matrix, "Share of the predicted class"
+    true = matrix.sum(-1, keepdims=True)
+    return matrix / np.where(true > 0, true, 1), "Share of the true class"
+
+
+def _number_format(value: float, matrix: np.ndarray) -> str:
+    too_long = value >= (1e5 if len(matrix) > 4 else 1e12)
+    if too_long or 0 < matrix.max() < 0.01:
+        return ".3g"
+    return ".0f" if value >= 100 or (matrix == matrix.round()).all() else ".2f"
+
+
+def _draw(ax: Axes, matrix: np.ndarray, shares: np.ndarray, names: list[str], add_text: bool, cmap: Any) -> Any:
     size = len(matrix)
-    shares = matrix / np.maximum(matrix.sum(1, keepdims=True), 1e-300)
     image = ax.imshow(shares, cmap=cmap or "Blues", vmin=0, vmax=1, interpolation="nearest")
     step = math.ceil(size / _MOST_TICKS)
     font = 10 if size <= 12 else 8 if size <= _MOST_WITH_TEXT else 6
@@ -31,12 +48,12 @@ def _draw(ax: Axes, matrix: np.ndarray, names: list[str], add_text: bool, cmap: 
     ax.set(xlabel="Predicted class", ylabel="True class")
     ax.tick_params(length=0, pad=6)
     if add_text and size <= _MOST_WITH_TEXT:
-        whole = (matrix == matrix.round()).all()
+        cell_font = font - 1 if size > 4 else font
         for (row, column), value in np.ndenumerate(matrix):
             dark = np.dot(image.cmap(shares[row, column])[:3], (0.3, 0.6, 0.1)) < 0.55
             colour = "white" if dark else "black" if value else "0.6"
-            text = format(value, ".3g" if value >= 1e5 and size > 4 else ".0f" if whole or value >= 100 else ".2f")
-            ax.text(column, row, text, ha="center", va="center", fontsize=font - (size > 4), color=colour)
+            text = format(value, _number_format(value, matrix))
+            ax.text(column, row, text, ha="center", va="center", fontsize=cell_font, color=colour)
     return image
 
 
@@ -49,22 +66,24 @@ def draw_matrix(
     if labels is not None and len(labels) != len(matrix):
         raise ValueError(f"plot: labels must hold {len(matrix)} names, but holds {len(labels)}.")
     names = short(range(len(matrix)) if labels is None else labels)
+    shares, meaning = _shares(value)
     if matrix.ndim == 2:
         if ax is None:
             side = min(11, 2.6 + 0.36 * len(matrix)) + 0.05 * max(map(len, names))
             ax = plt.subplots(figsize=(side + 0.9, side), layout="compressed")[1]
-        image = _draw(ax, matrix, names, add_text, cmap)
-        ax.figure.colorbar(image, ax=ax, label="Share of the true class", aspect=20 + min(len(matrix), 30))
+        image = _draw(ax, matrix, shares, names, add_text, cmap)
+        ax.figure.colorbar(image, ax=ax, label=meaning, aspect=20 + min(len(matrix), 30))
         ax.set_title(plain(label or ""))
         return ax.figure, ax
     if ax is None:
         columns = math.ceil(len(matrix) ** 0.5) if len(matrix) > 4 else len(matrix)
         rows = math.ceil(len(matrix) / columns)
         ax = plt.subplots(rows, columns, figsize=(2.5 * columns, 2.5 * rows), layout="constrained")[1]
-    if len(panels := np.ravel(ax)) < len(matrix):
+    panels = np.ravel(ax)
+    if len(panels) < len(matrix):
         raise ValueError(f"plot: {len(matrix)} labels need as many axes, but ax holds {len(panels)}.")
-    for panel, table, name in zip(panels, matrix, names):
-        _draw(panel, table, ["0", "1"], add_text, cmap)
+    for panel, table, colours, name in zip(panels, matrix, shares, names):
+        _draw(panel, table, colours, ["0", "1"], add_text, cmap)
         panel.set_title(f"label {name}" if labels is None else textwrap.fill(name, 20), fontsize="medium")
     for panel in panels[len(matrix) :]:
         panel.set_axis_off()

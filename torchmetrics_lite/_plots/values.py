@@ -1,5 +1,6 @@
 """Plain results: bars for one, lines for a series of them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .._formulas.comparison import Comparison
 from .._formulas.report import Report
-from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named, plain, short
+from .canvas import MOST_IN_LEGEND, Picture, array, canvas, labelled_legend, legend, named, plain, short
 
 
 def _by_name(result: Any, name: str) -> dict[str, float]:
@@ -40,14 +41,15 @@ def _bars(ax: Axes | None, names: Sequence[str], series: Mapping[str, Sequence[f
             )
     step = len(names) // 200 + 1
     ax.set_yticks(range(0, len(names), step), ticks[::step], fontsize=7 if many else None)
-    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=quantity)
+    ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=plain(quantity))
     if all(0 <= value <= 1 for bars in groups for value in np.nan_to_num(bars.datavalues)):
         ax.set(xlim=(0, 1.02 if many else 1.12), xticks=np.linspace(0, 1, 6))
     else:
         ax.margins(x=0.15)
     ax.grid(axis="x", alpha=0.25)
     if any(series):
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize="small")
+        labelled = [bars for bars in groups if not re.fullmatch(r"(_container\d+)?", bars.get_label())]
+        labelled_legend(ax, labelled, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
     return ax.figure, ax
 
 
@@ -62,7 +64,7 @@ def draw_values(result: Any, ax: Axes | None, name: str, label: str | None) -> P
         ax.plot(
             [step.get(key, np.nan) for step in steps], marker="o" if len(steps) <= 50 else "", markersize=4, label=text
         )
-    ax.set(xlabel="Step", ylabel=name)
+    ax.set(xlabel="Step", ylabel=plain(name))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.grid(alpha=0.25)
     legend(ax)

@@ -1,12 +1,16 @@
 """Positives and negatives in bins of their scores: curves in fixed memory."""
 
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .._devices import refuse_during_capture
 from .._formulas.curves import Curve, Ranking
 from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
 from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, KernelSpec
@@ -18,14 +22,20 @@ from .inputs import Batch
 _AUTO_BINS = 1 << 16
 _AUTO_BYTES = 64 << 20
 
+# What reading a table needs, on the device. An entry is about as large as its spec and lives exactly as long: the
+# limit on cached specs bounds it, and it cannot be freed under a CUDA graph that still counts with the spec.
+_constants: WeakKeyDictionary[KernelSpec, dict[str, Tensor]] = WeakKeyDictionary()
+
 
 class _Binned(Ranking):
+    shares_cuts = True
+
     def __init__(self, curve: Curve, weighted: bool) -> None:
         self._curve, self.weighted = curve, weighted
         self.positives, self.negatives = curve.positives.squeeze(-1), curve.negatives.squeeze(-1)
 
-    def curves(self) -> Curve:
-        return self._curve
+    def curves(self) -> Iterator[Curve]:
+        yield self._curve
 
     def pooled(self) -> Ranking:
         sums = {name: getattr(self._curve, name).sum(0) for name in ("tp", "fp", "positives", "negatives")}
@@ -40,6 +50,26 @@ class _Histogram(Tabulated):
     @property
     def _tables(self) -> int:
         return (self.classes or 1) * (2 if self.task == "multiclass" and self.from_logits is None else 1)
+
+    @abstractmethod
+    def _read_out_arrays(self) -> dict[str, np.ndarray]:
+        """The constants that `read` needs."""
+
+    def _read_out_constants(self, spec: KernelSpec) -> dict[str, Tensor]:
+        if spec in _constants:
+            return _constants[spec]
+        refuse_during_capture(spec.device)
+        device = storage_device(spec.device, torch.float64)
+        with torch.inference_mode(False):
+            constants = {name: upload(array, device) for name, array in self._read_out_arrays().items()}
+        if all(type(constant) is Tensor for constant in constants.values()):  # not fake
+            _constants[spec] = constants
+        return constants
+
+    def _readable(self, spec: KernelSpec) -> KernelSpec:
+        """Makes the constants along with the spec, so that a captured or compiled `forward` finds them."""
+        self._read_out_constants(spec)
+        return spec
 
     def _at_or_above(self, spec: KernelSpec, values: Values, logits: Tensor | bool) -> Tensor:
         """For (class, target), the rows in the highest bin, in the two highest, and so on."""
@@ -62,23 +92,33 @@ class Histogram(_Histogram):
         count = self.thresholds if isinstance(self.thresholds, int) else len(self.thresholds)
         return self._tables * 2 * (count * (2 if self.from_logits is None else 1) + 1)
 
-    def spec(self, device: torch.device) -> KernelSpec:
+    def _given(self) -> np.ndarray:
         if isinstance(self.thresholds, int):
-            given = torch.linspace(0, 1, self.thresholds, dtype=torch.float32, device=CPU).double().numpy()
-        else:
-            given = np.array(self.thresholds)
-        order = np.argsort(given, kind="stable")[::-1]
-        readings = np.array([given[order], [logit(x) for x in given[order]]])
-        used = readings if self.from_logits is None else readings[[int(self.from_logits)]]
-        merged = np.sort(used, axis=None)
+            return torch.linspace(0, 1, self.thresholds, dtype=torch.float32, device=CPU).double().numpy()
+        return np.array(self.thresholds)
+
+    def _readings(self) -> np.ndarray:
+        """The cuts for probabilities and those for logits, each descending."""
+        descending = np.sort(self._given())[::-1]
+        return np.array([descending, [logit(threshold) for threshold in descending]])
+
+    def _merged(self, readings: np.ndarray) -> np.ndarray:
+        """The cuts that the kernel counts between, ascending."""
+        return np.sort(readings if self.from_logits is None else readings[int(self.from_logits)], axis=None)
+
+    def _read_out_arrays(self) -> dict[str, np.ndarray]:
+        given, readings = self._given(), self._readings()
+        merged = self._merged(readings)
         # How many bins lie above each threshold's cut, less one.
-        places = len(merged) - 1 - np.searchsorted(merged, readings)
-        single, double = (self._cuts(merged, dtype, device) for dtype in (np.float32, np.float64))
-        notes = {"places": places, "readings": readings}
+        arrays = {"readings": readings, "places": len(merged) - 1 - np.searchsorted(merged, readings)}
         if (np.diff(given) < 0).any():
-            notes["order"] = np.argsort(order)
-        uploaded = {name: upload(array, storage_device(device, torch.float64)) for name, array in notes.items()}
-        return self._spec(device, HISTOGRAM, bins=len(merged) + 1, single=single, double=double, notes=uploaded)
+            arrays["order"] = np.argsort(np.argsort(given, kind="stable")[::-1])
+        return arrays
+
+    def spec(self, device: torch.device) -> KernelSpec:
+        merged = self._merged(self._readings())
+        single, double = (self._cuts(merged, dtype, device) for dtype in (np.float32, np.float64))
+        return self._readable(self._spec(device, HISTOGRAM, bins=len(merged) + 1, single=single, double=double))
 
     def _cuts(self, merged: np.ndarray, dtype: type, device: torch.device) -> Cuts:
         cuts: np.ndarray = merged.astype(dtype)
@@ -89,11 +129,12 @@ class Histogram(_Histogram):
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
         logits = self._logits(evidence, settings)
         above = self._at_or_above(spec, values, logits)
-        places, cuts = (choose(logits, spec.notes[name].__getitem__) for name in ("places", "readings"))
+        constants = self._read_out_constants(spec)
+        places, cuts = (choose(logits, constants[name].__getitem__) for name in ("places", "readings"))
         found = above.index_select(-1, places)
         fp, tp = (found * (cuts < torch.inf) if self.strict else found).unbind(-2)
         negatives, positives = above[..., -1:].unbind(-2)
-        given, order = spec.notes["readings"][0], spec.notes.get("order")
+        given, order = constants["readings"][0], constants.get("order")
         curve = Curve(cuts, tp, fp, positives, negatives, logits, settings.thresholds_dtype, given, order, binned=True)
         return _Binned(curve, WEIGHTED in values)
 
@@ -110,17 +151,15 @@ class AutoHistogram(_Histogram):
     def cells(self) -> int:
         return self._tables * 2 * self._bins
 
+    def _read_out_arrays(self) -> dict[str, np.ndarray]:
+        """The lowest float64 and the lowest float32 number in each bin, descending."""
+        double = octave_edges(self._bins)[::-1].copy()
+        single = double.astype(np.float32)
+        return {"double": double, "single": np.where(single < double, np.nextafter(single, np.float32(np.inf)), single)}
+
     def spec(self, device: torch.device) -> KernelSpec:
-        edges = octave_edges(self._bins)
-        cuts = plain_cuts(edges[1:], storage_device(device, torch.float64))
-        # The lowest float32 number in each bin.
-        single = edges.astype(np.float32)
-        single = np.where(single < edges, np.nextafter(single, np.float32(np.inf)), single)
-        notes = {
-            "double": upload(edges[::-1].copy(), cuts.values.device),
-            "single": upload(single[::-1].copy(), cuts.values.device),
-        }
-        return self._spec(device, OCTAVES, bins=self._bins, single=cuts, double=cuts, notes=notes)
+        cuts = plain_cuts(octave_edges(self._bins)[1:], storage_device(device, torch.float64))
+        return self._readable(self._spec(device, OCTAVES, bins=self._bins, single=cuts, double=cuts))
 
     def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
         bad, nan, rest = super().stage(spec, values, batch)
@@ -137,6 +176,6 @@ class AutoHistogram(_Histogram):
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
         logits = self._logits(evidence, settings)
         fp, tp = self._at_or_above(spec, values, logits).unbind(-2)
-        cuts = spec.notes["double" if evidence.double else "single"]
+        cuts = self._read_out_constants(spec)["double" if evidence.double else "single"]
         curve = Curve(cuts, tp, fp, tp[..., -1:], fp[..., -1:], logits, cuts.dtype, binned=True)
         return _Binned(curve, WEIGHTED in values)

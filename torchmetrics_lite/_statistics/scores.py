@@ -1,6 +1,7 @@
 """A growing copy of the scores and labels: exact curves."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -28,7 +29,7 @@ class Exact(Ranking):
 
     def __init__(self, scores: Tensor, labels: Tensor, weights: Tensor | None, logits: bool, binary: bool) -> None:
         self._scores, self._labels, self._weights, self._logits, self._binary = scores, labels, weights, logits, binary
-        self.weighted = weights is not None
+        self.weighted, self.shares_cuts = weights is not None, binary
 
     def _columns(self, totals: Tensor) -> tuple[Tensor, ...]:
         return to_float64(totals[:, 0] if self._binary else totals).unbind()
@@ -48,13 +49,14 @@ class Exact(Ranking):
     def negatives(self) -> Tensor:  # type: ignore[override]
         return self._totals[1]
 
-    def curves(self) -> Curve | list[Curve]:
-        curves = []
-        for c, (scores, labels) in enumerate(zip(self._scores, self._labels)):
-            cuts, tp, fp = _kernels.rank(scores, labels, None if self._weights is None else self._weights[c])
-            totals = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
-            curves.append(Curve(cuts, tp, fp, *totals, self._logits, cuts.dtype))
-        return curves[0] if self._binary else curves
+    def curves(self) -> Iterator[Curve]:
+        return map(self._curve_of, range(len(self._scores)))
+
+    def _curve_of(self, c: int) -> Curve:
+        weights = None if self._weights is None else self._weights[c]
+        cuts, tp, fp = _kernels.rank(self._scores[c], self._labels[c], weights)
+        positives, negatives = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
+        return Curve(cuts, tp, fp, positives, negatives, self._logits, cuts.dtype)
 
     def pooled(self) -> Ranking:
         weights = None if self._weights is None else self._weights.reshape(1, -1)
@@ -106,7 +108,8 @@ class Scores(Statistic):
         return staged(values, {TABLE: tally} | {name: [piece] for name, piece in zip(names, rows)})
 
     def _stored(self, spec: KernelSpec, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
-        per_class, per_label = (spec.classes,) * (self.task != "binary"), (spec.classes,) * spec.class_axis
+        per_class = () if self.task == "binary" else (spec.classes,)
+        per_label = (spec.classes,) if spec.class_axis else ()
         scores = joined(values[SCORES], per_class, torch.float32, spec.device)
         labels = joined(values[LABELS], per_label, torch.int8, spec.device)
         if not len(values[_WEIGHTED[0]]):
