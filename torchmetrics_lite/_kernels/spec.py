@@ -89,7 +89,7 @@ class KernelSpec:
 
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]
-        return [*(each.values for each in cuts), *(each.guide for each in cuts), *self.notes.values()]
+        return [*(each.values for each in cuts), *(each.guide for each in cuts)]
 
     def cuts(self, dtype: torch.dtype) -> Cuts:
         cuts = self.double if dtype == torch.float64 else self.single
