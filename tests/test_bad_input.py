@@ -77,7 +77,7 @@ def test_a_bad_argument_is_named(make, message):
         (c.MultilabelRecall(3), Z(4, 5, 3), Z(4, 5, 3), "not on the last"),
         (c.BinaryRecall(multidim_average="samplewise"), Z(4), Z(4), "at least 2 axes"),
         (c.BinaryRecall(), Z(2, dtype=torch.complex64), Z(2), "must hold real numbers"),
-        (c.BinaryRecall(), ["cat"], [1], "preds must be a tensor"),
+        (c.BinaryRecall(), ["cat"], [1], "preds holds text"),
         (c.BinaryRecall(), [1], None, "target must be a tensor"),
         (c.BinaryRecall(), Z(2), Z(2, device="meta"), "preds is on cpu but target is on meta"),
         (c.BinaryRecall(), [0.5], [0.9], "Labels must be 0 or 1"),
