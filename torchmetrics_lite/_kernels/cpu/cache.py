@@ -9,7 +9,7 @@ import contextlib
 import hashlib
 import types
 import zlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._variants: dict[Hashable, Any] = {}
+        self._variants: dict[tuple[Any, ...], Any] = {}
 
     def variant(self, *arguments: Any) -> Any:
         dtypes = tuple([getattr(argument, "dtype", type(argument)) for argument in arguments])
