@@ -192,9 +192,9 @@ def test_changing_a_curve_changes_no_later_one(kind, thresholds):
 
 
 def test_read_out_constants_are_never_fake():
-    metric = fed(c.BinaryROC(thresholds=[0.123, 0.456]), [0.2, 0.9], [0, 1])
     with FakeTensorMode():
         c.BinaryROC(thresholds=[0.123, 0.456])
+    metric = fed(c.BinaryROC(thresholds=[0.123, 0.456]), [0.2, 0.9], [0, 1])
     assert_close(metric.compute()[2], [0.456, 0.123])
 
 

@@ -77,9 +77,9 @@ def mcnemar(right: list[list[int]]) -> Difference:
     share_a, share_b = (only_a + 1) / (rows + 2), (only_b + 1) / (rows + 2)
     margin = _Z * math.sqrt((share_a + share_b - (share_a - share_b) ** 2) / (rows + 2))
     low, high = max(share_a - share_b - margin, -1), min(share_a - share_b + margin, 1)
-    values = (both + only_a) / rows, (both + only_b) / rows, (only_a - only_b) / rows
+    a, b, difference = (both + only_a) / rows, (both + only_b) / rows, (only_a - only_b) / rows
     fewer = min(only_a, only_b)
-    return Difference(*values, low, high, fewer, _sign_test(fewer, only_a + only_b), "exact McNemar")
+    return Difference(a, b, difference, low, high, fewer, _sign_test(fewer, only_a + only_b), "exact McNemar")
 
 
 def delong(scored: list[tuple[Tensor, Curve]], labels: Tensor) -> Difference:
@@ -93,11 +93,13 @@ def delong(scored: list[tuple[Tensor, Curve]], labels: Tensor) -> Difference:
     a, b = (float(own[0].mean()) if len(own[1]) else math.nan for own in places)
     gaps = [ours - theirs for ours, theirs in zip(*places)]
     error = math.sqrt(sum(float(gap.var()) / len(gap) if len(gap) > 1 else math.nan for gap in gaps))
+    difference = a - b
     if error < 1e-14:
-        z, error = (0.0, 0.0) if abs(a - b) < 1e-14 else (math.nan, math.nan)
+        z = error = 0.0 if abs(difference) < 1e-14 else math.nan
     else:
-        z = (a - b) / error
-    return Difference(a, b, a - b, a - b - _Z * error, a - b + _Z * error, z, math.erfc(abs(z) / 2**0.5), "DeLong")
+        z = difference / error
+    p_value = math.erfc(abs(z) / math.sqrt(2))
+    return Difference(a, b, difference, difference - _Z * error, difference + _Z * error, z, p_value, "DeLong")
 
 
 def compare(paired: Paired, _: Settings) -> Comparison:

@@ -52,7 +52,8 @@ def wilson(ratio: Ratio, z: float) -> tuple[Tensor, Tensor]:
     """Wilson's score interval for a proportion, which is 0 to 1 without rows."""
     hits, rows = ratio
     spread = z * ((hits * (rows - hits) / rows).nan_to_num(0) + z * z / 4).sqrt()
-    low, high = ((hits + z * z / 2 + side * spread) / (rows + z * z) for side in (-1, 1))
+    centre, padded_rows = hits + z * z / 2, rows + z * z
+    low, high = (centre - spread) / padded_rows, (centre + spread) / padded_rows
     return low.where(hits > 0, 0), high.where(hits < rows, 1)
 
 
@@ -172,5 +173,6 @@ def bootstrap_interval(
     if (bias.abs() > high - low).any():
         raise NoInterval("its classes have so few rows that the value's bias exceeds the interval's width")
     least = -1 if (drawn < 0).any() else 0
-    low, high = (low - 2 * bias).clamp(min=least).minimum(value), (high - 2 * bias).clamp(max=1).maximum(value)
+    low = (low - 2 * bias).clamp(min=least).minimum(value)
+    high = (high - 2 * bias).clamp(max=1).maximum(value)
     return Interval(value.tolist(), low.tolist(), high.tolist(), "bootstrap")

@@ -54,5 +54,6 @@ def calibration_error(bins: Bins, settings: Settings) -> Tensor:
     rows = bins.rows.sum()
     if settings.norm == "max":
         return gaps.max().where(rows > 0, torch.nan)
-    power = 1 if settings.norm == "l1" else 2
-    return ((gaps**power * bins.rows).sum() / rows) ** (1 / power)
+    if settings.norm == "l1":
+        return (gaps * bins.rows).sum() / rows
+    return ((gaps**2 * bins.rows).sum() / rows).sqrt()

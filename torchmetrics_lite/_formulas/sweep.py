@@ -121,12 +121,14 @@ class Sweep(_Columns):
                 raise ValueError(f"best: min_{name} must be from 0 to 1, but is {minimum}.")
             ratio = _COLUMNS[name](counts, _BINARY)
             reached = ratio.value(0) if confidence is None else _lower_bound(ratio, (1 - confidence) / len(wanted))
-            if (most := float(reached[allowed].max())) < minimum:
+            most = float(reached[allowed].max())
+            if most < minimum:
                 sure = "" if confidence is None else f" with confidence {confidence}"
                 raise ValueError(
                     f"best: no threshold gives {name} {minimum}{sure}{met}. The most it reaches is {most:.4f}."
                 )
-            allowed, met = allowed & (reached >= minimum), f"{met} while {name} is at least {minimum}"
+            allowed &= reached >= minimum
+            met += f" while {name} is at least {minimum}"
         return self._point(goal.where(allowed, -torch.inf))
 
     def cheapest(self, fp_cost: float = 1, fn_cost: float = 1) -> Point:
@@ -177,7 +179,8 @@ def _between(curve: Curve) -> Tensor:
 def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
     """One for each class of the curve."""
     if curve.given is None:
-        raw, (tp, fp) = _between(curve), curve.closed_counts()
+        raw = _between(curve)
+        tp, fp = curve.closed_counts()
         # No cut is below a score of -inf, and the lowest bin may hold one.
         if curve.binned or (len(curve.cuts) and curve.cuts[-1] == -torch.inf):
             raw, tp, fp = raw[:-1], tp[..., :-1], fp[..., :-1]
@@ -189,7 +192,7 @@ def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
     columns = [counts.shown(count) for count in counts[:4]]
     columns += [ratio(counts, _BINARY).value(0).to(settings.dtype) for ratio in _COLUMNS.values()]
     cuts = thresholds.double().flip(0), raw.double().flip(0)
-    return [Sweep(*rows + cuts) for rows in zip(*map(torch.atleast_2d, columns))]
+    return [Sweep(*(rows + cuts)) for rows in zip(*map(torch.atleast_2d, columns))]
 
 
 def sweep(ranking: Ranking, settings: Settings) -> Sweep | list[Sweep]:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .._devices import refuse_during_capture
 from .._formulas.curves import Curve, Ranking
+from .._kernels.addresses import is_plain
 from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
 from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, KernelSpec
 from .._settings import Settings
@@ -62,7 +63,7 @@ class _Histogram(Tabulated):
         device = storage_device(spec.device, torch.float64)
         with torch.inference_mode(False):
             constants = {name: upload(array, device) for name, array in self._read_out_arrays().items()}
-        if all(type(constant) is Tensor for constant in constants.values()):  # not fake
+        if all(map(is_plain, constants.values())):  # not made under a fake mode or within `torch.func`
             _constants[spec] = constants
         return constants
 
