@@ -172,7 +172,7 @@ def test_a_curve_in_pieces_gives_the_same_numbers(monkeypatch):
         rules += (f.binary_sensitivity_at_specificity, f.binary_specificity_at_sensitivity)
         points = [rule(scores, target, minimum) for rule in rules for minimum in (0, 0.6, 1)]
         areas = [area(scores, target) for area in (f.binary_average_precision, f.binary_logauc, f.binary_eer)]
-        return [*points, *areas, f.binary_auroc(scores, target, 0.4)]
+        return [*points, *areas, f.binary_auroc(scores, target, 0.4), f.binary_roc(scores, target)]
 
     whole = numbers()
     monkeypatch.setattr(curves, "_CPU_PIECE", 7)

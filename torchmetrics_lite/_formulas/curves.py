@@ -34,9 +34,13 @@ class Curve:
     binned: bool = False
     before: tuple[Tensor, Tensor] | None = None  # tp and fp of the point before, if this is a piece of a longer curve
 
+    @property
+    def _piece_size(self) -> int:
+        return _CPU_PIECE if self.cuts.is_cpu else _DEVICE_PIECE
+
     def pieces(self) -> Iterator["Curve"]:
         """The curve in consecutive parts, so that a formula needs little memory however long the curve is."""
-        size = _CPU_PIECE if self.cuts.is_cpu else _DEVICE_PIECE
+        size = self._piece_size
         if self.binned or len(self.cuts) <= size:
             yield self
             return
@@ -106,18 +110,22 @@ class Curve:
 
     def _from_logits(self, cuts: Tensor, at: Tensor | None) -> Tensor:
         """Probabilities that are rounded down, so that the row on a cut is not lost."""
-        exact = cuts.double().sigmoid()
         if self.binned:
-            return _round_down(exact, self.dtype)
-        # Where the next score leaves room, also allow for the rounding in the user's own sigmoid or softmax.
-        if at is None:
-            following = pad(exact, (0, 1))[1:]
-        else:
+            return _round_down(cuts.double().sigmoid(), self.dtype)
+        if at is not None:
             last = len(self.cuts) - 1
-            following = self.cuts[(at + 1).clamp(max=last)].double().sigmoid().where(at < last, 0)
-        slack = torch.finfo(self.dtype).eps * (4 - cuts.double().clamp(-1000, 0))
-        lowered = exact * (1 - slack)
-        return _round_down(lowered.where(lowered > following * (1 + slack), exact), self.dtype)
+            return _with_slack(cuts, self.cuts[(at + 1).clamp(max=last)].where(at < last, -torch.inf))
+        following = pad(cuts, (0, 1), value=-torch.inf)[1:]
+        return torch.cat(list(map(_with_slack, cuts.split(self._piece_size), following.split(self._piece_size))))
+
+
+def _with_slack(logits: Tensor, following: Tensor) -> Tensor:
+    """Probabilities that allow for the rounding in the user's own sigmoid or softmax, if the next score leaves room."""
+    exact = logits.double().sigmoid()
+    slack = torch.finfo(logits.dtype).eps * (4 - logits.double().clamp(-1000, 0))
+    lowered = exact * (1 - slack)
+    has_room = lowered > following.double().sigmoid() * (1 + slack)
+    return _round_down(lowered.where(has_room, exact), logits.dtype)
 
 
 def as_probabilities(cuts: Tensor, logits: Tensor | bool) -> Tensor:
