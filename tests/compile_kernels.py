@@ -2,11 +2,12 @@
 
 Everything up to the launch is real: the public class, the plan, Triton's specialisation and its compiler. Nothing
 runs, so the proof of each variant is left out.
-Run as `python -m tests.compile_kernels`, without TRITON_INTERPRET.
+Run as `python -m tests.compile_kernels`, without TRITON_INTERPRET. `--sample` takes only every fifth variant.
 """
 
 import re
 import subprocess
+import sys
 import tempfile
 from types import SimpleNamespace
 
@@ -72,7 +73,7 @@ class Driver:
 
 def launched(metric, shape, dtype, driver):
     """The variant behind two updates, each of which must be one launch on the batch's own memory."""
-    spec, metric = metric._spec, metric.clone()
+    spec, metric = metric._built_in.accumulator.spec, metric.clone()
     spec.launches.clear()
     for _ in range(2):
         preds = torch.empty(shape, dtype=dtype)
@@ -85,16 +86,16 @@ def launched(metric, shape, dtype, driver):
     return launch.built
 
 
-def main():
+def main(variants):
     compiler.counts_rightly = lambda *_: True
     triton.runtime.driver.set_active(driver := Driver(GPUTarget("hip", "gfx942", 64)))
-    for metric, shape, dtype, _ in VARIANTS[::7]:
+    for metric, shape, dtype, _ in variants[::7]:
         assert launched(metric, shape, dtype, driver).asm["hsaco"]
         print(f"gfx942 {type(metric).__name__} {shape} {dtype}")
     faults = 0
     for architecture in (80, 90):
         triton.runtime.driver.set_active(driver := Driver(GPUTarget("cuda", architecture, 32)))
-        for metric, shape, dtype, could_be_wide in VARIANTS:
+        for metric, shape, dtype, could_be_wide in variants:
             built = launched(metric, shape, dtype, driver)
             # An int64 target is loaded in 64-bit pairs, so only the scores can be behind 32-bit vectors.
             words = "v2.b64" if dtype == torch.float64 else "v4.b32" if len(shape) < 4 else "v[24].b32"
@@ -108,4 +109,4 @@ def main():
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(main(VARIANTS[::5] if "--sample" in sys.argv else VARIANTS))

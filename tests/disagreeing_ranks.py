@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from torchmetrics_lite import CatMetric, Metric, SumMetric, classification as c
+from torchmetrics_lite import CatMetric, Metric, MetricCollection, SumMetric, classification as c
 
 from .helpers import assert_same, fed
 
@@ -98,7 +98,41 @@ def other_sizes_and_kinds(rank):
         assert_same(fed(c.BinaryAUROC(**options), PREDS[rank:], TARGET[rank:]).compute(), torch.tensor(1.0))
 
 
+def other_settings_of_the_same_size(rank):
+    others = {
+        "threshold is": lambda odd: c.BinaryRecall(threshold=0.7 if odd else 0.5),
+        "ignore_index is": lambda odd: c.BinaryRecall(ignore_index=1 if odd else None),
+        "from_logits is": lambda odd: c.BinaryAUROC(from_logits=odd),
+        "thresholds is": lambda odd: c.BinaryAUROC(thresholds=[0.3 if odd else 0.4]),
+        "statistic is": lambda odd: c.BinaryBrierScore() if odd else c.BinaryLogLoss(),
+    }
+    for message, make in others.items():
+        refused(fed(make(rank == 1), PREDS, TARGET).compute, message)
+        refused(fed(MetricCollection({"m": make(rank == 1)}), PREDS, TARGET).compute, message)
+    refused(lambda: c.BinaryRecall(threshold=0.1 * rank, dist_sync_on_step=True)(PREDS, TARGET), "threshold is")
+
+
+def other_members(rank):
+    members = [c.BinaryRecall(threshold=0.1), c.BinaryPrecision(threshold=0.8)]
+    result = fed(MetricCollection(members[::-1] if rank else members), PREDS, TARGET).compute()
+    assert result == {"BinaryRecall": 1, "BinaryPrecision": 1}
+    more = [c.BinaryAccuracy()] if rank == 2 else []
+    refused(fed(MetricCollection([c.BinaryRecall(), *more]), PREDS, TARGET).compute, "list of members")
+
+
+def a_state_saved_while_synced_counts_once(rank):
+    metric = fed(c.BinaryStatScores(), PREDS, TARGET)
+    metric.persistent(True)
+    with metric.sync_context():
+        saved = metric.state_dict()
+    metric.load_state_dict(saved)
+    assert metric.compute().tolist() == [6, 0, 6, 0, 6]
+
+
 CHECKS = [
+    other_settings_of_the_same_size,
+    other_members,
+    a_state_saved_while_synced_counts_once,
     states_that_are_declared_otherwise,
     states_that_grow_apart,
     states_that_differ_and_still_combine,

@@ -175,14 +175,13 @@ def the_base_options(rank):
 def a_checkpoint_of_rank_0_is_counted_once(rank):
     metric = fed(c.BinaryStatScores(), [1], [1])
     metric.persistent(True)
-    with metric.sync_context():
-        saved = [metric.state_dict()]
+    saved = [metric.state_dict()]
     dist.broadcast_object_list(saved)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         metric.load_state_dict(saved[0])
     assert ["starts empty" in str(warning.message) for warning in caught] == [True] * (rank > 0)
-    assert metric.compute()[0] == 3
+    assert metric.compute()[0] == 1
 
 
 def the_sampler_gives_each_sample_once(rank):

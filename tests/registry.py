@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import torch
-import torchmetrics.classification
 from scipy import stats
 from sklearn import metrics as sk
 
@@ -84,6 +83,8 @@ class Case:
 
     def expected(self, inputs):
         if self.oracle is None:
+            import torchmetrics.classification  # Here, as it takes seconds, and the tests' subprocesses need no oracle.
+
             peer = self.make(torchmetrics.classification)
             peer.update(*inputs)
             return peer.compute()
@@ -223,7 +224,7 @@ REGISTRY = [
 ]
 
 # One case for each way of counting, for the laws that are slow and do not depend on the formula.
-STATISTICS = list({case.make()._statistic: case for case in reversed(REGISTRY)}.values())[::-1]
+STATISTICS = list({case.make()._built_in.scorer.statistic: case for case in reversed(REGISTRY)}.values())[::-1]
 
 every_metric = pytest.mark.parametrize("case", REGISTRY, ids=repr)
 every_statistic = pytest.mark.parametrize("case", STATISTICS, ids=repr)

@@ -49,7 +49,7 @@ def test_update_does_not_sync_even_the_first_time(case):
 
 
 def test_an_update_is_one_launch_per_statistic():
-    cases = [case for case in STATISTICS if type(case.make()._statistic).__name__ in KERNEL_ONLY]
+    cases = [case for case in STATISTICS if type(case.make()._built_in.scorer.statistic).__name__ in KERNEL_ONLY]
     assert {repr(case): launches(case.make(), case.inputs(device="cuda")) for case in cases} == dict.fromkeys(
         map(repr, cases), 1
     )

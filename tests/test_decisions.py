@@ -123,11 +123,15 @@ def test_a_confident_constraint_holds_on_the_population(goal, rate):
 
 # Baselines
 
-OF_COUNTS = [case for case in REGISTRY if type(case.make()._statistic).__name__ in ("ClassCounts", "ConfusionTable")]
+OF_COUNTS = [
+    case
+    for case in REGISTRY
+    if type(case.make()._built_in.scorer.statistic).__name__ in ("ClassCounts", "ConfusionTable")
+]
 
 
 @pytest.mark.parametrize(
-    "case", [x for x in OF_COUNTS if "Report" not in x.name and x.make()._statistic.classes], ids=repr
+    "case", [x for x in OF_COUNTS if "Report" not in x.name and x.make()._built_in.scorer.statistic.classes], ids=repr
 )
 @pytest.mark.parametrize("strategy", ["majority", "prior", "uniform"])
 def test_a_baseline_equals_a_model_that_guesses(case, strategy):
@@ -187,10 +191,10 @@ def multiclass_rows(rng, rows):
         (c.BinaryAUROC(), "DeLong", 1500),
         (c.BinaryF1Score(), "bootstrap", 1500),
         (c.BinaryBalancedAccuracy(), "bootstrap", 1500),
-        (c.MulticlassF1Score(4), "bootstrap", 1000),
-        (c.MulticlassPrecision(4), "bootstrap", 1000),
+        pytest.param(c.MulticlassF1Score(4), "bootstrap", 1000, marks=pytest.mark.exhaustive),
+        pytest.param(c.MulticlassPrecision(4), "bootstrap", 1000, marks=pytest.mark.exhaustive),
         (c.MulticlassCohenKappa(4, weights="quadratic"), "bootstrap", 1000),
-        (c.BinaryAveragePrecision(), "bootstrap", 500),
+        pytest.param(c.BinaryAveragePrecision(), "bootstrap", 500, marks=pytest.mark.exhaustive),
     ],
     ids=lambda value: type(value).__name__ if callable(value) else None,
 )

@@ -220,7 +220,7 @@ def test_a_first_call_during_capture_is_refused_and_changes_nothing(make, call):
 def test_constants_are_not_made_during_capture():
     with stand_in() as log, capturing():
         with pytest.raises(_devices.CaptureError):
-            spec_for(c.BinaryRecall()._statistic, DEVICE)
+            spec_for(c.BinaryRecall()._built_in.scorer.statistic, DEVICE)
         assert not log.uploads
 
 

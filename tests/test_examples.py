@@ -36,6 +36,7 @@ def test_multiclass_multilabel():
     assert "label cardinality     1.3749" in printed
 
 
+@pytest.mark.exhaustive
 def test_two_ranks_count_what_one_process_does():
     launcher = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2)
     together = python(*launcher, "examples/distributed.py", *ON_CPU).stdout

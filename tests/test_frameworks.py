@@ -56,6 +56,7 @@ def test_lightning_logs_on_step_and_on_epoch(tmp_path):
     model.load_state_dict(torch.load(best.best_model_path, weights_only=True)["state_dict"])
 
 
+@pytest.mark.exhaustive
 def test_lightning_on_two_processes(tmp_path):
     from .lightning_runs import LOGITS, TARGET
 

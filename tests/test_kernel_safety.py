@@ -22,7 +22,7 @@ CPU = torch.device("cpu")
 
 def problem(metric, rows=50):
     """A spec, a batch with one NaN score, and a table that already holds that batch."""
-    spec = spec_for(metric._statistic, CPU)
+    spec = spec_for(metric._built_in.scorer.statistic, CPU)
     preds = torch.rand((rows, spec.classes) if spec.multiclass else (rows,), generator=generator())
     preds[0] = torch.nan
     target = torch.arange(rows) % max(2, spec.classes)
@@ -145,7 +145,9 @@ def test_repeated_interrupts_wait_for_the_worker():
 
 def test_specs_are_shared_but_not_kept_without_bound():
     def spec(seed):
-        return spec_for(c.BinaryAUROC(thresholds=torch.rand(20_000, generator=generator(seed)))._statistic, CPU)
+        return spec_for(
+            c.BinaryAUROC(thresholds=torch.rand(20_000, generator=generator(seed)))._built_in.scorer.statistic, CPU
+        )
 
     assert spec(0) is spec(0)
     specs = [weakref.ref(spec(seed)) for seed in range(12)]
@@ -154,7 +156,7 @@ def test_specs_are_shared_but_not_kept_without_bound():
 
 def test_a_spec_made_in_inference_mode_serves_training():
     with torch.inference_mode():
-        spec = spec_for(c.BinaryRecall(threshold=0.123)._statistic, CPU)
+        spec = spec_for(c.BinaryRecall(threshold=0.123)._built_in.scorer.statistic, CPU)
     assert not any(constant.is_inference() for constant in spec.constants())
 
 

@@ -94,7 +94,7 @@ def check(problem, backend, device):
         # A log-odds may round to either side of an edge: each class keeps its rows, and hardly any change their bin.
         got, want = (state["_table"].cpu() for state in states)
         assert_same(got[:8], want[:8])
-        moved = (got - want)[8:].view(-1, metric._spec.bins).cumsum(1)
+        moved = (got - want)[8:].view(-1, metric._built_in.accumulator.spec.bins).cumsum(1)
         assert not moved[:, -1].any()
         assert moved.count_nonzero() <= inputs[0].numel() // 1000 * (arguments["thresholds"] == "auto")
     else:
@@ -110,10 +110,14 @@ def test_numba_equals_the_reference(problem):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here")
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@settings(max_examples=100)
-@given(problems(2500))
-def test_triton_in_the_interpreter_equals_the_reference(problem):
-    check(problem, "triton", "cpu")
+@pytest.mark.parametrize("examples", [15, pytest.param(100, marks=pytest.mark.exhaustive)])
+def test_triton_in_the_interpreter_equals_the_reference(examples):
+    @settings(max_examples=examples)
+    @given(problems(2500))
+    def agrees(problem):
+        check(problem, "triton", "cpu")
+
+    agrees()
 
 
 @pytest.mark.cuda
@@ -249,7 +253,8 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
     assert [*printed, python("probe.py", cwd=tmp_path).stdout] == ["2048 0\n", "2048 1\n", "4096 0\n"]
 
 
-def test_triton_kernels_compile_with_wide_loads_and_no_spills():
-    report = python("-m", "tests.compile_kernels", TRITON_INTERPRET=None).stdout
-    assert report.count("sm_80") == report.count("sm_90") >= 12
+@pytest.mark.parametrize(("options", "least"), [(["--sample"], 3), pytest.param([], 12, marks=pytest.mark.exhaustive)])
+def test_triton_kernels_compile_with_wide_loads_and_no_spills(options, least):
+    report = python("-m", "tests.compile_kernels", *options, TRITON_INTERPRET=None).stdout
+    assert report.count("sm_80") == report.count("sm_90") >= least
     assert "gfx942" in report

@@ -22,7 +22,9 @@ from .registry import STATISTICS, Case
 BINARY, MULTICLASS = Case("BinaryRecall", {}).inputs(), Case("MulticlassRecall", {}).inputs(True)
 # The first of each kind of statistic and task. Tracing one takes a second.
 KINDS = list(
-    {(type(case.make()._statistic), case.task == "multiclass"): case for case in reversed(STATISTICS)}.values()
+    {
+        (type(case.make()._built_in.scorer.statistic), case.task == "multiclass"): case for case in reversed(STATISTICS)
+    }.values()
 )
 
 
@@ -77,6 +79,7 @@ def test_a_compiled_step_reports_bad_labels_at_compute():
 
 
 @pytest.mark.skipif(shutil.which("g++") is None, reason="Inductor needs a C++ compiler")
+@pytest.mark.exhaustive
 def test_inductor_counts_the_same():
     torch.compiler.reset()
     metric = c.MulticlassStatScores(4, average=None)

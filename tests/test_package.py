@@ -22,6 +22,7 @@ LAYERS = [
     "metric",
     "wrappers aggregation",
     "classification functional",
+    "_members",
     "collection",
     "__init__",
 ]

@@ -117,7 +117,7 @@ def miscounting(fresh, monkeypatch):
 def triton_by_default(monkeypatch):
     """As for tensors on a GPU."""
     monkeypatch.setattr(_kernels, "_tuned_backend", lambda tensor: "triton")
-    c.MulticlassConfusionMatrix(3)._spec.launches.clear()  # The layouts that Numba knows.
+    c.MulticlassConfusionMatrix(3)._built_in.accumulator.spec.launches.clear()  # The layouts that Numba knows.
 
 
 PREDS, TARGET = torch.rand(50, 3, generator=generator()), torch.randint(3, (50,), generator=generator(1))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import torch
@@ -15,6 +15,12 @@ Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
 
 CPU = torch.device("cpu")
 _PAIRWISE: dict[str, Any] = {"sum": torch.add, "mean": torch.add, "max": torch.maximum, "min": torch.minimum}
+_IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
+    "sum": lambda total, part: total.add_(part),
+    "max": lambda highest, part: highest.clamp_(min=part),
+    "min": lambda lowest, part: lowest.clamp_(max=part),
+}
+_SMALL_PIECE = 1 << 14  # bytes
 
 
 @dataclass(frozen=True)
@@ -25,19 +31,6 @@ class Slot:
     reduction: Reduction
     zeros: bool = False  # the default is all zeros, so no upload is needed to restore it
     lazy: bool = False  # absent from the values, and as good as zero, until it is first needed
-
-
-class Part(NamedTuple):
-    """A state on its way to the other ranks."""
-
-    slots: Mapping[str, Slot]
-    values: Values
-    device: torch.device  # the metric's
-    back_on_cpu: bool = False  # whether the combined state belongs on the CPU instead
-
-    @property
-    def destination(self) -> torch.device:
-        return CPU if self.back_on_cpu else self.device
 
 
 def summed(*shape: int, dtype: torch.dtype = torch.int64, lazy: bool = False) -> Slot:
@@ -69,6 +62,11 @@ def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
     return value
 
 
+def moved(value: Any, device: torch.device) -> Any:
+    """The tensors in `value`, where a metric on `device` keeps them."""
+    return map_tensors(lambda tensor: transfer(tensor, storage_device(device, tensor.dtype)), value)
+
+
 def initial(slot: Slot, device: torch.device) -> Any:
     if slot.default is None:
         return []
@@ -95,12 +93,66 @@ def combine(reduction: Reduction, parts: list[Any]) -> Any:
     return torch.stack(parts) if reduction is None else reduction(torch.stack(parts))
 
 
+class Scattered(NamedTuple):
+    """What a batch adds to a few cells of a large table."""
+
+    cells: Tensor
+    amounts: Tensor
+
+
+class Change(NamedTuple):
+    """An addition to a store for which all memory is at hand, so that committing it cannot fail half-way."""
+
+    replaced: Values  # States that take these values.
+    combined: Values  # States that then take these in, by their reduction. A table's part may be its first cells.
+
+
+def _take_in(ours: Any, part: Any, reduction: Reduction) -> None:
+    """Combines a state with a part of its kind, in place."""
+    if isinstance(part, list):
+        ours.extend(part)
+    elif isinstance(part, Scattered):
+        ours.index_add_(0, part.cells, part.amounts)
+    elif isinstance(part, Tensor) and part.ndim == 1 and len(part) < len(ours):
+        ours[: len(part)].add_(part)
+    else:
+        _IN_PLACE[reduction](ours, part)
+
+
+def completed(slots: Mapping[str, Slot], parts: Values, device: torch.device) -> Values:
+    """The whole state of one batch, from the parts that it adds to a running one."""
+    values = {}
+    for name, slot in slots.items():
+        part = parts.get(name)
+        if isinstance(part, Tensor) and slot.default is not None and part.shape == slot.default.shape:
+            values[name] = part
+        elif part is not None:
+            values[name] = initial(slot, device)
+            _take_in(values[name], part, slot.reduction)
+        elif not slot.lazy:
+            values[name] = initial(slot, device)
+    return values
+
+
+def _join_small_pieces(pieces: list[Tensor]) -> None:
+    """Joins the small pieces at the end, whose bookkeeping would outweigh their contents."""
+    start, device = len(pieces), pieces[-1].device
+    while start and pieces[start - 1].nbytes < _SMALL_PIECE and pieces[start - 1].device == device:
+        start -= 1
+    if len(pieces) - start > 1:
+        pieces[start:] = [torch.cat(pieces[start:])]
+
+
 class Store:
-    """The state of one metric, or of several in a collection that count alike.
+    """The state of one metric, or of several in a collection that count alike. Only it writes its fields.
 
     Not buffers: DDP would overwrite every rank's counts with rank 0's. Fixed-size tensors keep their addresses through
     resets, merges and loads, so that a captured CUDA graph stays valid, and none is ever an inference tensor.
     """
+
+    # Changes that began and have not ended. Between calls, each is one that Ctrl-C has cut short.
+    open_changes = 0
+    _versions: list[int] | None = None
 
     def __init__(self, slots: Mapping[str, Slot], device: torch.device, values: Values | None = None) -> None:
         self.slots = dict(slots)
@@ -111,21 +163,50 @@ class Store:
         self.touched = False
         self.captured = False
         self.updates = 0  # A subclass's "mean" states are weighted by it.
+        self.open_changes = 0
         self.stamp: object = None  # Replaced by None at every change, so it dates what was cached.
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, captured=False, stamp=None)
+        self.__dict__.update(state, touched=state["touched"] or state["captured"], captured=False, stamp=None)
         self.convert(lambda tensor: tensor.clone() if tensor.is_inference() else tensor)
         # torch.load may have mapped the tensors to another device.
         if devices := [value.device for value in self.values.values() if isinstance(value, Tensor)]:
             self.device = max(devices, key=CPU.__ne__)
 
-    def declare(self, name: str, slot: Slot) -> None:
-        self.slots[name] = slot
-        with torch.inference_mode(False):
-            added = fresh({name: slot}, self.device)
-        self.values.update(added)
-        self.owned.update({name: value for name, value in added.items() if isinstance(value, Tensor)})
+    @property
+    def is_empty(self) -> bool:
+        """A captured CUDA graph may have been replayed without our knowledge."""
+        return not (self.touched or self.captured or self.open_changes)
+
+    @property
+    def is_mergeable(self) -> bool:
+        return all(slot.default is None or slot.reduction is not None for slot in self.slots.values())
+
+    def lengths(self) -> dict[str, int]:
+        return {name: len(value) for name, value in self.values.items() if isinstance(value, list)}
+
+    def current_stamp(self) -> object:
+        """An object that stays the same for as long as the state does, even if a user changes a tensor in place."""
+        versions = [_version(value) for value in self.values.values()]
+        if self.stamp is None or self.captured or versions != self._versions:
+            self.stamp, self._versions = object(), versions
+        return self.stamp
+
+    def equals(self, other: "Store") -> bool:
+        """For two built-in states with the same slots."""
+        flags = [(x.device, x.touched, x.updates, x.open_changes, x.lengths(), set(x.values)) for x in (self, other)]
+        if self.captured or other.captured or flags[0] != flags[1] or self.device.type == "meta":
+            return False
+        return all(_same_bits(value, other.values[name]) for name, value in self.values.items())
+
+    # Other stores
+
+    @classmethod
+    def holding(cls, slots: Mapping[str, Slot], device: torch.device, values: Values) -> "Store":
+        """A state that came as plain values, and is taken for one update."""
+        store = cls(slots, device, values)
+        store.touched, store.updates = True, 1
+        return store
 
     def emptied(self) -> "Store":
         other = Store({}, self.device)
@@ -133,12 +214,46 @@ class Store:
             other.declare(name, slot)
         return other
 
+    def showing(self, values: Values) -> "Store":
+        """A stand-in that holds other values. Assigning to it changes nothing else."""
+        other = Store(self.slots, self.device, map_tensors(lambda tensor: tensor, values))
+        other.touched, other.updates, other.open_changes = (
+            self.touched or self.captured,
+            self.updates,
+            self.open_changes,
+        )
+        return other
+
     def copy(self) -> "Store":
         refuse_during_capture(self.device)
-        other = Store(self.slots, self.device, self.values)
+        other = self.showing(self.values)
         other.convert(torch.clone)
-        other.touched, other.updates = self.touched or self.captured, self.updates
         return other
+
+    def hand_over(self, other: "Store") -> "Store":
+        """One of this store's sharers goes over to `other`, which it returns."""
+        self.sharers -= 1
+        other.sharers += 1
+        return other
+
+    def unclaimed(self) -> "Store":
+        """This new store, ready to be handed to its sharers."""
+        self.sharers = 0
+        return self
+
+    def unshared(self) -> "Store":
+        """This store, or for one of several sharers a copy."""
+        return self if self.sharers == 1 else self.hand_over(self.copy().unclaimed())
+
+    # Declaring, converting and moving
+
+    def declare(self, name: str, slot: Slot) -> None:
+        self.slots[name] = slot
+        with torch.inference_mode(False):
+            added = fresh({name: slot}, self.device)
+        self.values.update(added)
+        self.owned.update({name: value for name, value in added.items() if isinstance(value, Tensor)})
+        self.stamp = None
 
     def convert(self, function: Callable[[Tensor], Tensor]) -> None:
         """Replaces every tensor of the state by what `function` makes of it."""
@@ -151,23 +266,157 @@ class Store:
             if isinstance(value, Tensor) and (value is not before[name] or value is self.owned.get(name))
         }
 
+    def cast(self, function: Callable[[Tensor], Tensor]) -> None:
+        """Converts the defaults too."""
+        self.convert(function)
+        self.slots = {name: replace(x, default=map_tensors(function, x.default)) for name, x in self.slots.items()}
+        self.stamp = None
+
     def move(self, device: torch.device, lists_on_cpu: bool = False) -> None:
         if device == self.device:
             return
         refuse_during_capture(device)
         blank = all(slot.zeros or slot.default is None for slot in self.slots.values())
-        if self.device.type == "meta" or (blank and not (self.touched or self.captured)):
-            with torch.inference_mode(False):
-                self.values = fresh(self.slots, device)
-            self.owned = {name: value for name, value in self.values.items() if isinstance(value, Tensor)}
-        else:
-            lists = {name: self.values.pop(name) for name in self.lengths() if lists_on_cpu}
-            self.convert(lambda tensor: transfer(tensor, storage_device(device, tensor.dtype)))
-            self.values.update(lists)
-        self.device, self.captured = device, False
+        with torch.inference_mode(False):
+            if self.device.type == "meta" or (blank and self.is_empty):
+                values = fresh(self.slots, device)
+            else:
+                values = {
+                    name: value if lists_on_cpu and isinstance(value, list) else moved(value, device)
+                    for name, value in self.values.items()
+                }
+        owned = {name: value for name, value in values.items() if isinstance(value, Tensor)}
+        self.values, self.owned, self.device = values, owned, device
+        self.touched, self.captured = self.touched or self.captured, False
+        self._versions = [_version(value) for value in values.values()]  # It is the same state.
 
-    def lengths(self) -> dict[str, int]:
-        return {name: len(value) for name, value in self.values.items() if isinstance(value, list)}
+    def follow(self, device: torch.device) -> None:
+        """Moves a state that has seen nothing to the device of its first batch."""
+        if device != self.device and self.is_empty:
+            self.move(device)
+
+    # Changing the state: `begin_change`, then the writes, then `end_change` or `abandon_change`.
+
+    def begin_change(self) -> None:
+        self.open_changes += 1
+        self.stamp = None
+
+    def abandon_change(self) -> None:
+        """Nothing was written, or all was taken back."""
+        self.open_changes -= 1
+
+    def end_change(self, updates: int = 1) -> None:
+        self.touched = True
+        if not torch.compiler.is_compiling():  # A counter would recompile the step each time.
+            self.updates += updates
+            if self.device != CPU and self.device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+                self.captured = True
+        self.open_changes -= 1
+
+    def prepare_batch(self, parts: Values, lists_on_cpu: bool) -> Change:
+        """The change that adds a batch's own state, whose tensors nobody else holds."""
+        replaced, combined = {}, {}
+        for name, part in parts.items():
+            if isinstance(part, list):
+                if len(self.values[name]) % 64 == 63:
+                    _join_small_pieces(self.values[name])
+                part = [piece.cpu() for piece in part] if lists_on_cpu else part
+            elif name not in self.values:
+                refuse_during_capture(self.device)  # Each replay would make this state anew.
+                with torch.inference_mode(False):
+                    replaced[name] = initial(self.slots[name], self.device)
+            combined[name] = part
+        return Change(replaced, combined)
+
+    def prepare_merge(self, other: "Store", lists_on_cpu: bool) -> Change:
+        """The change that adds another state with the same slots, which is left as it was."""
+        replaced, combined = {}, {}
+        with torch.inference_mode(False), torch.no_grad():
+            for name, theirs in other.values.items():
+                ours, reduction = self.values.get(name), self.slots[name].reduction
+                if isinstance(ours, list):
+                    pieces = theirs if isinstance(theirs, list) else [theirs]
+                    combined[name] = self._own_copy(pieces, CPU if lists_on_cpu else self.device)
+                    continue
+                theirs = moved(map_tensors(Tensor.detach, theirs), self.device)
+                if ours is None:
+                    replaced[name] = self._own_copy(theirs, self.device)
+                elif reduction in _IN_PLACE and self.owned.get(name) is ours and _alike(ours, theirs):
+                    combined[name] = theirs
+                elif reduction == "mean":
+                    share = other.updates / max(self.updates + other.updates, 1)
+                    replaced[name] = (1 - share) * ours + share * theirs
+                else:
+                    replaced[name] = self._own_copy(combine(reduction, [ours, theirs]), self.device)
+        return Change(replaced, combined)
+
+    def commit(self, change: Change) -> None:
+        for name, value in change.replaced.items():
+            self._replace(name, value)
+        for name, part in change.combined.items():
+            _take_in(self.values[name], part, self.slots[name].reduction)
+
+    def inherit_interruptions(self, other: "Store") -> None:
+        self.open_changes += other.open_changes
+
+    @staticmethod
+    def _own_copy(value: Any, device: torch.device) -> Any:
+        return map_tensors(lambda x: x.detach().to(storage_device(device, x.dtype), copy=True), value)
+
+    def _replace(self, name: str, value: Any) -> None:
+        """Sets a state to `value`, which nobody else holds, in place where it fits."""
+        own = self.owned.get(name)
+        if own is not None and _alike(own, value):
+            value = transfer_into(own, value)
+        self.values[name] = value
+        if isinstance(value, Tensor):
+            self.owned[name] = value
+
+    def _put(self, name: str, value: Any) -> None:
+        """Sets a state to a copy of `value`."""
+        own = self.owned.get(name)
+        with torch.inference_mode(False), torch.no_grad():
+            self._replace(name, value if own is not None and _alike(own, value) else self._own_copy(value, self.device))
+
+    def reset(self) -> None:
+        self.begin_change()
+        for name, slot in self.slots.items():
+            if slot.lazy and not (self.captured and name in self.values):
+                self.values.pop(name, None)
+                self.owned.pop(name, None)
+            elif slot.default is None:
+                self.values[name] = []
+            elif slot.zeros and self.values[name] is self.owned.get(name):
+                self.values[name].zero_()
+            else:
+                self._put(name, slot.default)
+        self.touched, self.updates, self.open_changes = False, 0, 0
+
+    def restore(self, saved: "Saved", lists_on_cpu: bool) -> None:
+        """Takes copies of the saved values in place of its own."""
+        if self.device.type == "meta":
+            self.move(CPU)
+        with torch.inference_mode(False):
+            copies = {
+                name: self._own_copy(value, CPU if lists_on_cpu and isinstance(value, list) else self.device)
+                for name, value in saved.values.items()
+            }
+        self.reset()
+        self.begin_change()
+        self.commit(Change(copies, {}))
+        self.touched, self.updates, self.open_changes = saved.touched, saved.updates, int(saved.interrupted)
+
+    # A subclass's own code
+
+    def assign(self, name: str, value: Any) -> None:
+        self.values[name] = value
+        self.stamp = None
+
+    def record_own_update(self, updates_before: int) -> None:
+        """A subclass's `update` has run. It counts once, even if it has called a built-in one."""
+        self.begin_change()
+        self.updates = updates_before
+        self.end_change()
 
     def tidy(self, lengths: Mapping[str, int], lists_on_cpu: bool) -> None:
         """Copies what was assigned, or appended beyond `lengths`: it may hold a graph, or be a reused buffer."""
@@ -178,47 +427,29 @@ class Store:
             elif isinstance(value, Tensor) and value is not self.owned.get(name):
                 if not self.captured:
                     self.owned.pop(name, None)  # The subclass may still hold the old value under another name.
-                self.put(name, value)
+                self._put(name, value)
 
-    def put(self, name: str, value: Any) -> None:
-        """Sets a state to a copy of `value`, in place where it fits."""
-        own = self.owned.get(name)
-        with torch.inference_mode(False), torch.no_grad():
-            if isinstance(value, Tensor) and own is not None and (own.shape, own.dtype) == (value.shape, value.dtype):
-                self.values[name] = transfer_into(own, value) if own is not value else own
-                return
-            self.values[name] = map_tensors(
-                lambda x: x.detach().to(storage_device(self.device, x.dtype), copy=True), value
-            )
-        if isinstance(value, Tensor):
-            self.owned[name] = self.values[name]
 
-    def reset(self) -> None:
-        for name, slot in self.slots.items():
-            if slot.lazy and not (self.captured and name in self.values):
-                self.values.pop(name, None)
-                self.owned.pop(name, None)
-            elif slot.default is None:
-                self.values[name] = []
-            elif slot.zeros and self.values[name] is self.owned.get(name):
-                self.values[name].zero_()
-            else:
-                self.put(name, slot.default)
-        self.touched, self.updates, self.stamp = False, 0, None
+class Saved(NamedTuple):
+    """A state that was read from a checkpoint."""
 
-    def merge(self, other: "Store") -> None:
-        """Adds another state with the same slots, which is left as it was."""
-        for name, theirs in other.values.items():
-            theirs = map_tensors(lambda x: x.detach().to(storage_device(self.device, x.dtype)), theirs)
-            ours, reduction = self.values.get(name), self.slots[name].reduction
-            if isinstance(ours, list) and isinstance(theirs, list):
-                self.values[name] = ours + theirs
-            elif ours is None:
-                self.put(name, theirs)
-            elif reduction == "mean":
-                share = other.updates / max(self.updates + other.updates, 1)
-                self.put(name, (1 - share) * ours + share * theirs)
-            else:
-                self.put(name, combine(reduction, [ours, theirs]))
-        self.touched |= other.touched or other.captured
-        self.updates, self.stamp = self.updates + other.updates, None
+    values: Values
+    touched: bool = False
+    updates: int = 0
+    interrupted: bool = False
+
+
+def _alike(tensor: Any, value: Any) -> bool:
+    return isinstance(value, Tensor) and (tensor.shape, tensor.dtype) == (value.shape, value.dtype)
+
+
+def _version(value: Any) -> int:
+    if isinstance(value, Tensor):
+        return 0 if value.is_inference() else value._version
+    return len(value) if isinstance(value, list) else 0
+
+
+def _same_bits(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, list):
+        return all(map(_same_bits, ours, theirs))
+    return _alike(ours, theirs) and torch.equal(*(x.reshape(-1).view(torch.uint8) for x in (ours, theirs)))

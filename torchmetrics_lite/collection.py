@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import torch
 from torch import nn
 
-from ._engine.sharing import Plan, inner
-from ._runtime import frameworks
+from ._members import Members
+from ._runtime import checkpoint, frameworks, sync
+from ._runtime.ledger import ledger_of
 from .metric import Metric
+from .wrappers._presenting import inner
 
 if TYPE_CHECKING:
     from ._plots import Picture
@@ -24,6 +26,13 @@ def _affix(name: str, value: object) -> str | None:
     if value is not None and not isinstance(value, str):
         raise ValueError(f"MetricCollection: {name} must be a string, but is {value!r}.")
     return value
+
+
+def _rejoin_after_loading(collection: "MetricCollection", _: Any) -> None:
+    """Each member has loaded its own copy of what it shared."""
+    if collection._share:
+        collection._members().sharing.rejoin_equal_stores()
+        collection._members()
 
 
 class MetricCollection(nn.ModuleDict):
@@ -53,7 +62,8 @@ class MetricCollection(nn.ModuleDict):
         self.prefix, self.postfix = _affix("prefix", prefix), _affix("postfix", postfix)
         self._share = bool(compute_groups)
         self._affixes: dict[str, tuple[str, str]] = {}  # of the nested collection that a member came from
-        self._cached_plan: Plan | None = None
+        self._cached_plan: Members | None = None
+        self.register_load_state_dict_post_hook(_rejoin_after_loading)  # type: ignore[no-untyped-call]
         self.add_metrics(metrics, *additional_metrics)
         listed = () if isinstance(compute_groups, bool) else compute_groups
         if unknown := {name for group in listed for name in group} - {*self._modules}:
@@ -82,7 +92,7 @@ class MetricCollection(nn.ModuleDict):
                     self._affixes[full] = (metric.prefix or "") + before, after + (metric.postfix or "")
             else:
                 self._add(name or type(metric).__name__, metric)
-        self._plan()
+        self._members()
 
     def _add(self, name: str, metric: Metric) -> None:
         if name in self._modules:
@@ -100,23 +110,19 @@ class MetricCollection(nn.ModuleDict):
         super().__delitem__(self._base_name(key))
         self._cached_plan = None
 
-    def _plan(self) -> Plan:
-        plan = self._cached_plan
-        if plan is None or len(plan.metrics) != len(self._modules) or not plan.holds():
-            plan = self._cached_plan = Plan(list(self._modules.values()), self._share)
-        return plan
+    def _members(self) -> Members:
+        members = self._cached_plan
+        if members is None or len(members.metrics) != len(self._modules) or not members.sharing.is_current():
+            members = self._cached_plan = Members(list(self._modules.values()), self._share)
+        return members
 
     def update(self, *args: Any, **kwargs: Any) -> None:
-        """Adds a batch to every member. If a built-in one refuses it, no member changes."""
-        plan = self._plan()
-        update = torch.compiler.disable(plan.update) if plan.grows and torch.compiler.is_compiling() else plan.update
-        update(args, kwargs)
+        """Adds a batch to every member. If a built-in one refuses it or fails, no member changes."""
+        self._members().update(args, kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Adds a batch to every member, and returns their results for that batch alone."""
-        plan = self._plan()
-        forward = torch.compiler.disable(plan.forward) if plan.grows and torch.compiler.is_compiling() else plan.forward
-        return self._flatten(forward(args, kwargs))
+        return self._flatten(self._members().forward(args, kwargs))
 
     if TYPE_CHECKING:
 
@@ -124,37 +130,44 @@ class MetricCollection(nn.ModuleDict):
 
     def compute(self) -> dict[str, Any]:
         """Every member's result. All members sync in the same few collectives."""
-        self._plan().synchronise()
+        self._members()  # Empty members share again, also on a rank that has seen no batch.
+        sync.synchronise_together({name: ledger_of(inner(metric)) for name, metric in self._modules.items()})
         return self._flatten([metric.compute() for metric in self._modules.values()])
 
-    def _flatten(self, results: list[Any]) -> dict[str, Any]:
+    def _flat_keys(self, results: list[Any]) -> Iterator[tuple[str, str, Any]]:
+        """Each key of the flattened results, with its member's name and, if that gave a dict, its key there."""
         named = list(zip(self._modules, results))
         keys = [key for name, result in named for key in (result if isinstance(result, dict) else [name])]
         clash = len(set(keys)) < len(keys)
-        flat: dict[str, Any] = {}
         for name, result in named:
-            if isinstance(result, dict):
-                before, after = self._affixes.get(name, ("", ""))
-                owner = name.replace(before, "", 1).removesuffix(after) + "_" if clash else ""
-                flat |= {f"{before}{owner}{key}{after}": value for key, value in result.items()}
-            else:
-                flat[name] = result
-        return {self._full_name(name): value for name, value in flat.items()}
+            if not isinstance(result, dict):
+                yield self._full_name(name), name, None
+                continue
+            before, after = self._affixes.get(name, ("", ""))
+            owner = name.replace(before, "", 1).removesuffix(after) + "_" if clash else ""
+            for key in result:
+                yield self._full_name(f"{before}{owner}{key}{after}"), name, key
+
+    def _flatten(self, results: list[Any]) -> dict[str, Any]:
+        by_name = dict(zip(self._modules, results))
+        return {
+            flat: by_name[name][key] if isinstance(by_name[name], dict) else by_name[name]
+            for flat, name, key in self._flat_keys(results)
+        }
 
     def reset(self) -> None:
         """Resets every member. A CUDA graph that has captured `update` stays valid."""
-        for metric in map(inner, self._modules.values()):
-            metric.unsync(metric._local is not None and not metric._in_forward)
-        self._plan().reset()
-        self._plan()  # Members that had parted join now, as a compiled step cannot join them.
+        for metric in self._modules.values():
+            ledger_of(inner(metric)).show_local_state()
+        self._members().reset()
+        self._members()  # Members that had parted join now, as a compiled step cannot join them.
 
     def merge_state(self, incoming_state: "MetricCollection") -> None:
-        """Merges each member with the one of the same name in another collection."""
+        """Merges each member with the one of the same name in another collection. If one is refused, none changes."""
         if list(incoming_state._modules) != list(self._modules):
             raise ValueError("MetricCollection: only collections with the same members can be merged.")
-        pairs = {id(inner(metric)): (metric, incoming_state._modules[name]) for name, metric in self._modules.items()}
-        for metric, other in pairs.values():
-            metric.merge_state(other)
+        self._members().merge(list(incoming_state._modules.values()))
+        self._members()
 
     def clone(self, prefix: str | None = None, postfix: str | None = None) -> Self:
         """An independent copy, with another prefix or postfix if given."""
@@ -163,11 +176,15 @@ class MetricCollection(nn.ModuleDict):
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_cached_plan": None}  # type: ignore[no-untyped-call]
+        hooks = self._load_state_dict_post_hooks.items()
+        users_hooks = OrderedDict((key, hook) for key, hook in hooks if hook is not _rejoin_after_loading)
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        return state | {"_cached_plan": None, "_load_state_dict_post_hooks": users_hooks}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self._plan()
+        self.register_load_state_dict_post_hook(_rejoin_after_loading)  # type: ignore[no-untyped-call]
+        self._members()
 
     def persistent(self, mode: bool = True) -> None:
         """Sets whether `state_dict` holds the members' state."""
@@ -178,7 +195,7 @@ class MetricCollection(nn.ModuleDict):
         # Each member is checked before the first one loads, so that a refusal changes none.
         for path, module in self.named_modules():
             if isinstance(module, Metric):
-                module._read_saved(state_dict, f"{prefix}{path}.")
+                checkpoint.read(ledger_of(module), state_dict, f"{prefix}{path}.")
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def set_dtype(self, dst_type: torch.dtype) -> Self:
@@ -190,10 +207,10 @@ class MetricCollection(nn.ModuleDict):
     @property
     def compute_groups(self) -> dict[int, list[str]]:
         """The members that share a state at present."""
-        self._plan()
+        self._members()
         groups: dict[int, list[str]] = {}
         for name, metric in self._modules.items():
-            groups.setdefault(id(inner(metric)._store), []).append(name)
+            groups.setdefault(id(ledger_of(inner(metric)).store), []).append(name)
         return dict(enumerate(groups.values()))
 
     @property
@@ -239,8 +256,21 @@ class MetricCollection(nn.ModuleDict):
         if together:
             return draw_values(self.compute() if val is None else val, ax, "value", label)
         pictures: list[Picture] = []
-        for index, (name, metric) in enumerate(self.items()):
-            own = None if val is None else val[name] if isinstance(val, Mapping) else [step[name] for step in val]
+        for index, (name, metric) in enumerate(self._modules.items()):
+            own = None
+            if val is not None:
+                own = (
+                    self._own_result(name, val)
+                    if isinstance(val, Mapping)
+                    else [self._own_result(name, x) for x in val]
+                )
             keywords = {} if label is None else {"label": label}
             pictures.append(metric.plot(own, ax=None if ax is None else ax[index], **keywords))
         return pictures
+
+    def _own_result(self, name: str, result: Mapping[str, Any]) -> Any:
+        """One member's part of a flattened result. The keys of one that gives a dict follow from its present result."""
+        if self._full_name(name) in result:
+            return result[self._full_name(name)]
+        present = [metric.compute() for metric in self._modules.values()]
+        return {own: result[flat] for flat, member, own in self._flat_keys(present) if member == name}

@@ -1,77 +1,25 @@
 """Every metric, as a statistic and a formula over it. One definition serves all its tasks."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._errors import warn
 from .._formulas import agreement, areas, comparison, counts, curves, fairness, operating_points, report, sums, sweep
 from .._formulas.counts import RatioFormula
-from .._kernels.spec import COUNTED, DOUBLE, KernelSpec
-from .._settings import Settings, parse_settings
-from .._state import CPU, Values, storage_device
+from .._settings import Settings
+from .._state import CPU
 from .._statistics import row_sums
-from .._statistics.base import ScoreEvidence, Statistic
+from .._statistics.base import Statistic
 from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
 from .._statistics.histogram import AutoHistogram, Histogram
 from .._statistics.label_sets import LabelsAndSets, LabelSets
 from .._statistics.pairs import Pairs
-from .._statistics.review import check_tally
 from .._statistics.scores import Scores
-
-Formula = Callable[[Any, Settings], Any]
-_NONE = ("none", None)
-_USUAL = ("micro", "macro", "weighted", *_NONE)
-
-
-@dataclass(frozen=True)
-class Definition:
-    statistic: Callable[[Settings], Statistic]
-    formula: Formula
-    higher_is_better: bool | None = True
-    averages: tuple[str | None, ...] = _USUAL
-    takes_zero_division: bool = False  # takes zero_division
-    differentiable: bool = False
-    takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
-    warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
-    proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
-    micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
-
-    def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> tuple[Settings, Statistic]:
-        settings = parse_settings(name, task, arguments, self.averages)
-        if settings.classes is None and not (self.micro_proportion and settings.average == "micro"):
-            raise ValueError(
-                f"{name}: num_classes is needed{', unless average is micro' * bool(self.micro_proportion)}."
-            )
-        return settings, self.statistic(settings)
-
-    def keywords(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        """The arguments that a signature with these names leaves to its **kwargs, with their defaults."""
-        keywords: dict[str, Any] = {"from_logits": None, "nan_strategy": "warn"}
-        if "threshold" in arguments:
-            keywords["raw_threshold"] = None
-        if "thresholds" in arguments and not {"num_classes", "num_labels"} & set(arguments):
-            keywords["normalization"] = "sigmoid"
-        if self.takes_zero_division:
-            keywords["zero_division"] = 0
-        return keywords
-
-    def result(
-        self, statistic: Statistic, spec: KernelSpec, values: Values, tally: list[int], settings: Settings
-    ) -> Any:
-        """The value of a whole stream, after its errors and warnings."""
-        check_tally(settings, statistic, tally)
-        readout = statistic.read(spec, values, ScoreEvidence(tally, tally[DOUBLE] > 0, self.takes_arrays), settings)
-        result = self.formula(readout, settings)
-        if tally[COUNTED] and self.warning is not None and (warning := self.warning(readout, settings)):
-            warn(f"{settings.name}: {warning}")
-        return (
-            result.to(storage_device(spec.device, result.dtype)) if self.takes_arrays and spec.device != CPU else result
-        )
+from . import uncertainty
+from .definition import GROUPED_INPUTS, NO_AVERAGE, PAIRED_INPUTS, USUAL_AVERAGES, Definition, Formula
 
 
 def _rounded(formula: Formula) -> Formula:
@@ -92,6 +40,10 @@ def _counts(settings: Settings) -> Statistic:
     return (SampleCounts if settings.samplewise else ClassCounts).of(settings, **fields)
 
 
+_table_of_counts = partial(Definition, higher_is_better=None, baseline=uncertainty.guessing)
+_score_of_counts = partial(Definition, baseline=uncertainty.guessing, interval=uncertainty.of_counts)
+
+
 def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = None, **fields: Any) -> Definition:
     over_classes = formula or partial(counts.averaged, ratio)
 
@@ -103,17 +55,17 @@ def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = N
             return torch.scalar_tensor(result, dtype=settings.dtype, device=CPU)
         return (result if isinstance(result, Tensor) else torch.from_numpy(result)).to(dtype=settings.dtype)
 
-    return Definition(
+    return _score_of_counts(
         _counts,
         value,
-        averages=(*_USUAL, *more_averages),
+        averages=(*USUAL_AVERAGES, *more_averages),
         takes_zero_division=True,
         takes_arrays=True,
         **{"proportion": ratio, **fields},
     )
 
 
-STAT_SCORES = Definition(_counts, counts.stat_scores, None, takes_zero_division=True)
+STAT_SCORES = _table_of_counts(_counts, counts.stat_scores, takes_zero_division=True)
 ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy)
 PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy)
 RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy)
@@ -124,37 +76,46 @@ JACCARD_INDEX = _ratio(counts.jaccard, "samples", formula=counts.jaccard_index)
 HAMMING_DISTANCE = _ratio(
     counts.errors, formula=counts.hamming_distance, higher_is_better=False, micro_proportion=counts.errors
 )
-BALANCED_ACCURACY = Definition(_counts, _rounded(counts.balanced_accuracy), takes_zero_division=True)
-MATTHEWS_CORRCOEF = Definition(_counts, _rounded(agreement.matthews))
+BALANCED_ACCURACY = _score_of_counts(_counts, _rounded(counts.balanced_accuracy), takes_zero_division=True)
+MATTHEWS_CORRCOEF = _score_of_counts(_counts, _rounded(agreement.matthews))
 
 
 def _matrix(settings: Settings) -> Statistic:
     return ConfusionTable.of(settings) if settings.task == "multiclass" else _counts(settings)
 
 
-CONFUSION_MATRIX = Definition(_matrix, agreement.confusion_matrix, None, warning=agreement.empty_totals)
-COHEN_KAPPA = Definition(lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa))
+CONFUSION_MATRIX = _table_of_counts(_matrix, agreement.confusion_matrix, warning=agreement.empty_totals)
+COHEN_KAPPA = _score_of_counts(lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa))
 
 EXACT_MATCH = Definition(
     lambda s: LabelSets.of(s, **cut_fields(s), samplewise=s.samplewise),
     _rounded(lambda readout, s: sums.exact_matches(readout, s).value(s.zero_division)),
     takes_zero_division=True,
+    interval=uncertainty.of_exact_matches,
 )
 LABEL_CARDINALITY = Definition(lambda s: LabelSets.of(s, beta=1.0), _rounded(sums.label_cardinality), None)
 LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density))
-REPORT = Definition(
+REPORT = _table_of_counts(
     lambda s: (LabelsAndSets if s.task == "multilabel" else ClassCounts).of(s, **cut_fields(s)),
     report.report,
-    None,
     averages=("macro", "micro", "weighted", "harmonic_macro", "samples"),
     takes_zero_division=True,
 )
 
 GROUP_STAT_RATES = Definition(
-    lambda s: GroupCounts.of(s, **cut_fields(s), groups=s.num_groups), fairness.group_rates, False
+    lambda s: GroupCounts.of(s, **cut_fields(s), groups=s.num_groups),
+    fairness.group_rates,
+    False,
+    inputs=GROUPED_INPUTS,
 )
 FAIRNESS = replace(GROUP_STAT_RATES, formula=fairness.fairness, warning=fairness.groups_without_rate)
-COMPARISON = Definition(lambda s: Pairs.of(s, **cut_fields(s)), comparison.compare, None, warning=comparison.untestable)
+COMPARISON = Definition(
+    lambda s: Pairs.of(s, **cut_fields(s)),
+    comparison.compare,
+    None,
+    inputs=PAIRED_INPUTS,
+    warning=comparison.untestable,
+)
 
 # Curves
 
@@ -184,15 +145,21 @@ def _operating_point(rule: operating_points.Rule, consequence: str, needs_negati
 _UNDEFINED = "its area is NaN, and is left out of any average"
 _NO_RATE = "the rate that divides by them is taken as 0"
 _NO_RECALL = "recall is not defined, and the result says nothing about it"
-_OF_CURVES = ("micro", "macro", *_NONE)
+_OF_CURVES = ("micro", "macro", *NO_AVERAGE)
 
 ROC = _curve(curves.roc, _NO_RATE, higher_is_better=None, averages=_OF_CURVES)
 PRECISION_RECALL_CURVE = _curve(
     curves.precision_recall_curve, _NO_RECALL, False, higher_is_better=None, averages=_OF_CURVES
 )
-AUROC = _curve(_rounded(areas.auroc), _UNDEFINED)
-AVERAGE_PRECISION = _curve(_rounded(areas.average_precision), _UNDEFINED, False)
-LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *_NONE))
+AUROC = _curve(_rounded(areas.auroc), _UNDEFINED, baseline=uncertainty.chance_area, interval=uncertainty.delong)
+AVERAGE_PRECISION = _curve(
+    _rounded(areas.average_precision),
+    _UNDEFINED,
+    False,
+    baseline=uncertainty.prevalence,
+    interval=uncertainty.of_average_precision,
+)
+LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE))
 EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)
 PRECISION_AT_FIXED_RECALL = _operating_point(operating_points.precision_at_recall, _NO_RECALL, False)
 RECALL_AT_FIXED_PRECISION = _operating_point(operating_points.recall_at_precision, _NO_RECALL, False)

@@ -11,13 +11,12 @@ import torch
 from .._devices import has_float64
 from .._errors import InvalidInputError
 from .._kernels.spec import BAD, NAN
-from .._state import CPU, fresh
+from .._state import CPU, completed
 from .._statistics.base import TABLE, fetch_tally
-from .._statistics.inputs import Batch, as_tensor, device_of, without_target
-from .._statistics.review import invalid_rows_message
+from .._statistics.inputs import as_tensor, device_of, without_target
 from .._statistics.specs import spec_for
 from .._types import Task
-from .catalog import Definition
+from .definition import Definition
 
 Returned = TypeVar("Returned")
 _TASKS = get_args(Task)
@@ -29,22 +28,22 @@ def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, A
         return torch.compiler.disable(evaluate)(name, definition, task, scope)  # type: ignore[no-any-return]
     arguments, keywords = dict(scope), dict(scope["kwargs"])
     del arguments["kwargs"]
-    preds, target = arguments.pop("preds_a" if "preds_a" in scope else "preds"), arguments.pop("target")
-    extra = arguments.pop("preds_b" if "preds_b" in scope else "groups", None)
+    given = [arguments.pop(role) for role in definition.inputs]
     weight = keywords.pop("sample_weight", None)
     if unknown := set(keywords) - set(definition.keywords(arguments)):
         raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
-    settings, statistic = definition.configure(name, task, arguments | keywords)
-    batch = statistic.prepare(name, CPU, preds, target, weight, extra)
+    scorer = definition.configure(name, task, arguments | keywords)
+    statistic = scorer.statistic
+    batch = statistic.prepare(name, CPU, scorer.bind(*given)._replace(weight=weight))
     if not has_float64(batch.preds.device):
-        batch = Batch(*(None if tensor is None else tensor.cpu() for tensor in batch))  # type: ignore[arg-type]
-    spec, values = spec_for(statistic, batch.preds.device), fresh(statistic.slots(), batch.preds.device)
-    if batch.target.numel() and (commit := statistic.stage(spec, values, batch)[2]):
-        commit()
+        batch = batch.on_cpu()
+    spec = spec_for(statistic, batch.preds.device)
+    parts = statistic.summarise(spec, batch) if batch.target.numel() else {}
+    values = completed(statistic.slots(), parts, spec.device)
     tally = fetch_tally(values[TABLE])
-    if refusal := invalid_rows_message(settings, tally[BAD], tally[NAN], batch):
+    if refusal := scorer.refusal(tally[BAD], tally[NAN], batch):
         raise InvalidInputError(refusal)
-    result: Returned = definition.result(statistic, spec, values, tally, settings)
+    result: Returned = scorer.final_value(spec, values, tally)
     return result
 
 
@@ -91,13 +90,8 @@ def report_scope(name: str, scope: Mapping[str, Any]) -> tuple[str, dict[str, An
 def fairness_scope(name: str, scope: Mapping[str, Any], criterion: str) -> dict[str, Any]:
     """The arguments of a fairness function, which takes the number of groups from the data."""
     groups = as_tensor(name, "groups", scope["groups"], device_of(CPU, scope["preds"], scope["groups"]))
-    target = (
-        without_target(scope["preds"])
-        if scope.get("target") is None and criterion == "demographic_parity"
-        else scope["target"]
-    )
     highest = int(groups.nan_to_num(0, 0).max()) if groups.numel() else 0
-    return {**scope, "target": target, "task": criterion, "num_groups": max(highest, 0) + 1}
+    return {**scope, "target": scope.get("target"), "task": criterion, "num_groups": max(highest, 0) + 1}
 
 
 def target_scope(name: str, scope: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,183 +1,126 @@
-"""Runs the members of a collection so that each distinct statistic reads a batch once."""
+"""Runs the built-in members of a collection, so that each distinct statistic reads a batch once."""
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from .._devices import refuse_during_capture
-from .._errors import InvalidInputError
-from .._runtime import collectives
-from .._state import CPU, Part, Slot, Store, Values
-from .._statistics.inputs import Batch
-from ..classification._metric import ClassificationMetric
-from ..metric import Metric
-from ..wrappers import ClasswiseWrapper
+from .._runtime.evaluator import Evaluator
+from .._runtime.ledger import Ledger
+from .._runtime.transaction import Pending, add_to_all
+from .._state import CPU, Store
+from .accumulator import Accumulator, try_add_to_all
+from .classifying import ClassificationEvaluator
 
 
 class Group(NamedTuple):
     store: Store
-    members: list[ClassificationMetric[Any]]
+    members: list[Evaluator]
 
 
-def inner(metric: Metric) -> Metric:
-    return metric.metric if type(metric) is ClasswiseWrapper else metric
+class SharingGroups:
+    """Which evaluators share a store."""
 
+    def __init__(self, evaluators: Sequence[Evaluator], share: bool) -> None:
+        alike: dict[Hashable, list[Evaluator]] = {}
+        for evaluator in evaluators:
+            alike.setdefault(evaluator.sharing_key(), []).append(evaluator)
+        self.evaluators = list(evaluators)
+        self.groups = [group for members in alike.values() for group in _group(members, share)]
+        self.grows = any(evaluator.grows for evaluator in evaluators)
+        self._have_parted = share and len(self.groups) > len(alike)
+        self._shortcut = _kernel_only_accumulators(self.groups)
 
-@functools.cache
-def _keywords(update: Callable[..., Any]) -> frozenset[str] | None:
-    """The keywords that an `update` takes; None for any."""
-    parameters = inspect.signature(update).parameters.values()
-    return None if any(p.kind is p.VAR_KEYWORD for p in parameters) else frozenset(p.name for p in parameters)
-
-
-class Plan:
-    """Which members share a state. It holds while each of them keeps its store."""
-
-    def __init__(self, metrics: Sequence[Metric], share: bool) -> None:
-        self.metrics, self.share = tuple(metrics), share
-        self.keywords = {id(inner(metric)): _keywords(type(inner(metric)).update) for metric in metrics}
-        self.alike, self.others = _sort_out(metrics)
-        self.groups = [group for members in self.alike for group in _group(members, share)]
-        self.kernel_only = not self.others and all(members[0]._statistic.kernel_only for members in self.alike)
-        self.grows = any(members[0]._statistic.grows for members in self.alike)
-
-    def holds(self) -> bool:
+    def is_current(self) -> bool:
         """False once a member was changed alone, which may include its settings, or parted members are empty again."""
-        apart = self.share and len(self.groups) > len(self.alike) and not torch.compiler.is_compiling()
+        may_rejoin = self._have_parted and not torch.compiler.is_compiling()
         for store, members in self.groups:
-            if store.sharers != len(members) or (apart and not store.touched):
+            if store.sharers != len(members) or (may_rejoin and not store.touched):
                 return False
-            for metric in members:
-                if metric._store is not store:
+            for member in members:
+                if member.ledger.store is not store:
                     return False
         return True
 
-    def _select(self, metric: Metric, kwargs: Mapping[str, Any]) -> Mapping[str, Any]:
-        if not kwargs or (taken := self.keywords[id(metric)]) is None:
-            return kwargs
-        if kwargs.get("sample_weight") is not None and "sample_weight" not in taken:
-            raise InvalidInputError(f"{type(metric).__name__} cannot weigh rows, so it does not take sample_weight.")
-        return {name: value for name, value in kwargs.items() if name in taken}
+    def try_add(self, preds: Any, target: Any) -> bool:
+        """Adds a batch by each group's shortcut, or changes nothing."""
+        accumulators = self._shortcut
+        if not accumulators or torch.compiler.is_compiling():
+            return False
+        if len(accumulators) > 1 and not getattr(preds, "is_cpu", False):  # Taking a batch back would cost launches.
+            return False
+        return try_add_to_all(accumulators, preds, target)
 
-    def _batches(self, groups: list[Group], args: Any, kwargs: Mapping[str, Any], keep_graph: bool) -> list[Any]:
-        leaders = [members[0] for _, members in groups]
-        for metric in leaders:
-            if metric._local is not None:
-                metric._own()  # Refuses if it shows its synced state.
-        return [m._accept(*m._inputs(*args, **self._select(m, kwargs)), keep_graph) for m in leaders]
+    def add(self, args: Sequence[Any], keywords: Mapping[int, Mapping[str, Any]], alone: bool = False) -> list[Pending]:
+        """Adds a batch to every group, or to none. `keywords` has those of each evaluator's ledger, by its id."""
+        for evaluator in self.evaluators:
+            evaluator.ledger.require_local_state()
+        work = [
+            members[0].stage(args, keywords.get(id(members[0].ledger), {}), members, alone)
+            for _, members in self.groups
+        ]
+        add_to_all(work)
+        return work
 
-    def _count_again(self, preds: Any, target: Any) -> bool:
-        """Counts by each group's short way, or, if one has none, changes nothing."""
-        for index, (_, members) in enumerate(self.groups):
-            if members[0]._local is not None or not members[0]._count_again(preds, target):
-                for store, earlier in self.groups[:index]:
-                    earlier[0]._withdraw(store.values, Batch(preds, target))
-                return False
-        for _, members in self.groups:
-            members[0]._commit(None)
-        return True
-
-    def update(self, args: Any, kwargs: Mapping[str, Any]) -> None:
-        usual = self.kernel_only and len(args) == 2 and not kwargs and not torch.compiler.is_compiling()
-        # Taking a batch back would cost launches on a device.
-        if usual and getattr(args[0], "is_cpu", False) and self._count_again(*args):
-            return
-        groups, commits = self.groups, []
-        selected = [self._select(metric, kwargs) for metric in self.others]
-        batches = self._batches(groups, args, kwargs, False)
-        try:
-            for (store, members), batch in zip(groups, batches):
-                commits.append(members[0]._stage(store.values, batch, members))
-        except InvalidInputError:
-            for (store, members), batch, _ in zip(groups, batches, commits):
-                members[0]._withdraw(store.values, batch)
-            raise
-        for (_, members), commit in zip(groups, commits):
-            members[0]._commit(commit)
-        for metric, keywords in zip(self.others, selected):
-            metric.update(*args, **keywords)
-
-    def forward(self, args: Any, kwargs: Mapping[str, Any]) -> list[Any]:
-        """Each metric's result for the batch."""
-        groups = self.groups
-        selected = [self._select(metric, kwargs) for metric in self.others]
-        batches = self._batches(groups, args, kwargs, True)
-        counted = [members[0]._count_alone(batch, members) for (_, members), batch in zip(groups, batches)]
-        states: dict[int, tuple[Values, Any, dict[Any, Any]]] = {}
-        for (_, members), batch, own in zip(groups, batches, counted):
-            members[0]._absorb(own)
-            states |= dict.fromkeys(map(id, members), (own, batch, {}))
+    def forward(self, args: Sequence[Any], keywords: Mapping[int, Mapping[str, Any]]) -> dict[int, Any]:
+        """Adds a batch, and returns each evaluator's result for it, by its ledger's id."""
+        work = self.add(args, keywords, alone=True)
+        pending = {id(group.store): staged for group, staged in zip(self.groups, work)}
         # In the members' order, which is the same on every rank however they share.
-        results = {id(m): m._score(*states[id(m)]) for members in self.alike for m in members}
-        results |= {id(metric): metric(*args, **keywords) for metric, keywords in zip(self.others, selected)}
-        return [results[id(m)] if inner(m) is m else m._step(results[id(inner(m))]) for m in self.metrics]
+        return {id(each.ledger): each.step_result(pending[id(each.ledger.store)]) for each in self.evaluators}
 
     def reset(self) -> None:
-        for store, _ in self.groups:
+        for store, members in self.groups:
             store.reset()
-        for metric in self.others:
-            metric.reset()
-        for metric in self.metrics:
-            metric._forget()
-            inner(metric)._forget()
+            for member in members:
+                member.ledger.forget()
 
-    def synchronise(self) -> None:
-        """Syncs all members in the same collectives. What is sent does not depend on how this rank's members share."""
-        if not any(inner(metric)._needs_sync() for metric in self.metrics):
-            return
-        rounds: dict[Any, list[Sequence[Metric]]] = {}
-        alike, others = _sort_out(self.metrics)  # Options may have been set since the plan was made.
-        every: list[Sequence[Metric]] = [*alike, *([metric] for metric in others)]
-        for members in every:
-            first = members[0]
-            if first.compute_with_cache and not first._store.captured and any(m._needs_sync() for m in members):
-                rounds.setdefault((first.process_group, first.dist_sync_fn), []).append(members)
-        for (group, gather), sets in rounds.items():
-            leaders = [members[0] for members in sets]
-            apart = torch.tensor(
-                [any(m._store is not members[0]._store for m in members) for members in sets], device=CPU
-            ).long()
-            flags = Part({"apart": Slot(torch.zeros_like(apart), "sum")}, {"apart": apart.to(leaders[0].device)}, CPU)
-            *synced, verdict = collectives.synchronise([*(m._part(m._store) for m in leaders), flags], group, gather)
-            for members, values, split in zip(sets, synced, verdict["apart"].tolist()):
-                for metric in members:
-                    whole: Values = metric._gather(metric._store) if split and metric is not members[0] else values
-                    metric._synced, metric._computed = (metric._stamp(), whole), None
+    def rejoin_equal_stores(self) -> None:
+        """Lets members that count alike share again if their states are the same, as after loading."""
+        leaders: dict[Hashable, list[Store]] = {}
+        for store, members in self.groups:
+            earlier = leaders.setdefault(members[0].sharing_key(), [])
+            if (twin := next((other for other in earlier if other.equals(store)), None)) is None:
+                earlier.append(store)
+            else:
+                hand_over([member.ledger for member in members], twin)
 
 
-def _sort_out(metrics: Sequence[Metric]) -> tuple[list[list[ClassificationMetric[Any]]], list[Metric]]:
-    """The sets of metrics that count alike, and the metrics that run code of their own."""
-    alike: dict[Any, list[ClassificationMetric[Any]]] = {}
-    others = []
-    for metric in {id(inner(metric)): inner(metric) for metric in metrics}.values():
-        if isinstance(metric, ClassificationMetric) and (key := metric._sharing_key()) is not None:
-            alike.setdefault(key, []).append(metric)
-        else:
-            others.append(metric)
-    return list(alike.values()), others
+def _kernel_only_accumulators(groups: Sequence[Group]) -> list[Accumulator]:
+    """One for each group if all have a shortcut, else none."""
+    leaders = [members[0] for _, members in groups]
+    found = [
+        leader.accumulator
+        for leader in leaders
+        if isinstance(leader, ClassificationEvaluator) and leader.scorer.statistic.kernel_only
+    ]
+    shows_other_state = any(member.ledger.local is not None for _, members in groups for member in members)
+    return found if len(found) == len(leaders) and not shows_other_state else []
 
 
-def _group(members: list[ClassificationMetric[Any]], share: bool) -> list[Group]:
+def _group(members: Sequence[Evaluator], share: bool) -> list[Group]:
     """Joins those that are empty. The others keep sharing as far as they do."""
-    empty = [m for m in members if not (m._store.touched or m._store.captured) and m._local is None]
-    if share and any(metric._store is not empty[0]._store for metric in empty):
-        model = max(empty, key=lambda metric: metric.device != CPU)._store
+    empty = [member.ledger for member in members if member.ledger.store.is_empty and member.ledger.local is None]
+    if share and any(ledger.store is not empty[0].store for ledger in empty):
+        model = max((ledger.store for ledger in empty), key=lambda store: store.device != CPU)
         refuse_during_capture(model.device)
-        _hand_over(empty, model.emptied())
-    by_store: dict[int, list[ClassificationMetric[Any]]] = {}
-    for metric in members:
-        by_store.setdefault(id(metric._store), []).append(metric)
+        hand_over(empty, model.emptied().unclaimed())
+    by_store: dict[int, list[Evaluator]] = {}
+    for member in members:
+        by_store.setdefault(id(member.ledger.store), []).append(member)
     for sharers in by_store.values():
-        if sharers[0]._store.sharers != len(sharers):  # It also serves a metric that is not ours to update.
-            _hand_over(sharers, sharers[0]._store.copy())
-    return [Group(sharers[0]._store, sharers) for sharers in by_store.values()]
+        claim([sharer.ledger for sharer in sharers])
+    return [Group(sharers[0].ledger.store, sharers) for sharers in by_store.values()]
 
 
-def _hand_over(members: Sequence[Metric], store: Store) -> None:
-    store.sharers = len(members)
-    for metric in members:
-        metric._store.sharers -= 1
-        metric._store = store
+def claim(ledgers: Sequence[Ledger]) -> Store:
+    """Makes sure that the store which these share serves nobody else, and returns it."""
+    if ledgers[0].store.sharers != len(ledgers):
+        hand_over(ledgers, ledgers[0].store.copy().unclaimed())
+    return ledgers[0].store
+
+
+def hand_over(ledgers: Sequence[Ledger], store: Store) -> None:
+    for ledger in ledgers:
+        ledger.store = ledger.store.hand_over(store)

@@ -183,7 +183,7 @@ def _bin(spec: KernelSpec, scores: Tensor) -> Tensor:
     return torch.bucketize(scores.contiguous(), edges, right=True)
 
 
-def _cells(spec: KernelSpec, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+def cells_of(spec: KernelSpec, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
     """Pairs of cells, of `size` in all, and what to add to them."""
     first = TALLY if spec.examples else TALLY + rows.table_index * spec.table_size
     if spec.mode == MATRIX:
@@ -216,14 +216,14 @@ def _cells(spec: KernelSpec, rows: Rows, size: int) -> Iterator[tuple[Tensor, Te
 
 def add_rows(spec: KernelSpec, rows: Rows, out: Tensor) -> None:
     """Adds the rows' weights to the table in `out`, but not their tally."""
-    for cells, weights in _cells(spec, rows, len(out)):
+    for cells, weights in cells_of(spec, rows, len(out)):
         out.index_add_(0, cells.flatten(), weights.expand_as(cells).flatten())
 
 
 def _additions(spec: KernelSpec, rows: Rows, size: int) -> list[tuple[Tensor, Tensor]]:
     """Flat pairs of cells and what the rows add to them, the tally's first."""
     tally = torch.arange(len(rows.tally), device=rows.tally.device), rows.tally
-    table = [(cells.flatten(), weights.expand_as(cells).flatten()) for cells, weights in _cells(spec, rows, size)]
+    table = [(cells.flatten(), weights.expand_as(cells).flatten()) for cells, weights in cells_of(spec, rows, size)]
     return [tally, *table]
 
 

@@ -16,12 +16,15 @@ from .bins import Cuts
 
 # The tally: rows counted, rows with a bad label, rows with a NaN score, counted scores outside the probability range,
 # and those of them that are also outside the near range. The statistics fill the rest: DOUBLE counts batches of float64
-# scores, and the last two hold the evidence about a second model's scores.
+# scores, and the last two hold the evidence about a second model's scores. A loss has no second model, and keeps in
+# UNNORMALISED its rows whose scores do not sum to 1.
 COUNTED, BAD, NAN, OUTSIDE, FAR, DOUBLE, OTHER_OUTSIDE, OTHER_FAR = range(8)
+UNNORMALISED = OTHER_OUTSIDE
 TALLY = 8
 
 LOW, HIGH = -1e-6, 1.01
 NEAR_LOW, NEAR_HIGH = -0.5, 1.5
+SUM_TOLERANCE = 0.02  # how far from 1 a row of probabilities may sum
 
 # The modes, with the cells that each keeps per class.
 THRESHOLD = 0  # (target, score > logit cut, score > probability cut)

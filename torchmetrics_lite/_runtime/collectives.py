@@ -107,7 +107,6 @@ def synchronise(parts: Sequence[Part], group: Any, gather: Callable[..., list[Te
 
     If the ranks' parts differ in number, description or declared states, every rank raises.
     """
-    parts = [Part(*part) for part in parts]
     places = [(index, name) for index, part in enumerate(parts) for name in sorted(part.slots)]
     states = [_state_of(parts[index], name) for index, name in places]
     devices = [part.device for part in parts]

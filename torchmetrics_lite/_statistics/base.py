@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,18 +14,15 @@ from .. import _kernels
 from .._devices import concatenate, has_float64
 from .._errors import InvalidInputError
 from .._kernels import reference
-from .._kernels.spec import ANY_CLASS, BAD, COUNTS, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
+from .._kernels.spec import ANY_CLASS, BAD, COUNTS, FAR, MATRIX, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
 from .._settings import Settings
-from .._state import Slot, Values, storage_device, summed
+from .._state import Scattered, Slot, Values, storage_device, summed
 from . import inputs
 from .inputs import Batch
 
 TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed size
 WEIGHTED = "_weighted"  # float64: the same table for weighted batches
 SUMS = "_sums"  # float64
-
-# A batch's bad and NaN rows, as far as the host knows them, and what is left to do if it is accepted.
-Staged: TypeAlias = tuple[int, int, Callable[[], None] | None]
 
 _MOST_BYTES = 8 << 30
 
@@ -51,6 +48,9 @@ class Statistic(ABC):
     needs_scores: ClassVar[bool] = False
     differentiable: ClassVar[bool] = False
     needs_float64: ClassVar[bool] = True  # to count an unweighted batch
+    counts_in_place: ClassVar[bool] = False  # The spec's kernel adds an unweighted batch straight to the table.
+    kernel_only: ClassVar[bool] = False  # The same, and there is nothing else to check or to add.
+    evidence_cells: ClassVar[tuple[tuple[int, int], ...]] = ((OUTSIDE, FAR),)  # in the tally, for each model
     cheaper: ClassVar[str] = "Use fewer classes."
 
     @classmethod
@@ -74,11 +74,6 @@ class Statistic(ABC):
     def grows(self) -> bool:
         return False
 
-    @property
-    def kernel_only(self) -> bool:
-        """Whether an unweighted batch goes to the spec's kernel, and nothing else happens."""
-        return type(self).stage is Tabulated.stage
-
     def cells(self) -> int:
         """The length of the fixed-size table, without the tally."""
         return 0
@@ -98,8 +93,9 @@ class Statistic(ABC):
         classes = self.classes or ANY_CLASS
         return KernelSpec(device, mode, classes, multiclass, multilabel, self.ignore_index, self.from_logits, **fields)
 
-    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         """Checks shapes and dtypes. `device` is for inputs that are not tensors yet."""
+        preds, target, weight = given.preds, given.target, given.weight
         if not (inputs.is_usual(preds) and inputs.is_usual(target) and preds.device == target.device):
             device = inputs.device_of(device, preds, target)
             preds, target = (
@@ -116,7 +112,7 @@ class Statistic(ABC):
                 raise InvalidInputError(f"{owner} cannot weigh rows, so it does not take sample_weight.")
             weight = inputs.as_tensor(owner, "sample_weight", weight, preds.device).detach()
             weight = inputs.fit_rows(owner, "sample_weight", weight, target)
-        return Batch(preds, target, weight, None)
+        return Batch(preds, target, weight)
 
     def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if self.task == "multiclass":
@@ -130,11 +126,16 @@ class Statistic(ABC):
         )
 
     @abstractmethod
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
-        """Begins to add a batch that is not empty. Whatever this changes in `values`, `withdraw` takes back."""
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        """What a batch that is not empty adds to each state, in new tensors. The table's part may be just the tally."""
 
-    def withdraw(self, spec: KernelSpec, values: Values, batch: Batch) -> None:  # noqa: B027
-        """Takes back a staged batch."""
+    def beside_the_kernel(self, batch: Batch) -> Values:
+        """What counting in place leaves to be added."""
+        return {}
+
+    def warning(self, tally: list[int]) -> str | None:
+        """A doubt about the stream that is particular to this statistic."""
+        return None
 
     @abstractmethod
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
@@ -152,30 +153,21 @@ class Statistic(ABC):
 class Tabulated(Statistic):
     """A statistic whose state is a kernel's table."""
 
+    counts_in_place: ClassVar[bool] = True
+    kernel_only: ClassVar[bool] = True
+
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {WEIGHTED: summed(TALLY + self.cells(), dtype=torch.float64, lazy=True)}
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
-        preds, target, weight, groups = batch
-        if weight is None:
-            bad, nan = _kernels.count(spec, preds, target, groups, values[TABLE])
-            return bad, nan, None
-
-        def commit() -> None:
-            if WEIGHTED not in values:
-                with torch.inference_mode(False):
-                    values[WEIGHTED] = torch.zeros_like(values[TABLE], dtype=torch.float64)
-            add_weighted(spec, batch, values[TABLE], values[WEIGHTED])
-
-        # Subtracting floats would not restore the state exactly, so a weighted batch is judged beforehand.
-        tallies = (
-            [rows.tally for rows in reference.screen(spec, preds, target, groups, weight)] if on_host(preds) else []
-        )
-        return *(flaws(torch.stack(tallies).sum(0)) if tallies else (0, 0)), commit
-
-    def withdraw(self, spec: KernelSpec, values: Values, batch: Batch) -> None:
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         if batch.weight is None:
-            _kernels.take_back(spec, batch.preds, batch.target, batch.extra, values[TABLE])
+            return {TABLE: count_unweighted(spec, batch)}
+        entries = batch.target.numel() if spec.mode in (COUNTS, MATRIX) else batch.preds.numel()
+        if 4 * entries < self.cells() and not torch.compiler.is_compiling():
+            tally, scattered = _weigh_few_cells(spec, batch)
+            return {TABLE: tally, WEIGHTED: scattered}
+        tally, table = _weigh(spec, batch)
+        return {TABLE: tally, WEIGHTED: table}
 
     def table(self, values: Values) -> Tensor:
         """int64, or float64 if any rows were weighted."""
@@ -192,56 +184,49 @@ def fetch_tally(table: Tensor) -> list[int]:
     return table.tolist()[:TALLY] if table.numel() <= 64 else table[:TALLY].tolist()
 
 
-def flaws(tally: Tensor) -> tuple[int, int]:
+def left_out(tally: Tensor) -> tuple[int, int]:
+    """The bad and the NaN rows if the host can see them without waiting, else zeros."""
     bad, nan = fetch_tally(tally)[BAD : NAN + 1] if on_host(tally) else (0, 0)
     return bad, nan
 
 
-def add_weighted(spec: KernelSpec, batch: Batch, tally: Tensor, table: Tensor) -> None:
-    for rows in reference.screen(spec, batch.preds, batch.target, batch.extra, batch.weight):
+def count_unweighted(spec: KernelSpec, batch: Batch) -> Tensor:
+    """A batch's own tally and table, in one tensor."""
+    out = torch.zeros(spec.size(batch.preds, batch.target), dtype=torch.int64, device=batch.preds.device)
+    _kernels.count(spec, batch.preds, batch.target, batch.groups, out)
+    return out
+
+
+def _weigh(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
+    """A weighted batch's tally, and its table after as many cells that stay zero."""
+    device = batch.preds.device
+    tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
+    table = torch.zeros(spec.size(batch.preds, batch.target), dtype=torch.float64, device=device)
+    for rows in reference.screen(spec, batch.preds, batch.target, batch.groups, batch.weight):
         tally[: len(rows.tally)] += rows.tally
         reference.add_rows(spec, rows, table)
+    return tally, table
+
+
+def _weigh_few_cells(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Scattered]:
+    """As `_weigh`, for a table that is far larger than the batch."""
+    tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
+    size, cells, amounts = spec.size(batch.preds, batch.target), [], []
+    for rows in reference.screen(spec, batch.preds, batch.target, batch.groups, batch.weight):
+        tally[: len(rows.tally)] += rows.tally
+        for where, weights in reference.cells_of(spec, rows, size):
+            cells.append(where.flatten())
+            amounts.append(weights.expand_as(where).flatten())
+    return tally, Scattered(torch.cat(cells), torch.cat(amounts))
 
 
 def counted(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
-    """A batch's own tally and table."""
-    out = torch.zeros(spec.size(batch.preds, batch.target), dtype=torch.int64, device=batch.preds.device)
+    """A batch's own tally, and its table: int64, or float64 if it is weighted."""
     if batch.weight is None:
-        _kernels.count(spec, batch.preds, batch.target, batch.extra, out)
+        out = count_unweighted(spec, batch)
         return out[:TALLY], out[TALLY:]
-    table = torch.zeros_like(out, dtype=torch.float64)
-    add_weighted(spec, batch, out, table)
-    return out[:TALLY], table[TALLY:]
-
-
-def staged(values: Values, change: Values) -> Staged:
-    """Stages a batch whose own state is at hand."""
-    return *flaws(change[TABLE]), lambda: accumulate(values, change)
-
-
-def accumulate(values: Values, change: Values) -> None:
-    """Adds a batch's own state to the running one. The batch's table may stop after the tally."""
-    for name, part in change.items():
-        if isinstance(part, list):
-            for piece in part:
-                _append(values[name], piece)
-        elif name not in values:
-            with torch.inference_mode(False):
-                values[name] = part.clone()
-        else:
-            total = values[name]
-            (total if total.shape == part.shape else total[: len(part)]).add_(part)
-
-
-def _append(pieces: list[Tensor], piece: Tensor) -> None:
-    """Now and then joins the small pieces at the end, whose bookkeeping would outweigh their contents."""
-    pieces.append(piece)
-    if len(pieces) % 64 == 0:
-        start = len(pieces)
-        while start and pieces[start - 1].nbytes < 1 << 14 and pieces[start - 1].device == piece.device:
-            start -= 1
-        if len(pieces) - start > 1:
-            pieces[start:] = [torch.cat(pieces[start:])]
+    tally, table = _weigh(spec, batch)
+    return tally, table[TALLY:]
 
 
 def joined(pieces: list[Tensor] | Tensor, empty: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:

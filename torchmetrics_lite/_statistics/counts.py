@@ -15,7 +15,7 @@ from .._kernels.spec import COUNTS, MATRIX, TALLY, THRESHOLD, KernelSpec
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, storage_device, to_float64
 from . import inputs
-from .base import TABLE, WEIGHTED, ScoreEvidence, Staged, Statistic, Tabulated, choose, counted, joined, logit, staged
+from .base import TABLE, WEIGHTED, ScoreEvidence, Statistic, Tabulated, choose, counted, joined, logit
 from .inputs import Batch
 
 SAMPLES = "_samples"
@@ -69,6 +69,16 @@ def outcomes(cells: Tensor, reading: int) -> Tensor:
     return cells.reshape(2, 2, 2, *cells.shape[1:]).sum(1 + reading).reshape(4, *cells.shape[1:])
 
 
+def _binary_counts(cells: list[int], logits: bool) -> Counts:
+    """As `outcomes`, in NumPy scalars: even arrays are slow beside eight numbers."""
+    n00, n01, n10, n11, p00, p01, p10, p11 = cells
+    if logits:
+        tn, fp, fn, tp = n00 + n01, n10 + n11, p00 + p01, p10 + p11
+    else:
+        tn, fp, fn, tp = n00 + n10, n01 + n11, p00 + p10, p01 + p11
+    return Counts(np.float64(tp), np.float64(fp), np.float64(tn), np.float64(fn))  # type: ignore[arg-type]
+
+
 def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device) -> dict[str, Any]:
     cuts = np.array([threshold, threshold if raw else [logit(x) for x in threshold]])
     with np.errstate(over="ignore"):
@@ -99,11 +109,7 @@ class ClassCounts(Thresholded, Tabulated):
         if not evidence.arrays or spec.table_size > _MOST_AS_ARRAYS or WEIGHTED in values:
             table = self.table(values)
         elif one_class:
-            cells, unread = values[TABLE].tolist(), 1 if logits else 2  # Even arrays are slow beside eight numbers.
-            tn, fp, fn, tp = [
-                np.float64(cells[TALLY + i] + cells[TALLY + i + unread]) for i in (0, 3 - unread, 4, 7 - unread)
-            ]
-            return Counts(tp, fp, tn, fn)  # type: ignore[arg-type]
+            return _binary_counts(values[TABLE].tolist()[TALLY:], bool(logits))
         else:
             table = values[TABLE].numpy(force=True)[TALLY:]
         return self._counts(table if one_class else table.reshape(-1, spec.cells), logits)
@@ -111,10 +117,12 @@ class ClassCounts(Thresholded, Tabulated):
 
 @dataclass(frozen=True)
 class GroupCounts(ClassCounts):
-    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
-        batch = super().prepare(owner, device, preds, target, weight, None)
-        groups = inputs.as_tensor(owner, "groups", extra, batch.preds.device).detach()
-        return batch._replace(extra=inputs.fit_rows(owner, "groups", groups, batch.target))
+    kernel_only: ClassVar[bool] = False
+
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        batch = super().prepare(owner, device, given)
+        groups = inputs.as_tensor(owner, "groups", given.groups, batch.preds.device).detach()
+        return batch._replace(groups=inputs.fit_rows(owner, "groups", groups, batch.target))
 
 
 @dataclass(frozen=True)
@@ -138,9 +146,9 @@ class SampleCounts(Thresholded):
         require_sample_axes(owner, self.task, target)
         return preds, target
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         tally, table = counted(spec, batch)
-        return staged(values, {TABLE: tally, SAMPLES: [table.view(len(batch.target), -1)]})
+        return {TABLE: tally, SAMPLES: [table.view(len(batch.target), -1)]}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Counts:
         table = joined(values[SAMPLES], (spec.table_size,), torch.int64, spec.device)

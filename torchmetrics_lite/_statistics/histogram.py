@@ -14,10 +14,10 @@ from .._devices import refuse_during_capture
 from .._formulas.curves import Curve, Ranking
 from .._kernels.addresses import is_plain
 from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
-from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, KernelSpec
+from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, TALLY, KernelSpec
 from .._settings import Settings
 from .._state import CPU, Values, storage_device, to_float64
-from .base import TABLE, WEIGHTED, ScoreEvidence, Staged, Tabulated, choose, logit
+from .base import TABLE, WEIGHTED, ScoreEvidence, Tabulated, choose, logit
 from .inputs import Batch
 
 _AUTO_BINS = 1 << 16
@@ -95,7 +95,7 @@ class Histogram(_Histogram):
 
     def _given(self) -> np.ndarray:
         if isinstance(self.thresholds, int):
-            return torch.linspace(0, 1, self.thresholds, dtype=torch.float32, device=CPU).double().numpy()
+            return np.array(torch.linspace(0, 1, self.thresholds, dtype=torch.float32, device=CPU).tolist())
         return np.array(self.thresholds)
 
     def _readings(self) -> np.ndarray:
@@ -144,6 +144,8 @@ class Histogram(_Histogram):
 class AutoHistogram(_Histogram):
     """Bins that follow the float format, so that they need no range."""
 
+    kernel_only: ClassVar[bool] = False
+
     @property
     def _bins(self) -> int:
         most = (_AUTO_BYTES - 64) // (16 * self._tables)
@@ -162,17 +164,16 @@ class AutoHistogram(_Histogram):
         cuts = plain_cuts(octave_edges(self._bins)[1:], storage_device(device, torch.float64))
         return self._readable(self._spec(device, OCTAVES, bins=self._bins, single=cuts, double=cuts))
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
-        bad, nan, rest = super().stage(spec, values, batch)
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        parts = super().summarise(spec, batch)
+        if batch.preds.dtype == torch.float64:
+            parts[TABLE][DOUBLE] += 1
+        return parts
+
+    def beside_the_kernel(self, batch: Batch) -> Values:
         if batch.preds.dtype != torch.float64:
-            return bad, nan, rest
-
-        def commit() -> None:
-            values[TABLE][DOUBLE] += 1
-            if rest is not None:
-                rest()
-
-        return bad, nan, commit
+            return {}
+        return {TABLE: (torch.arange(TALLY, device=batch.preds.device) == DOUBLE).long()}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
         logits = self._logits(evidence, settings)

@@ -17,10 +17,16 @@ _UNMASK = "Pass only the rows that count, or plain data with ignore_index in the
 
 
 class Batch(NamedTuple):
+    """Before a statistic has prepared it, the fields hold whatever the user gave."""
+
     preds: Tensor
     target: Tensor
     weight: Tensor | None = None  # shaped like the target
-    extra: Tensor | None = None  # each row's group, or a second model's preds
+    groups: Tensor | None = None  # shaped like the target
+    other_preds: Tensor | None = None  # a second model's
+
+    def on_cpu(self) -> "Batch":
+        return Batch._make(None if tensor is None else tensor.cpu() for tensor in self)
 
 
 def device_of(default: torch.device, *inputs: Any) -> torch.device:

@@ -15,7 +15,7 @@ from .._kernels.reference import not_ignored, usable
 from .._kernels.spec import BAD, COUNTED, EXAMPLE_CELLS, KernelSpec
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, summed
-from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, Staged, choose, counted, joined, staged
+from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, choose, counted, joined
 from .counts import SAMPLES, ClassCounts, Thresholded, outcomes, require_sample_axes
 from .inputs import Batch
 
@@ -56,8 +56,8 @@ class LabelSets(Thresholded):
         multilabel = self.task == "multilabel"
         return self._counting_spec(device, pooled=True, examples=multilabel, per_sample=not multilabel)
 
-    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
-        batch = super().prepare(owner, device, preds, target, weight, None)
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        batch = super().prepare(owner, device, given)
         if self.samplewise:
             require_sample_axes(owner, self.task, batch.target)
         weight, samples = batch.weight, len(batch.target)
@@ -65,7 +65,7 @@ class LabelSets(Thresholded):
             raise InvalidInputError(f"{owner} judges whole examples, so sample_weight must have shape ({samples},).")
         return batch
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         tally, table = counted(spec, Batch(batch.preds, batch.target))
         cells = self.by_example(spec, table, batch.target)
         if batch.weight is not None:
@@ -73,7 +73,7 @@ class LabelSets(Thresholded):
             tally[BAD] += spoiled
             tally[COUNTED] -= spoiled
         sums = self.sums(cells, batch.weight)
-        return staged(values, {TABLE: tally} | ({SAMPLES: [sums]} if self.samplewise else {SUMS: sums}))
+        return {TABLE: tally} | ({SAMPLES: [sums]} if self.samplewise else {SUMS: sums})
 
     def by_example(self, spec: KernelSpec, table: Tensor, target: Tensor) -> Tensor:
         """A batch's entries as (cell, N, M), with the refused ones last. Multiclass cells are right and wrong."""
@@ -126,6 +126,8 @@ class LabelsAndSets(ClassCounts):
     """The counts of each label, and the sums over examples, from one pass."""
 
     needs_float64 = True
+    counts_in_place = False
+    kernel_only = False
 
     @property
     def _sets(self) -> LabelSets:
@@ -139,20 +141,17 @@ class LabelsAndSets(ClassCounts):
     def spec(self, device: torch.device) -> KernelSpec:
         return self._counting_spec(device, examples=True)
 
-    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
-        return self._sets.prepare(owner, device, preds, target, weight, extra)
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        return self._sets.prepare(owner, device, given)
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         tally, table = counted(spec, batch)
         sets = self._sets
         change = {SUMS: sets.sums(sets.by_example(spec, table, batch.target), batch.weight)}
         by_label = table[: spec.table_size]
         if batch.weight is None:
-            return staged(values, change | {TABLE: torch.cat([tally, by_label])})
-        return staged(values, change | {TABLE: tally, WEIGHTED: pad(by_label, (len(tally), 0))})
-
-    def withdraw(self, spec: KernelSpec, values: Values, batch: Batch) -> None:
-        """Staging has changed nothing."""
+            return change | {TABLE: torch.cat([tally, by_label])}
+        return change | {TABLE: tally, WEIGHTED: pad(by_label, (len(tally), 0))}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
         return super().read(spec, values, evidence, settings), self._sets.read(spec, values, evidence, settings)

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from .._formulas.comparison import Paired
 from .._kernels import reference
-from .._kernels.spec import OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
+from .._kernels.spec import FAR, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, storage_device
-from .base import TABLE, ScoreEvidence, Staged, joined, staged
+from .base import TABLE, ScoreEvidence, joined
 from .counts import Thresholded
 from .inputs import Batch
 from .scores import LABELS, Exact
@@ -25,6 +25,7 @@ class Pairs(Thresholded):
 
     weighs: ClassVar[bool] = False
     needs_float64: ClassVar[bool] = False
+    evidence_cells: ClassVar = ((OUTSIDE, FAR), (OTHER_OUTSIDE, OTHER_FAR))
 
     @property
     def grows(self) -> bool:
@@ -39,9 +40,10 @@ class Pairs(Thresholded):
     def spec(self, device: torch.device) -> KernelSpec:
         return self._counting_spec(device, pooled=True)
 
-    def prepare(self, owner: str, device: torch.device, preds: Any, target: Any, weight: Any, extra: Any) -> Batch:
-        batch = super().prepare(owner, device, preds, target, weight, None)
-        return batch._replace(extra=super().prepare(owner, device, extra, batch.target, None, None).preds)
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        batch = super().prepare(owner, device, given)
+        other: Any = given.other_preds
+        return batch._replace(other_preds=super().prepare(owner, device, Batch(other, batch.target)).preds)
 
     def _row_outcomes(self, spec: KernelSpec, preds: Tensor, target: Tensor) -> list[Tensor]:
         """For each row: whether it is valid, refused, or NaN, and its verdict or, if binary, its label."""
@@ -56,9 +58,9 @@ class Pairs(Thresholded):
         ]
         return [torch.cat([piece.flatten() for piece in column]) for column in zip(*pieces)]
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
-        assert batch.extra is not None
-        models = batch.preds, batch.extra
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        assert batch.other_preds is not None
+        models = batch.preds, batch.other_preds
         (valid, refused, nan, a), (valid_b, refused_b, nan_b, b) = (
             self._row_outcomes(spec, x, batch.target) for x in models
         )
@@ -66,14 +68,14 @@ class Pairs(Thresholded):
         masks = [valid, bad, (nan | nan_b) & ~bad, *[torch.zeros_like(valid)] * (TALLY - 3)]
         if not self.grows:
             masks += [valid & x & y for x in (~a, a) for y in (~b, b)]
-            return staged(values, {TABLE: torch.stack([mask.sum() for mask in masks])})
+            return {TABLE: torch.stack([mask.sum() for mask in masks])}
         change: Values = {LABELS: [a.where(valid, -1).to(torch.int8)]}
         for name, cell, preds in zip(_SCORES, (OUTSIDE, OTHER_OUTSIDE), models):
             # Predicted labels become the probabilities that are on their side of every threshold but 1.
             scores = preds.flatten().to(preds.dtype if preds.is_floating_point() else torch.float32, copy=True)
             change[name] = [scores]
             masks[cell : cell + 2] = [valid & mask for mask in reference.evidence_of(reference.widen(scores))]
-        return staged(values, change | {TABLE: torch.stack([mask.sum() for mask in masks])})
+        return change | {TABLE: torch.stack([mask.sum() for mask in masks])}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Paired:
         if not self.grows:

@@ -1,7 +1,7 @@
 """What a tally has to say about the rows behind it, as errors and warnings."""
 
 from .._errors import InvalidInputError, warn
-from .._kernels.spec import BAD, COUNTED, FAR, NAN, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE
+from .._kernels.spec import BAD, COUNTED, NAN
 from .._settings import Settings
 from .base import Statistic
 from .inputs import Batch
@@ -55,10 +55,13 @@ def check_tally(settings: Settings, statistic: Statistic, tally: list[int]) -> N
         warn(f"{name}: {_rows(nan)} scored NaN and left out ({100 * nan / (counted + bad + nan):.3g}% of all rows).")
     if not counted:
         warn(f"{name}: no rows have been counted, so the result says nothing about the model.")
+    if doubt := statistic.warning(tally):
+        warn(f"{name}: {doubt}")
     if settings.from_logits is not None or settings.normalization is None or not statistic.reads_scale:
         return
     scores = counted * (settings.num_classes or 1)
-    for outside, far in ((tally[OUTSIDE], tally[FAR]), (tally[OTHER_OUTSIDE], tally[OTHER_FAR])):
+    for outside_cell, far_cell in statistic.evidence_cells:
+        outside, far = tally[outside_cell], tally[far_cell]
         if outside and (1000 * outside < scores or (scores >= 1000 and not far)):
             seen = f"{outside:,} of {scores:,} scores lie outside 0 to 1" + ("" if far else ", none of them far")
             warn(f"{name}: {seen}, so all are read as logits. Pass from_logits=True, or clamp them and pass False.")

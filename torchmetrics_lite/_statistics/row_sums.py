@@ -10,10 +10,10 @@ from torch.nn.functional import logsigmoid, pad
 
 from .._formulas.sums import Bins, Sums
 from .._kernels.reference import Rows, screen, settle_infinities
-from .._kernels.spec import DOUBLE, TALLY, KernelSpec
+from .._kernels.spec import COUNTED, DOUBLE, SUM_TOLERANCE, TALLY, UNNORMALISED, KernelSpec
 from .._settings import Settings
 from .._state import Slot, Values, summed
-from .base import SUMS, TABLE, ScoreEvidence, Staged, Statistic, choose, staged
+from .base import SUMS, TABLE, ScoreEvidence, Statistic, choose
 from .inputs import Batch
 
 
@@ -38,16 +38,19 @@ class RowSums(Statistic):
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {SUMS: summed(len(self._readings), self._width(), dtype=torch.float64)}
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         tallies, sums = [], []
         for rows in screen(spec, batch.preds, batch.target, None, batch.weight):
             rows = rows._replace(preds=rows.preds.where(rows.valid, 0))
-            tallies.append(rows.tally)
+            tallies.append(self._tally(rows))
             sums.append(torch.stack([self._sums(rows, logits) for logits in self._readings]))
-        tally = pad(sum(tallies[1:], tallies[0]), (0, TALLY - len(tallies[0])))
+        tally = sum(tallies[1:], tallies[0])
         if batch.preds.dtype == torch.float64:
             tally[DOUBLE] += 1
-        return staged(values, {TABLE: tally, SUMS: sum(sums[1:], sums[0])})
+        return {TABLE: tally, SUMS: sum(sums[1:], sums[0])}
+
+    def _tally(self, rows: Rows) -> Tensor:
+        return pad(rows.tally, (0, TALLY - len(rows.tally)))
 
     def _chosen(self, values: Values, evidence: ScoreEvidence) -> Tensor:
         sums: Tensor = values[SUMS]
@@ -106,14 +109,34 @@ class Hinge(Loss):
 
 
 @dataclass(frozen=True)
-class Brier(Loss):
+class ScoringRule(Loss):
+    """A loss that takes a multiclass row for a distribution, and that scores too high for every class would flatter."""
+
+    def _tally(self, rows: Rows) -> Tensor:
+        tally = super()._tally(rows)
+        if self.task == "multiclass" and not self.from_logits:
+            off = (rows.preds.detach().sum(1, keepdim=True) - 1).abs() > SUM_TOLERANCE
+            tally[UNNORMALISED] = (off & rows.valid).sum()
+        return tally
+
+    def warning(self, tally: list[int]) -> str | None:
+        if not tally[UNNORMALISED] or self.logits(ScoreEvidence(tally, False)):
+            return None
+        return (
+            f"the scores are read as probabilities, but in {tally[UNNORMALISED]:,} of {tally[COUNTED]:,} rows their "
+            f"sum is off from 1 by over {SUM_TOLERANCE}. Normalise them, or pass from_logits=True if they are logits."
+        )
+
+
+@dataclass(frozen=True)
+class Brier(ScoringRule):
     def _losses(self, rows: Rows, logits: bool) -> Tensor:
         losses = ((self._probabilities(rows, logits) - self._truth(rows).double()) ** 2).sum(1, keepdim=True)
         return losses / 2 if self.classes == 2 else losses  # As in scikit-learn, two classes give the binary score.
 
 
 @dataclass(frozen=True)
-class LogLoss(Loss):
+class LogLoss(ScoringRule):
     def _losses(self, rows: Rows, logits: bool) -> Tensor:
         scores = rows.preds.double()
         if logits and self.task == "binary":

@@ -15,7 +15,7 @@ from .._kernels import reference
 from .._kernels.spec import BAD, NAN, KernelSpec
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, storage_device, to_float64
-from .base import TABLE, ScoreEvidence, Staged, Statistic, counted, fetch_tally, flaws, joined, on_host, staged
+from .base import TABLE, ScoreEvidence, Statistic, counted, fetch_tally, joined, left_out, on_host
 from .counts import threshold_cuts
 from .inputs import Batch
 
@@ -91,11 +91,11 @@ class Scores(Statistic):
         copy = tensor.to(dtype=dtype, copy=True, memory_format=torch.contiguous_format)
         return copy.view(-1, self.classes or 1) if class_axis else copy.view(-1)
 
-    def stage(self, spec: KernelSpec, values: Values, batch: Batch) -> Staged:
-        preds, labels, weight, _ = batch
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        preds, labels, weight = batch.preds, batch.target, batch.weight
         tally, _ = counted(spec, batch)
         limit = spec.limit(None)
-        if self.ignore_index is not None or not on_host(preds) or flaws(tally)[0]:
+        if self.ignore_index is not None or not on_host(preds) or left_out(tally)[0]:
             labels, good = reference.read_labels(labels, limit)
             if self.ignore_index is not None and 0 <= self.ignore_index < limit:
                 good &= labels != self.ignore_index
@@ -105,7 +105,7 @@ class Scores(Statistic):
         if weight is not None:
             rows.append(self._rows(weight, spec.class_axis, torch.float64))
         names = (SCORES, LABELS) if weight is None else _WEIGHTED
-        return staged(values, {TABLE: tally} | {name: [piece] for name, piece in zip(names, rows)})
+        return {TABLE: tally} | {name: [piece] for name, piece in zip(names, rows)}
 
     def _stored(self, spec: KernelSpec, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
         per_class = () if self.task == "binary" else (spec.classes,)

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import torch
 from torch import Tensor
 
 from .._engine.catalog import ROC
+from .._engine.classifying import ClassificationEvaluator
 from .._engine.dispatch import forms
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
 from .._formulas.comparison import Comparison
 from .._formulas.counts import Counts
 from .._formulas.report import Report
-from .._statistics.inputs import without_target
 from .._types import Data
 from ..metric import Result
 from ._metric import ClassificationMetric
@@ -35,49 +34,51 @@ class ByTask:
             raise TypeError(f"{cls.__name__}: a task= wrapper only picks a class. Subclass one of {names}.")
 
 
+def _local_count(built_in: ClassificationEvaluator, outcome: str) -> Tensor:
+    readout, scorer = built_in.local_readout(), built_in.scorer
+    readout = readout[0] if type(readout) is tuple else readout
+    if isinstance(readout, Matrix):
+        tp = readout.cells.diagonal()
+        fp, fn = readout.cells.sum(0) - tp, readout.cells.sum(1) - tp
+        return {"tp": tp, "fp": fp, "tn": readout.cells.sum() - tp - fp - fn, "fn": fn}[outcome].clone()
+    if not isinstance(readout, Counts):
+        raise AttributeError
+    pooled = scorer.settings.task == "multiclass" and scorer.settings.average == "micro"
+    if pooled and scorer.definition.takes_zero_division:
+        readout = readout.summed()
+    count = readout.shown(getattr(readout, outcome))
+    return count if count.ndim else count[None]
+
+
 class CountMetric(ClassificationMetric[Result]):
     """Shows this rank's counts, as copies: int64, or float64 once rows were weighted."""
-
-    def _count(self, index: int) -> Tensor:
-        readout = self._read_local()
-        readout = readout[0] if type(readout) is tuple else readout
-        if isinstance(readout, Matrix):
-            tp = readout.cells.diagonal()
-            fp, fn = readout.cells.sum(0) - tp, readout.cells.sum(1) - tp
-            return torch.clone((tp, fp, readout.cells.sum() - tp - fp - fn, fn)[index])
-        if not isinstance(readout, Counts):
-            raise AttributeError
-        if self._task == "multiclass" and self._settings.average == "micro" and self._definition.takes_zero_division:
-            readout = readout.summed()
-        count = readout.shown(readout[:4][index])
-        return count if count.ndim else count[None]
 
     @property
     def tp(self) -> Tensor:
         """True positives."""
-        return self._count(0)
+        return _local_count(self._built_in, "tp")
 
     @property
     def fp(self) -> Tensor:
         """False positives."""
-        return self._count(1)
+        return _local_count(self._built_in, "fp")
 
     @property
     def tn(self) -> Tensor:
         """True negatives."""
-        return self._count(2)
+        return _local_count(self._built_in, "tn")
 
     @property
     def fn(self) -> Tensor:
         """False negatives."""
-        return self._count(3)
+        return _local_count(self._built_in, "fn")
 
 
 class MatrixMetric(CountMetric[Tensor]):
     @property
     def confmat(self) -> Tensor:
         """This rank's matrix, before any normalisation."""
-        return cells(self._read_local()).clone()
+        return cells(self._built_in.local_readout()).clone()
 
     def plot(
         self,
@@ -107,7 +108,9 @@ class CurveMetric(ClassificationMetric[Result]):
         """Draws the curves with the chance line. `score` replaces the areas in the legend, or hides them if False."""
         from .._plots import draw_curves
 
-        return draw_curves(self.compute() if curve is None else curve, score, ax, label, self._definition is ROC)
+        return draw_curves(
+            self.compute() if curve is None else curve, score, ax, label, self._built_in_definition is ROC
+        )
 
 
 class AreaMetric(ClassificationMetric[Tensor]):
@@ -120,9 +123,9 @@ class AreaMetric(ClassificationMetric[Tensor]):
         >>> metric.bounds()
         (tensor(0.5000), tensor(1.))
         """
-        if self._settings.thresholds is None:
+        if self._built_in.scorer.settings.thresholds is None:
             return self.compute(), self.compute()
-        return areas.auroc_bounds(self._read(), self._settings)
+        return areas.auroc_bounds(self._built_in.readout(), self._built_in.scorer.settings)
 
 
 class OperatingPointMetric(ClassificationMetric[tuple[Tensor, Tensor]]):
@@ -139,7 +142,9 @@ class CalibrationMetric(ClassificationMetric[Tensor]):
 
         if val is not None:
             return super().plot(val, ax, label=label)
-        return draw_reliability(self._read(), float(self.compute()), self._task == "binary", ax, label)
+        return draw_reliability(
+            self._built_in.readout(), float(self.compute()), self._built_in_task == "binary", ax, label
+        )
 
 
 class SweepMetric(ClassificationMetric[Result]):
@@ -162,21 +167,13 @@ class ReportMetric(CountMetric[Report]):
 class GroupMetric(CountMetric[dict[str, Tensor]]):
     def update(self, preds: Data, target: Data | None, groups: Data, *, sample_weight: Data | None = None) -> None:  # type: ignore[override]
         """Adds a batch, with each row's group. Demographic parity alone needs no target."""
-        self._update(*self._inputs(preds, target, groups, sample_weight=sample_weight))
-
-    def _inputs(self, preds: Data, target: Data | None, groups: Data, *, sample_weight: Data | None = None) -> Any:  # type: ignore[override]
-        if target is None and self._settings.criterion == "demographic_parity":
-            target = without_target(preds)
-        return preds, target, sample_weight, groups
+        self._built_in.update((preds, target, groups), {"sample_weight": sample_weight})
 
 
 class PairMetric(ClassificationMetric[Comparison]):
     def update(self, preds_a: Data, preds_b: Data, target: Data) -> None:  # type: ignore[override]
         """Adds two models' predictions for the same batch."""
-        self._update(*self._inputs(preds_a, preds_b, target))
-
-    def _inputs(self, preds_a: Data, preds_b: Data, target: Data) -> Any:  # type: ignore[override]
-        return preds_a, target, None, preds_b
+        self._built_in.update((preds_a, preds_b, target), {})
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws each difference with its interval."""

@@ -41,5 +41,5 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
-        self._task, scope = report_scope(type(self).__name__, locals())
+        self._built_in_task, scope = report_scope(type(self).__name__, locals())
         super().__init__(scope)

@@ -1,0 +1,106 @@
+"""The evaluator of a classification metric: an accumulator that counts, and a scorer that reads."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._errors import InvalidInputError
+from .._kernels.spec import TALLY
+from .._runtime import sync
+from .._runtime.evaluator import Evaluator
+from .._runtime.ledger import Ledger, squeezed
+from .._runtime.transaction import Pending
+from .._state import Store, Values, completed, map_tensors
+from .._statistics.base import TABLE, ScoreEvidence, fetch_tally, on_host
+from .._statistics.inputs import Batch
+from .accumulator import Accumulator, PendingSummary
+from .definition import Scorer
+
+
+class ClassificationEvaluator(Evaluator):
+    def __init__(self, ledger: Ledger, scorer: Scorer, arguments: Mapping[str, Any]) -> None:
+        super().__init__(ledger, scorer.statistic.grows)
+        self.scorer = scorer
+        self.arguments = arguments  # the constructor's, in copies that no user holds
+        self.accumulator = Accumulator(scorer.statistic, ledger)
+        ledger.description = scorer.statistic.description()
+
+    def reconfigure(self, scorer: Scorer, arguments: Mapping[str, Any]) -> None:
+        """Takes other settings. Only an empty state can take those that change what is counted."""
+        ledger, old, new = self.ledger, self.scorer.statistic, scorer.statistic
+        if new != old:
+            if not ledger.store.is_empty:
+                changed = ", ".join(name for name, value in arguments.items() if value is not self.arguments[name])
+                raise ValueError(f"{ledger.owner}: changing {changed} changes what is counted. Reset it first.")
+            store = ledger.writable_store()
+            users_slots = {name: slot for name, slot in store.slots.items() if name not in old.slots()}
+            ledger.store = Store(users_slots | new.slots(), store.device).emptied()
+            ledger.description = new.description()
+            ledger.persistent = set(ledger.store.slots) if ledger.persistent else set()
+            self.accumulator, self.grows = Accumulator(new, ledger), new.grows
+        self.scorer, self.arguments, ledger.computed = scorer, arguments, None
+
+    def set_dtype(self, dtype: torch.dtype) -> None:
+        self.scorer = self.scorer.with_dtype(dtype)
+
+    def sharing_key(self) -> Hashable:
+        statistic = self.scorer.statistic
+        if len(self.ledger.store.slots) != len(statistic.slots()):  # A user has added a state.
+            return super().sharing_key()
+        return statistic, replace(self.ledger.options, dist_sync_on_step=False)
+
+    def stage(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], sharers: Sequence[Any], alone: bool = False
+    ) -> Pending:
+        batch = self.accumulator.prepare(self.scorer.bind(*args, **kwargs), keep_graph=alone)
+        stage = self.accumulator.stage_alone if alone else self.accumulator.stage
+        return stage(batch, partial(_check_rows, sharers))
+
+    def step_result(self, pending: PendingSummary) -> Any:
+        """The scores are read as those of the whole stream."""
+        ledger, definition, settings = self.ledger, self.scorer.definition, self.scorer.settings
+        store, double = ledger.store, pending.batch.preds.dtype == torch.float64
+        key = definition.takes_arrays, settings.normalization, settings.thresholds_dtype
+        if sync.syncs_on_step(ledger):
+            own = completed(store.slots, pending.parts, store.device)
+            whole, tally = sync.gather_step(ledger, own, store.values[TABLE][:TALLY])
+            readout = self._read_at_once(whole, tally, double, definition.takes_arrays)
+        elif (readout := pending.readouts.get(key)) is None:
+            own = completed(store.slots, pending.parts, store.device)
+            readout = self._read_at_once(own, store.values[TABLE], double, definition.takes_arrays)
+            pending.readouts[key] = readout
+        result = map_tensors(squeezed, self.scorer.value(readout))
+        ledger.step_result = map_tensors(Tensor.detach, result) if definition.differentiable else result
+        return result
+
+    def _read_at_once(self, values: Values, tally: Tensor, double: bool = False, arrays: bool = False) -> Any:
+        """A read-out that never waits for the device. `tally` is that of the whole stream."""
+        evidence = ScoreEvidence(fetch_tally(tally), double, arrays) if on_host(tally) else ScoreEvidence(tally, double)
+        return self.scorer.statistic.read(self.accumulator.follow_store(), values, evidence, self.scorer.settings)
+
+    def local_readout(self) -> Any:
+        """Of this rank's state, or within a subclass's `forward` of its batch."""
+        ledger = self.ledger
+        stream = ledger.local if ledger.in_forward and ledger.local is not None else ledger.store
+        return self._read_at_once(ledger.store.values, stream.values[TABLE])
+
+    def readout(self) -> Any:
+        """Of all ranks."""
+        values = sync.state_of_all_ranks(self.ledger)
+        return self.scorer.checked_readout(self.accumulator.follow_store(), values, fetch_tally(values[TABLE]))
+
+    def result(self) -> Any:
+        if self.ledger.in_forward:
+            return self.scorer.value(self.local_readout())
+        values = sync.state_of_all_ranks(self.ledger)
+        return self.scorer.final_value(self.accumulator.follow_store(), values, fetch_tally(values[TABLE]))
+
+
+def _check_rows(sharers: Sequence[ClassificationEvaluator], bad: int, nan: int, batch: Batch) -> None:
+    for sharer in sharers:
+        if (refusal := sharer.scorer.refusal(bad, nan, batch)) and sync.can_refuse_now(sharer.ledger):
+            raise InvalidInputError(f"{refusal} The batch was not counted.")

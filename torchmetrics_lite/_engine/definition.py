@@ -1,0 +1,151 @@
+"""What a metric is: a `Definition` before it has its arguments, and a `Scorer` after."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from .._errors import warn
+from .._formulas import baselines
+from .._formulas.counts import RatioFormula
+from .._formulas.intervals import Interval, NoInterval
+from .._kernels.spec import COUNTED, DOUBLE, KernelSpec
+from .._settings import Settings, parse_settings
+from .._state import CPU, Values, storage_device
+from .._statistics.base import ScoreEvidence, Statistic
+from .._statistics.inputs import Batch, without_target
+from .._statistics.review import check_tally, invalid_rows_message
+
+Formula = Callable[[Any, Settings], Any]
+
+NO_AVERAGE = ("none", None)
+USUAL_AVERAGES = ("micro", "macro", "weighted", *NO_AVERAGE)
+NO_BASELINE = "has no baseline: that needs a metric of class counts, AUROC or average precision."
+NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUROC and average precision"
+
+# The names of a metric's inputs, in the order of its signature.
+PLAIN_INPUTS = ("preds", "target")
+GROUPED_INPUTS = ("preds", "target", "groups")
+PAIRED_INPUTS = ("preds_a", "preds_b", "target")
+
+
+def _plain(settings: Settings, preds: Any, target: Any, *more: Any, sample_weight: Any = None) -> Batch:
+    if more:
+        raise TypeError(f"{settings.name} takes preds and target. Pass weights as sample_weight=.")
+    return Batch(preds, target, sample_weight)
+
+
+def _grouped(settings: Settings, preds: Any, target: Any, groups: Any, *, sample_weight: Any = None) -> Batch:
+    if target is None and settings.criterion == "demographic_parity":
+        target = without_target(preds)
+    return Batch(preds, target, sample_weight, groups)
+
+
+def _paired(settings: Settings, preds_a: Any, preds_b: Any, target: Any) -> Batch:
+    return Batch(preds_a, target, other_preds=preds_b)
+
+
+_BINDERS: dict[tuple[str, ...], Callable[..., Batch]] = {
+    PLAIN_INPUTS: _plain,
+    GROUPED_INPUTS: _grouped,
+    PAIRED_INPUTS: _paired,
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A statistic and a formula over it. One definition serves all of a metric's tasks."""
+
+    statistic: Callable[[Settings], Statistic]
+    formula: Formula
+    higher_is_better: bool | None = True
+    averages: tuple[str | None, ...] = USUAL_AVERAGES
+    inputs: tuple[str, ...] = PLAIN_INPUTS
+    takes_zero_division: bool = False
+    differentiable: bool = False
+    takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
+    warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
+    baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
+    interval: "Callable[[Definition, Any, Settings, float, int], Interval] | None" = None
+    proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
+    micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
+
+    def keywords(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that a signature with these names leaves to its **kwargs, with their defaults."""
+        keywords: dict[str, Any] = {"from_logits": None, "nan_strategy": "warn"}
+        if "threshold" in arguments:
+            keywords["raw_threshold"] = None
+        if "thresholds" in arguments and not {"num_classes", "num_labels"} & set(arguments):
+            keywords["normalization"] = "sigmoid"
+        if self.takes_zero_division:
+            keywords["zero_division"] = 0
+        return keywords
+
+    def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> "Scorer":
+        settings = parse_settings(name, task, arguments, self.averages)
+        if settings.classes is None and not (self.micro_proportion and settings.average == "micro"):
+            exception = ", unless average is micro" if self.micro_proportion else ""
+            raise ValueError(f"{name}: num_classes is needed{exception}.")
+        return Scorer(self, settings, self.statistic(settings))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A definition with its settings. It judges rows and turns a state into results, but holds no state."""
+
+    definition: Definition
+    settings: Settings
+    statistic: Statistic
+
+    def with_dtype(self, dtype: torch.dtype) -> "Scorer":
+        return replace(self, settings=replace(self.settings, dtype=dtype))
+
+    def bind(self, *args: Any, **kwargs: Any) -> Batch:
+        """The arguments of `update` by their roles, still unchecked."""
+        return _BINDERS[self.definition.inputs](self.settings, *args, **kwargs)
+
+    def refusal(self, bad: int, nan: int, batch: Batch) -> str | None:
+        """Why a batch with that many bad and NaN rows is refused, if it is."""
+        return invalid_rows_message(self.settings, bad, nan, batch)
+
+    def checked_readout(self, spec: KernelSpec, values: Values, tally: list[int], arrays: bool = False) -> Any:
+        """The read-out of a whole stream, after the errors and warnings about its rows."""
+        check_tally(self.settings, self.statistic, tally)
+        return self.statistic.read(spec, values, ScoreEvidence(tally, tally[DOUBLE] > 0, arrays), self.settings)
+
+    def value(self, readout: Any) -> Any:
+        """The formula alone, which never waits for the device."""
+        return self.definition.formula(readout, self.settings)
+
+    def final_value(self, spec: KernelSpec, values: Values, tally: list[int]) -> Any:
+        """The value of a whole stream, after its errors and warnings."""
+        definition, settings = self.definition, self.settings
+        readout = self.checked_readout(spec, values, tally, definition.takes_arrays)
+        result = definition.formula(readout, settings)
+        if tally[COUNTED] and definition.warning is not None and (warning := definition.warning(readout, settings)):
+            warn(f"{settings.name}: {warning}")
+        if definition.takes_arrays and spec.device != CPU:
+            return result.to(storage_device(spec.device, result.dtype))
+        return result
+
+    def baseline(self, readout: Any, strategy: str) -> Any:
+        name = self.settings.name
+        if strategy not in baselines.STRATEGIES:
+            raise ValueError(f"{name}: strategy must be one of {baselines.STRATEGIES}, but is {strategy!r}.")
+        if self.definition.baseline is None:
+            raise ValueError(f"{name} {NO_BASELINE}")
+        return self.definition.baseline(self.definition, readout, self.settings, strategy)
+
+    def confidence_interval(self, readout: Any, level: float, seed: int) -> Interval:
+        settings = replace(self.settings, dtype=torch.float64)
+        if not 0 < level < 1:
+            raise ValueError(f"{settings.name}: the confidence level must lie between 0 and 1, but is {level!r}.")
+        try:
+            if settings.samplewise:
+                raise NoInterval("it is computed per sample")
+            if self.definition.interval is None:
+                raise NoInterval(NO_INTERVAL)
+            return self.definition.interval(self.definition, readout, settings, level, seed)
+        except NoInterval as reason:
+            raise ValueError(f"{settings.name} has no honest confidence interval here: {reason}.") from None
