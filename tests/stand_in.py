@@ -150,6 +150,10 @@ class _Constructors(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
+def layout_of(kernel, spec, operands):
+    return kernel, spec, *[(x.shape, x.stride(), x.dtype) if isinstance(x, Remote) else type(x) for x in operands]
+
+
 @contextlib.contextmanager
 def stand_in(float64=True):
     """Yields the device's log. With float64 it counts a batch in one launch as CUDA does; without, it acts as MPS."""
@@ -163,12 +167,34 @@ def stand_in(float64=True):
         log.launches = launches
         return 0, 0
 
+    warm = set()
+
+    def add_in_one_launch(kernel, spec, operands, outs, add=_kernels.add):
+        if not isinstance(outs[0], Remote):
+            return add(kernel, spec, operands, outs)
+        launches = [*log.launches, "kernel"]
+        add(kernel, spec, operands, outs)
+        log.launches = launches
+        warm.add(layout_of(kernel, spec, operands))
+        return None
+
+    def known_launcher(kernel, spec, operands, outs, usual=_kernels.known_launcher):
+        if not isinstance(outs[0], Remote):
+            return usual(kernel, spec, operands, outs)
+        if layout_of(kernel, spec, operands) not in warm:
+            return None
+        return lambda _: (
+            add_in_one_launch(kernel, spec, [x if x is None else x.detach() for x in operands], outs) or True
+        )
+
     if torch.cuda.is_available():
         torch.cuda.init()  # torch would not start the real one later.
     torch._C._ensureCUDADeviceGuardSet()
     with contextlib.ExitStack() as stack:
         if float64:
             stack.enter_context(mock.patch.object(_kernels, "count", count_in_one_launch))
+            stack.enter_context(mock.patch.object(_kernels, "add", add_in_one_launch))
+            stack.enter_context(mock.patch.object(_kernels, "known_launcher", known_launcher))
         else:
             stack.enter_context(mock.patch.object(_devices, "_WITHOUT_FLOAT64", {"cuda"}))
         stack.enter_context(mock.patch.object(torch.cuda, "_lazy_init"))

@@ -46,6 +46,17 @@ class PendingCount(Pending):
         _kernels.take_back(self.spec, batch.preds, batch.target, batch.groups, self.store.values[TABLE])
 
 
+class PendingLaunch(Pending):
+    """A batch that one launch on a device adds to the running state. The host does not see its rows."""
+
+    def __init__(self, store: Store, launch: _kernels.Launcher) -> None:
+        super().__init__(store, Change({}, {}))
+        self.launch = launch
+
+    def commit(self) -> None:
+        self.launch(False)
+
+
 class PendingSummary(Pending):
     """A batch whose own state is at hand."""
 
@@ -66,12 +77,16 @@ class Accumulator:
             self.spec = spec_for(self.statistic, self.ledger.store.device)
         return self.spec
 
-    def try_add(self, preds: Any, target: Any) -> bool:
+    def try_add(self, preds: Any, target: Any, weight: Any = None) -> bool:
         """Adds a clean batch of a known layout to the writable store, or changes nothing. See `try_add_to_all`."""
-        store = self.ledger.store
+        store, launch = self.ledger.store, None
+        if weight is not None or not self.statistic.kernel_only:
+            launch = self.statistic.known_launcher(self.spec, store.values, preds, target, weight)
+            if launch is None:
+                return False
         store.begin_change()
         try:
-            added = self._count_known_layout(preds, target)
+            added = self._count_known_layout(preds, target) if launch is None else launch(True)
         except Exception:
             store.abandon_change()
             raise
@@ -104,11 +119,15 @@ class Accumulator:
 
     def stage(self, batch: Batch, check_rows: RowCheck) -> Pending:
         in_place = self.statistic.counts_in_place and batch.weight is None and not self._counts_on_cpu(batch)
-        if not (in_place and batch.target.numel()):
-            return self.stage_alone(batch, check_rows)
         store = self.ledger.store
-        rest = store.prepare_batch(self.statistic.beside_the_kernel(batch), False)
-        return PendingCount(store, rest, self.spec, batch, check_rows)
+        if in_place and batch.target.numel():
+            rest = store.prepare_batch(self.statistic.beside_the_kernel(batch), False)
+            return PendingCount(store, rest, self.spec, batch, check_rows)
+        if batch.preds.is_cuda and batch.groups is None and not torch.compiler.is_compiling():
+            launch = self.statistic.known_launcher(self.spec, store.values, batch.preds, batch.target, batch.weight)
+            if launch is not None:
+                return PendingLaunch(store, launch)
+        return self.stage_alone(batch, check_rows)
 
     def stage_alone(self, batch: Batch, check_rows: RowCheck) -> PendingSummary:
         parts = self._summarise(batch) if batch.target.numel() else {}

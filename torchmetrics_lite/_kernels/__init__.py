@@ -5,9 +5,9 @@ import functools
 import importlib
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -17,7 +17,12 @@ from . import reference
 from .addresses import NotPlainError, was_freed
 from .spec import BAD, MATRIX, NAN, KernelSpec
 
+Operands: TypeAlias = tuple[Any, ...]  # preds, target, then whatever else a kernel reads; None for what is absent
+# Adds a batch, and says whether it has. On the CPU, `only_if_clean` makes it add nothing if any row is bad or NaN.
+Launcher: TypeAlias = Callable[[bool], bool]
+
 _MODULES = {"torch": "reference", "numba": "cpu", "triton": "cuda"}
+_REFERENCES: dict[str, Callable[[KernelSpec, Operands, tuple[Tensor, ...]], None]] = {}
 _forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
 _failed: set[str] = set()
 _SMALL_BATCH = 1 << 16
@@ -174,6 +179,51 @@ def take_back(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | 
     scratch = torch.zeros_like(out)
     count(spec, preds, target, groups, scratch)
     out.sub_(scratch)
+
+
+# The summing kernels add floats, which cannot be taken back. Each is a module of one name in `reference`, `cpu` and
+# `cuda`. The first has `add(spec, operands, outs)`. The others have `launcher(spec, operands, outs, if_known)`, which
+# does all that can fail, changes nothing, and returns None if the batch is not for it.
+
+
+@functools.cache
+def _summing_kernel(backend: str, kernel: str) -> Any:
+    return importlib.import_module(f"{_load(backend).__name__}.{kernel}")
+
+
+def _are_plainly_on(device: torch.device, tensors: Operands) -> bool:
+    return all(tensor is None or (type(tensor) is Tensor and tensor.device == device) for tensor in tensors)
+
+
+def add(kernel: str, spec: KernelSpec, operands: Operands, outs: tuple[Tensor, ...]) -> None:
+    """Adds a batch to `outs` by a summing kernel. A failure may leave them half-written, so they must be scratch."""
+    if torch.compiler.is_compiling():
+        return _REFERENCES[kernel](spec, operands, outs)
+    if _are_plainly_on(spec.device, (*operands, *outs)) and (name := backend_for(operands[0])) != "torch":
+        launch = None
+        try:
+            launch = _summing_kernel(name, kernel).launcher(spec, operands, outs, False)
+        except NotPlainError:
+            pass
+        except Exception as error:
+            _fall_back(name, error)
+        if launch is not None:
+            launch(False)
+            return None
+    return _REFERENCES[kernel](spec, operands, outs)
+
+
+def known_launcher(kernel: str, spec: KernelSpec, operands: Operands, outs: tuple[Tensor, ...]) -> Launcher | None:
+    """For unchecked operands that are laid out like those of an earlier `add`. It may add to a running state."""
+    if not spec.launches or _forced.get() or not _are_plainly_on(spec.device, (*operands, *outs)):
+        return None
+    if (name := _tuned_backend(outs[0])) == "torch" or name in _failed:
+        return None
+    try:
+        launch: Launcher | None = _summing_kernel(name, kernel).launcher(spec, operands, outs, True)
+    except RuntimeError:  # An operand has no strides, or is not plain.
+        return None
+    return launch
 
 
 def _sort_with(kernel: str, scores: Tensor, labels: Tensor) -> Any:

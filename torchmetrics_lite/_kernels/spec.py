@@ -59,6 +59,7 @@ class KernelSpec:
     bins: int = 4
     single: Cuts | None = None  # for scores of at most 32 bits
     double: Cuts | None = None
+    options: Any = None  # what is particular to a summing kernel
     launches: dict[Any, Any] = field(default_factory=dict, repr=False)
 
     @property

@@ -129,6 +129,12 @@ class Statistic(ABC):
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         """What a batch that is not empty adds to each state, in new tensors. The table's part may be just the tally."""
 
+    def known_launcher(
+        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
+    ) -> _kernels.Launcher | None:
+        """Adds a batch straight to the running state, if a summing kernel knows its layout. It may be unchecked."""
+        return None
+
     def beside_the_kernel(self, batch: Batch) -> Values:
         """What counting in place leaves to be added."""
         return {}

@@ -100,9 +100,9 @@ class ClassificationMetric(Metric[Result]):
     def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
         """Adds a batch to the state. A batch that is refused changes nothing."""
         built_in = self._built_in
-        if sample_weight is None and built_in.accumulator.statistic.kernel_only and not torch.compiler.is_compiling():
+        if not torch.compiler.is_compiling():
             built_in.ledger.writable_store()
-            if built_in.accumulator.try_add(preds, target):
+            if built_in.accumulator.try_add(preds, target, sample_weight):
                 return
         built_in.update((preds, target), {"sample_weight": sample_weight})
 

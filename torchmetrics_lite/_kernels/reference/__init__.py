@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._devices import has_float64
-from .spec import (
+from ..._devices import has_float64
+from ..spec import (
     BAD,
     COUNTS,
     EXAMPLE_CELLS,
