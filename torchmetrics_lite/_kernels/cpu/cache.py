@@ -5,7 +5,9 @@ pair one variant with the code of another, and a damaged file fails in every lat
 function of its own, named for all that its code depends on, and its files are used only if they match their checksum.
 """
 
+import ast
 import contextlib
+import functools
 import hashlib
 import types
 import zlib
@@ -16,13 +18,32 @@ from typing import Any
 import numba
 from llvmlite import binding
 
-# The modules whose functions and constants end up in compiled code. Numba notices a change only in the kernel's own.
-_COMPILED = ("spec", "bins", "cpu/memory", "cpu/tiles", "cpu/entries", "cpu/rows", "cpu/ranking")
-_SOURCES = zlib.crc32(b"".join((Path(__file__).parents[1] / f"{name}.py").read_bytes() for name in _COMPILED))
+_PACKAGE = Path(__file__).parents[2]
 _PROCESSOR = (
     numba.config.CPU_NAME or binding.get_host_cpu_name(),
     numba.config.CPU_FEATURES or binding.get_host_cpu_features().flatten(),
 )
+
+
+@functools.cache
+def _imported_by(module: Path) -> list[Path]:
+    """The files of this package that a module's top-level `from ... import` statements name."""
+    named = []
+    for statement in ast.parse(module.read_bytes()).body:
+        if isinstance(statement, ast.ImportFrom):
+            folder = module.parents[statement.level - 1] if statement.level else _PACKAGE.parent
+            source = folder.joinpath(*(statement.module or "").split("."))
+            named += [source.with_suffix(".py"), *(source / f"{alias.name}.py" for alias in statement.names)]
+    return [path for path in named if path.is_relative_to(_PACKAGE) and path.is_file()]
+
+
+@functools.cache
+def _sources(module: Path) -> int:
+    """A checksum of all that a module's kernels may be compiled from. Numba notices a change only in the module."""
+    found = [module]
+    for path in found:
+        found += {imported for imported in _imported_by(path) if imported not in (*found, Path(__file__))}
+    return zlib.crc32(b"".join(path.read_bytes() for path in sorted(found)))
 
 
 class _Files:
@@ -47,9 +68,9 @@ class _Files:
         self._seal.write_bytes(self._checksum())
 
 
-def _compile(function: Callable[..., Any], signature: tuple[Any, ...]) -> Any:
+def _compile(function: Callable[..., Any], sources: int, signature: tuple[Any, ...]) -> Any:
     """Numba's dispatcher for this signature alone."""
-    identity = repr((_SOURCES, numba.__version__, _PROCESSOR, signature))
+    identity = repr((sources, numba.__version__, _PROCESSOR, signature))
     variant = types.FunctionType(function.__code__, function.__globals__)
     variant.__qualname__ = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     try:
@@ -73,13 +94,14 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        self._sources = _sources(Path(function.__globals__["__file__"]))  # Read now, as files may change later.
         self._variants: dict[tuple[Any, ...], Any] = {}
 
     def variant(self, *arguments: Any) -> Any:
         dtypes = tuple([getattr(argument, "dtype", type(argument)) for argument in arguments])
         if (compiled := self._variants.get(dtypes)) is None:
             signature = tuple(map(numba.typeof, arguments))
-            compiled = self._variants.setdefault(dtypes, _compile(self._function, signature))
+            compiled = self._variants.setdefault(dtypes, _compile(self._function, self._sources, signature))
         return compiled
 
     def entry_point(self, *arguments: Any) -> Any:
