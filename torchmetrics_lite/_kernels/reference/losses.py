@@ -1,0 +1,141 @@
+"""Sums over rows for log loss, Brier score, hinge loss and calibration, in torch operations that keep a graph.
+
+The operands are preds, target and the weights or None. The outs are the tally, and float64 sums with a row for each of
+`readings`. One score outside the probability range proves the stream to be logits, and nothing then looks at the sums
+for probabilities. So from that batch on a kernel may add anything to them, or nothing.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid, pad
+
+from ..spec import DOUBLE, HIGH, LOW, SUM_TOLERANCE, TALLY, UNNORMALISED, KernelSpec
+from . import Rows, screen, settle_infinities
+
+LOG, BRIER, HINGE, CALIBRATION = range(4)
+
+
+class LossOptions(NamedTuple):
+    """The `options` of a spec for this kernel.
+
+    A loss sums the rows' weights, then their weighted losses: one, or with `one_vs_all` one for each class.
+    CALIBRATION sums the rows of each bin, then the hits of each, then the confidences of each.
+    """
+
+    measure: int
+    squared: bool = False  # for HINGE
+    one_vs_all: bool = False  # for HINGE
+    bins: int = 0  # for CALIBRATION
+
+
+def readings(spec: KernelSpec) -> tuple[bool, ...]:
+    """For each row of the sums, whether it reads the scores as logits."""
+    return (False, True) if spec.from_logits is None else (spec.from_logits,)
+
+
+def width(options: LossOptions, classes: int) -> int:
+    """How many sums a reading has."""
+    if options.measure == CALIBRATION:
+        return 3 * options.bins
+    return 1 + (classes if options.one_vs_all else 1)
+
+
+def wants_distributions(spec: KernelSpec) -> bool:
+    """Whether to tally in UNNORMALISED the rows of probabilities that do not sum to 1. They would flatter the loss."""
+    return spec.multiclass and not spec.from_logits and spec.options.measure in (LOG, BRIER)
+
+
+def _truth(spec: KernelSpec, rows: Rows) -> Tensor:
+    """Whether each score is that of the true class."""
+    if not spec.multiclass:
+        return rows.labels == 1
+    return rows.labels == torch.arange(rows.preds.shape[1], device=rows.preds.device).view(-1, 1)
+
+
+def _probabilities(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
+    if not logits:
+        return rows.preds.double().clamp(0, 1)
+    return settle_infinities(rows.preds).softmax(1) if spec.multiclass else rows.preds.double().sigmoid()
+
+
+def _log_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
+    if spec.multiclass:
+        if logits:
+            return -settle_infinities(rows.preds).log_softmax(1).gather(1, rows.labels)
+        own = rows.preds.gather(1, rows.labels).double()
+    else:
+        scores, truth = rows.preds.double(), _truth(spec, rows)
+        if logits:
+            return -logsigmoid(scores.where(truth, -scores))
+        own = scores.where(truth, 1 - scores)
+    least = torch.finfo(rows.preds.dtype).eps
+    return -own.clamp(least, 1 - least).log()
+
+
+def _brier_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
+    losses = ((_probabilities(spec, rows, logits) - _truth(spec, rows).double()) ** 2).sum(1, keepdim=True)
+    return losses / 2 if spec.classes == 2 else losses  # As in scikit-learn, two classes give the binary score.
+
+
+def _hinge_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
+    scores, truth = _probabilities(spec, rows, logits), _truth(spec, rows)
+    if not spec.multiclass or spec.options.one_vs_all:
+        margins = scores.where(truth, -scores)
+    else:
+        margins = scores.gather(1, rows.labels) - scores.masked_fill(truth, -1).amax(1, keepdim=True)
+    return (1 - margins) ** 2 if spec.options.squared else 1 - margins
+
+
+_LOSSES = {LOG: _log_losses, BRIER: _brier_losses, HINGE: _hinge_losses}
+
+
+def _calibration_sums(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
+    bins = spec.options.bins
+    confidence, hits = _probabilities(spec, rows, logits), rows.labels == 1
+    if spec.multiclass:
+        confidence, hits = confidence.amax(1, keepdim=True), rows.preds.max(1, keepdim=True).indices == rows.labels
+    # Edges are rounded like thresholds, so that a float32 score of 0.7 is not below an edge of 0.7.
+    edges = (torch.arange(1, bins, dtype=torch.float64, device=hits.device) / bins).to(rows.preds.dtype)
+    index = torch.bucketize(confidence.to(edges.dtype).flatten(), edges, right=True)
+    columns = torch.stack([torch.ones_like(confidence), hits, confidence]) * rows.valid
+    return columns.new_zeros(3, bins).index_add_(1, index, columns.flatten(1)).flatten()
+
+
+def _sums(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
+    """One reading's sums, over rows whose scores are 0 where they are not valid."""
+    if spec.options.measure == CALIBRATION:
+        return _calibration_sums(spec, rows, logits)
+    # A row of weight 0 adds nothing, even if its loss is infinite.
+    losses = _LOSSES[spec.options.measure](spec, rows, logits).where(rows.weights > 0, 0) * rows.weights
+    return torch.cat([rows.weights.sum((0, 2)), losses.sum((0, 2))])
+
+
+def _tally(spec: KernelSpec, rows: Rows) -> Tensor:
+    tally = pad(rows.tally, (0, TALLY - len(rows.tally)))
+    if wants_distributions(spec):
+        scores = rows.preds.detach()
+        plausible = (scores.amin(1, keepdim=True) >= LOW) & (scores.amax(1, keepdim=True) <= HIGH)
+        off = (scores.sum(1, keepdim=True) - 1).abs() > SUM_TOLERANCE
+        tally[UNNORMALISED] = (off & plausible & rows.valid).sum()
+    return tally
+
+
+def summarise(spec: KernelSpec, preds: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
+    """A batch's own tally and sums. The sums are differentiable."""
+    tallies, sums = [], []
+    for rows in screen(spec, preds, target, None, weight):
+        rows = rows._replace(preds=rows.preds.where(rows.valid, 0))
+        tallies.append(_tally(spec, rows))
+        sums.append(torch.stack([_sums(spec, rows, logits) for logits in readings(spec)]))
+    tally = sum(tallies[1:], tallies[0])
+    if preds.dtype == torch.float64:
+        tally[DOUBLE] += 1
+    return tally, sum(sums[1:], sums[0])
+
+
+def add(spec: KernelSpec, operands: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
+    preds, target, weight = operands
+    for out, part in zip(outs, summarise(spec, preds, target, weight)):
+        out.add_(part)
