@@ -16,7 +16,8 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from torchmetrics_lite import classification as c, use_backend
-from torchmetrics_lite._kernels.cuda import compiler
+from torchmetrics_lite._kernels import cuda
+from torchmetrics_lite._kernels.cuda import summing
 
 N = 1 << 20
 # Each with the shape of its scores, their dtype, and whether they lie so that wide loads are possible.
@@ -87,7 +88,7 @@ def launched(metric, shape, dtype, driver):
 
 
 def main(variants):
-    compiler.counts_rightly = lambda *_: True
+    cuda.counts_rightly = summing.sums_rightly = lambda *_: True
     triton.runtime.driver.set_active(driver := Driver(GPUTarget("hip", "gfx942", 64)))
     for metric, shape, dtype, _ in variants[::7]:
         assert launched(metric, shape, dtype, driver).asm["hsaco"]

@@ -11,6 +11,7 @@ from sklearn.metrics import confusion_matrix
 
 from torchmetrics_lite import _kernels, backend_for, classification as c, use_backend
 from torchmetrics_lite._devices import CaptureError
+from torchmetrics_lite._kernels import cuda
 from torchmetrics_lite._kernels.cuda import compiler, planning, proof
 
 from .helpers import fed, generator
@@ -25,8 +26,13 @@ pytestmark = [
 def planned(metric, *batch):
     """The spec, layout and tiling that the launcher chooses for each of an update's launches."""
     found = []
+
+    def record(launch, device, prove):
+        found.append((*prove.args, launch))
+        return lambda *_: None
+
     with pytest.MonkeyPatch.context() as patch, use_backend("triton"):
-        patch.setattr(_kernels.cuda, "proven_kernel", lambda *request: found.append(request) or (lambda *_: None))
+        patch.setattr(cuda, "proven_kernel", record)
         metric.update(*batch)
     return found
 
@@ -152,7 +158,7 @@ def test_a_miscounting_kernel_that_was_forced_raises_and_leaves_the_state(miscou
 
 def test_a_variant_is_proved_once_and_draws_none_of_the_users_random_numbers(fresh, monkeypatch):
     proofs, random = [], torch.get_rng_state()
-    monkeypatch.setattr(compiler, "counts_rightly", lambda *a: proofs.append(proof.counts_rightly(*a)) or proofs[-1])
+    monkeypatch.setattr(cuda, "counts_rightly", lambda *a: proofs.append(proof.counts_rightly(*a)) or proofs[-1])
     with use_backend("triton"):
         for rows in (50, 49, 50):
             metric = fed(c.MulticlassConfusionMatrix(3), PREDS[:rows], TARGET[:rows])

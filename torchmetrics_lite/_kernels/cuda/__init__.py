@@ -1,5 +1,6 @@
 """The Triton backend: turns a batch's layout into a launch once, then repeats it with new addresses."""
 
+import functools
 from collections.abc import Hashable
 
 import torch
@@ -9,10 +10,10 @@ from torch import Tensor
 from ..addresses import address_of, require_plain, span, table_address
 from ..layout import layout_key, remember
 from ..spec import KernelSpec
-from .compiler import INTERPRETED, proven_kernel
+from .compiler import INTERPRETED, programs_to_fill, proven_kernel
 from .planning import choose_tiling, describe, plan
+from .proof import counts_rightly
 
-_PROGRAMS_PER_PROCESSOR = 16
 _ADDRESSES = 4  # Every kernel's first arguments are preds, target, groups and out.
 
 
@@ -28,15 +29,6 @@ def accepts(tensor: Tensor) -> bool:
         return False
 
 
-def _count_processors(device: torch.device) -> int:
-    if device.type == "cuda":
-        return int(torch.cuda.get_device_properties(device).multi_processor_count)
-    if INTERPRETED:
-        return 1
-    driver = triton.runtime.driver.active
-    return int(driver.utils.get_device_properties(driver.get_current_device())["multiprocessor_count"])
-
-
 def _first_launch(
     spec: KernelSpec, key: Hashable, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor
 ) -> None:
@@ -47,8 +39,9 @@ def _first_launch(
         count(spec, preds.contiguous(), target.contiguous(), None if groups is None else groups.contiguous(), out)
         return
     tiling = choose_tiling(spec, layout)
-    launch = plan(spec, layout, tiling, out, _PROGRAMS_PER_PROCESSOR * _count_processors(preds.device))
-    run, values = proven_kernel(spec, layout, tiling, launch), launch.values()
+    launch = plan(spec, layout, tiling, out, programs_to_fill(preds.device))
+    run = proven_kernel(launch, preds.device, functools.partial(counts_rightly, spec, layout, tiling))
+    values = launch.values()
     if not INTERPRETED:  # The interpreter wants tensors, not addresses.
         # Triton's own dispatch would work out the same variant again, at several times the cost of the launch.
         constants = [value.data_ptr() if isinstance(value, Tensor) else value for value in values[_ADDRESSES:]]

@@ -9,14 +9,12 @@ import torch
 import triton
 
 from ..._devices import refuse_during_capture
-from ..spec import KernelSpec
-from .planning import Layout, Tiling
-from .proof import counts_rightly
 from .rows import count_rows
-from .variants import Launch
+from .variants import Launch, Runner
 
 INTERPRETED = not isinstance(count_rows, triton.JITFunction)
 _ALL_REGISTERS = 255
+_PROGRAMS_PER_PROCESSOR = 16
 
 _proven: dict[Hashable, Any] = {}
 
@@ -58,15 +56,29 @@ def _card(device: torch.device) -> str:
     return "the interpreter" if INTERPRETED else str(triton.runtime.driver.active.get_current_target())
 
 
-def proven_kernel(spec: KernelSpec, layout: Layout, tiling: Tiling, launch: Launch) -> Callable[..., None]:
-    """The function that runs `launch`. The first request for a variant waits for the compiler and for the device."""
-    device = layout.operands["preds"].tensor.device
+def programs_to_fill(device: torch.device) -> int:
+    """About as many programs as keep the device busy."""
+    if device.type == "cuda":
+        processors = torch.cuda.get_device_properties(device).multi_processor_count
+    elif INTERPRETED:
+        processors = 1
+    else:
+        driver = triton.runtime.driver.active
+        processors = driver.utils.get_device_properties(driver.get_current_device())["multiprocessor_count"]
+    return _PROGRAMS_PER_PROCESSOR * int(processors)
+
+
+def proven_kernel(launch: Launch, device: torch.device, proof: Callable[[Runner], bool]) -> Callable[..., None]:
+    """The function that runs `launch`. The first request for a variant waits for the compiler and for the device.
+
+    `proof` is given a function that runs other launches of the variant, and says whether their results are right.
+    """
     key = None if INTERPRETED else triton.runtime.driver.active.get_current_device(), launch.variant()
     if key not in _proven:
         refuse_during_capture(device)
         compiled = _compile(launch)
         with _waiting_allowed(device):
-            right = counts_rightly(spec, layout, tiling, lambda probe: compiled[probe.programs, 1, 1](*probe.values()))
+            right = proof(lambda probe: compiled[probe.programs, 1, 1](*probe.values()))
         if not right:
             raise MiscountError(
                 f"Triton {triton.__version__} compiled {launch.kernel.fn.__name__} for {_card(device)} into a kernel "

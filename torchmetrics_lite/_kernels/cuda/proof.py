@@ -7,6 +7,7 @@ whole blocks and a partial one on each axis, in the same dtypes and the same kin
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,10 +17,10 @@ from ..bins import Cuts
 from ..layout import Strides
 from ..spec import HISTOGRAM, OCTAVES, TALLY, THRESHOLD, KernelSpec
 from .planning import C, Layout, M, N, Operand, Tiling, plan
-from .variants import ALIGNMENT, Launch
+from .variants import ALIGNMENT, Launch, Runner
 
 _ODD_SCORES = (torch.nan, torch.inf, -torch.inf, 0.0, 0.5, 1.0, 1.005, 1.25, -3.0)
-_PROGRAMS = 1  # As if on the smallest device, so that each program takes several blocks.
+PROBE_PROGRAMS = 1  # As if on the smallest device, so that each program takes several blocks.
 
 
 def _probe_sizes(spec: KernelSpec, layout: Layout, tiling: Tiling) -> Strides:
@@ -49,33 +50,33 @@ def _probe_spec(spec: KernelSpec, layout: Layout, classes: int) -> KernelSpec:
     return dataclasses.replace(spec, classes=min(spec.classes, classes), single=single, double=double, launches={})
 
 
-def _uniform(shape: Strides, random: torch.Generator) -> Tensor:
+def uniform(shape: Strides, random: torch.Generator) -> Tensor:
     return torch.rand(shape, generator=random, dtype=torch.float64, device="cpu")
 
 
-def _labels(shape: Strides, limit: int, ignore_index: int | None, random: torch.Generator) -> Tensor:
+def made_up_labels(shape: Strides, limit: int, ignore_index: int | None, random: torch.Generator) -> Tensor:
     """A third crowd into one class, and a few are ignored or out of range."""
-    labels = (_uniform(shape, random) * limit).long()
-    kind = _uniform(shape, random)
+    labels = (uniform(shape, random) * limit).long()
+    kind = uniform(shape, random)
     labels[kind < 0.3] = limit // 2
     labels[kind > 0.85] = limit if ignore_index is None else ignore_index
     labels[kind > 0.95] = -1
     return labels
 
 
-def _scores(spec: KernelSpec, shape: Strides, random: torch.Generator) -> Tensor:
+def made_up_scores(spec: KernelSpec, shape: Strides, random: torch.Generator) -> Tensor:
     """Rows of probabilities and rows of logits, some with ties, and a few odd values."""
-    scores = _uniform(shape, random)
-    kind = _uniform((shape[N], 1, shape[M]), random)
+    scores = uniform(shape, random)
+    kind = uniform((shape[N], 1, shape[M]), random)
     if not _bins_log_odds(spec):  # Tied logits would put their log-odds right on an edge.
         scores = torch.where(kind < 0.25, (4 * scores).round() / 4, scores)
     scores = torch.where(kind > 0.7, 8 * scores - 4, scores)
     choices = torch.tensor(_ODD_SCORES, dtype=torch.float64, device="cpu")
-    odd = choices[(_uniform(shape, random) * len(choices)).long()]
-    return torch.where(_uniform(shape, random) < 0.2 / (shape[C] if spec.multiclass else 1), odd, scores)
+    odd = choices[(uniform(shape, random) * len(choices)).long()]
+    return torch.where(uniform(shape, random) < 0.2 / (shape[C] if spec.multiclass else 1), odd, scores)
 
 
-def _laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
+def laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
     """The values on the model's device, with its dtype, its order of axes, and its steps' remainders."""
     steps, extent = [0, 0, 0], 1
     for axis in sorted((N, C, M), key=lambda axis: model.steps[axis] or torch.inf):
@@ -97,12 +98,12 @@ def make_probe(spec: KernelSpec, layout: Layout, tiling: Tiling) -> tuple[Kernel
     rows = (n, 1, m) if spec.multiclass else sizes
     limit = spec.limit(classes if layout.scored else None)
     values = {
-        "preds": _scores(spec, sizes, random) if layout.scored else _labels(rows, limit, None, random),
-        "target": _labels(rows, limit, spec.ignore_index, random),
-        "groups": _labels(rows, spec.groups, None, random),
+        "preds": made_up_scores(spec, sizes, random) if layout.scored else made_up_labels(rows, limit, None, random),
+        "target": made_up_labels(rows, limit, spec.ignore_index, random),
+        "groups": made_up_labels(rows, spec.groups, None, random),
     }
     aligned = tiling.aligned or tiling.unit > 0
-    operands = {name: _laid_out_like(values[name], model, aligned) for name, model in layout.operands.items()}
+    operands = {name: laid_out_like(values[name], model, aligned) for name, model in layout.operands.items()}
     return spec, Layout(sizes, operands, layout.scored)
 
 
@@ -129,10 +130,38 @@ def _agree(spec: KernelSpec, got: Tensor, expected: Tensor) -> bool:
     return same_totals and int(moved.abs().sum()) <= 1 + int(expected[TALLY:].sum()) // 1000
 
 
-def counts_rightly(spec: KernelSpec, layout: Layout, tiling: Tiling, run: Callable[[Launch], None]) -> bool:
+def counts_rightly(spec: KernelSpec, layout: Layout, tiling: Tiling, run: Runner) -> bool:
     """Whether `run`, which launches the variant for this layout and tiling, agrees with the reference on a probe."""
     spec, probe = make_probe(spec, layout, tiling)
     expected = _expected(spec, probe)
     got = torch.zeros_like(expected, device=probe.operands["preds"].tensor.device)
-    run(plan(spec, probe, tiling, got, _PROGRAMS))
+    run(plan(spec, probe, tiling, got, PROBE_PROGRAMS))
     return _agree(spec, got.cpu(), expected)
+
+
+class Probe(NamedTuple):
+    """A made-up batch for a summing kernel, and the launch that adds it to `outs`, which hold zeros."""
+
+    spec: KernelSpec
+    operands: tuple[Any, ...]  # on the device, in the shapes that the reference takes
+    outs: tuple[Tensor, ...]
+    launch: Launch
+
+
+def sums_agree(got: tuple[Tensor, ...], expected: tuple[Tensor, ...]) -> bool:
+    """Integers must be equal, and floats as close as sums in another order, of float32 terms, can be."""
+    return all(
+        torch.allclose(ours, theirs, rtol=1e-5, atol=1e-6, equal_nan=True)
+        if ours.is_floating_point()
+        else torch.equal(ours, theirs)
+        for ours, theirs in zip(got, expected, strict=True)
+    )
+
+
+def sums_rightly(probe: Probe, add: Callable[..., None], agree: Callable[..., bool], run: Runner) -> bool:
+    """Whether `run` leaves in the probe's outs what the reference's `add` gives on the CPU."""
+    operands = tuple(None if operand is None else operand.cpu() for operand in probe.operands)
+    expected = tuple(torch.zeros_like(out, device="cpu") for out in probe.outs)
+    add(probe.spec, operands, expected)
+    run(probe.launch)
+    return agree(tuple(out.cpu() for out in probe.outs), expected)

@@ -5,9 +5,9 @@ an address changes its alignment. So it never sees a batch's own numbers: it com
 is worth a variant, and the result is launched with the real values.
 """
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -74,3 +74,6 @@ class Launch(NamedTuple):
     def values(self) -> tuple[Any, ...]:
         """The arguments to run with."""
         return tuple(_resolve(self.arguments[name], real=True) for name in self.kernel.arg_names)
+
+
+Runner: TypeAlias = Callable[[Launch], None]  # launches one compiled variant
