@@ -28,7 +28,7 @@ def batch_strides(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tenso
     found = [
         strides(preds, spec.has_scores(preds, target) if spec.multiclass else spec.class_axis),
         strides(target, spec.class_axis),
-        (0, 0, 0) if groups is None else strides(groups, False),
+        (0, 0, 0) if groups is None else strides(groups, spec.class_axis),
     ]
     return None if None in found else [steps for steps in found if steps is not None]
 

@@ -81,6 +81,11 @@ class KernelSpec:
         return self.multiclass and self.mode in (HISTOGRAM, OCTAVES) and self.from_logits is None
 
     @property
+    def group_step(self) -> int:
+        """The cells of one group, or of one sample: its table, or its two."""
+        return (1 + self.two_tables) * self.table_size
+
+    @property
     def shift(self) -> int:
         """How many low bits of a float64 fall within one bin of OCTAVES."""
         return 60 - self.bins.bit_length()
@@ -88,8 +93,8 @@ class KernelSpec:
     def size(self, preds: Tensor, target: Tensor) -> int:
         """Length of the tensor that the kernel adds this batch into."""
         n, _, m = self.extent(preds, target)
-        tables = n if self.per_sample else self.groups or 1 + self.two_tables
-        return TALLY + tables * self.table_size + (EXAMPLE_CELLS * n * m if self.examples else 0)
+        parts = n if self.per_sample else self.groups or 1
+        return TALLY + parts * self.group_step + (EXAMPLE_CELLS * n * m if self.examples else 0)
 
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]

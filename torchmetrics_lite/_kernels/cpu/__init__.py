@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..addresses import address_of, require_plain, span, table_address
-from ..layout import Strides, batch_strides, example_strides, layout_key, remember, table_strides
+from ..layout import Strides, batch_strides, example_strides, layout_key, remember, strides, table_strides
 from ..spec import ANY_CLASS, BAD, COUNTS, HISTOGRAM, MATRIX, NAN, TALLY, THRESHOLD, KernelSpec
 from .entries import SHORTEST_RUN, count_entries
 from .memory import KINDS, PLAN, TILE
@@ -95,9 +95,22 @@ def _plan_rows(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides]
     return [1, 0, 2] if planes else [0, 2, 1]
 
 
-def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> Launch | None:
-    """None if an input has to be copied first."""
-    require_plain(preds, target, groups, *spec.constants())
+def _plan_weights(plan: Any, weight: Tensor, rows: Strides, steps: Strides, order: list[int]) -> None:
+    """The innermost axes along which the weight stays the same are left out of its view, and make up `repeat`."""
+    sizes, plan["repeat"] = list(rows), 1
+    for axis in reversed(order):
+        if sizes[axis] > 1 and steps[axis]:
+            break
+        plan["repeat"] *= sizes[axis]
+        sizes[axis] = 1
+    plan["weight"] = _view(KINDS[weight.dtype], sizes, steps, order)
+
+
+def plan_batch(
+    spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, weight: Tensor | None = None
+) -> np.ndarray | None:
+    """An array of one PLAN record. None if an input has to be copied first."""
+    require_plain(preds, target, groups, weight, *spec.constants())
     steps = batch_strides(spec, preds, target, groups)
     tensors = (preds, target, target if groups is None else groups)
     if steps is None or any(tensor.dtype not in KINDS for tensor in tensors):
@@ -106,7 +119,7 @@ def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     scored = spec.has_scores(preds, target)
     record = np.zeros(1, PLAN)
     plan = record[0]
-    for name in ("mode", "top_k", "bins", "shift", "class_step", "table_size", "groups", "evidence"):
+    for name in ("mode", "top_k", "bins", "shift", "class_step", "table_size", "group_step", "groups", "evidence"):
         plan[name] = getattr(spec, name)
     plan["classes"], plan["scored"], plan["strict"] = c, scored, spec.from_logits is False
     plan["limit"] = min(spec.limit(c if scored else None), ANY_CLASS)
@@ -116,22 +129,38 @@ def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
         plan["cuts"], plan["guide"], plan["cells"] = cuts.values.data_ptr(), cuts.guide.data_ptr(), len(cuts.guide)
         plan["origin"], plan["scale"], plan["steps"] = cuts.origin, cuts.scale, cuts.steps
     if spec.multiclass:
-        kernel, order = count_rows if spec.mode in (COUNTS, MATRIX) else bin_rows, _plan_rows(spec, plan, sizes, steps)
+        order = _plan_rows(spec, plan, sizes, steps)
     else:
-        kernel, order = count_entries, _plan_entries(spec, plan, sizes, steps, preds.dtype)
+        order = _plan_entries(spec, plan, sizes, steps, preds.dtype)
     rows = (n, 1, m) if spec.multiclass else sizes
     for name, tensor, extent, step in zip(("preds", "target", "group"), tensors, (sizes, rows, rows), steps):
         plan[name] = _view(KINDS[tensor.dtype], extent, step, order)
-    like = np.float64(0) if scored and preds.dtype == torch.float64 else np.float32(0)
+    if weight is not None:
+        if weight.dtype not in KINDS or (weight_steps := strides(weight, spec.class_axis)) is None:
+            return None
+        _plan_weights(plan, weight, rows, weight_steps, order)
+    return record
+
+
+def precision(spec: KernelSpec, preds: Tensor, target: Tensor) -> np.floating:
+    """A number of the type that a kernel holds the scores in."""
+    return np.float64(0) if spec.has_scores(preds, target) and preds.dtype == torch.float64 else np.float32(0)
+
+
+def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> Launch | None:
+    """None if an input has to be copied first."""
+    if (record := plan_batch(spec, preds, target, groups)) is None:
+        return None
+    kernel = count_entries if not spec.multiclass else count_rows if spec.mode in (COUNTS, MATRIX) else bin_rows
     spans = span(preds), span(target), 0 if groups is None else span(groups)
     cells = spec.size(preds, target)
     # Each further thread fills a table of its own, which must be small beside its share of the input.
-    most_threads = n * c * m // max(_ELEMENTS_PER_THREAD, 16 * cells)
-    compiled = kernel.entry_point(0, 0, 0, 0, 0, 0, 0, like)
-    return Launch(compiled, record.ctypes.data, math.prod(rows), spans, cells, most_threads, record)
+    most_threads = preds.numel() // max(_ELEMENTS_PER_THREAD, 16 * cells)
+    compiled = kernel.entry_point(0, 0, 0, 0, 0, 0, 0, precision(spec, preds, target))
+    return Launch(compiled, record.ctypes.data, target.numel(), spans, cells, most_threads, record)
 
 
-def _plain_copy(tensor: Tensor) -> Tensor:
+def plain_copy(tensor: Tensor) -> Tensor:
     if tensor.dtype not in KINDS:
         tensor = tensor.float() if tensor.is_floating_point() else tensor.long()
     return tensor.contiguous()
@@ -147,7 +176,7 @@ def count(
             return None
         if (launch := remember(spec, key, _plan(spec, preds, target, groups))) is None:
             return count(
-                spec, _plain_copy(preds), _plain_copy(target), None if groups is None else _plain_copy(groups), out
+                spec, plain_copy(preds), plain_copy(target), None if groups is None else plain_copy(groups), out
             )
     kernel, plan, length, spans, cells, most_threads, _ = launch
     scores, labels = address_of(preds, spans[0]), address_of(target, spans[1])

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, REFUSED, TALLY, THRESHOLD
+from ..spec import ANY_CLASS, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, REFUSED, TALLY, THRESHOLD
 from .cache import Kernel
 from .memory import TILE, convert, inner, plan_at, pointer, tile
 from .tiles import BAD_LABEL, IGNORED, find_bins, load_labels, load_offsets, load_scores, segment
@@ -15,7 +15,7 @@ SHORTEST_RUN = 48  # entries that are worth a call of `_count_run`
 
 
 @inner
-def _screen(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bool:
+def screen_tile(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bool:
     """Tallies a tile, and leaves a negative label on each entry that must not be counted. False if none is refused."""
     low, high = convert(LOW, scores), convert(HIGH, scores)
     near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
@@ -66,13 +66,13 @@ def _add_nested(cells: Any, step: int, rows: int, above: int, logit_above: int) 
 
 
 @inner
-def _bin(score: float, cut: float, logit_cut: float) -> Any:
+def threshold_bin(score: float, cut: float, logit_cut: float) -> Any:
     return i32(i32(score > cut) + 2 * i32(score > logit_cut))
 
 
 @inner
 def _cell(score: float, label: int, cut: float, logit_cut: float) -> Any:
-    return i32(_bin(score, cut, logit_cut) + 4 * i32(label == 1))
+    return i32(threshold_bin(score, cut, logit_cut) + 4 * i32(label == 1))
 
 
 @inner
@@ -126,10 +126,22 @@ def _count_examples(plan: Any, entries: Any, start: int, count: int, refusals: b
 
 
 @inner
-def _spoil(labels: Any, others: Any, count: int) -> None:
+def spoil(labels: Any, others: Any, count: int) -> None:
     """Marks a row as bad if its predicted label or its group is."""
     for i in range(count):
-        labels[i] = min(labels[i], i32(BAD_LABEL) if others[i] < 0 else i32(1))
+        labels[i] = min(labels[i], i32(BAD_LABEL) if others[i] < 0 else i32(ANY_CLASS))
+
+
+@inner
+def load_entries(plan: Any, preds: int, start: int, count: int, labels: Any, spare: Any, room: Any) -> Any:
+    """As `load_scores`, but predicted labels become scores of 0 and 1."""
+    if plan.scored:
+        return load_scores(preds, plan.preds, start, count, room)
+    load_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), spare)
+    spoil(labels, spare, count)
+    for i in range(count):
+        room[i] = spare[i] > 0
+    return room
 
 
 @Kernel
@@ -148,23 +160,16 @@ def count_entries(
         elif plan.lap:
             count = min(count, plan.lap - place)
         load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
-        if plan.scored:
-            scores = load_scores(preds, plan.preds, start, count, room)
-        else:
-            load_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), bins)
-            _spoil(labels, bins, count)
-            scores = room
-            for i in range(count):
-                scores[i] = bins[i] > 0
+        scores = load_entries(plan, preds, start, count, labels, bins, room)
         fresh = start == begin or not plan.periodic
         if fresh and not (plan.run or plan.lap):
             load_offsets(plan.slot, start, count, slots)
         if plan.groups:
             load_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), bins)
-            _spoil(labels, bins, count)
+            spoil(labels, bins, count)
             for i in range(count):
                 slots[i] = bins[i] * plan.table_size
-        refusals = _screen(plan, scores, labels, count, out)
+        refusals = screen_tile(plan, scores, labels, count, out)
         if plan.mode == THRESHOLD and (start == begin if plan.one_cut else fresh):
             needed = 1 if plan.run and not plan.examples else plan.tile if plan.one_cut else count
             cuts = load_scores(plan.cuts, plan.cut, start, needed, cut_room)
@@ -183,7 +188,7 @@ def count_entries(
         else:
             if plan.mode == THRESHOLD:
                 for i in range(count):
-                    bins[i] = _bin(scores[i], cuts[i], logit_cuts[i])
+                    bins[i] = threshold_bin(scores[i], cuts[i], logit_cuts[i])
             else:
                 find_bins(plan, scores, count, bins)
             counted += _scatter(slots, labels, bins, plan.bins, count, pointer(out, TALLY, out))

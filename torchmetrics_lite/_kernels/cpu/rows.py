@@ -16,7 +16,7 @@ LANES = 4  # copies of each cell of a small table, so that neighbouring rows do 
 
 
 @inner
-def _after(plan: Any, preds: int, start: int, count: int, room: Any) -> tuple[int, int]:
+def following_scores(plan: Any, preds: int, start: int, count: int, room: Any) -> tuple[int, int]:
     """What to fetch while working on these rows: a little further on, or the next tile if they are a copy."""
     direct = plan.preds.kind == kind_of(room)
     address, size = locate(preds, plan.preds, (start if direct else start + count) * plan.classes)
@@ -44,7 +44,7 @@ def _argmax_by(width: int, scores: Any, ahead: Any, classes: int, labels: Any, c
 
 
 @inner
-def _argmax_rows(scores: Any, ahead: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
+def argmax_rows(scores: Any, ahead: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
     if classes >= 128:
         _argmax_by(64, scores, ahead, classes, labels, count, predicted)
     elif classes >= 32:
@@ -87,7 +87,7 @@ def _argmax_planes(plan: Any, preds: int, start: int, count: int, room: Any, pre
 
 
 @inner
-def _inspect(plan: Any, scores: Any, label: int, predicted: int, out: Any) -> tuple[int, bool]:
+def inspect_row(plan: Any, scores: Any, label: int, predicted: int, out: Any) -> tuple[int, bool]:
     """A row's prediction after the range check and top-k, and whether its scores could be probabilities."""
     outside = far = ahead = i32(0)
     if plan.evidence:
@@ -109,7 +109,27 @@ def _inspect(plan: Any, scores: Any, label: int, predicted: int, out: Any) -> tu
 
 
 @inner
-def _left_out(label: int, predicted: int, out: Any) -> bool:
+def predict_rows(
+    plan: Any, preds: int, start: int, count: int, room: Any, labels: Any, predicted: Any, out: Any
+) -> None:
+    """Each row's predicted class, or a negative number if its scores are refused. Tallies their evidence in `out`."""
+    classes = plan.classes
+    if not plan.scored:
+        load_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), predicted)
+    elif plan.planes:
+        _argmax_planes(plan, preds, start, count, room, predicted)
+    elif count > 1 or labels[0] >= 0:
+        scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
+        argmax_rows(scores, following_scores(plan, preds, start, count, room), classes, labels, count, predicted)
+        if plan.evidence or plan.top_k > 1:
+            for i in range(count):
+                if (labels[i] | predicted[i]) >= 0:
+                    row = pointer(scores, i * classes, room)
+                    predicted[i] = inspect_row(plan, row, labels[i], predicted[i], out)[0]
+
+
+@inner
+def is_left_out(label: int, predicted: int, out: Any) -> bool:
     if (label | predicted) >= 0:
         return False
     if label != IGNORED:
@@ -131,7 +151,7 @@ def _add(cells: Any, step: int, is_matrix: bool, label: int, guess: int, rows: i
 def _record(plan: Any, labels: Any, predicted: Any, slots: Any, count: int, out: Any) -> None:
     step, is_matrix, counted = plan.class_step, plan.mode == MATRIX, 0
     for i in range(count):
-        if not _left_out(labels[i], predicted[i], out):
+        if not is_left_out(labels[i], predicted[i], out):
             counted += 1
             _add(pointer(out, TALLY + slots[i], out), step, is_matrix, labels[i], predicted[i], 1)
     out[COUNTED] += counted
@@ -148,7 +168,7 @@ def _record_pairs(classes: int, labels: Any, predicted: Any, count: int, pairs: 
     for i in range(count):
         pairs[cells[i]] += 1
     for i in range(count if flaws else 0):
-        _left_out(labels[i], predicted[i], out)
+        is_left_out(labels[i], predicted[i], out)
 
 
 @inner
@@ -163,7 +183,7 @@ def _fold_pairs(plan: Any, pairs: Any, out: Any) -> None:
 def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, scratch: Any) -> None:
     room = pointer(scratch.ctypes.data, 0, scratch[0])
     labels, predicted, slots = tile(i32), tile(i32), tile(np.int64)
-    classes, pairs = plan.classes, tile(np.int64)
+    pairs = tile(np.int64)
     for i in range(TILE * plan.pairs):
         pairs[i] = 0
     for start in range(begin, end, plan.tile):
@@ -171,18 +191,7 @@ def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
         load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         if start == begin or not plan.periodic:
             load_offsets(plan.slot, start, count, slots)
-        if not plan.scored:
-            load_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), predicted)
-        elif plan.planes:
-            _argmax_planes(plan, preds, start, count, room, predicted)
-        elif count > 1 or labels[0] >= 0:
-            scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
-            _argmax_rows(scores, _after(plan, preds, start, count, room), classes, labels, count, predicted)
-            if plan.evidence or plan.top_k > 1:
-                for i in range(count):
-                    if (labels[i] | predicted[i]) >= 0:
-                        row = pointer(scores, i * classes, room)
-                        predicted[i] = _inspect(plan, row, labels[i], predicted[i], out)[0]
+        predict_rows(plan, preds, start, count, room, labels, predicted, out)
         if plan.pairs:
             _record_pairs(plan.limit, labels, predicted, count, pairs, out)
         else:
@@ -203,7 +212,7 @@ def count_rows(
 
 
 @inner
-def _log_odds(scores: Any, classes: int, winner: int, shares: Any, odds: Any) -> None:
+def log_odds(scores: Any, classes: int, winner: int, shares: Any, odds: Any) -> None:
     """As `reference.log_odds`."""
     top, second = np.float64(scores[winner]), -1e300
     for i in range(classes):
@@ -239,18 +248,18 @@ def _bin_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int
         count = min(plan.tile, end - start)
         load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
-        _argmax_rows(scores, _after(plan, preds, start, count, room), classes, labels, count, predicted)
+        argmax_rows(scores, following_scores(plan, preds, start, count, room), classes, labels, count, predicted)
         for i in range(count):
             row, winner, plausible = pointer(scores, i * classes, room), np.int64(predicted[i]), False
             if (labels[i] | winner) >= 0:
-                winner, plausible = _inspect(plan, row, labels[i], predicted[i], out)
-            if _left_out(labels[i], winner, out):
+                winner, plausible = inspect_row(plan, row, labels[i], predicted[i], out)
+            if is_left_out(labels[i], winner, out):
                 continue
             out[COUNTED] += 1
             if plan.raw_table and plausible:
                 _bin_row(plan, row, labels[i], bins, pointer(out, plan.raw_table, out))
             if plan.odds_table:
-                _log_odds(row, classes, winner, shares, odds)
+                log_odds(row, classes, winner, shares, odds)
                 _bin_row(plan, odds, labels[i], bins, pointer(out, plan.odds_table, out))
 
 

@@ -57,7 +57,7 @@ def fetch(place: tuple[int, int], first: int, count: int, like: Any) -> None:
 
 
 @inline
-def _copy_scores(kind: int, address: int, offset: int, step: int, count: int, out: Any) -> None:
+def copy_numbers(kind: int, address: int, offset: int, step: int, count: int, out: Any) -> None:
     for i in range(count):
         out[i] = read(kind, address, offset + i * step)
 
@@ -72,13 +72,13 @@ def load_scores(address: int, view: Any, start: int, count: int, room: Any) -> A
             return pointer(address, offset, room)
         out = pointer(room, done, room)
         if kind_of(room) == FLOAT64:
-            _copy_scores(FLOAT64, address, offset, step, length, out)
+            copy_numbers(FLOAT64, address, offset, step, length, out)
         elif view.kind == FLOAT32:
-            _copy_scores(FLOAT32, address, offset, step, length, out)
+            copy_numbers(FLOAT32, address, offset, step, length, out)
         elif view.kind == FLOAT16:
-            _copy_scores(FLOAT16, address, offset, step, length, out)
+            copy_numbers(FLOAT16, address, offset, step, length, out)
         else:
-            _copy_scores(BFLOAT16, address, offset, step, length, out)
+            copy_numbers(BFLOAT16, address, offset, step, length, out)
         done += length
     return room
 

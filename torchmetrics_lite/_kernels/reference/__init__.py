@@ -185,7 +185,7 @@ def _bin(spec: KernelSpec, scores: Tensor) -> Tensor:
 
 def cells_of(spec: KernelSpec, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
     """Pairs of cells, of `size` in all, and what to add to them."""
-    first = TALLY if spec.examples else TALLY + rows.table_index * spec.table_size
+    first = TALLY if spec.examples else TALLY + rows.table_index * spec.group_step
     if spec.mode == MATRIX:
         yield first + rows.labels * spec.classes + predict(spec, rows), rows.weights
     elif spec.mode == COUNTS:
