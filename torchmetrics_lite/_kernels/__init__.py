@@ -15,7 +15,7 @@ from torch import Tensor
 from .._devices import CaptureError
 from . import reference
 from .addresses import NotPlainError, was_freed
-from .reference import losses
+from .reference import losses, weighted
 from .spec import BAD, MATRIX, NAN, KernelSpec
 
 Operands: TypeAlias = tuple[Any, ...]  # preds, target, then whatever else a kernel reads; None for what is absent
@@ -23,7 +23,10 @@ Operands: TypeAlias = tuple[Any, ...]  # preds, target, then whatever else a ker
 Launcher: TypeAlias = Callable[[bool], bool]
 
 _MODULES = {"torch": "reference", "numba": "cpu", "triton": "cuda"}
-_REFERENCES: dict[str, Callable[[KernelSpec, Operands, tuple[Tensor, ...]], None]] = {"losses": losses.add}
+_REFERENCES: dict[str, Callable[[KernelSpec, Operands, tuple[Tensor, ...]], None]] = {
+    "losses": losses.add,
+    "weighted": weighted.add,
+}
 _forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
 _failed: set[str] = set()
 _SMALL_BATCH = 1 << 16

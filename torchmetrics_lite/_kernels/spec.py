@@ -96,6 +96,16 @@ class KernelSpec:
         parts = n if self.per_sample else self.groups or 1
         return TALLY + parts * self.group_step + (EXAMPLE_CELLS * n * m if self.examples else 0)
 
+    def additions(self, preds: Tensor, target: Tensor) -> int:
+        """How many times this batch adds to a cell of a table, at most."""
+        if self.mode in (COUNTS, MATRIX):
+            return target.numel() * (2 if self.mode == COUNTS else 1)
+        return preds.numel() * (1 + self.two_tables)
+
+    def adds_to_few_cells(self, preds: Tensor, target: Tensor) -> bool:
+        """Whether a list of those cells and their amounts is smaller than the table."""
+        return 2 * self.additions(preds, target) < self.size(preds, target)
+
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]
         return [*(each.values for each in cuts), *(each.guide for each in cuts)]

@@ -13,8 +13,7 @@ from torch import Tensor
 from .. import _kernels
 from .._devices import concatenate, has_float64
 from .._errors import InvalidInputError
-from .._kernels import reference
-from .._kernels.spec import ANY_CLASS, BAD, COUNTS, FAR, MATRIX, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
+from .._kernels.spec import ANY_CLASS, BAD, COUNTS, FAR, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
 from .._settings import Settings
 from .._state import Scattered, Slot, Values, storage_device, summed
 from . import inputs
@@ -168,12 +167,24 @@ class Tabulated(Statistic):
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         if batch.weight is None:
             return {TABLE: count_unweighted(spec, batch)}
-        entries = batch.target.numel() if spec.mode in (COUNTS, MATRIX) else batch.preds.numel()
-        if 4 * entries < self.cells() and not torch.compiler.is_compiling():
+        if not torch.compiler.is_compiling() and spec.adds_to_few_cells(batch.preds, batch.target):
             tally, scattered = _weigh_few_cells(spec, batch)
             return {TABLE: tally, WEIGHTED: scattered}
         tally, table = _weigh(spec, batch)
         return {TABLE: tally, WEIGHTED: table}
+
+    def known_launcher(
+        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
+    ) -> _kernels.Launcher | None:
+        if WEIGHTED not in values or not (isinstance(weight, Tensor) and isinstance(target, Tensor)):
+            return None
+        if weight.ndim == 1 < target.ndim:
+            try:
+                weight = inputs.spread_samples(weight, target)
+            except RuntimeError:  # It has the wrong length, or no strides. The checked route says so.
+                return None
+        operands = (preds, target, None, weight)
+        return _kernels.known_launcher("weighted", spec, operands, (values[TABLE], values[WEIGHTED]))
 
     def table(self, values: Values) -> Tensor:
         """int64, or float64 if any rows were weighted."""
@@ -208,22 +219,17 @@ def _weigh(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
     device = batch.preds.device
     tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
     table = torch.zeros(spec.size(batch.preds, batch.target), dtype=torch.float64, device=device)
-    for rows in reference.screen(spec, batch.preds, batch.target, batch.groups, batch.weight):
-        tally[: len(rows.tally)] += rows.tally
-        reference.add_rows(spec, rows, table)
+    _kernels.add("weighted", spec, (batch.preds, batch.target, batch.groups, batch.weight), (tally, table))
     return tally, table
 
 
 def _weigh_few_cells(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Scattered]:
     """As `_weigh`, for a table that is far larger than the batch."""
-    tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
-    size, cells, amounts = spec.size(batch.preds, batch.target), [], []
-    for rows in reference.screen(spec, batch.preds, batch.target, batch.groups, batch.weight):
-        tally[: len(rows.tally)] += rows.tally
-        for where, weights in reference.cells_of(spec, rows, size):
-            cells.append(where.flatten())
-            amounts.append(weights.expand_as(where).flatten())
-    return tally, Scattered(torch.cat(cells), torch.cat(amounts))
+    device, length = batch.preds.device, spec.additions(batch.preds, batch.target)
+    tally, cells = (torch.zeros(size, dtype=torch.int64, device=device) for size in (TALLY, length))
+    amounts = torch.zeros(length, dtype=torch.float64, device=device)
+    _kernels.add("weighted", spec, (batch.preds, batch.target, batch.groups, batch.weight), (tally, cells, amounts))
+    return tally, Scattered(cells, amounts)
 
 
 def counted(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:

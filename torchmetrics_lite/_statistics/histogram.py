@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from .._devices import refuse_during_capture
 from .._formulas.curves import Curve, Ranking
+from .._kernels import Launcher
 from .._kernels.addresses import is_plain
 from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
 from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, TALLY, KernelSpec
@@ -169,6 +170,11 @@ class AutoHistogram(_Histogram):
         if batch.preds.dtype == torch.float64:
             parts[TABLE][DOUBLE] += 1
         return parts
+
+    def known_launcher(self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any) -> Launcher | None:
+        if getattr(preds, "dtype", None) is torch.float64:  # The kernel does not tally DOUBLE.
+            return None
+        return super().known_launcher(spec, values, preds, target, weight)
 
     def beside_the_kernel(self, batch: Batch) -> Values:
         if batch.preds.dtype != torch.float64:

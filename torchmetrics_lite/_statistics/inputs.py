@@ -228,10 +228,15 @@ def fit_multiclass(
     raise _mismatch(owner, preds, target, advice)
 
 
+def spread_samples(values: Tensor, target: Tensor) -> Tensor:
+    """One value for each sample, as a view in the target's shape."""
+    return values.view(len(target), *[1] * (target.ndim - 1)).expand_as(target)
+
+
 def fit_rows(owner: str, role: str, rows: Tensor, target: Tensor) -> Tensor:
     """One value for each entry of the target, or for each sample, in the target's shape."""
     if rows.shape in ((len(target),), (len(target), 1)):
-        return rows.view(len(target), *[1] * (target.ndim - 1)).expand_as(target)
+        return spread_samples(rows, target)
     if (fitted := like_target(rows, target)) is None:
         shapes = f"{role} has shape {tuple(rows.shape)} but target has shape {tuple(target.shape)}"
         raise InvalidInputError(f"{owner}: {shapes}. Pass one value per sample, or one per entry of the target.")

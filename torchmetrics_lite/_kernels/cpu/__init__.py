@@ -21,7 +21,7 @@ from .threads import side_by_side
 
 __all__ = ["accepts", "count", "ordered_pairs", "rank"]
 
-_ELEMENTS_PER_THREAD = 1 << 18
+ELEMENTS_PER_THREAD = 1 << 18
 _SHORT_TILE = 256  # The processor fetches this far ahead by itself, so reading overlaps with counting.
 _HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
 
@@ -155,7 +155,7 @@ def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     spans = span(preds), span(target), 0 if groups is None else span(groups)
     cells = spec.size(preds, target)
     # Each further thread fills a table of its own, which must be small beside its share of the input.
-    most_threads = preds.numel() // max(_ELEMENTS_PER_THREAD, 16 * cells)
+    most_threads = preds.numel() // max(ELEMENTS_PER_THREAD, 16 * cells)
     compiled = kernel.entry_point(0, 0, 0, 0, 0, 0, 0, precision(spec, preds, target))
     return Launch(compiled, record.ctypes.data, target.numel(), spans, cells, most_threads, record)
 
