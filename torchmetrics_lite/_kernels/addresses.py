@@ -36,9 +36,9 @@ def address_of(tensor: Tensor, nbytes: int) -> int:
     return start
 
 
-def table_address(out: Tensor, cells: int) -> int:
-    """Where a table starts that a kernel takes for `cells` int64 in a row."""
-    if out.dtype is not torch.int64 or out.numel() != cells or not out.is_contiguous():
+def table_address(out: Tensor, cells: int, dtype: torch.dtype = torch.int64) -> int:
+    """Where a table starts that a kernel takes for `cells` int64, or float64, in a row."""
+    if out.dtype is not dtype or out.numel() != cells or not out.is_contiguous():
         raise NotPlainError
     return address_of(out, 8 * cells)
 

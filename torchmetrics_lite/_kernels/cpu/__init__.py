@@ -40,7 +40,7 @@ def accepts(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
-def _view(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
+def view_record(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
     """A VIEW record that walks the axes in `order`, with neighbours joined where their strides allow."""
     axes: list[tuple[int, int]] = []
     for size, step in ((sizes[axis], steps[axis]) for axis in order if sizes[axis] > 1):
@@ -53,8 +53,8 @@ def _view(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence
 
 def _plan_entries(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
     order = sorted(range(3), key=lambda axis: -steps[0][axis])
-    plan["slot"] = _view(0, sizes, table_strides(spec), order)
-    plan["example"] = _view(0, sizes, example_strides(sizes), order)
+    plan["slot"] = view_record(0, sizes, table_strides(spec), order)
+    plan["example"] = view_record(0, sizes, example_strides(sizes), order)
     plan["examples"] = spec.examples * sizes[0] * sizes[2]
     cut_steps = (0, 0, 0)
     if spec.mode == THRESHOLD:
@@ -64,7 +64,7 @@ def _plan_entries(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strid
             plan["cuts"], plan["logit_cuts"] = values[0].data_ptr(), values[1].data_ptr()
             cut_steps = (0, int(values.shape[1] > 1), 0)
         kind = KINDS[torch.float64 if dtype == torch.float64 else torch.float32]
-        plan["cut"] = _view(kind, sizes, cut_steps, order)
+        plan["cut"] = view_record(kind, sizes, cut_steps, order)
     # Cells and cuts stay the same along the innermost `run` entries, and repeat after every `period`.
     moves = [sizes[axis] > 1 and (table_strides(spec)[axis] or cut_steps[axis]) > 0 for axis in order]
     lengths = [sizes[axis] for axis in order]
@@ -84,7 +84,7 @@ def _plan_entries(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strid
 
 def _plan_rows(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides]) -> list[int]:
     n, c, m = sizes
-    plan["slot"] = _view(0, (n, m), (table_strides(spec)[0], 0), (0, 1))
+    plan["slot"] = view_record(0, (n, m), (table_strides(spec)[0], 0), (0, 1))
     plan["periodic"], plan["rows"] = not spec.per_sample, n * m
     plan["raw_table"] = 0 if spec.from_logits else TALLY
     plan["odds_table"] = 0 if spec.from_logits is False else TALLY + spec.two_tables * spec.table_size
@@ -103,7 +103,7 @@ def _plan_weights(plan: Any, weight: Tensor, rows: Strides, steps: Strides, orde
             break
         plan["repeat"] *= sizes[axis]
         sizes[axis] = 1
-    plan["weight"] = _view(KINDS[weight.dtype], sizes, steps, order)
+    plan["weight"] = view_record(KINDS[weight.dtype], sizes, steps, order)
 
 
 def plan_batch(
@@ -134,7 +134,7 @@ def plan_batch(
         order = _plan_entries(spec, plan, sizes, steps, preds.dtype)
     rows = (n, 1, m) if spec.multiclass else sizes
     for name, tensor, extent, step in zip(("preds", "target", "group"), tensors, (sizes, rows, rows), steps):
-        plan[name] = _view(KINDS[tensor.dtype], extent, step, order)
+        plan[name] = view_record(KINDS[tensor.dtype], extent, step, order)
     if weight is not None:
         if weight.dtype not in KINDS or (weight_steps := strides(weight, spec.class_axis)) is None:
             return None

@@ -65,10 +65,21 @@ def _element(like: Any) -> Any:
     return like.dtype if isinstance(like, types.CPointer | types.NumberClass) else like
 
 
-@intrinsic
-def plan_at(_: Any, address: Any) -> Any:
-    record = numba.from_dtype(PLAN)
-    return record(address), lambda context, builder, _, args: builder.inttoptr(args[0], context.get_value_type(record))
+def record_reader(dtype: np.dtype[Any]) -> Any:
+    """A function with which a kernel finds the record of this dtype at an address."""
+    record = numba.from_dtype(dtype)
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(record))
+
+    @intrinsic
+    def record_at(_: Any, address: Any) -> Any:
+        return record(address), generate
+
+    return record_at
+
+
+plan_at = record_reader(PLAN)
 
 
 @intrinsic

@@ -83,6 +83,36 @@ def load_scores(address: int, view: Any, start: int, count: int, room: Any) -> A
     return room
 
 
+@inner
+def load_numbers(address: int, view: Any, start: int, count: int, room: Any) -> None:
+    """Fills `room` with numbers of any dtype."""
+    done, kind, step = 0, view.kind, view.inner_step
+    while done < count:
+        offset, length = segment(view, start + done, count - done)
+        out = pointer(room, done, room)
+        if kind == FLOAT32:
+            copy_numbers(FLOAT32, address, offset, step, length, out)
+        elif kind == FLOAT64:
+            copy_numbers(FLOAT64, address, offset, step, length, out)
+        elif kind == FLOAT16:
+            copy_numbers(FLOAT16, address, offset, step, length, out)
+        elif kind == BFLOAT16:
+            copy_numbers(BFLOAT16, address, offset, step, length, out)
+        elif kind == INT64:
+            copy_numbers(INT64, address, offset, step, length, out)
+        elif kind == INT32:
+            copy_numbers(INT32, address, offset, step, length, out)
+        elif kind == INT16:
+            copy_numbers(INT16, address, offset, step, length, out)
+        elif kind == INT8:
+            copy_numbers(INT8, address, offset, step, length, out)
+        elif kind == UINT8:
+            copy_numbers(UINT8, address, offset, step, length, out)
+        else:
+            copy_numbers(BOOL, address, offset, step, length, out)
+        done += length
+
+
 @inline
 def _copy_labels(kind: int, like: Any, source: Any, rule: Any, out: Any) -> None:
     address, offset, step, count = source

@@ -1,0 +1,108 @@
+"""What the loss kernels share: their plan, and the way from a tile of rows to the running sums."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from ..spec import BAD, DOUBLE, NAN, TALLY
+from .cache import Kernel
+from .memory import FLOAT64, VIEW, convert, inner, pointer, record_reader
+from .tiles import BAD_LABEL, load_labels, load_numbers
+
+ROWS = 512  # in a tile, so that all that is kept about them stays in the nearest cache
+
+# `preds` goes row by row, and `planes` class by class. `probabilities` and `logits` say which readings there are,
+# and the sums for logits begin at `logit_start` of all `cells`.
+_NUMBERS = "classes rows limit ignore has_ignore strict probabilities logits logit_start cells"
+_NUMBERS += " log brier hinge squared one_vs_all bins halved distributions"
+LOSS_PLAN = np.dtype(
+    [(name, VIEW) for name in ("preds", "planes", "target", "weight")]
+    + [(name, np.int64) for name in _NUMBERS.split()]
+    + [("epsilon", np.float64)]
+)
+loss_plan_at = record_reader(LOSS_PLAN)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """As `inner`, but a loop may add in lanes. Their order is fixed when it is compiled, so results repeat."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": {"reassoc"}}
+    return numba.njit(function, error_model="numpy", **options)
+
+
+@inner
+def clamp(value: Any, least: Any) -> Any:
+    """Into [least, 1 - least], in the precision of `value`."""
+    low, high = convert(least, value), convert(1 - least, value)
+    value = value if value > low else low
+    return value if value < high else high
+
+
+@inner
+def load_targets(plan: Any, target: int, weight: int | None, start: int, count: int, labels: Any, weights: Any) -> None:
+    """Fills `labels`, and `weights` if there are any. A row whose weight is not usable gets a bad label."""
+    load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+    if weight is not None:
+        load_numbers(weight, plan.weight, start, count, weights)
+        for i in range(count):
+            usable = (weights[i] >= 0) & (weights[i] < np.inf)
+            labels[i] = labels[i] if usable else min(labels[i], np.int32(BAD_LABEL))
+
+
+@summing
+def add_losses(losses: Any, labels: Any, weight: int | None, weights: Any, count: int, sums: Any) -> None:
+    """A row of weight 0 adds nothing, even if its loss is infinite."""
+    rows = total = 0.0
+    for i in range(count):
+        factor = 1.0 if weight is None else weights[i]
+        counts = (labels[i] >= 0) & (factor > 0)
+        loss = factor * losses[i]
+        rows += factor if counts else 0.0
+        total += loss if counts else 0.0
+    sums[0] += rows
+    sums[1] += total
+
+
+@inner
+def add_to_bins(
+    bins: int, confidences: Any, hits: Any, labels: Any, count: int, places: Any, like: Any, sums: Any
+) -> None:
+    """A confidence and the edge nearest to it are compared in the precision of the scores."""
+    for i in range(count):
+        nearest = np.rint(clamp(confidences[i], 0.0) * bins)
+        below = convert(confidences[i], like) < convert(nearest / bins, like)
+        places[i] = min(np.int32(np.int32(nearest) - below), np.int32(bins - 1))
+    for i in range(count):
+        if labels[i] >= 0:
+            place = places[i]
+            sums[place] += 1
+            sums[bins + place] += hits[i]
+            sums[2 * bins + place] += confidences[i]
+
+
+@inner
+def new_totals(plan: Any, begin: int) -> tuple[Any, Any]:
+    """An empty tally and sums. If the scores are float64, the first share of a batch says so."""
+    tally = np.zeros(TALLY, np.int64)
+    tally[DOUBLE] = (begin == 0) & (plan.preds.kind == FLOAT64)
+    return tally, np.zeros(plan.cells)
+
+
+@inner
+def hand_over(tally: Any, sums: Any, table_address: int, sums_address: int, only_if_clean: bool) -> bool:
+    if only_if_clean and (tally[BAD] or tally[NAN]):
+        return False
+    table, running = pointer(table_address, 0, np.int64), pointer(sums_address, 0, np.float64)
+    for i in range(TALLY):
+        table[i] += tally[i]
+    for i in range(len(sums)):
+        running[i] += sums[i]
+    return True
+
+
+@Kernel
+def add_totals(tally: Any, sums: Any, table_address: int, sums_address: int, only_if_clean: bool) -> bool:
+    """Changes both outs in one step, which Ctrl-C cannot divide."""
+    added: bool = hand_over(tally, sums, table_address, sums_address, only_if_clean)
+    return added
