@@ -84,7 +84,7 @@ def _local_bins(cells: int) -> int:
     return max(_WARP, _block(cells, _MOST_LOCAL_BINS)) if cells <= _MOST_LOCAL_BINS else 0
 
 
-def _is_aligned(layout: Layout, dense: tuple[int, ...]) -> bool:
+def is_aligned(layout: Layout, dense: tuple[int, ...]) -> bool:
     for tensor, steps in layout.operands.values():
         free_steps = [step for axis, step in enumerate(steps) if step != 1 or axis not in dense]
         if any(number % ALIGNMENT for number in (tensor.data_ptr(), *free_steps)):
@@ -109,7 +109,7 @@ def _entry_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
         # The lines are short, so a block takes many of them.
         lines_are_labels = c > 1 and (along == M or m == 1)
         return Tiling((outer, C, along) if lines_are_labels else (C, outer, along), 16, _ENTRIES_PER_BLOCK // 16)
-    aligned = _is_aligned(layout, (dense,))
+    aligned = is_aligned(layout, (dense,))
     return Tiling((outer, C, along), across, _ENTRIES_PER_BLOCK // across, dense=(dense,), aligned=aligned)
 
 
@@ -135,13 +135,13 @@ def _can_unroll(spec: KernelSpec, layout: Layout) -> bool:
     return layout.scored and winner_only and few
 
 
-def _is_packed(layout: Layout, along: int) -> bool:
+def is_packed(layout: Layout, along: int) -> bool:
     """Whether the rows follow each other without a gap, and all else is aligned."""
     preds, steps = layout.operands["preds"]
     if (steps[C], steps[along]) != (1, layout.sizes[C]):
         return False
     other_steps = (0, 0, steps[M]) if along == N else (steps[N], 0, 0)
-    return _is_aligned(layout._replace(operands=layout.operands | {"preds": Operand(preds, other_steps)}), (along,))
+    return is_aligned(layout._replace(operands=layout.operands | {"preds": Operand(preds, other_steps)}), (along,))
 
 
 def _row_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
@@ -162,10 +162,10 @@ def _row_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
     if not rows_dense and not (classes_dense and (along == M or m == 1)):
         return Tiling(axes, 1, rows)
     dense = (C, along) if classes_dense else (along,)
-    aligned = _is_aligned(layout, dense)
+    aligned = is_aligned(layout, dense)
     if _can_unroll(spec, layout):
         wide_rows = 4 * _WARP * ALIGNMENT // preds.element_size()  # One widest load of each class for each thread.
-        if _is_packed(layout, along):
+        if is_packed(layout, along):
             return Tiling(axes, 1, wide_rows, dense=dense, aligned=True, unrolled=True, packed=True)
         if not classes_dense:
             aligned = aligned and m % ALIGNMENT == 0
@@ -178,7 +178,7 @@ def choose_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
     return _row_tiling(spec, layout) if spec.multiclass else _entry_tiling(spec, layout)
 
 
-def _operand_arguments(layout: Layout, tiling: Tiling) -> dict[str, Any]:
+def operand_arguments(layout: Layout, tiling: Tiling) -> dict[str, Any]:
     arguments: dict[str, Any] = {"groups": None, "groups_steps": None}
     for name, (tensor, steps) in layout.operands.items():
         arguments[name] = address(tensor, tiling.aligned)
@@ -253,6 +253,6 @@ def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, 
 
 def plan(spec: KernelSpec, layout: Layout, tiling: Tiling, out: Tensor, programs: int) -> Launch:
     """`programs` is about as many as fill the device."""
-    arguments = _operand_arguments(layout, tiling) | _spec_arguments(spec, layout.operands["preds"].tensor)
+    arguments = operand_arguments(layout, tiling) | _spec_arguments(spec, layout.operands["preds"].tensor)
     arguments["out"] = address(out)
     return (_plan_rows if spec.multiclass else _plan_entries)(spec, layout, tiling, programs, arguments)

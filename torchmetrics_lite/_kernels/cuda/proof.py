@@ -81,7 +81,8 @@ def laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
     steps, extent = [0, 0, 0], 1
     for axis in sorted((N, C, M), key=lambda axis: model.steps[axis] or torch.inf):
         step = model.steps[axis]
-        steps[axis] = 1 if step == 1 else extent + (step - extent) % ALIGNMENT
+        least = max(extent, 2)  # A step of 1 could give another variant.
+        steps[axis] = 1 if step == 1 else least + (step - least) % ALIGNMENT
         extent = max(extent, steps[axis] * values.shape[axis])
     start = 0 if aligned else 1
     memory = torch.zeros(start + 2 * extent, dtype=model.tensor.dtype, device="cpu")
