@@ -166,3 +166,12 @@ def test_weighted_auroc_does_not_depend_on_the_unit_of_the_weights(scale):
     preds, target, weight = batch(200)
     got = c.BinaryAUROC()(preds, target, sample_weight=weight.double() * scale)
     assert_close(got, sk.roc_auc_score(target, preds, sample_weight=weight))
+
+
+@pytest.mark.filterwarnings("ignore:.*left out")
+@pytest.mark.parametrize("metric", [c.BinaryAUROC, c.BinaryAveragePrecision])
+def test_a_skipped_nan_weight_leaves_no_trace_in_an_exact_curve(metric):
+    preds, target, weight = batch(30)
+    want = metric()(preds[1:], target[1:], sample_weight=weight[1:])
+    weight[0] = torch.nan
+    assert_close(fed(metric(validate_args=False), preds, target, sample_weight=weight).compute(), want)

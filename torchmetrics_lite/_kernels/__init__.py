@@ -230,23 +230,30 @@ def known_launcher(kernel: str, spec: KernelSpec, operands: Operands, outs: tupl
     return launch
 
 
-def _sort_with(kernel: str, scores: Tensor, labels: Tensor) -> Any:
+def _sort_with(kernel: str, scores: Tensor, labels: Tensor, *weights: Tensor | None) -> Any:
     if scores.is_cpu and labels.is_cpu and backend_for(scores) == "numba":
         try:
-            return getattr(_load("numba"), kernel)(scores, labels)
+            return getattr(_load("numba"), kernel)(scores, labels, *weights)
         except NotPlainError:
             pass
         except Exception as error:
             _fall_back("numba", error)
-    return getattr(reference, kernel)(scores, labels)
+    return getattr(reference, kernel)(scores, labels, *weights)
 
 
 def rank(scores: Tensor, labels: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
     """See `reference.rank`."""
-    return _sort_with("rank", scores, labels) if weights is None else reference.rank(scores, labels, weights)
+    curve: tuple[Tensor, Tensor, Tensor] = _sort_with("rank", scores, labels, weights)
+    return curve
 
 
 def ordered_pairs(scores: Tensor, labels: Tensor) -> Tensor:
     """See `reference.ordered_pairs`."""
     pairs: Tensor = _sort_with("ordered_pairs", scores, labels)
     return pairs
+
+
+def weighted_share(scores: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """See `reference.weighted_share`."""
+    share: Tensor = _sort_with("weighted_share", scores, labels, weights)
+    return share

@@ -38,7 +38,7 @@ class Exact(Ranking):
     def _totals(self) -> tuple[Tensor, ...]:
         marks, weights = (self._labels == 1, self._labels == 0), self._weights
         if weights is not None:
-            return self._columns(torch.stack([(mark * weights).sum(1) for mark in marks]))
+            return self._columns(torch.stack([weights.where(mark, 0).sum(1) for mark in marks]))
         return self._columns(torch.stack([x.count_nonzero().view(1) if self._binary else x.sum(1) for x in marks]))
 
     @property
@@ -63,8 +63,12 @@ class Exact(Ranking):
         return Exact(self._scores.reshape(1, -1), self._labels.reshape(1, -1), weights, self._logits, True)
 
     def ordered_share(self) -> Tensor | None:
-        if self._weights is not None or not self._scores.numel():
+        if not self._scores.numel():
             return None
+        if self._weights is not None:
+            share, *totals = self._columns(_kernels.weighted_share(self._scores, self._labels, self._weights))
+            self._totals = tuple(totals)
+            return share
         pairs, positives, negatives = self._columns(_kernels.ordered_pairs(self._scores, self._labels))
         self._totals = positives, negatives
         return pairs / (2 * positives * negatives)
@@ -115,6 +119,8 @@ class Scores(Statistic):
         if not len(values[_WEIGHTED[0]]):
             return scores, labels, None
         more_scores, more_labels, weights = (joined(values[name], (), torch.float64, spec.device) for name in _WEIGHTED)
+        if not len(scores):
+            return more_scores, more_labels, weights
         weights = torch.cat([weights.new_ones(labels.shape), weights])
         return concatenate([scores.to(weights.device), more_scores]), concatenate([labels, more_labels]), weights
 

@@ -15,11 +15,11 @@ from ..layout import Strides, batch_strides, example_strides, layout_key, rememb
 from ..spec import ANY_CLASS, BAD, COUNTS, HISTOGRAM, MATRIX, NAN, TALLY, THRESHOLD, KernelSpec
 from .entries import SHORTEST_RUN, count_entries
 from .memory import KINDS, PLAN, TILE
-from .ranking import ordered_pairs, rank
+from .ranking import ordered_pairs, rank, weighted_share
 from .rows import LANES, bin_rows, count_rows
 from .threads import side_by_side
 
-__all__ = ["accepts", "count", "ordered_pairs", "rank"]
+__all__ = ["accepts", "count", "ordered_pairs", "rank", "weighted_share"]
 
 ELEMENTS_PER_THREAD = 1 << 18
 _SHORT_TILE = 256  # The processor fetches this far ahead by itself, so reading overlaps with counting.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..._devices import has_float64
 from ..spec import (
@@ -289,3 +290,15 @@ def ordered_pairs(scores: Tensor, labels: Tensor) -> Tensor:
     # All pairs, plus the negatives below each positive, less the positives below each negative.
     surplus = lower_negatives.mul_(positive | negative).sub_(lower.mul_(negative)).sum(1)
     return torch.stack([positives * negatives + surplus, positives, negatives])
+
+
+def weighted_share(scores: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """Per row of (C, N): the weighted share of positive-negative pairs in the right order, positives, negatives.
+
+    A tie counts half. The share is of no use where there are no such pairs.
+    """
+    found = []
+    for row in zip(scores, labels, weights):
+        tp, fp = (pad(counts, (1, 0)) for counts in rank(*row)[1:])
+        found.append(torch.stack([torch.trapezoid(tp / tp[-1], fp / fp[-1]), tp[-1], fp[-1]]))
+    return torch.stack(found, 1)
