@@ -7,32 +7,44 @@ import math
 import platform
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import torch
 
-from . import contenders, experience, races, workloads
+from . import contenders, experience, races, start_up, workloads
+
+# The tables of workloads: a title, the rows, and how they are timed.
+TABLES = {
+    "headline": ("Headline workloads", workloads.HEADLINE, {"goals": True, "rounds": 15}),
+    "everyday": ("Everyday calls", workloads.EVERYDAY, {"goals": True, "rounds": 15}),
+    "large": ("Inputs of 256 MB or more", workloads.LARGE + workloads.LARGE_SWEEP, {"rounds": 5}),
+    "families": ("Every family", workloads.FAMILIES, {"rounds": 5, "turn": 0.005}),
+    "sweep": ("Sweep", workloads.SWEEP, {"rounds": 5, "turn": 0.005}),
+}
 
 
-def headline(device):
-    races.table("Headline workloads", workloads.HEADLINE, device, goals=device.type == "cpu", rounds=15)
-
-
-def large(device):
-    races.table("Inputs of 256 MB or more", workloads.LARGE + workloads.LARGE_SWEEP, device, rounds=5)
-
-
-def sweep(device):
-    races.table("Sweep", workloads.SWEEP, device, rounds=5, turn=0.005)
-
-
-def label_sets(device):
-    races.table("Whole multilabel examples", workloads.LABEL_SETS, device, rounds=5, turn=0.005)
+def table(part, device, texts=("",)):
+    """Prints the rows of a table whose names hold one of `texts`."""
+    title, rows, timing = TABLES[part]
+    if chosen := [work for work in rows if any(text.lower() in str(work).lower() for text in texts)]:
+        races.table(title, chosen, device, **timing)
 
 
 # In order of importance, as a run that is out of time drops the last.
-PARTS = {part.__name__: part for part in (headline, large, experience.training_step, sweep, label_sets)}
-PARTS |= {name: getattr(experience, name) for name in ("start_up", "threads", "memory", "billion", "intervals")}
+PARTS = {
+    "headline": partial(table, "headline"),
+    "large": partial(table, "large"),
+    "everyday": partial(table, "everyday"),
+    "training_step": experience.training_step,
+    "start_up": start_up.start_up,
+    "families": partial(table, "families"),
+    "sweep": partial(table, "sweep"),
+    "threads": experience.threads,
+    "memory": experience.memory,
+    "billion": experience.billion,
+    "intervals": experience.intervals,
+}
 ONLY_ON = {"large": "cuda", "threads": "cpu"}
 
 
@@ -44,7 +56,7 @@ def describe(device):
     return f"{platform.machine()}, one thread"
 
 
-def run(parts, device, deadline):
+def run(parts, device, deadline, texts=None):
     """Prints the parts' tables. No part starts after `deadline`, a time of `time.monotonic`."""
     print(f"\n## {describe(device)}: torch {torch.__version__}, Python {platform.python_version()}")
     if contenders.MISSING:
@@ -54,12 +66,16 @@ def run(parts, device, deadline):
         if time.monotonic() > deadline:
             print(f"\nOut of time, and so skipped: {' '.join(parts[index:])}.")
             return
-        PARTS[part](device)
+        if texts is None:
+            PARTS[part](device)
+        elif part in TABLES:
+            table(part, device, texts)
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--only", action="append", metavar="TEXT", help="the workloads whose names hold it; repeatable")
     parser.add_argument("--device", choices=["cpu", "cuda"], help="by default the CPU, then CUDA if there is a device")
     parser.add_argument(
         "--start-within", type=float, default=math.inf, metavar="SECONDS", help="skip the parts not started by then"
@@ -73,8 +89,9 @@ def main():
     warnings.filterwarnings("ignore", module="(?!torchmetrics_lite|benchmarks)")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
-    for name in [arguments.device] if arguments.device else ["cpu"] + ["cuda"] * torch.cuda.is_available():
-        run(arguments.parts or PARTS, torch.device(name), deadline)
+    available = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+    for name in [arguments.device] if arguments.device else available:
+        run(arguments.parts or PARTS, torch.device(name), deadline, arguments.only)
 
 
 if __name__ == "__main__":

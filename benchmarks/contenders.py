@@ -1,54 +1,81 @@
 """Each library's way to a metric, behind one interface. We validate; the peers do not, where they can switch it off."""
 
+import functools
 import importlib.util
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
 
 import torch
-from torch.nn import functional
 
 import torchmetrics_lite
+from torchmetrics_lite import functional
+
+from .anchors import ANCHORS
+from .contender import Contender
 
 PEERS = ("torchmetrics", "torcheval", "ignite")
-MISSING = [name for name in PEERS if importlib.util.find_spec(name) is None]
+MISSING = [name for name in (*PEERS, "exacta") if importlib.util.find_spec(name) is None]
 SIX = ("Accuracy", "Precision", "Recall", "F1Score", "Specificity", "ConfusionMatrix")
 REPORTED = ("Precision", "Recall", "F1Score", "HammingDistance", "ExactMatch")  # a peer's way to a multilabel report
 _MOST_SQUARED = 4000  # Beyond this, a peer that counts through a classes x classes table is not run.
+_FUNCTIONS = {
+    "MulticlassAccuracy": "multiclass_accuracy",
+    "MulticlassF1Score": "multiclass_f1_score",
+    "MultilabelLabelCardinality": "label_cardinality",
+    "MultilabelLabelDensity": "label_density",
+}
 
 
-class Contender(NamedTuple):
-    update: Callable
-    compute: Callable
-    reset: Callable
-    answer: Callable = lambda result: result  # the part of the result that all must agree on
-    forward: Callable | None = None
+def _size(work):
+    return {"Multiclass": {"num_classes": work.classes}, "Multilabel": {"num_labels": work.classes}}.get(work.task, {})
+
+
+def _answer(work, result):
+    """The numbers in a result of torchmetrics' form that do not depend on how thresholds are written."""
+    if isinstance(result, dict):
+        return torch.stack(list(result.values()))
+    if isinstance(result, tuple):
+        return result[1] if work.metric == "ROC" else result[0]
+    return result
 
 
 def _same_api(package, work, device, **options):
-    arguments = work.arguments | options | {"compute_with_cache": False}
-    size = {"Multiclass": {"num_classes": work.classes}, "Multilabel": {"num_labels": work.classes}}.get(work.task, {})
+    arguments = _size(work) | work.arguments | options | {"compute_with_cache": False}
 
     def make(name):
-        return getattr(package.classification, work.task + name)(**size, **arguments)
+        return getattr(package.classification if work.task else package, work.task + name)(**arguments)
 
     if work.metric == "Report" and package is torchmetrics_lite:
-        metric = package.classification.ClassificationReport(work.task.lower(), **size, **arguments).to(device)
+        metric = package.classification.ClassificationReport(work.task.lower(), **arguments).to(device)
         return Contender(metric.update, metric.compute, metric.reset, lambda report: report.one_class["f1_score"])
     if names := {"six": SIX, "Report": REPORTED}.get(work.metric):
         metric = package.MetricCollection({name: make(name) for name in names}).to(device)
         return Contender(metric.update, metric.compute, metric.reset, lambda result: result["F1Score"], metric)
     metric = make(work.metric).to(device)
-    answer = (lambda curve: curve[1]) if work.metric == "ROC" else (lambda result: result)
-    return Contender(metric.update, metric.compute, metric.reset, answer, metric)
+
+    def weighted_update(preds, target, weights):
+        metric.update(preds, target, sample_weight=weights)
+
+    update = weighted_update if work.weighted else metric.update
+    return Contender(update, metric.compute, metric.reset, functools.partial(_answer, work), metric)
 
 
 def ours(work, device):
-    return _same_api(torchmetrics_lite, work, device)
+    if work.call != "function":
+        return _same_api(torchmetrics_lite, work, device)
+    function = getattr(functional, _FUNCTIONS[work.task + work.metric])
+    if work.metric in ("LabelCardinality", "LabelDensity"):
+        return Contender(function=lambda _, target: function(target))
+    return Contender(function=functools.partial(function, **_size(work), **work.arguments))
 
 
 def _torchmetrics(work, device):
     import torchmetrics
 
+    if not work.task:
+        return _same_api(torchmetrics, work, device, nan_strategy="disable")
+    is_collection = work.metric == "six" or (work.task, work.metric) == ("Multilabel", "Report")
+    if work.call == "function" or not (is_collection or hasattr(torchmetrics.classification, work.task + work.metric)):
+        return None
     if work.task == "Multiclass" and work.classes > _MOST_SQUARED and work.arguments.get("average") != "micro":
         return None
     return _same_api(torchmetrics, work, device, validate_args=False)
@@ -68,7 +95,26 @@ def _together(metrics, prepare, answer=lambda result: result):
     return Contender(update, compute, lambda: [metric.reset() for metric in metrics], answer)
 
 
-def _torcheval(work, device):
+def _torcheval_function(work):
+    from torcheval.metrics import functional as theirs
+
+    function = getattr(theirs, _FUNCTIONS[work.task + work.metric], None)
+    arguments = _size(work) | {"average": "macro"} | work.arguments
+    return function and Contender(function=functools.partial(function, **arguments))
+
+
+def _torcheval_binned_auroc(work, device):
+    """Its binned AUROC keeps every score until `compute`. The binned curve counts in `update`, as we do."""
+    curve = _torcheval_metrics(replace(work, metric="ROC"))[0].to(device)
+
+    def area():
+        tpr, fpr = (torch.cat([count / count[0], 0 * count[:1]]) for count in (curve.num_tp, curve.num_fp))
+        return -torch.trapezoid(tpr, fpr, dim=0).mean()
+
+    return Contender(lambda logits, target: curve.update(logits.softmax(1), target), area, curve.reset)
+
+
+def _torcheval_metrics(work):
     from torcheval import metrics as m
 
     c, thresholds, top_k = work.classes, work.arguments.get("thresholds"), work.arguments.get("top_k")
@@ -80,9 +126,13 @@ def _torcheval(work, device):
         "BinaryF1Score": lambda: [m.BinaryF1Score(threshold=1e-30 if work.logits else 0.5 + 1e-7)],
         "BinaryAUROC": lambda: [m.BinaryAUROC()],
         "BinaryAveragePrecision": lambda: [m.BinaryAUPRC()],
-        "BinaryROC": lambda: [m.BinaryBinnedPrecisionRecallCurve(threshold=thresholds)],
+        "BinaryROC": lambda: [m.BinaryBinnedPrecisionRecallCurve(threshold=thresholds)] if thresholds else [],
+        "BinaryPrecisionRecallCurve": lambda: [m.BinaryPrecisionRecallCurve()],
+        "BinaryRecallAtFixedPrecision": lambda: [m.BinaryRecallAtFixedPrecision(**work.arguments)],
         "MulticlassF1Score": lambda: [macro(m.MulticlassF1Score)],
-        "MulticlassAccuracy": lambda: [m.MulticlassAccuracy(k=top_k)],
+        "MulticlassAccuracy": lambda: [m.MulticlassAccuracy(k=top_k) if top_k else macro(m.MulticlassAccuracy)],
+        "MulticlassPrecision": lambda: [macro(m.MulticlassPrecision)],
+        "MulticlassRecall": lambda: [macro(m.MulticlassRecall)],
         "MulticlassConfusionMatrix": lambda: [m.MulticlassConfusionMatrix(c)],
         "MulticlassAUROC": lambda: [m.MulticlassAUROC(num_classes=c)],
         "MulticlassROC": lambda: [
@@ -93,20 +143,39 @@ def _torcheval(work, device):
             *map(macro, (m.MulticlassF1Score, m.MulticlassAccuracy, m.MulticlassPrecision, m.MulticlassRecall)),
             m.MulticlassConfusionMatrix(c),
         ],
+        "MultilabelAveragePrecision": lambda: [m.MultilabelAUPRC(num_labels=c)],
+        "MultilabelExactMatch": lambda: [m.MultilabelAccuracy()] if len(work.shape) == 2 else [],
+        "SumMetric": lambda: [m.Sum()],
+        "MeanMetric": lambda: [m.Mean()],
+        "MaxMetric": lambda: [m.Max()],
+        "MinMetric": lambda: [m.Min()],
+        "CatMetric": lambda: [m.Cat()],
     }
-    if work.task + work.metric not in kinds or "ignore_index" in work.arguments:
-        return None
+    return kinds.get(work.task + work.metric, list)()
 
-    def prepare(preds, target):
+
+def _torcheval(work, device):
+    if work.call == "function":
+        return _torcheval_function(work)
+    if work.metric == "AUROC" and "thresholds" in work.arguments:
+        return _torcheval_binned_auroc(work, device)
+    metrics = [metric.to(device) for metric in _torcheval_metrics(work)]
+    if not metrics or "ignore_index" in work.arguments:
+        return None
+    if not work.task:
+        return Contender(metrics[0].update, metrics[0].compute, metrics[0].reset)
+
+    def prepare(preds, target, *weights):
         if work.logits and work.metric in ("ROC", "AUROC"):
             preds = preds.softmax(1) if work.task == "Multiclass" else preds.sigmoid()
+        if work.metric == "AUROC":  # Its other metrics take no weights, and so race without them.
+            return preds, target, *weights
         return (preds.argmax(1).flatten(), target.flatten()) if preds.ndim > 2 else (preds, target)
 
     def recalls(curve):
         return (torch.stack(curve[1]) if work.task == "Multiclass" else curve[1])[..., :-1].flip(-1)
 
-    metrics = [metric.to(device) for metric in kinds[work.task + work.metric]()]
-    return _together(metrics, prepare, *[recalls] * (work.metric == "ROC"))
+    return _together(metrics, prepare, recalls if work.metric == "ROC" else functools.partial(_answer, work))
 
 
 def _ignite(work, device):
@@ -117,11 +186,14 @@ def _ignite(work, device):
         return parts, lambda: (2 / sum(1 / part.compute() * torch.ones(()) for part in parts)).nanmean()
 
     name, more = work.task + work.metric, []
+    if name == "MeanMetric" and not work.shape:
+        mean = m.Average(device=device)
+        return Contender(mean.update, mean.compute, mean.reset)
     if "ignore_index" in work.arguments or work.classes > _MOST_SQUARED:
         return None
     if name in ("Multiclasssix", "MulticlassConfusionMatrix"):
         more = [m.ConfusionMatrix(work.classes, device=device), m.Accuracy(device=device)][: 1 + (work.metric == "six")]
-    if name == "MulticlassAccuracy":
+    if "top_k" in work.arguments:
         more = [m.TopKCategoricalAccuracy(work.arguments["top_k"], device=device)]
     metrics, compute = f1() if name in ("BinaryF1Score", "MulticlassF1Score", "Multiclasssix") else ([], None)
     if not metrics + more:
@@ -136,29 +208,9 @@ def _ignite(work, device):
     return contender._replace(compute=lambda: (compute(), [metric.compute() for metric in more])[0])
 
 
-def _cross_entropy(work, device):
-    """Log loss of logits as a training loop adds it up. No peer has the metric."""
-    total, rows = torch.zeros((), dtype=torch.float64, device=device), 0
-
-    def update(logits, target):
-        nonlocal rows
-        if work.task == "Multiclass":
-            total.add_(functional.cross_entropy(logits.float(), target, reduction="sum"))
-        else:
-            total.add_(functional.binary_cross_entropy_with_logits(logits.float(), target.float(), reduction="sum"))
-        rows += target.numel()
-
-    def reset():
-        nonlocal rows
-        total.zero_()
-        rows = 0
-
-    return Contender(update, lambda: total / rows, reset)
-
-
 def peers(work, device):
-    if work.metric == "LogLoss":
-        return {"torch": _cross_entropy(work, device)}
-    makers = dict(zip(PEERS, (_torchmetrics, _torcheval, _ignite)))
-    found = {name: make(work, device) for name, make in makers.items() if name not in MISSING}
-    return {name: one for name, one in found.items() if one and (work.call != "forward" or one.forward)}
+    """The opponents that are installed and have this call, by name."""
+    makers = dict(zip(PEERS, (_torchmetrics, _torcheval, _ignite))) | ANCHORS
+    names = [work.against] if work.against else ["cross_entropy"] if work.metric == "LogLoss" else PEERS
+    found = {name: makers[name](work, device) for name in names if name not in MISSING}
+    return {name: one for name, one in found.items() if one and one.offers(work.call)}

@@ -1,21 +1,16 @@
-"""What a user feels: the cost in a training step, at start-up, in memory, and of the answers beyond `compute`."""
+"""What a user feels: the cost in a training step, with threads, in memory, and of the answers beyond `compute`."""
 
-import compileall
-import os
 import statistics
-import subprocess
-import sys
-import tempfile
 from dataclasses import replace
 
 import torch
 from torch import nn
 
-import torchmetrics_lite
 from torchmetrics_lite import classification as c
 
 from . import contenders, workloads
 from .timing import clock, duration, header, race, row
+from .workload import Workload
 
 
 def share_of_step(step, measure, target, device):
@@ -67,41 +62,6 @@ def training_step(device, steps=200):
             row(f"{name}, batch 256", duration(bare), f"`{call}`", *[*medians, ""][:2])
 
 
-def _in_new_process(code, **environment):
-    done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, check=True, capture_output=True)
-    return [float(word) for word in done.stdout.split()]
-
-
-def first_update_program(metric, shape, device):
-    """A program that prints the seconds that a metric's first update takes."""
-    return f"""
-import torch
-from benchmarks.timing import clock
-from torchmetrics_lite.classification import *
-
-device = torch.device("{device}")
-inputs = torch.rand({shape}, device=device), torch.ones(256, device=device).long()
-start = clock(device)
-{metric}.update(*inputs)
-print(clock(device) - start)
-"""
-
-
-def start_up(device):
-    header("Start-up", "What", "Time")
-    code = "from time import perf_counter as now\n"
-    code += "a = now(); import torch; b = now(); import torchmetrics_lite; print(b - a, now() - b)"
-    # An installed package has its bytecode, as torch does here.
-    compileall.compile_dir(os.path.dirname(torchmetrics_lite.__file__), quiet=2)
-    theirs, ours = map(statistics.median, zip(*(_in_new_process(code) for _ in range(5))))
-    row("`import torchmetrics_lite`", f"{duration(ours)}, {ours / theirs:.1%} on top of importing torch")
-    for metric, shape in (("BinaryF1Score()", "256"), ("MulticlassF1Score(10)", "256, 10")):
-        code = first_update_program(metric, shape, device)
-        with tempfile.TemporaryDirectory() as folder:
-            cold, cached = (_in_new_process(code, NUMBA_CACHE_DIR=folder, TRITON_CACHE_DIR=folder)[0] for _ in range(2))
-        row(f"First `{metric}.update`", f"{duration(cold)} cold, {duration(cached)} from the disk cache")
-
-
 def threads(device):
     header("Threads", "Workload", "One thread", "Two threads")
     for work in (work for work in workloads.HEADLINE if torch.Size(work.shape).numel() > 100_000):
@@ -136,7 +96,7 @@ def memory(device):
     for metric in ("F1Score", "AUROC"):
         calls = {}
         for rows in (1_000_000, 10_000_000):
-            work = workloads.Workload("Binary", metric, (rows,))
+            work = Workload("Binary", metric, (rows,))
             ours, inputs = contenders.ours(work, device), work.inputs(device)
             calls[rows] = lambda ours=ours, inputs=inputs: (ours.reset(), ours.update(*inputs), ours.compute())
         few, many = race(calls, device).values()
@@ -169,10 +129,7 @@ def intervals(device):
         ("Binary", "AUROC", ()),
         ("Binary", "AveragePrecision", ()),
     ):
-        metric, inputs = (
-            getattr(c, task + name)(*shape),
-            workloads.Workload(task, name, (10_000, *shape)).inputs(device),
-        )
+        metric, inputs = (getattr(c, task + name)(*shape), Workload(task, name, (10_000, *shape)).inputs(device))
         metric.update(*inputs)
         calls = {"ours": metric.confidence_interval}
         if task + name == "BinaryF1Score" and "torchmetrics" not in contenders.MISSING:

@@ -1,6 +1,4 @@
-"""Workloads against the fastest peer, and against a plain read of their input."""
-
-import functools
+"""Workloads against the fastest opponent, and against a plain read of their input."""
 
 import torch
 
@@ -8,44 +6,36 @@ from . import contenders
 from .timing import duration, header, least_read_bytes, plain_read, race, row
 
 
-def _call(contender, work, inputs):
-    def epoch():
-        contender.reset()
-        contender.update(*inputs)
-        return contender.compute()
-
-    calls = {"update": contender.update, "forward": contender.forward}
-    return (
-        functools.partial(calls[work.call], *inputs)
-        if work.call in calls
-        else epoch
-        if work.call == "epoch"
-        else contender.compute
-    )
+def _answer(contender, work, batches):
+    if work.weighted:  # Not every opponent takes weights.
+        batches = [(preds, target, torch.ones_like(weights)) for preds, target, weights in batches]
+    result = contender.function(*batches[0]) if work.call == "function" else contender.epoch(batches)
+    return torch.as_tensor(contender.answer(result)).double().cpu()
 
 
-def _answer(contender, inputs):
-    contender.update(*inputs)
-    return torch.as_tensor(contender.answer(contender.compute())).double().cpu()
-
-
-def measure(work, device, **timing):
-    """Our time, the fastest peer's name and time, a plain read's time if it is a limit, and the peers that fail."""
-    inputs = work.inputs(device)
-    entrants, failed = {"ours": contenders.ours(work, device)}, []
-    want = _answer(entrants["ours"], inputs)
-    for name, peer in contenders.peers(work, device).items():
+def entrants(work, batches, device):
+    """We and the opponents, once they have given our answer, and the names of those that cannot run."""
+    ours, opponents, failed = contenders.ours(work, device), contenders.peers(work, device), []
+    want = _answer(ours, work, batches) if opponents else None
+    for name, opponent in opponents.items():
         try:
-            got = _answer(peer, inputs)
-        except (RuntimeError, TypeError, ValueError):  # It lacks the dtype, or the memory.
+            got = _answer(opponent, work, batches)
+        except (RuntimeError, TypeError, ValueError):  # It lacks the dtype, the memory, or a C++ compiler.
             failed.append(name)
             continue
         # Peers break ties and round 16-bit scores in their own ways, and ignite has no mean over the classes seen.
-        if name != "ignite" or work.shape[0] >= 3 * work.classes:
+        if name != "ignite" or not work.task or work.shape[0] >= 3 * work.classes:
             apart = (got - want).abs().sum() / want.abs().sum().clamp(min=1)
             assert got.shape == want.shape and apart < 0.01, f"{name} is {apart:.1%} off our answer on {work}"
-        entrants[name] = peer
-    calls = {name: _call(one, work, inputs) for name, one in entrants.items()}
+    return {"ours": ours} | {name: one for name, one in opponents.items() if name not in failed}, failed
+
+
+def measure(work, device, **timing):
+    """Our time, the fastest opponent's name and time, a plain read's time if it is a limit, and those that fail."""
+    batches = [work.inputs(device, seed) for seed in range(work.batches)]
+    running, failed = entrants(work, batches, device)
+    calls = {name: one.timed_call(work.call, batches) for name, one in running.items()}
+    inputs = [tensor for batch in batches for tensor in batch]
     if work.call != "compute" and sum(x.nbytes for x in inputs) >= least_read_bytes(device):
         calls["read"], reads = plain_read(inputs)
     times = race(calls, device, **timing)
@@ -56,8 +46,9 @@ def measure(work, device, **timing):
 
 
 def table(title, workloads, device, goals=False, **timing):
+    goals = goals and device.type == "cpu"
     limit = "Share of copy bandwidth" if device.type == "cuda" else "Plain reads"
-    header(title, "Workload", "Ours", "Fastest peer", "Times faster", *["Target"] * goals, limit)
+    header(title, "Workload", "Ours", "Opponent", "Times faster", *["Target"] * goals, limit)
     for work in workloads:
         try:
             ours, name, theirs, read, failed = measure(work, device, **timing)

@@ -1,85 +1,110 @@
-"""What is timed: the headline workloads, and a sweep around them that looks for cliffs."""
+"""What is timed: the headline workloads, everyday calls, every family, and a sweep that looks for cliffs."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import torch
 
-
-@dataclass(frozen=True)
-class Workload:
-    task: str
-    metric: str
-    shape: tuple
-    arguments: dict = field(default_factory=dict)
-    call: str = "update"  # or "forward", "compute", or "epoch": reset, update and compute
-    dtype: torch.dtype = torch.float32
-    target_dtype: torch.dtype = torch.int64
-    logits: bool = False
-    channels_last: bool = False
-    goal: int | None = None  # on CPU, how many times faster than the fastest peer
-
-    @property
-    def classes(self):
-        return 1 if self.task == "Binary" else self.shape[1]
-
-    def __str__(self):
-        names = {"six": "six metrics in a collection", "Report": f"{self.task.lower()} ClassificationReport"}
-        name = names.get(self.metric, self.task + self.metric)
-        notes = [" x ".join(f"{size:,}" for size in self.shape), *(f"{k}={v}" for k, v in self.arguments.items())]
-        notes += [str(self.dtype)[6:]] * (self.dtype != torch.float32) + ["logits"] * self.logits
-        notes += [f"{str(self.target_dtype)[6:]} target"] * (self.target_dtype != torch.int64)
-        call = "`update` and `compute`" if self.call == "epoch" else f"`{self.call}`"
-        return f"{name} {call}, " + ", ".join(notes + ["channels-last"] * self.channels_last)
-
-    def inputs(self, device):
-        """Scores that lean towards a random target, as those of a model in training do."""
-        random = torch.Generator(device).manual_seed(0)
-        multiclass, options = self.task == "Multiclass", {"generator": random, "device": device}
-        rows = (self.shape[0], *self.shape[2:]) if multiclass else self.shape
-        target = torch.randint(self.classes if multiclass else 2, rows, **options)
-        preds = torch.randn(self.shape, dtype=self.dtype, **options)
-        if multiclass:
-            lead = math.sqrt(2 * math.log(self.classes))
-            preds.scatter_add_(1, target.unsqueeze(1), preds.new_full((), lead).expand_as(target.unsqueeze(1)))
-        else:
-            preds += target - 0.5
-        if not self.logits:
-            preds = preds.softmax(1) if multiclass else preds.sigmoid_()
-        if "ignore_index" in self.arguments:
-            target.masked_fill_(torch.rand(rows, **options) < 0.1, self.arguments["ignore_index"])
-        if self.channels_last:
-            preds = preds.contiguous(memory_format=torch.channels_last)
-        return preds, target.to(self.target_dtype)
-
+from .workload import Workload
 
 M = 1 << 20
 BINARY = Workload("Binary", "F1Score", (4 * M,), goal=7)
-MACRO = Workload("Multiclass", "F1Score", (4096, 1000), goal=8)
+MACRO = Workload("Multiclass", "F1Score", (4096, 1000), logits=True, goal=8)
 PIXELS = Workload("Multiclass", "ConfusionMatrix", (2, 19, 512, 512), logits=True, goal=8)
 BINNED = Workload("Binary", "ROC", (M // 4,), {"thresholds": 200}, goal=7)
 LABELS = Workload("Multilabel", "F1Score", (4096, 80))
-SIX = Workload("Multiclass", "six", (256, 10), goal=8)
+SIX = Workload("Multiclass", "six", (256, 10), logits=True, goal=8)
 
 HEADLINE = [
     replace(BINARY, shape=(256,), goal=4),
     BINARY,
     replace(MACRO, shape=(256, 10), goal=5),
     MACRO,
-    replace(MACRO, shape=(512, 32_000), dtype=torch.bfloat16, logits=True, goal=10),
+    replace(MACRO, shape=(512, 32_000), dtype=torch.bfloat16, goal=10),
     PIXELS,
     BINNED,
     Workload("Binary", "AUROC", (4 * M,), call="epoch", goal=10),
     SIX,
     replace(BINARY, shape=(256,), call="forward", goal=5),
 ]
+
+_SMALL = replace(MACRO, shape=(256, 10))
+_LOG_LOSS = replace(MACRO, metric="LogLoss", against="cross_entropy")
+_CALIBRATION = replace(MACRO, metric="CalibrationError", call="epoch", against="torchmetrics", goal=3)
+_EXACT_MATCH = replace(LABELS, metric="ExactMatch", against="torchmetrics", goal=3)
+_MICRO = replace(_SMALL, metric="Accuracy", arguments={"average": "micro"})
+_MEAN = Workload("", "MeanMetric", ())
+_DICE = Workload(
+    "Multiclass",
+    "F1Score",
+    (2, 19, 512, 512),
+    {"average": None, "multidim_average": "samplewise"},
+    call="function",
+    predicted_labels=True,
+    against="exacta",
+    goal=1.5,
+)
+EVERYDAY = [
+    replace(_LOG_LOSS, goal=1.5),
+    replace(_LOG_LOSS, shape=(256, 32_000), dtype=torch.bfloat16, goal=3),
+    replace(_LOG_LOSS, task="Binary", shape=(M,), goal=1),
+    _CALIBRATION,
+    replace(_CALIBRATION, task="Binary", shape=(M,), logits=False),
+    replace(_CALIBRATION, shape=(256, 10), call="update"),
+    replace(MACRO, metric="HingeLoss", against="torchmetrics", goal=3),
+    replace(BINARY, shape=(M,), weighted=True, against="torcheval", goal=2),
+    replace(_SMALL, weighted=True, against="torcheval", goal=2),
+    Workload("Binary", "AUROC", (M,), call="epoch", weighted=True, against="torcheval", goal=2),
+    replace(_EXACT_MATCH, shape=(32, 5)),
+    replace(_EXACT_MATCH, shape=(M // 4, 4)),
+    Workload("Multiclass", "AUROC", (4096, 100), {"thresholds": 200}, logits=True, against="torcheval", goal=3),
+    Workload("Binary", "AUROC", (256,), call="epoch", batches=100, goal=2),
+    replace(_SMALL, metric="AUROC", call="epoch", batches=40, goal=2),
+    replace(_MICRO, call="function", against="torcheval", goal=1.5),
+    replace(_SMALL, call="function", against="torcheval", goal=2),
+    replace(_SMALL, call="forward", against="torchmetrics", goal=8),
+    replace(SIX, call="forward", against="torchmetrics", goal=12),
+    replace(SIX, call="compute", against="torchmetrics", goal=3),
+    replace(_MEAN, goal=1),
+    replace(_MEAN, call="forward", goal=3),
+    _DICE,
+    replace(_DICE, shape=(2, 4, 128, 128, 128), target_dtype=torch.uint8),
+    replace(LABELS, metric="RankingAveragePrecision", goal=3),
+    replace(LABELS, metric="AveragePrecision", shape=(20_000, 80), call="epoch", goal=3),
+    replace(_MICRO, shape=(4, 32_000, 128), dtype=torch.bfloat16, shifted=True, against="argmax", goal=8),
+    replace(BINARY, against="torch.compile", goal=1),
+]
+
+
+def _epochs(task, shape, *metrics, **arguments):
+    return [Workload(task, name, shape, arguments, "epoch", 10, logits=task == "Multiclass") for name in metrics]
+
+
+_ROWS, _CLASSES, _LABELS = ("Binary", (1024,)), ("Multiclass", (1024, 10)), ("Multilabel", (1024, 10))
+FAMILIES = [
+    *_epochs(*_CLASSES, "StatScores", "Accuracy", "BalancedAccuracy", "Precision", "Recall", "F1Score", "Specificity"),
+    *_epochs(*_CLASSES, "NegativePredictiveValue", "JaccardIndex", "HammingDistance", "MatthewsCorrCoef"),
+    *_epochs(*_CLASSES, "FBetaScore", beta=2.0),
+    *_epochs(*_CLASSES, "ConfusionMatrix", "CohenKappa", "Report"),
+    *_epochs(*_CLASSES, "LogLoss", "BrierScore", "HingeLoss", "CalibrationError"),
+    *_epochs(*_ROWS, "ROC", "PrecisionRecallCurve", "AUROC", "AveragePrecision", "LogAUC", "EER", "ThresholdSweep"),
+    *_epochs(*_ROWS, "PrecisionAtFixedRecall", min_recall=0.7),
+    *_epochs(*_ROWS, "RecallAtFixedPrecision", min_precision=0.7),
+    *_epochs(*_ROWS, "SensitivityAtSpecificity", min_specificity=0.7),
+    *_epochs(*_ROWS, "SpecificityAtSensitivity", min_sensitivity=0.7),
+    *_epochs(*_ROWS, "GroupStatRates", "Fairness", num_groups=3),
+    *_epochs(*_ROWS, "Comparison"),
+    *_epochs(*_LABELS, "ExactMatch", "CoverageError", "RankingAveragePrecision", "RankingLoss"),
+    *(replace(LABELS, metric=metric, call="function") for metric in ("LabelCardinality", "LabelDensity")),
+    *_epochs("", (1024,), "SumMetric", "MeanMetric", "MaxMetric", "MinMetric", "CatMetric"),
+]
+
 LARGE = [
     replace(BINARY, shape=(64 * M,)),
-    replace(MACRO, shape=(8192, 128_000), dtype=torch.bfloat16, logits=True),
+    replace(MACRO, shape=(8192, 128_000), dtype=torch.bfloat16),
     replace(PIXELS, shape=(16, 19, 1024, 1024)),
 ]
 _MIXED_PRECISION = replace(LARGE[2], dtype=torch.bfloat16, channels_last=True)
-_TEN_CLASSES = replace(MACRO, shape=(16 * M, 10), logits=True)
+_TEN_CLASSES = replace(MACRO, shape=(16 * M, 10))
 LARGE_SWEEP = [
     replace(LARGE[0], dtype=torch.bfloat16, target_dtype=torch.uint8, shape=(128 * M,)),
     replace(LARGE[2], channels_last=True),
@@ -95,11 +120,6 @@ LARGE_SWEEP = [
     replace(BINNED, shape=(32 * M,)),
     *(replace(work, metric="LogLoss", logits=True) for work in (*LARGE, _MIXED_PRECISION, _TEN_CLASSES)),
 ]
-LABEL_SETS = [
-    replace(LABELS, metric=metric, shape=shape)
-    for metric in ("Report", "ExactMatch")
-    for shape in ((32, 5), (M // 4, 4), (4096, 80), (4096, 1000), (8, 8, 256, 256))
-]
 
 _NARROW = (torch.float16, torch.bfloat16, torch.float64)
 _TOP_5 = replace(MACRO, metric="Accuracy", arguments={"top_k": 5, "average": "micro"})
@@ -112,7 +132,8 @@ SWEEP = [
     replace(BINARY, arguments={"ignore_index": -100}),
     *(replace(MACRO, shape=(max(8, 4 * M // c), c)) for c in (2, 3, 10, 30, 100, 10_000, 250_000)),
     replace(MACRO, shape=(1, 1000)),
-    *(replace(MACRO, dtype=dtype, logits=True) for dtype in _NARROW),
+    replace(MACRO, logits=False),
+    *(replace(MACRO, dtype=dtype) for dtype in _NARROW),
     replace(MACRO, arguments={"ignore_index": -100}),
     _TOP_5,
     replace(_TOP_5, shape=(256, 10)),
@@ -121,6 +142,11 @@ SWEEP = [
     replace(PIXELS, arguments={"ignore_index": 255}, target_dtype=torch.uint8),
     replace(PIXELS, shape=(4096, 1000)),
     *(replace(LABELS, shape=shape) for shape in ((32, 5), (4096, 80), (M, 4), (1024, 4000), (8, 8, 256, 256))),
+    *(
+        replace(LABELS, metric=metric, shape=shape)
+        for metric in ("Report", "ExactMatch")
+        for shape in ((32, 5), (M // 4, 4), (4096, 80), (4096, 1000), (8, 8, 256, 256))
+    ),
     replace(LABELS, metric="ROC", arguments={"thresholds": 200}),
     replace(BINNED, shape=(256,)),
     replace(BINNED, logits=True),

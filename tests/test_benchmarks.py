@@ -1,13 +1,19 @@
 """The benchmark's method, on a pretend GPU with a pretend clock. Nothing here is timed."""
 
 import math
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from benchmarks import __main__ as command, contenders, experience, races, timing, workloads
+from benchmarks import __main__ as command, contenders, experience, races, start_up, timing, workloads
+from benchmarks.contender import Contender
+from benchmarks.workload import Workload
+from torchmetrics_lite import Metric, aggregation, classification, use_backend
+from torchmetrics_lite._engine import catalog
+from torchmetrics_lite._engine.definition import Definition
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 LARGE = workloads.LARGE + workloads.LARGE_SWEEP
@@ -64,12 +70,14 @@ def test_the_training_step_table_reads_the_clock_that_waits(monkeypatch, capsys)
     assert capsys.readouterr().out.count("| 10.0% |  |") == 4
 
 
-def test_a_first_update_is_timed_until_the_device_is_done(gpu, monkeypatch, capsys):
-    monkeypatch.setattr(torch, "rand", lambda *_, **__: None)
-    monkeypatch.setattr(torch, "ones", lambda *_, **__: torch.zeros(1))
-    metric = SimpleNamespace(update=lambda *_: gpu.launch(2))
-    exec(experience.first_update_program("metric", "256", CUDA), {"metric": metric})
-    assert float(capsys.readouterr().out) == 2
+def test_first_results_are_timed_until_the_device_is_done(gpu, monkeypatch, capsys):
+    metric = SimpleNamespace(update=lambda *_: gpu.launch(2), compute=lambda: gpu.launch(1))
+    for name in ("randn", "arange"):
+        monkeypatch.setattr(torch, name, lambda *_, **__: torch.zeros(1))
+    for name in ("MulticlassF1Score", "MulticlassAUROC"):
+        monkeypatch.setattr(classification, name, lambda _: metric)
+    exec(start_up.first_results_program(CUDA, batches=3), {})
+    assert float(capsys.readouterr().out) == 14
 
 
 @pytest.mark.parametrize(
@@ -85,8 +93,8 @@ def test_a_first_update_is_timed_until_the_device_is_done(gpu, monkeypatch, caps
 )
 def test_only_inputs_far_beyond_the_cache_get_a_share_of_bandwidth(gpu, monkeypatch, capsys, cache, size, call, share):
     gpu.L2_cache_size = cache * MIB
-    ours = contenders.Contender(lambda *_: gpu.launch(0.005), lambda: gpu.launch(0.005) or 1.0, None)
-    monkeypatch.setattr(workloads.Workload, "inputs", lambda *_: [SimpleNamespace(nbytes=size * MIB)])
+    ours = Contender(lambda *_: gpu.launch(0.005), lambda: gpu.launch(0.005), lambda: None)
+    monkeypatch.setattr(Workload, "inputs", lambda *_: [SimpleNamespace(nbytes=size * MIB)])
     monkeypatch.setattr(contenders, "ours", lambda *_: ours)
     monkeypatch.setattr(contenders, "peers", lambda *_: {})
     monkeypatch.setattr(races, "plain_read", lambda inputs: (lambda: gpu.launch(0.008), 2))
@@ -118,7 +126,7 @@ def test_every_large_workload_gets_a_share_on_a_card_with_50_mib_of_cache(gpu):
 @pytest.mark.parametrize("work", [work for work in LARGE if work.metric == "LogLoss"], ids=str)
 def test_log_loss_agrees_with_the_torch_call_that_it_races(work):
     work = replace(work, shape=(200, *[5] * (len(work.shape) - 1)))
-    inputs, ours, theirs = work.inputs(CPU), contenders.ours(work, CPU), contenders.peers(work, CPU)["torch"]
+    inputs, ours, theirs = work.inputs(CPU), contenders.ours(work, CPU), contenders.peers(work, CPU)["cross_entropy"]
     for contender in (ours, theirs):
         contender.update(*inputs)
         contender.reset()
@@ -135,7 +143,50 @@ def test_missing_peers_and_parts_out_of_time_are_skipped_and_named(monkeypatch, 
     monkeypatch.setattr(contenders, "MISSING", ["torcheval", "ignite"])
     command.run(command.PARTS, CUDA, deadline=240)
     printed = capsys.readouterr().out
-    assert started == ["headline", "large", "training_step"]
-    assert "Out of time, and so skipped: sweep label_sets start_up memory billion intervals." in printed
+    assert started == ["headline", "large", "everyday"]
+    assert "Out of time, and so skipped: training_step start_up families sweep memory billion intervals." in printed
     assert "Not installed, and so skipped: torcheval, ignite." in printed
     assert list(contenders.peers(workloads.BINARY, CPU)) == ["torchmetrics"]
+
+
+def test_rows_are_chosen_by_a_part_of_their_name(monkeypatch, capsys):
+    monkeypatch.setattr(races, "measure", lambda *_, **__: (0.002, "them", 0.007, None, []))
+    command.run(["headline", "everyday", "memory"], CPU, math.inf, ["hinge", "a scalar"])
+    printed = capsys.readouterr().out
+    assert printed.count("###") == 1 and printed.count("| 2 ms | 7 ms (them) | 3.5 |") == 3
+    assert "| MulticlassHingeLoss `update`, 4,096 x 1,000, logits | 2 ms | 7 ms (them) | 3.5 | 3 |" in printed
+
+
+def test_every_family_has_a_workload():
+    timed = []
+    for work in workloads.FAMILIES:
+        if work.call == "function":
+            timed.append(getattr(catalog, re.sub("(?<=.)(?=[A-Z])", "_", work.metric).upper()))
+        else:
+            metric = contenders.ours(work, CPU).compute.__self__
+            timed.append(metric._built_in_definition if work.task else type(metric))
+    families = {name: item for name, item in vars(catalog).items() if isinstance(item, Definition)}
+    for name, item in vars(aggregation).items():
+        if isinstance(item, type) and issubclass(item, Metric) and item is not Metric and not name.startswith("_"):
+            families[name] = item
+    assert [name for name, family in families.items() if not any(family is one for one in timed)] == []
+
+
+def _shrunk(work):
+    shape = (min(work.shape[0], 300), *(min(length, 10) for length in work.shape[1:])) if work.shape else ()
+    return replace(work, shape=shape, batches=min(work.batches, 2))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("work", workloads.EVERYDAY + workloads.FAMILIES, ids=str)
+def test_a_workload_runs_and_its_opponents_give_our_answer(work, monkeypatch):
+    monkeypatch.setattr(torch, "compile", lambda function: function)
+    work = _shrunk(work)
+    batches = [work.inputs(CPU, seed) for seed in range(work.batches)]
+    with use_backend("torch"):  # The kernels have their own tests.
+        running, failed = races.entrants(work, batches, CPU)
+        for contender in running.values():
+            contender.timed_call(work.call, batches)()
+    assert not failed
+    if work.goal and work.against not in contenders.MISSING:
+        assert len(running) > 1
