@@ -103,7 +103,7 @@ class _Operations(TorchDispatchMode):
             local_kwargs["device"] = torch.device("cpu")
         result = operation(*local_args, **local_kwargs)
         if operation._schema.is_mutable and torch.Tag.inplace_view not in operation.tags:
-            return kwargs.get("out", args[0])
+            return kwargs.get("out", args[0]) if operation._schema.returns else None
         if device.type != "cuda":
             return result
         with torch.inference_mode(args[0].is_inference()) if operation.is_view else contextlib.nullcontext():
@@ -125,7 +125,7 @@ class _Operations(TorchDispatchMode):
         kind = operation.overloadpacket
         strangers = [x for x in tensors if remote and x.device != remote[0].device]
         # One number on the host may be a kernel's argument, but not its output or a piece to be joined.
-        takes_numbers = kind not in (aten.cat, aten.stack) and not (operation._schema.is_mutable and args[0].is_cpu)
+        takes_numbers = kind not in (aten.cat, aten.stack) and not (operation._schema.is_mutable and tensors[0].is_cpu)
         misplaced = [x for x in strangers if x.ndim or not x.is_cpu or not takes_numbers]
         indexing = kind in _INDEXING and isinstance(args[0], Remote)
         if misplaced and not indexing:
@@ -167,6 +167,14 @@ def stand_in(float64=True):
         log.launches = launches
         return 0, 0
 
+    def score_in_one_launch(plan, table, logits, score=_kernels.score):
+        if not isinstance(table, Remote):
+            return score(plan, table, logits)
+        launches, syncs = [*log.launches, "kernel"], [*log.syncs]
+        value = plan.formula(table.cpu(), bool(logits)).to(table.device)
+        log.launches, log.syncs = launches, syncs
+        return value
+
     warm = set()
 
     def add_in_one_launch(kernel, spec, operands, outs, add=_kernels.add):
@@ -193,6 +201,7 @@ def stand_in(float64=True):
     with contextlib.ExitStack() as stack:
         if float64:
             stack.enter_context(mock.patch.object(_kernels, "count", count_in_one_launch))
+            stack.enter_context(mock.patch.object(_kernels, "score", score_in_one_launch))
             stack.enter_context(mock.patch.object(_kernels, "add", add_in_one_launch))
             stack.enter_context(mock.patch.object(_kernels, "known_launcher", known_launcher))
         else:

@@ -30,6 +30,7 @@ class Members:
 
     def __init__(self, metrics: Sequence[Metric], share: bool) -> None:
         self.metrics = tuple(metrics)
+        self.ledgers = [ledger_of(inner(metric)) for metric in metrics]
         self.distinct = {id(ledger_of(metric)): metric for metric in map(inner, metrics)}
         self.taken = {key: _keywords(type(metric).update) for key, metric in self.distinct.items()}
         evaluators = {key: evaluator_of(metric) for key, metric in self.distinct.items()}
@@ -68,7 +69,14 @@ class Members:
         results = self.sharing.forward(args, keywords)
         for key, metric in self.others.items():
             results[key] = metric(*args, **keywords.get(key, {}))
-        return [presented_step(metric, results[id(ledger_of(inner(metric)))]) for metric in self.metrics]
+        return [presented_step(metric, results[id(ledger)]) for metric, ledger in zip(self.metrics, self.ledgers)]
+
+    def compute(self) -> list[Any]:
+        try:
+            self.sharing.read_once(begin=True)
+            return [metric.compute() for metric in self.metrics]
+        finally:
+            self.sharing.read_once(begin=False)
 
     def reset(self) -> None:
         self.sharing.reset()

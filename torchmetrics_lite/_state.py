@@ -1,7 +1,7 @@
 """Where a metric's state lives, and the operations on it that do not depend on the metric."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -134,8 +134,7 @@ def completed(slots: Mapping[str, Slot], parts: Values, device: torch.device) ->
     return values
 
 
-def _join_small_pieces(pieces: list[Tensor]) -> None:
-    """Joins the small pieces at the end, whose bookkeeping would outweigh their contents."""
+def _join_small_tail(pieces: list[Tensor]) -> None:
     start, device = len(pieces), pieces[-1].device
     while start and pieces[start - 1].nbytes < _SMALL_PIECE and pieces[start - 1].device == device:
         start -= 1
@@ -152,6 +151,7 @@ class Store:
 
     # Changes that began and have not ended. Between calls, each is one that Ctrl-C has cut short.
     open_changes = 0
+    readings: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
 
     def __init__(self, slots: Mapping[str, Slot], device: torch.device, values: Values | None = None) -> None:
@@ -191,6 +191,10 @@ class Store:
         if self.stamp is None or self.captured or versions != self._versions:
             self.stamp, self._versions = object(), versions
         return self.stamp
+
+    def read_once(self, begin: bool) -> None:
+        """Begins or ends a time without changes, during which the sharers may keep what they read in `readings`."""
+        self.readings = {} if begin else None
 
     def equals(self, other: "Store") -> bool:
         """For two built-in states with the same slots."""
@@ -313,13 +317,18 @@ class Store:
                 self.captured = True
         self.open_changes -= 1
 
+    def join_small_pieces(self, names: Sequence[str]) -> None:
+        """Now and then joins the small pieces at the lists' ends, whose bookkeeping would outweigh their contents."""
+        for name in names:
+            if len(self.values[name]) % 64 == 63:
+                _join_small_tail(self.values[name])
+
     def prepare_batch(self, parts: Values, lists_on_cpu: bool) -> Change:
         """The change that adds a batch's own state, whose tensors nobody else holds."""
         replaced, combined = {}, {}
         for name, part in parts.items():
             if isinstance(part, list):
-                if len(self.values[name]) % 64 == 63:
-                    _join_small_pieces(self.values[name])
+                self.join_small_pieces([name])
                 part = [piece.cpu() for piece in part] if lists_on_cpu else part
             elif name not in self.values:
                 refuse_during_capture(self.device)  # Each replay would make this state anew.
@@ -353,8 +362,32 @@ class Store:
     def commit(self, change: Change) -> None:
         for name, value in change.replaced.items():
             self._replace(name, value)
+        totals, amounts = [], []
         for name, part in change.combined.items():
-            _take_in(self.values[name], part, self.slots[name].reduction)
+            ours, reduction = self.values[name], self.slots[name].reduction
+            if self.device != CPU and reduction == "sum" and _alike(ours, part) and not ours.ndim:
+                totals.append(ours)
+                amounts.append(part)
+            else:
+                _take_in(ours, part, reduction)
+        if totals:
+            torch._foreach_add_(totals, amounts)  # One launch for them all.
+
+    def append(self, names: Sequence[str], pieces: Sequence[Tensor]) -> None:
+        """Within a change, for list states."""
+        for name, piece in zip(names, pieces):
+            self.values[name].append(piece)
+
+    def add_numbers(self, parts: Mapping[str, float]) -> None:
+        """A whole change, for states of one float64 number each."""
+        self.begin_change()
+        for name, part in parts.items():
+            ours, reduction = self.values[name], self.slots[name].reduction
+            if reduction == "sum" and ours.is_cpu:
+                ours.fill_(ours.item() + part)  # `add_` would first make a tensor of the number.
+            else:
+                _IN_PLACE[reduction](ours, part)
+        self.end_change()
 
     def inherit_interruptions(self, other: "Store") -> None:
         self.open_changes += other.open_changes

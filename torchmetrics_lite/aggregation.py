@@ -66,7 +66,7 @@ class SumMetric(_Aggregator):
 
     def update(self, value: float | Data) -> None:
         """Adds a number, or all the elements of a tensor."""
-        self._built_in.update((value,), {})
+        self._built_in.add(value)
 
 
 class MeanMetric(_Aggregator):
@@ -83,7 +83,7 @@ class MeanMetric(_Aggregator):
 
     def update(self, value: float | Data, weight: float | Data | None = None) -> None:
         """Adds a number or a tensor, with weights that broadcast to it."""
-        self._built_in.update((value, weight), {})
+        self._built_in.add(value, weight)
 
 
 class MaxMetric(_Aggregator):
@@ -97,7 +97,7 @@ class MaxMetric(_Aggregator):
 
     def update(self, value: float | Data) -> None:
         """Adds a number, or all the elements of a tensor."""
-        self._built_in.update((value,), {})
+        self._built_in.add(value)
 
 
 class MinMetric(_Aggregator):
@@ -111,7 +111,7 @@ class MinMetric(_Aggregator):
 
     def update(self, value: float | Data) -> None:
         """Adds a number, or all the elements of a tensor."""
-        self._built_in.update((value,), {})
+        self._built_in.add(value)
 
 
 class CatMetric(_Aggregator):
@@ -128,4 +128,4 @@ class CatMetric(_Aggregator):
 
     def update(self, value: float | Data) -> None:
         """Adds a number or a tensor."""
-        self._built_in.update((value,), {})
+        self._built_in.add(value)

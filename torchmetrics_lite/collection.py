@@ -130,9 +130,9 @@ class MetricCollection(nn.ModuleDict):
 
     def compute(self) -> dict[str, Any]:
         """Every member's result. All members sync in the same few collectives."""
-        self._members()  # Empty members share again, also on a rank that has seen no batch.
-        sync.synchronise_together({name: ledger_of(inner(metric)) for name, metric in self._modules.items()})
-        return self._flatten([metric.compute() for metric in self._modules.values()])
+        members = self._members()  # Empty members share again, also on a rank that has seen no batch.
+        sync.synchronise_together(dict(zip(self._modules, members.ledgers)))
+        return self._flatten(members.compute())
 
     def _flat_keys(self, results: list[Any]) -> Iterator[tuple[str, str, Any]]:
         """Each key of the flattened results, with its member's name and, if that gave a dict, its key there."""
@@ -150,6 +150,8 @@ class MetricCollection(nn.ModuleDict):
 
     def _flatten(self, results: list[Any]) -> dict[str, Any]:
         by_name = dict(zip(self._modules, results))
+        if not any(isinstance(result, dict) for result in results):
+            return {self._full_name(name): result for name, result in by_name.items()}
         return {
             flat: by_name[name][key] if isinstance(by_name[name], dict) else by_name[name]
             for flat, name, key in self._flat_keys(results)

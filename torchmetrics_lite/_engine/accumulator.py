@@ -21,6 +21,8 @@ from .._statistics.base import TABLE, Statistic, left_out
 from .._statistics.inputs import Batch
 from .._statistics.specs import spec_for
 
+_SMALL_BATCH = 1 << 16
+
 # Raises if a batch with that many bad and NaN rows is refused.
 RowCheck: TypeAlias = Callable[[int, int, Batch], None]
 
@@ -60,9 +62,9 @@ class PendingLaunch(Pending):
 class PendingSummary(Pending):
     """A batch whose own state is at hand."""
 
-    def __init__(self, store: Store, change: Change, parts: Values, batch: Batch) -> None:
+    def __init__(self, store: Store, change: Change, parts: Values, preds: Tensor) -> None:
         super().__init__(store, change)
-        self.parts, self.batch = parts, batch
+        self.parts, self.double = parts, preds.dtype == torch.float64
         self.readouts: dict[Any, Any] = {}  # of `parts`, for the members that share the store
 
 
@@ -79,14 +81,10 @@ class Accumulator:
 
     def try_add(self, preds: Any, target: Any, weight: Any = None) -> bool:
         """Adds a clean batch of a known layout to the writable store, or changes nothing. See `try_add_to_all`."""
-        store, launch = self.ledger.store, None
-        if weight is not None or not self.statistic.kernel_only:
-            launch = self.statistic.known_launcher(self.spec, store.values, preds, target, weight)
-            if launch is None:
-                return False
+        store = self.ledger.store
         store.begin_change()
         try:
-            added = self._count_known_layout(preds, target) if launch is None else launch(True)
+            added = self._add_by_shortcut(preds, target, weight)
         except Exception:
             store.abandon_change()
             raise
@@ -96,12 +94,36 @@ class Accumulator:
             store.abandon_change()
         return added
 
+    def _add_by_shortcut(self, preds: Any, target: Any, weight: Any) -> bool:
+        statistic, store = self.statistic, self.ledger.store
+        if weight is None and statistic.kernel_only:
+            return self._count_known_layout(preds, target)
+        if weight is None and statistic.kept_states:
+            store.join_small_pieces(statistic.kept_states)
+            if (pieces := _kernels.keep(self.spec, preds, target, store.values[TABLE])) is not None:
+                store.append(statistic.kept_states, pieces)
+            return pieces is not None
+        launch = statistic.known_launcher(self.spec, store.values, preds, target, weight)
+        return launch is not None and launch(True)
+
     def _count_known_layout(self, preds: Any, target: Any) -> bool:
         table = self.ledger.store.values[TABLE]
+        if type(preds) is Tensor and table.is_cpu and preds.numel() >= _SMALL_BATCH:
+            return False  # The checks cost little beside it, and one NaN would have it counted three times.
         rows = _kernels.count_known_layout(self.spec, preds, target, table)
         if rows is not None and rows != (0, 0):  # The checked route decides what becomes of those.
             _kernels.take_back(self.spec, preds, target, None, table)
         return rows == (0, 0)
+
+    def try_stage_alone(self, preds: Any, target: Any) -> PendingSummary | None:
+        """`prepare` and `stage_alone` in one short step, for a clean batch of a known layout."""
+        if torch.compiler.is_compiling() or not (self.statistic.kernel_only and self.spec.launches):
+            return None
+        store = self.ledger.store
+        own = torch.zeros_like(store.values[TABLE])
+        if _kernels.count_known_layout(self.spec, preds, target, own) != (0, 0):
+            return None
+        return PendingSummary(store, Change({}, {TABLE: own}), {TABLE: own}, preds)
 
     def prepare(self, given: Batch, keep_graph: bool) -> Batch:
         """Checks shapes, dtypes and devices. A state that has seen nothing moves to the batch."""
@@ -135,7 +157,7 @@ class Accumulator:
             check_rows(*rows, batch)
         store = self.ledger.store
         added = map_tensors(Tensor.detach, parts) if self.statistic.differentiable else parts
-        return PendingSummary(store, store.prepare_batch(added, self.ledger.options.compute_on_cpu), parts, batch)
+        return PendingSummary(store, store.prepare_batch(added, self.ledger.options.compute_on_cpu), parts, batch.preds)
 
     def _counts_on_cpu(self, batch: Batch) -> bool:
         """Whether the batch needs float64, which the state's device lacks."""

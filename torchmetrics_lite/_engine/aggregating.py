@@ -16,28 +16,30 @@ from .._runtime.ledger import Ledger, squeezed
 from .._runtime.transaction import Pending
 from .._state import CPU, GROWING, Change, Slot, Store, Values, completed, map_tensors, storage_device, summed
 from .._statistics.base import joined, on_host
-from .._statistics.inputs import as_tensor, device_of
+from .._statistics.inputs import as_tensor, device_of, is_usual
 
 NanStrategy: TypeAlias = Literal["error", "warn", "ignore", "disable"] | float
 NANS = "_nans"
 _TOTAL = summed(dtype=torch.float64)
 
 
-def _value_alone(value: Any) -> tuple[Any, ...]:
-    return (value,)
+def _value_alone(value: Any) -> tuple[Any, Any]:
+    return value, 1
 
 
-def _value_and_weight(value: Any, weight: Any = None) -> tuple[Any, ...]:
+def _value_and_weight(value: Any, weight: Any = None) -> tuple[Any, Any]:
     return value, 1 if weight is None else weight
 
 
 @dataclass(frozen=True)
 class Aggregation:
     slots: Mapping[str, Slot]
-    neutral: float  # takes the place of a value that is left out
-    summarise: Callable[..., Values]  # the inputs' own state
     formula: Callable[[Values], Tensor]
-    bind: Callable[..., tuple[Any, ...]] = _value_alone  # the arguments of `update` as a tuple
+    # Each gives the inputs' own state from values and weights. The first takes two finite numbers. The second leaves
+    # out NaN values if it is told how many there are.
+    of_number: Callable[[float, float], Values] | None
+    of_tensor: Callable[[Tensor, Any, Tensor | None], Values]
+    bind: Callable[..., tuple[Any, Any]] = _value_alone  # the arguments of `update` as values and weights
 
     def all_slots(self) -> dict[str, Slot]:
         return {**self.slots, NANS: _TOTAL}
@@ -52,21 +54,54 @@ def _all_values(state: Values) -> Tensor:
     return values[values == values] if state[NANS] > 0 else values
 
 
-SUM = Aggregation({"sum_value": _TOTAL}, 0, lambda x: {"sum_value": x.sum()}, lambda state: state["sum_value"])
+def _total(values: Tensor, nans: Tensor | None) -> Tensor:
+    return values.sum(dtype=torch.float64) if nans is None else values.nansum(dtype=torch.float64)
+
+
+def _weighted_total(values: Tensor, weights: Tensor | float, nans: Tensor | None) -> Values:
+    if isinstance(weights, Tensor):
+        return {"mean_value": (values * weights).sum(), "weight": weights.sum()}
+    total, every = _total(values, nans), values.numel() * weights
+    weight = total.new_full((), every) if nans is None else torch.rsub(nans, every, alpha=weights)
+    return {"mean_value": total if weights == 1 else total * weights, "weight": weight}
+
+
+def _filled(values: Tensor, nans: Tensor | None, neutral: float) -> Tensor:
+    wide = values.double()
+    return wide if nans is None else wide.nan_to_num(neutral, math.inf, -math.inf)
+
+
+SUM = Aggregation(
+    {"sum_value": _TOTAL},
+    lambda state: state["sum_value"],
+    lambda value, _: {"sum_value": value},
+    lambda values, _, nans: {"sum_value": _total(values, nans)},
+)
 MEAN = Aggregation(
     {"mean_value": _TOTAL, "weight": _TOTAL},
-    0,
-    lambda values, weights: {"mean_value": (values * weights).sum(), "weight": weights.sum()},
     lambda state: state["mean_value"] / state["weight"],
+    lambda value, weight: {"mean_value": value * weight, "weight": weight},
+    _weighted_total,
     _value_and_weight,
 )
 MAX = Aggregation(
-    {"max_value": _extreme(-math.inf, "max")}, -math.inf, lambda x: {"max_value": x.max()}, lambda s: s["max_value"]
+    {"max_value": _extreme(-math.inf, "max")},
+    lambda state: state["max_value"],
+    lambda value, _: {"max_value": value},
+    lambda values, _, nans: {"max_value": _filled(values, nans, -math.inf).max()},
 )
 MIN = Aggregation(
-    {"min_value": _extreme(math.inf, "min")}, math.inf, lambda x: {"min_value": x.min()}, lambda s: s["min_value"]
+    {"min_value": _extreme(math.inf, "min")},
+    lambda state: state["min_value"],
+    lambda value, _: {"min_value": value},
+    lambda values, _, nans: {"min_value": _filled(values, nans, math.inf).min()},
 )
-CAT = Aggregation({"value": GROWING}, math.nan, lambda x: {"value": [torch.atleast_1d(x).clone()]}, _all_values)
+CAT = Aggregation(
+    {"value": GROWING},
+    _all_values,
+    None,
+    lambda values, _, nans: {"value": [torch.atleast_1d(values).to(torch.float64, copy=True)]},
+)
 
 
 class PendingValues(Pending):
@@ -80,6 +115,13 @@ def _is_number(data: Any) -> bool:
     if isinstance(data, Tensor):
         return data.ndim == 0 and data.is_cpu
     return isinstance(data, int | float | np.generic) or (isinstance(data, np.ndarray) and data.ndim == 0)
+
+
+def _as_float(data: Any) -> float | None:
+    """The value of a number or of a plain tensor of one on the CPU, if it is finite."""
+    if type(data) is Tensor and data.is_cpu and not data.ndim and is_usual(data):
+        data = data.item()
+    return float(data) if type(data) in (float, int) and math.isfinite(data) else None
 
 
 class AggregationEvaluator(Evaluator):
@@ -97,59 +139,91 @@ class AggregationEvaluator(Evaluator):
     def set_dtype(self, dtype: torch.dtype) -> None:
         self.dtype = dtype
 
+    def _of_number(self, value: Any, weight: Any) -> Values | None:
+        """The inputs' own state in Python's arithmetic, which is far quicker than that of tensors."""
+        if self.aggregation.of_number is None or self.ledger.in_forward or torch.compiler.is_compiling():
+            return None
+        value, weight = _as_float(value), _as_float(weight)
+        return None if value is None or weight is None else self.aggregation.of_number(value, weight)
+
+    def add(self, value: Any, weight: Any = None) -> None:
+        """`update` of this metric alone."""
+        if (parts := self._of_number(value, 1 if weight is None else weight)) is None:
+            self.update((value,) if weight is None else (value, weight), {})
+        else:
+            self.ledger.writable_store().add_numbers(parts)
+
+    def forward(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        ledger, (value, weight) = self.ledger, self.aggregation.bind(*args, **kwargs)
+        wants_graph = getattr(value, "requires_grad", False) or getattr(weight, "requires_grad", False)
+        parts = None if wants_graph or ledger.store.device != CPU else self._of_number(value, weight)
+        if parts is None or not weight or sync.syncs_on_step(ledger):
+            return super().forward(args, kwargs)
+        result = torch.scalar_tensor(self.aggregation.formula(parts), dtype=self.dtype, device=CPU)  # type: ignore[arg-type]
+        ledger.writable_store().add_numbers(parts)
+        ledger.step_result = result
+        return result
+
     def stage(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], sharers: Sequence[Any], alone: bool = False
     ) -> Pending:
         ledger, store = self.ledger, self.ledger.store
-        inputs = self.aggregation.bind(*args, **kwargs)
-        store.follow(device_of(store.device, *[data for data in inputs if not _is_number(data)]))
-        tensors = self._broadcast([self._tensor(data, alone or ledger.in_forward) for data in inputs])
-        parts = self._summarise(tensors) if tensors[0].numel() else {}
+        value, weight = self.aggregation.bind(*args, **kwargs)
+        if devices := [data.device for data in (value, weight) if isinstance(data, Tensor) and not _is_number(data)]:
+            store.follow(devices[0])
+        keep_graph = alone or ledger.in_forward
+        values = self._tensor(value, keep_graph)
+        if not (isinstance(weight, int | float) and math.isfinite(weight)):
+            values, weight = self._broadcast(values.double(), self._tensor(weight, keep_graph).double())
+        parts = self._summarise(values, weight) if values.numel() else {}
         added = map_tensors(Tensor.detach, parts) if alone else parts
         return PendingValues(store, store.prepare_batch(added, ledger.options.compute_on_cpu), parts)
 
     def _tensor(self, data: Any, keep_graph: bool) -> Tensor:
-        """An input in float64, beside the state. A number goes there as a kernel's argument, as a copy would wait."""
+        """An input beside the state. A number goes there as a kernel's argument, as a copy would wait."""
         device = storage_device(self.ledger.store.device, torch.float64)
         if isinstance(data, int | float):
             return torch.full((), data, dtype=torch.float64, device=device)
-        number = _is_number(data)
-        tensor = as_tensor(self.ledger.owner, "value", data, CPU if number else device_of(device, data))
-        tensor = tensor if keep_graph else tensor.detach()
+        number, tensor = _is_number(data), data
+        if not is_usual(data):
+            tensor = as_tensor(self.ledger.owner, "value", data, CPU if number else device_of(device, data))
+        tensor = tensor.detach() if tensor.requires_grad and not keep_graph else tensor
         if number and device != CPU:
-            return torch.ones((), dtype=torch.float64, device=device) * tensor.double()
-        return tensor.to(device).double()
+            return torch.ones((), dtype=torch.float64, device=device) * tensor.double()  # type: ignore[no-any-return]
+        return tensor.to(device)  # type: ignore[no-any-return]
 
-    def _broadcast(self, tensors: list[Tensor]) -> Sequence[Tensor]:
-        if len(tensors) == 1:
-            return tensors
-        value, weight = tensors
+    def _broadcast(self, value: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        if value.shape == weight.shape:
+            return value, weight
         shapes = f"{self.ledger.owner}: value has shape {tuple(value.shape)} but weight has shape {tuple(weight.shape)}"
         try:
-            shape = torch.broadcast_shapes(value.shape, weight.shape)
+            values, weights = torch.broadcast_tensors(value, weight)
         except RuntimeError:
             raise InvalidInputError(f"{shapes}. They must broadcast.") from None
-        if math.prod(shape) > max(value.numel(), weight.numel()):
+        if values.numel() > max(value.numel(), weight.numel()):
             raise InvalidInputError(f"{shapes}, which would pair every value with every weight. Give them one shape.")
-        return value.expand(shape), weight.expand(shape)
+        return values, weights
 
-    def _summarise(self, tensors: Sequence[Tensor]) -> Values:
+    def _summarise(self, values: Tensor, weights: Tensor | float) -> Values:
         """The inputs' own state, after the NaN strategy."""
-        summarise, strategy = self.aggregation.summarise, self.nan_strategy
+        summarise, strategy = self.aggregation.of_tensor, self.nan_strategy
         if strategy == "disable":
-            return summarise(*tensors)
+            return summarise(values, weights, None)
         if not isinstance(strategy, str):
-            return summarise(*[tensor.where(tensor == tensor, strategy) for tensor in tensors])
-        nan = tensors[0].isnan() if len(tensors) == 1 else tensors[0].isnan() | tensors[1].isnan()
+            replaced = map_tensors(lambda x: x.double().where(x == x, strategy), [values, weights])
+            return summarise(replaced[0], replaced[1], None)
+        nan = values.isnan() | weights.isnan() if isinstance(weights, Tensor) else values.isnan()
         if on_host(nan):
             if not nan.any():
-                return summarise(*tensors)
+                return summarise(values, weights, None)
             if strategy == "error" and sync.can_refuse_now(self.ledger):
                 raise InvalidInputError(
                     f"{self.ledger.owner}: got NaN, and nan_strategy is 'error'. Nothing was added."
                 )
-        parts = summarise(*[tensor.masked_fill(nan, self.aggregation.neutral) for tensor in tensors])
-        return {**parts, NANS: nan.sum(dtype=torch.float64)}
+        nans = nan.sum(dtype=torch.float64)
+        if isinstance(weights, Tensor):
+            return {**summarise(values.masked_fill(nan, 0), weights.masked_fill(nan, 0), None), NANS: nans}
+        return {**summarise(values, weights, nans), NANS: nans}
 
     def step_result(self, pending: PendingValues) -> Tensor:
         ledger, store = self.ledger, self.ledger.store

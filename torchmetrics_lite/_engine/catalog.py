@@ -44,7 +44,7 @@ _table_of_counts = partial(Definition, higher_is_better=None, baseline=uncertain
 _score_of_counts = partial(Definition, baseline=uncertainty.guessing, interval=uncertainty.of_counts)
 
 
-def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = None, **fields: Any) -> Definition:
+def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None = None, **fields: Any) -> Definition:
     over_classes = formula or partial(counts.averaged, ratio)
 
     def value(readout: Any, settings: Settings) -> Tensor:
@@ -61,7 +61,7 @@ def _ratio(ratio: RatioFormula, *more_averages: str, formula: Formula | None = N
         averages=(*USUAL_AVERAGES, *more_averages),
         takes_zero_division=True,
         takes_arrays=True,
-        **{"proportion": ratio, **fields},
+        **{"proportion": ratio, "ratio": ratio, **fields},
     )
 
 
@@ -74,7 +74,7 @@ SPECIFICITY = _ratio(counts.specificity)
 NEGATIVE_PREDICTIVE_VALUE = _ratio(counts.negative_predictive_value)
 JACCARD_INDEX = _ratio(counts.jaccard, "samples", formula=counts.jaccard_index)
 HAMMING_DISTANCE = _ratio(
-    counts.errors, formula=counts.hamming_distance, higher_is_better=False, micro_proportion=counts.errors
+    counts.errors, formula=counts.hamming_distance, ratio=None, higher_is_better=False, micro_proportion=counts.errors
 )
 BALANCED_ACCURACY = _score_of_counts(_counts, _rounded(counts.balanced_accuracy), takes_zero_division=True)
 MATTHEWS_CORRCOEF = _score_of_counts(_counts, _rounded(agreement.matthews))

@@ -19,6 +19,7 @@ from .._statistics.base import TABLE, ScoreEvidence, fetch_tally, on_host
 from .._statistics.inputs import Batch
 from .accumulator import Accumulator, PendingSummary
 from .definition import Scorer
+from .reading import Reading, readout_key
 
 
 class ClassificationEvaluator(Evaluator):
@@ -56,26 +57,38 @@ class ClassificationEvaluator(Evaluator):
     def stage(
         self, args: Sequence[Any], kwargs: Mapping[str, Any], sharers: Sequence[Any], alone: bool = False
     ) -> Pending:
-        batch = self.accumulator.prepare(self.scorer.bind(*args, **kwargs), keep_graph=alone)
-        stage = self.accumulator.stage_alone if alone else self.accumulator.stage
+        accumulator = self.accumulator
+        if alone and len(args) == 2 and not kwargs and (pending := accumulator.try_stage_alone(*args)) is not None:
+            return pending
+        batch = accumulator.prepare(self.scorer.bind(*args, **kwargs), keep_graph=alone)
+        stage = accumulator.stage_alone if alone else accumulator.stage
         return stage(batch, partial(_check_rows, sharers))
 
     def step_result(self, pending: PendingSummary) -> Any:
         """The scores are read as those of the whole stream."""
-        ledger, definition, settings = self.ledger, self.scorer.definition, self.scorer.settings
-        store, double = ledger.store, pending.batch.preds.dtype == torch.float64
-        key = definition.takes_arrays, settings.normalization, settings.thresholds_dtype
-        if sync.syncs_on_step(ledger):
-            own = completed(store.slots, pending.parts, store.device)
-            whole, tally = sync.gather_step(ledger, own, store.values[TABLE][:TALLY])
-            readout = self._read_at_once(whole, tally, double, definition.takes_arrays)
-        elif (readout := pending.readouts.get(key)) is None:
-            own = completed(store.slots, pending.parts, store.device)
-            readout = self._read_at_once(own, store.values[TABLE], double, definition.takes_arrays)
-            pending.readouts[key] = readout
-        result = map_tensors(squeezed, self.scorer.value(readout))
-        ledger.step_result = map_tensors(Tensor.detach, result) if definition.differentiable else result
+        ledger, scorer, parts, result = self.ledger, self.scorer, pending.parts, None
+        alone = not sync.syncs_on_step(ledger)
+        if alone and len(parts) == 1 and not torch.compiler.is_compiling():
+            result = scorer.value_by_kernel(parts[TABLE], ledger.store.values[TABLE])
+        if result is None:
+            result = scorer.value(self._step_readout(pending) if alone else self._synced_step_readout(pending))
+        result = map_tensors(squeezed, result)
+        ledger.step_result = map_tensors(Tensor.detach, result) if scorer.definition.differentiable else result
         return result
+
+    def _step_readout(self, pending: PendingSummary) -> Any:
+        store, arrays = self.ledger.store, self.scorer.definition.takes_arrays
+        key = readout_key(self.scorer.settings, arrays)
+        if key not in pending.readouts:
+            own = completed(store.slots, pending.parts, store.device)
+            pending.readouts[key] = self._read_at_once(own, store.values[TABLE], pending.double, arrays)
+        return pending.readouts[key]
+
+    def _synced_step_readout(self, pending: PendingSummary) -> Any:
+        store = self.ledger.store
+        own = completed(store.slots, pending.parts, store.device)
+        whole, tally = sync.gather_step(self.ledger, own, store.values[TABLE][:TALLY])
+        return self._read_at_once(whole, tally, pending.double, self.scorer.definition.takes_arrays)
 
     def _read_at_once(self, values: Values, tally: Tensor, double: bool = False, arrays: bool = False) -> Any:
         """A read-out that never waits for the device. `tally` is that of the whole stream."""
@@ -88,16 +101,23 @@ class ClassificationEvaluator(Evaluator):
         stream = ledger.local if ledger.in_forward and ledger.local is not None else ledger.store
         return self._read_at_once(ledger.store.values, stream.values[TABLE])
 
+    def _reading(self) -> Reading:
+        """Of all ranks. Within a collection's `compute`, members that share a state also share this."""
+        values, shared = sync.state_of_all_ranks(self.ledger), self.ledger.store.readings
+        if shared is None:
+            return Reading(self.accumulator.follow_store(), values)
+        if id(values) not in shared:
+            shared[id(values)] = Reading(self.accumulator.follow_store(), values)
+        reading: Reading = shared[id(values)]
+        return reading
+
     def readout(self) -> Any:
-        """Of all ranks."""
-        values = sync.state_of_all_ranks(self.ledger)
-        return self.scorer.checked_readout(self.accumulator.follow_store(), values, fetch_tally(values[TABLE]))
+        return self.scorer.checked_readout(self._reading())
 
     def result(self) -> Any:
         if self.ledger.in_forward:
             return self.scorer.value(self.local_readout())
-        values = sync.state_of_all_ranks(self.ledger)
-        return self.scorer.final_value(self.accumulator.follow_store(), values, fetch_tally(values[TABLE]))
+        return self.scorer.final_value(self._reading())
 
 
 def _check_rows(sharers: Sequence[ClassificationEvaluator], bad: int, nan: int, batch: Batch) -> None:

@@ -2,20 +2,27 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from .. import _kernels
+from .._devices import transfer
 from .._errors import warn
 from .._formulas import baselines
 from .._formulas.counts import RatioFormula
 from .._formulas.intervals import Interval, NoInterval
-from .._kernels.spec import COUNTED, DOUBLE, KernelSpec
+from .._kernels.ratios import RatioPlan
+from .._kernels.spec import COUNTED, OUTSIDE
 from .._settings import Settings, parse_settings
-from .._state import CPU, Values, storage_device
-from .._statistics.base import ScoreEvidence, Statistic
+from .._state import CPU, storage_device
+from .._statistics.base import TABLE, WEIGHTED, Statistic, fetch_tally
 from .._statistics.inputs import Batch, without_target
 from .._statistics.review import check_tally, invalid_rows_message
+from .ratio_plans import plan_ratio
+from .reading import Reading
 
 Formula = Callable[[Any, Settings], Any]
 
@@ -68,6 +75,7 @@ class Definition:
     warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
     baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
     interval: "Callable[[Definition, Any, Settings, float, int], Interval] | None" = None
+    ratio: RatioFormula | None = None  # What the formula averages, if it does no more. A kernel can then stand in.
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
     micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
 
@@ -109,24 +117,44 @@ class Scorer:
         """Why a batch with that many bad and NaN rows is refused, if it is."""
         return invalid_rows_message(self.settings, bad, nan, batch)
 
-    def checked_readout(self, spec: KernelSpec, values: Values, tally: list[int], arrays: bool = False) -> Any:
-        """The read-out of a whole stream, after the errors and warnings about its rows."""
-        check_tally(self.settings, self.statistic, tally)
-        return self.statistic.read(spec, values, ScoreEvidence(tally, tally[DOUBLE] > 0, arrays), self.settings)
+    @cached_property
+    def _ratio_plan(self) -> RatioPlan | None:
+        return plan_ratio(self.definition.ratio, self.definition.formula, self.statistic, self.settings)
+
+    def value_by_kernel(self, table: Tensor, stream: Tensor | list[int]) -> Tensor | None:
+        """The value of an unweighted table in one step, if there is a kernel for it. `stream` begins with its tally."""
+        if (plan := self._ratio_plan) is None:
+            return None
+        logits: bool | Tensor = bool(self.statistic.from_logits)
+        if self.statistic.from_logits is None and not plan.multiclass:
+            if isinstance(stream, Tensor) and not stream.is_cpu:
+                logits = stream[OUTSIDE]
+            else:
+                logits = (stream if isinstance(stream, list) else fetch_tally(stream))[OUTSIDE] > 0
+        return _kernels.score(plan, table, logits)
 
     def value(self, readout: Any) -> Any:
         """The formula alone, which never waits for the device."""
         return self.definition.formula(readout, self.settings)
 
-    def final_value(self, spec: KernelSpec, values: Values, tally: list[int]) -> Any:
+    def checked_readout(self, reading: Reading) -> Any:
+        """The read-out of a whole stream, after the errors and warnings about its rows."""
+        check_tally(self.settings, self.statistic, reading.tally)
+        return reading.readout(self.statistic, self.settings, arrays=False)
+
+    def final_value(self, reading: Reading) -> Any:
         """The value of a whole stream, after its errors and warnings."""
-        definition, settings = self.definition, self.settings
-        readout = self.checked_readout(spec, values, tally, definition.takes_arrays)
+        definition, settings, tally, device = self.definition, self.settings, reading.tally, reading.spec.device
+        check_tally(settings, self.statistic, tally)
+        unweighted_on_cpu = device == CPU and WEIGHTED not in reading.values
+        if unweighted_on_cpu and (value := self.value_by_kernel(reading.values[TABLE], tally)) is not None:
+            return value
+        readout = reading.readout(self.statistic, settings, definition.takes_arrays)
         result = definition.formula(readout, settings)
         if tally[COUNTED] and definition.warning is not None and (warning := definition.warning(readout, settings)):
             warn(f"{settings.name}: {warning}")
-        if definition.takes_arrays and spec.device != CPU:
-            return result.to(storage_device(spec.device, result.dtype))
+        if definition.takes_arrays and device != CPU:
+            return transfer(result, storage_device(device, result.dtype))
         return result
 
     def baseline(self, readout: Any, strategy: str) -> Any:

@@ -3,47 +3,104 @@
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar, get_args
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar, get_args
 
 import torch
+from torch import Tensor
 
 from .._devices import has_float64
 from .._errors import InvalidInputError
-from .._kernels.spec import BAD, NAN
-from .._state import CPU, completed
-from .._statistics.base import TABLE, fetch_tally
-from .._statistics.inputs import as_tensor, device_of, without_target
+from .._kernels import count_known_layout
+from .._kernels.spec import BAD, NAN, TALLY
+from .._state import CPU, Slot, completed
+from .._statistics.base import TABLE
+from .._statistics.inputs import Batch, as_tensor, device_of, without_target
 from .._statistics.specs import spec_for
 from .._types import Task
-from .definition import Definition
+from .definition import Definition, Scorer
+from .reading import Reading
 
 Returned = TypeVar("Returned")
 _TASKS = get_args(Task)
+_PLAIN = frozenset({int, float, bool, str, type(None)})
+_MOST_CALLS = 256
+_calls: dict[Hashable, "_Call"] = {}
+
+
+class _Call(NamedTuple):
+    """What a function's arguments come to, apart from its batch."""
+
+    scorer: Scorer
+    slots: dict[str, Slot]
+    cells: int  # of the table, with its tally
+
+
+def _configure(
+    name: str, definition: Definition, task: str, arguments: dict[str, Any], keywords: dict[str, Any]
+) -> _Call:
+    if unknown := set(keywords) - set(definition.keywords(arguments)):
+        raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
+    scorer = definition.configure(name, task, arguments | keywords)
+    return _Call(scorer, scorer.statistic.slots(), TALLY + scorer.statistic.cells())
+
+
+def _configured(
+    name: str, definition: Definition, task: str, arguments: dict[str, Any], keywords: dict[str, Any]
+) -> _Call:
+    """Checking the arguments costs more than counting a small batch, so plain ones are checked once."""
+    values = *arguments.values(), *keywords.values()
+    kinds = tuple(map(type, values))  # They tell 1 from True.
+    if not _PLAIN.issuperset(kinds):
+        return _configure(name, definition, task, arguments, keywords)
+    key = name, task, kinds, values, *keywords
+    if (call := _calls.get(key)) is None:
+        if len(_calls) >= _MOST_CALLS:
+            _calls.clear()
+        call = _calls[key] = _configure(name, definition, task, arguments, keywords)
+    return call
+
+
+def _count_known_layout(call: _Call, preds: Any, target: Any) -> Reading | None:
+    statistic = call.scorer.statistic
+    if not statistic.kernel_only or type(preds) is not Tensor:
+        return None
+    spec = spec_for(statistic, preds.device)
+    if not spec.launches:
+        return None
+    table = torch.zeros(call.cells, dtype=torch.int64, device=spec.device)
+    if count_known_layout(spec, preds, target, table) is None:
+        return None
+    reading = Reading(spec, {TABLE: table})
+    return None if reading.tally[BAD] or reading.tally[NAN] else reading
+
+
+def _count(call: _Call, given: Batch) -> Reading:
+    scorer, statistic = call.scorer, call.scorer.statistic
+    batch = statistic.prepare(scorer.settings.name, CPU, given)
+    if not has_float64(batch.preds.device):
+        batch = batch.on_cpu()
+    spec = spec_for(statistic, batch.preds.device)
+    parts = statistic.summarise(spec, batch) if batch.target.numel() else {}
+    reading = Reading(spec, completed(call.slots, parts, spec.device))
+    if refusal := scorer.refusal(reading.tally[BAD], reading.tally[NAN], batch):
+        raise InvalidInputError(refusal)
+    return reading
 
 
 def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
     """A metric of one batch. It waits for the device once, to learn whether any rows were bad."""
     if torch.compiler.is_compiling():
         return torch.compiler.disable(evaluate)(name, definition, task, scope)  # type: ignore[no-any-return]
-    arguments, keywords = dict(scope), dict(scope["kwargs"])
-    del arguments["kwargs"]
+    arguments = dict(scope)
+    keywords = dict(arguments.pop("kwargs"))
     given = [arguments.pop(role) for role in definition.inputs]
     weight = keywords.pop("sample_weight", None)
-    if unknown := set(keywords) - set(definition.keywords(arguments)):
-        raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
-    scorer = definition.configure(name, task, arguments | keywords)
-    statistic = scorer.statistic
-    batch = statistic.prepare(name, CPU, scorer.bind(*given)._replace(weight=weight))
-    if not has_float64(batch.preds.device):
-        batch = batch.on_cpu()
-    spec = spec_for(statistic, batch.preds.device)
-    parts = statistic.summarise(spec, batch) if batch.target.numel() else {}
-    values = completed(statistic.slots(), parts, spec.device)
-    tally = fetch_tally(values[TABLE])
-    if refusal := scorer.refusal(tally[BAD], tally[NAN], batch):
-        raise InvalidInputError(refusal)
-    result: Returned = scorer.final_value(spec, values, tally)
+    call = _configured(name, definition, task, arguments, keywords)
+    reading = _count_known_layout(call, *given) if weight is None and len(given) == 2 else None
+    result: Returned = call.scorer.final_value(
+        reading or _count(call, call.scorer.bind(*given)._replace(weight=weight))
+    )
     return result
 
 

@@ -70,6 +70,10 @@ class SharingGroups:
         # In the members' order, which is the same on every rank however they share.
         return {id(each.ledger): each.step_result(pending[id(each.ledger.store)]) for each in self.evaluators}
 
+    def read_once(self, begin: bool) -> None:
+        for store, _ in self.groups:
+            store.read_once(begin)
+
     def reset(self) -> None:
         for store, members in self.groups:
             store.reset()

@@ -29,9 +29,9 @@ def _totals(matrix: Tensor, normalize: str) -> Tensor:
 def confusion_matrix(readout: Counts | Matrix, settings: Settings) -> Tensor:
     matrix = cells(readout)
     if settings.normalize is None:
-        return matrix.clone()
-    matrix = to_float64(matrix)
-    return Ratio(matrix, _totals(matrix, settings.normalize)).value(0).to(settings.dtype)
+        return matrix  # It may be a view of the state: `compute` hands out copies.
+    totals = to_float64(_totals(matrix, settings.normalize))
+    return matrix.to(totals.device).to(torch.float64, copy=True).div_(totals).nan_to_num_(0).to(settings.dtype)
 
 
 def empty_totals(readout: Counts | Matrix, settings: Settings) -> str | None:

@@ -100,14 +100,22 @@ def without_ignored_class(values: Tensor, settings: Settings) -> Tensor:
     return values
 
 
-def class_weights(counts: Counts, settings: Settings, by_support: bool = False) -> Tensor:
-    """Each class's say in a macro or weighted average. `by_support` also skips a class that is only predicted."""
+def class_sizes(formula: RatioFormula | None, counts: Counts, settings: Settings) -> Tensor:
+    """What a weighted average goes by, and what a macro average needs of a class to count it."""
     support = counts.tp + counts.fn
+    # With top_k, these skip a class that is only predicted. torchmetrics draws this line, and results must agree.
+    by_support = settings.top_k > 1 and formula in (accuracy, precision, recall, negative_predictive_value)
+    return support if by_support or settings.average == "weighted" else support + counts.fp
+
+
+def class_weights(counts: Counts, settings: Settings, formula: RatioFormula | None = None) -> Tensor:
+    """Each class's say in a macro or weighted average."""
+    sizes = class_sizes(formula, counts, settings)
     if settings.average == "weighted":
-        return support
+        return sizes
     if settings.task != "multiclass":
-        return support >= 0  # every label
-    return without_ignored_class((support if by_support else support + counts.fp) > 0, settings)
+        return sizes >= 0  # every label
+    return without_ignored_class(sizes > 0, settings)
 
 
 def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
@@ -123,10 +131,8 @@ def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tenso
 
 
 def _macro(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
-    # torchmetrics draws this line, and results must agree.
-    by_support = settings.top_k > 1 and formula in (accuracy, precision, recall, negative_predictive_value)
     values = formula(counts, settings).value(settings.zero_division)
-    return mean(values, class_weights(counts, settings, by_support), settings.zero_division)
+    return mean(values, class_weights(counts, settings, formula), settings.zero_division)
 
 
 def jaccard_index(counts: Counts, settings: Settings) -> Tensor:

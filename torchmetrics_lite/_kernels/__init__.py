@@ -15,6 +15,7 @@ from torch import Tensor
 from .._devices import CaptureError
 from . import reference
 from .addresses import NotPlainError, was_freed
+from .ratios import RatioPlan
 from .reference import losses, weighted
 from .spec import BAD, MATRIX, NAN, KernelSpec
 
@@ -29,7 +30,6 @@ _REFERENCES: dict[str, Callable[[KernelSpec, Operands, tuple[Tensor, ...]], None
 }
 _forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
 _failed: set[str] = set()
-_SMALL_BATCH = 1 << 16
 # torch's CPU allocator, the CUDA driver and the system's loader raise no error of a type of their own.
 _LACK_OF_MEMORY = ("allocate memory", "not enough memory", "out of memory", "bad_alloc", "failed to map segment")
 
@@ -160,7 +160,7 @@ def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -
     """
     if not spec.launches or _forced.get() or type(preds) is not Tensor or type(target) is not Tensor:
         return None
-    if preds.is_cpu and target.is_cpu and out.is_cpu and preds.numel() < _SMALL_BATCH:
+    if preds.is_cpu and target.is_cpu and out.is_cpu:
         name = "numba"
     elif preds.is_cuda and preds.device == target.device == out.device == spec.device:
         name = "triton"
@@ -191,7 +191,7 @@ def take_back(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | 
 
 
 @functools.cache
-def _summing_kernel(backend: str, kernel: str) -> Any:
+def _kernel_module(backend: str, kernel: str) -> Any:
     return importlib.import_module(f"{_load(backend).__name__}.{kernel}")
 
 
@@ -206,7 +206,7 @@ def add(kernel: str, spec: KernelSpec, operands: Operands, outs: tuple[Tensor, .
     if _are_plainly_on(spec.device, (*operands, *outs)) and (name := backend_for(operands[0])) != "torch":
         launch = None
         try:
-            launch = _summing_kernel(name, kernel).launcher(spec, operands, outs, False)
+            launch = _kernel_module(name, kernel).launcher(spec, operands, outs, False)
         except NotPlainError:
             pass
         except Exception as error:
@@ -224,10 +224,46 @@ def known_launcher(kernel: str, spec: KernelSpec, operands: Operands, outs: tupl
     if (name := _tuned_backend(outs[0])) == "torch" or name in _failed:
         return None
     try:
-        launch: Launcher | None = _summing_kernel(name, kernel).launcher(spec, operands, outs, True)
+        launch: Launcher | None = _kernel_module(name, kernel).launcher(spec, operands, outs, True)
     except RuntimeError:  # An operand has no strides, or is not plain.
         return None
     return launch
+
+
+def keep(spec: KernelSpec, preds: Any, target: Any, tally: Tensor) -> tuple[Tensor, Tensor] | None:
+    """Tallies an unchecked batch on the CPU, and copies its scores and its labels, as int8.
+
+    For a batch that is large, of another form, or has rows to leave out, it changes nothing and gives None.
+    """
+    if type(preds) is not Tensor or type(target) is not Tensor or not (preds.is_cpu and target.is_cpu and tally.is_cpu):
+        return None
+    if backend_for(preds) != "numba":
+        return None
+    try:
+        copies: tuple[Tensor, Tensor] | None = _kernel_module("numba", "keeping").keep(spec, preds, target, tally)
+        return copies
+    except NotPlainError:
+        pass
+    except Exception as error:
+        _fall_back("numba", error)
+    return None
+
+
+def score(plan: RatioPlan, table: Tensor, logits: bool | Tensor) -> Tensor | None:
+    """An averaged ratio of a table of counts, or None if it is left to the formula.
+
+    `logits` says how scores are read. A tensor holds the number of scores outside the probability range.
+    """
+    if type(table) is not Tensor or (name := backend_for(table)) == "torch":
+        return None
+    try:
+        value: Tensor = _kernel_module(name, "ratios").score(plan, table, logits)
+        return value
+    except NotPlainError:
+        pass
+    except Exception as error:
+        _fall_back(name, error)
+    return None
 
 
 def _sort_with(kernel: str, scores: Tensor, labels: Tensor, *weights: Tensor | None) -> Any:

@@ -23,6 +23,7 @@ TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed si
 WEIGHTED = "_weighted"  # float64: the same table for weighted batches
 SUMS = "_sums"  # float64
 
+SMALL_TABLE = 1 << 14  # cells, up to which the host reads a table out faster than a device
 _MOST_BYTES = 8 << 30
 
 
@@ -49,6 +50,7 @@ class Statistic(ABC):
     needs_float64: ClassVar[bool] = True  # to count an unweighted batch
     counts_in_place: ClassVar[bool] = False  # The spec's kernel adds an unweighted batch straight to the table.
     kernel_only: ClassVar[bool] = False  # The same, and there is nothing else to check or to add.
+    kept_states: ClassVar[tuple[str, ...]] = ()  # the lists for the scores and the labels, if it keeps a copy of those
     evidence_cells: ClassVar[tuple[tuple[int, int], ...]] = ((OUTSIDE, FAR),)  # in the tally, for each model
     cheaper: ClassVar[str] = "Use fewer classes."
 

@@ -15,11 +15,10 @@ from .._kernels.spec import COUNTS, MATRIX, TALLY, THRESHOLD, KernelSpec
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, storage_device, to_float64
 from . import inputs
-from .base import TABLE, WEIGHTED, ScoreEvidence, Statistic, Tabulated, choose, counted, joined, logit
+from .base import SMALL_TABLE, TABLE, WEIGHTED, ScoreEvidence, Statistic, Tabulated, choose, counted, joined, logit
 from .inputs import Batch
 
 SAMPLES = "_samples"
-_MOST_AS_ARRAYS = 1 << 14
 
 
 def cut_fields(settings: Settings) -> dict[str, Any]:
@@ -106,7 +105,7 @@ class ClassCounts(Thresholded, Tabulated):
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Counts:
         one_class, logits = self.task == "binary" and not self.groups, self.logits(evidence)
-        if not evidence.arrays or spec.table_size > _MOST_AS_ARRAYS or WEIGHTED in values:
+        if not evidence.arrays or spec.table_size > SMALL_TABLE or WEIGHTED in values:
             table = self.table(values)
         elif one_class:
             return _binary_counts(values[TABLE].tolist()[TALLY:], bool(logits))

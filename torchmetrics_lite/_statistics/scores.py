@@ -78,6 +78,7 @@ class Exact(Ranking):
 class Scores(Statistic):
     needs_scores: ClassVar[bool] = True
     needs_float64: ClassVar[bool] = False
+    kept_states: ClassVar[tuple[str, ...]] = SCORES, LABELS
 
     @property
     def grows(self) -> bool:
@@ -142,8 +143,10 @@ class Scores(Statistic):
         by_class = scores.new_empty(scores.shape[::-1])
         step = max(1, (1 << (18 if scores.is_cpu else 24)) // spec.classes)
         for start in range(0, len(scores), step):
-            piece = scores[start : start + step]
-            by_class[:, start : start + step] = (reference.log_odds(piece) if logits else piece).T
+            piece = scores[start : start + step].T
+            if logits:  # With few classes, sums over them are far quicker if rows lie side by side.
+                piece = reference.log_odds((piece.contiguous() if spec.classes < 64 else piece)[None])[0]
+            by_class[:, start : start + step] = piece
         own = labels == torch.arange(spec.classes, dtype=labels.dtype, device=device)[:, None]
         marks = own.view(torch.int8) - (labels < 0).view(torch.int8)
         return Exact(by_class, marks, None if weights is None else weights.expand_as(marks), logits, False)

@@ -146,13 +146,16 @@ def settle_infinities(logits: Tensor) -> Tensor:
 
 def log_odds(logits: Tensor) -> Tensor:
     """Each class's log-odds along axis 1. They rank like its softmax probability, but do not saturate."""
-    wide = settle_infinities(logits)
+    may_hold_infinity = not logits.is_cpu or torch.compiler.is_compiling() or not logits.amax() < torch.inf
+    wide = settle_infinities(logits) if may_hold_infinity else logits.to(torch.float64, copy=True)
     top, winner = wide.max(1, keepdim=True)
-    others = wide.scatter(1, winner, -torch.inf)
+    others = wide.scatter_(1, winner, -torch.inf)
     second = others.amax(1, keepdim=True).nan_to_num(neginf=-1e300)
-    rest = (others - second).exp_().sum(1, keepdim=True)
-    gaps = wide - top
-    odds = gaps - (1 + rest * (second - top).exp() - gaps.exp()).log_()
+    shares = (others - second).exp_()
+    rest = shares.sum(1, keepdim=True)
+    # Against a class stand the winner, whose share of itself is 1, and all the others.
+    against = shares.sub_(rest).mul_(-(second - top).exp()).add_(1).log_()
+    odds = others.sub_(top).sub_(against)
     # Rounding to the scores' precision restores ties that the order of summation broke.
     return odds.scatter_(1, winner, top - second - rest.log()).to(logits.dtype)
 
