@@ -12,6 +12,8 @@ from pathlib import Path
 
 import torch
 
+from torchmetrics_lite._kernels import warm_up
+
 from . import contenders, experience, races, start_up, workloads
 
 # The tables of workloads: a title, the rows, and how they are timed.
@@ -89,6 +91,7 @@ def main():
     warnings.filterwarnings("ignore", module="(?!torchmetrics_lite|benchmarks)")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
+    warm_up.skip()  # The tables show a long run. `start_up` times the first calls, in processes of their own.
     available = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
     for name in [arguments.device] if arguments.device else available:
         run(arguments.parts or PARTS, torch.device(name), deadline, arguments.only)

@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy, pad
 from tqdm import trange
 
-from torchmetrics_lite import MetricCollection, backend_for, classification as metrics
+from torchmetrics_lite import MetricCollection, classification as metrics
 
 flags = digits.parser(__doc__)
 flags.add_argument("--out", type=Path, default=Path("out"), metavar="DIR", help="where the pictures go")
@@ -39,7 +39,7 @@ def evaluate(metric, *columns):
 
 models = {"10 epochs": train(10), "300 epochs": train(300)}
 short, long = (test_x @ weights for weights in models.values())
-print(f"\n{len(x):,} training and {len(test_x):,} test images on {x.device}; backend: {backend_for(x)}")
+print(f"\n{len(x):,} training and {len(test_x):,} test images on {x.device}")
 
 print("\nBetter than guessing?")
 print(f"always no: accuracy {evaluate(metrics.BinaryAccuracy(), long, test_y).baseline('majority'):.4f}")

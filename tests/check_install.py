@@ -13,7 +13,8 @@ ROOT = Path(__file__).parent.parent
 SCRIPT = """
 import torch, torchmetrics_lite as t
 assert "site-packages" in t.__file__ and t.backend_for(torch.zeros(1)) == "numba"
-assert t.Accuracy("binary")([0.9, 0.2], [1, 1]) == 0.5
+with t.use_backend("numba"):
+    assert t.Accuracy("binary")([0.9, 0.2], [1, 1]) == 0.5
 """
 
 if __name__ == "__main__":

@@ -4,11 +4,14 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+from torchmetrics_lite._kernels import warm_up
+
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")  # Triton reads it when a kernel is defined.
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ["HF_HUB_OFFLINE"] = "1"
 torch.set_num_threads(1)
+warm_up.skip()  # Small batches must reach the kernels here. A test's subprocess warms up as a user's does.
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

@@ -18,14 +18,7 @@ ON_CPU = ("--device", "cpu")
 
 def test_mnist(tmp_path):
     printed = python("examples/mnist.py", *ON_CPU, "--out", tmp_path).stdout
-    for figure in (
-        "backend: numba",
-        "accuracy 0.9108",
-        "0.9206",
-        "[[9031, 77], [246, 646]]",
-        "F1Score   0.8000",
-        "AUROC     0.9657",
-    ):
+    for figure in ("accuracy 0.9108", "0.9206", "[[9031, 77], [246, 646]]", "F1Score   0.8000", "AUROC     0.9657"):
         assert figure in printed
     assert {file.stem for file in tmp_path.glob("*.png")} == {"roc", "digits", "confusion", "sweep"}
 

@@ -215,6 +215,8 @@ def test_without_numba_it_falls_back_with_one_warning():
         sys.modules["numba"] = sys.modules["triton"] = None
         warnings.simplefilter("always")
         from torchmetrics_lite.functional import binary_accuracy, binary_auroc
+        from torchmetrics_lite._kernels import warm_up
+        warm_up.skip()
         for function in (binary_accuracy, binary_auroc, binary_accuracy):
             print(float(function([0.1, 0.6, 0.4, 0.9], [0, 0, 1, 1])))
     """

@@ -77,6 +77,8 @@ def test_under_a_memory_cap():
     code = """if True:
         import resource, torch
         from torchmetrics_lite.classification import *
+        from torchmetrics_lite._kernels import warm_up
+        warm_up.skip()
         scores, target = torch.rand(1, 250_000).expand(400, -1), torch.ones(400).long()
         many = torch.rand(1).expand(50_000_000)
         MulticlassF1Score(2).update(scores[:, :2], target), BinaryROC(2).update(many[:9], many[:9] > 2)

@@ -4,26 +4,29 @@ import contextlib
 import functools
 import importlib
 import os
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 
 from .._devices import CaptureError
-from . import reference
+from . import reference, warm_up
 from .addresses import NotPlainError, was_freed
 from .ratios import RatioPlan
 from .reference import losses, weighted
-from .spec import BAD, MATRIX, NAN, KernelSpec
+from .spec import BAD, COUNTS, MATRIX, NAN, THRESHOLD, KernelSpec
 
 Operands: TypeAlias = tuple[Any, ...]  # preds, target, then whatever else a kernel reads; None for what is absent
 # Adds a batch, and says whether it has. On the CPU, `only_if_clean` makes it add nothing if any row is bad or NaN.
 Launcher: TypeAlias = Callable[[bool], bool]
+Result = TypeVar("Result")
 
 _MODULES = {"torch": "reference", "numba": "cpu", "triton": "cuda"}
+_NUMBA_BACKEND = f"{__name__}.cpu"
 _REFERENCES: dict[str, Callable[[KernelSpec, Operands, tuple[Tensor, ...]], None]] = {
     "losses": losses.add,
     "weighted": weighted.add,
@@ -67,7 +70,9 @@ def _tuned_backend(tensor: Tensor) -> str:
 
 
 def backend_for(tensor: Tensor) -> str:
-    """Names what would count this tensor: "triton", "numba" or "torch".
+    """Names the backend for this tensor: "triton", "numba" or "torch".
+
+    On the CPU, torch stands in for a Numba kernel until enough work has been done to pay for compiling it.
 
     >>> backend_for(torch.empty(4, device="meta"))
     'torch'
@@ -90,7 +95,7 @@ def backend_for(tensor: Tensor) -> str:
 
 @contextlib.contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Forces "triton", "numba" or "torch" in this thread. A backend that cannot run then raises.
+    """Forces "triton", "numba" or "torch" in this thread. Kernels then compile at once, and raise if they cannot run.
 
     >>> with use_backend("torch"):
     ...     backend_for(torch.zeros(4))
@@ -104,12 +109,39 @@ def use_backend(name: str) -> Iterator[None]:
         _forced.reset(token)
 
 
-def _backend_for_batch(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, out: Tensor) -> str:
-    tensors = (preds, target, out) if groups is None else (preds, target, groups, out)
-    for tensor in tensors:
-        if type(tensor) is not Tensor or tensor.device != spec.device:
-            return "torch"
-    return backend_for(preds)
+def _are_plainly_on(device: torch.device, tensors: Operands) -> bool:
+    return all(tensor is None or (type(tensor) is Tensor and tensor.device == device) for tensor in tensors)
+
+
+def _work_left_to_torch(tensor: Tensor, cost: int, exact: bool) -> int | None:
+    """The work of a call that torch may do while its Numba kernel is not compiled. None if it may not."""
+    if not tensor.is_cpu or _forced.get() or (not exact and torch.are_deterministic_algorithms_enabled()):
+        return None
+    return warm_up.work_of(tensor.numel(), cost)
+
+
+def _try_tuned(run: Callable[[str], Result], tensor: Tensor, cost: int, exact: bool = False) -> Result | None:
+    """Calls `run` with the name of the tensor's tuned backend. None leaves the job to torch.
+
+    `cost` is one of `warm_up`'s. `exact` says that both routes give the same bits.
+    """
+    if torch.compiler.is_compiling():
+        return None
+    work = _work_left_to_torch(tensor, cost, exact)
+    if work is not None and _NUMBA_BACKEND not in sys.modules and not warm_up.pays_for_loading(work):
+        return None
+    if (name := backend_for(tensor)) == "torch":
+        return None
+    token = warm_up.pending.set(work)
+    try:
+        return run(name)
+    except (NotPlainError, warm_up.NotWorthCompilingError):
+        pass
+    except Exception as error:
+        _fall_back(name, error)
+    finally:
+        warm_up.pending.reset(token)
+    return None
 
 
 def _require_table(spec: KernelSpec, preds: Tensor, target: Tensor, out: Tensor) -> None:
@@ -142,13 +174,12 @@ def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     if torch.compiler.is_compiling():
         reference.add_batch(spec, preds, target, groups, out)
         return 0, 0
-    if (name := _backend_for_batch(spec, preds, target, groups, out)) != "torch":
-        try:
-            return _count_with(name, spec, preds, target, groups, out)
-        except NotPlainError:
-            pass
-        except Exception as error:
-            _fall_back(name, error)
+    if _are_plainly_on(spec.device, (preds, target, groups, out)):
+        exact = spec.mode in (THRESHOLD, COUNTS, MATRIX)  # A softmax may round either way at the edge of a bin.
+        cost = warm_up.COUNTING if exact else warm_up.BINNING
+        left_out = _try_tuned(lambda name: _count_with(name, spec, preds, target, groups, out), preds, cost, exact)
+        if left_out is not None:
+            return left_out
     _require_table(spec, preds, target, out)
     return reference.count(spec, preds, target, groups, out)
 
@@ -195,22 +226,16 @@ def _kernel_module(backend: str, kernel: str) -> Any:
     return importlib.import_module(f"{_load(backend).__name__}.{kernel}")
 
 
-def _are_plainly_on(device: torch.device, tensors: Operands) -> bool:
-    return all(tensor is None or (type(tensor) is Tensor and tensor.device == device) for tensor in tensors)
-
-
 def add(kernel: str, spec: KernelSpec, operands: Operands, outs: tuple[Tensor, ...]) -> None:
     """Adds a batch to `outs` by a summing kernel. A failure may leave them half-written, so they must be scratch."""
     if torch.compiler.is_compiling():
         return _REFERENCES[kernel](spec, operands, outs)
-    if _are_plainly_on(spec.device, (*operands, *outs)) and (name := backend_for(operands[0])) != "torch":
-        launch = None
-        try:
-            launch = _kernel_module(name, kernel).launcher(spec, operands, outs, False)
-        except NotPlainError:
-            pass
-        except Exception as error:
-            _fall_back(name, error)
+    if _are_plainly_on(spec.device, (*operands, *outs)):
+        launch = _try_tuned(
+            lambda name: _kernel_module(name, kernel).launcher(spec, operands, outs, False),
+            operands[0],
+            warm_up.SUMMING,
+        )
         if launch is not None:
             launch(False)
             return None
@@ -237,16 +262,11 @@ def keep(spec: KernelSpec, preds: Any, target: Any, tally: Tensor) -> tuple[Tens
     """
     if type(preds) is not Tensor or type(target) is not Tensor or not (preds.is_cpu and target.is_cpu and tally.is_cpu):
         return None
-    if backend_for(preds) != "numba":
-        return None
-    try:
-        copies: tuple[Tensor, Tensor] | None = _kernel_module("numba", "keeping").keep(spec, preds, target, tally)
-        return copies
-    except NotPlainError:
-        pass
-    except Exception as error:
-        _fall_back("numba", error)
-    return None
+
+    def run(name: str) -> Any:
+        return _kernel_module(name, "keeping").keep(spec, preds, target, tally) if name == "numba" else None
+
+    return _try_tuned(run, preds, warm_up.COUNTING, exact=True)
 
 
 def score(plan: RatioPlan, table: Tensor, logits: bool | Tensor) -> Tensor | None:
@@ -254,26 +274,19 @@ def score(plan: RatioPlan, table: Tensor, logits: bool | Tensor) -> Tensor | Non
 
     `logits` says how scores are read. A tensor holds the number of scores outside the probability range.
     """
-    if type(table) is not Tensor or (name := backend_for(table)) == "torch":
+    if type(table) is not Tensor:
         return None
-    try:
-        value: Tensor = _kernel_module(name, "ratios").score(plan, table, logits)
-        return value
-    except NotPlainError:
-        pass
-    except Exception as error:
-        _fall_back(name, error)
-    return None
+    return _try_tuned(lambda name: _kernel_module(name, "ratios").score(plan, table, logits), table, warm_up.COUNTING)
 
 
 def _sort_with(kernel: str, scores: Tensor, labels: Tensor, *weights: Tensor | None) -> Any:
-    if scores.is_cpu and labels.is_cpu and backend_for(scores) == "numba":
-        try:
-            return getattr(_load("numba"), kernel)(scores, labels, *weights)
-        except NotPlainError:
-            pass
-        except Exception as error:
-            _fall_back("numba", error)
+    def sort(name: str) -> Any:
+        return getattr(_load(name), kernel)(scores, labels, *weights) if name == "numba" else None
+
+    if scores.is_cpu and labels.is_cpu:
+        exact = all(weight is None for weight in weights)
+        if (result := _try_tuned(sort, scores, warm_up.SORTING, exact)) is not None:
+            return result
     return getattr(reference, kernel)(scores, labels, *weights)
 
 

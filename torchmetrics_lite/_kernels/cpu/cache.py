@@ -1,4 +1,4 @@
-"""Compiles kernels at their first use, and keeps Numba's disk cache of them sound.
+"""Compiles kernels when they are worth it (see `warm_up`), and keeps Numba's disk cache of them sound.
 
 Numba numbers a function's variants in an index file, and trusts what it reads. A lost index or a full disk can then
 pair one variant with the code of another, and a damaged file fails in every later process. So here each variant is a
@@ -9,6 +9,7 @@ import ast
 import contextlib
 import functools
 import hashlib
+import sys
 import types
 import zlib
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from typing import Any
 
 import numba
 from llvmlite import binding
+
+from ..warm_up import pay_for_compiling
 
 _PACKAGE = Path(__file__).parents[2]
 _PROCESSOR = (
@@ -64,6 +67,9 @@ class _Files:
             for path in self._paths():
                 path.unlink(missing_ok=True)
 
+    def serve_this_python(self) -> bool:
+        return any(f".py{sys.version_info.major}{sys.version_info.minor}" in path.name for path in self._paths())
+
     def seal(self) -> None:
         self._seal.write_bytes(self._checksum())
 
@@ -77,7 +83,10 @@ def _compile(function: Callable[..., Any], sources: int, signature: tuple[Any, .
         compiled = numba.njit(variant, nogil=True, error_model="numpy", cache=True)
         files = _Files(compiled.stats.cache_path, variant.__qualname__)
         files.discard_if_damaged()
+        if not files.serve_this_python():
+            pay_for_compiling()
     except (RuntimeError, OSError):  # There is no folder to write to, or its files are not ours to read or remove.
+        pay_for_compiling()
         return numba.njit([signature], nogil=True, error_model="numpy")(variant)
     with contextlib.suppress(OSError):  # A full disk only costs the next process time.
         compiled.compile(signature)
@@ -96,10 +105,14 @@ class Kernel:
         self._function = function
         self._sources = _sources(Path(function.__globals__["__file__"]))  # Read now, as files may change later.
         self._variants: dict[tuple[Any, ...], Any] = {}
+        self._sought: set[tuple[Any, ...]] = set()
 
     def variant(self, *arguments: Any) -> Any:
         dtypes = tuple([getattr(argument, "dtype", type(argument)) for argument in arguments])
         if (compiled := self._variants.get(dtypes)) is None:
+            if dtypes in self._sought:  # It was not on the disk, and looking again costs more than a small batch.
+                pay_for_compiling()
+            self._sought.add(dtypes)
             signature = tuple(map(numba.typeof, arguments))
             compiled = self._variants.setdefault(dtypes, _compile(self._function, self._sources, signature))
         return compiled
