@@ -31,6 +31,8 @@ VARIANTS = [
     (c.MultilabelF1Score(80, threshold=[0.5] * 80), (4096, 80), torch.float16, True),
     (c.MultilabelExactMatch(80), (4096, 80), torch.float32, True),
     (c.ClassificationReport("multilabel", num_labels=20, ignore_index=-1), (8, 20, 1024), torch.bfloat16, True),
+    (c.MultilabelF1Score(1024, average="samples"), (4096, 1024), torch.float32, True),
+    (c.MulticlassExactMatch(10, ignore_index=-100), (256, 10, 20), torch.float32, False),
     (c.MulticlassF1Score(10), (256, 10), torch.float32, False),
     (c.MulticlassF1Score(1000), (4096, 1000), torch.float32, True),
     (c.MulticlassF1Score(128_000), (64, 128_000), torch.bfloat16, True),

@@ -98,14 +98,33 @@ def check(problem, backend, device):
         assert not moved[:, -1].any()
         assert moved.count_nonzero() <= inputs[0].numel() // 1000 * (arguments["thresholds"] == "auto")
     else:
-        # A GPU adds up the report's ratios in another order. Its counts must still be equal.
-        assert_same(*states, 1e-13 if name == "ClassificationReport" and device != "cpu" else 0)
+        # A kernel adds up the report's ratios in another order. Its counts must still be equal.
+        assert_same(*states, 1e-13 if name == "ClassificationReport" else 0)
 
 
 @settings(max_examples=600)
 @given(problems(20_000))
 def test_numba_equals_the_reference(problem):
     check(problem, "numba", "cpu")
+
+
+@pytest.mark.parametrize("classes", [2, 4, 5, 30])
+@pytest.mark.parametrize("samplewise", [False, True])
+def test_segmentations_with_stretches_of_like_rows(classes, samplewise):
+    target = torch.randint(-2, classes, (3, 15), generator=generator()).repeat_interleave(333, 1)
+    preds = target.roll(100, 1).clamp(min=-1)
+    preds[:, :700] = torch.randint(classes, (3, 700), generator=generator(1))
+    name = "MulticlassStatScores" if samplewise else "MulticlassConfusionMatrix"
+    arguments = {"num_classes": classes, "ignore_index": -2, "validate_args": False}
+    arguments |= {"multidim_average": "samplewise"} if samplewise else {}
+    check((name, arguments, [preds, target], ["plain", "plain"]), "numba", "cpu")
+
+
+@pytest.mark.parametrize("label", [2, -1, 2**16, 2**32, 2**32 + 1, -(2**63)])
+def test_one_bad_label_in_a_long_binary_run(label):
+    preds, target = torch.rand(5000, generator=generator()), torch.randint(2, (5000,), generator=generator(1))
+    target[3000] = label
+    check(("BinaryStatScores", {"validate_args": False}, [preds, target], ["plain", "plain"]), "numba", "cpu")
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here")

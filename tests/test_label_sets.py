@@ -7,7 +7,9 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from torchmetrics_lite import InvalidInputError, MetricCollection, _kernels, classification as c, use_backend
+from torchmetrics_lite import InvalidInputError, MetricCollection, classification as c, use_backend
+from torchmetrics_lite._kernels import cpu
+from torchmetrics_lite._kernels.cpu import label_sets as cpu_label_sets
 
 from .helpers import assert_close, assert_same, fed, generator
 
@@ -93,9 +95,10 @@ class Readers(TorchDispatchMode):
 )
 def test_the_report_reads_a_batch_once(task, shape):
     preds, target = torch.rand(shape), torch.ones(shape[:1] if task == "multiclass" else shape).long()
-    metric, backend = fed(c.ClassificationReport(task, 4, 4, ignore_index=-1), preds, target), _kernels._load("numba")
+    metric = fed(c.ClassificationReport(task, 4, 4, ignore_index=-1), preds, target)
+    module, name = (cpu_label_sets, "_launch") if task == "multilabel" else (cpu, "count")
     for add in (metric.update, metric):
-        with mock.patch.object(backend, "count", wraps=backend.count) as kernel, Readers(preds, target) as readers:
+        with mock.patch.object(module, name, wraps=getattr(module, name)) as kernel, Readers(preds, target) as readers:
             add(preds, target)
         assert (kernel.call_count, readers.seen) == (1, [])
 

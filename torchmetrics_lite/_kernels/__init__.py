@@ -17,7 +17,7 @@ from .._devices import CaptureError
 from . import reference, warm_up
 from .addresses import NotPlainError, was_freed
 from .ratios import RatioPlan
-from .reference import losses, weighted
+from .reference import label_sets, losses, weighted
 from .spec import BAD, COUNTS, MATRIX, NAN, THRESHOLD, KernelSpec
 
 Operands: TypeAlias = tuple[Any, ...]  # preds, target, then whatever else a kernel reads; None for what is absent
@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 _MODULES = {"torch": "reference", "numba": "cpu", "triton": "cuda"}
 _NUMBA_BACKEND = f"{__name__}.cpu"
 _REFERENCES: dict[str, Callable[[KernelSpec, Operands, tuple[Tensor, ...]], None]] = {
+    "label_sets": label_sets.add,
     "losses": losses.add,
     "weighted": weighted.add,
 }

@@ -38,11 +38,6 @@ def table_strides(spec: KernelSpec) -> Strides:
     return spec.table_size if spec.per_sample else 0, spec.class_step, 0
 
 
-def example_strides(sizes: Strides) -> Strides:
-    """How far an example's index moves along N, C and M."""
-    return sizes[2], 0, 1
-
-
 def layout_key(preds: Tensor, target: Tensor, groups: Tensor | None) -> Hashable:
     key = preds.shape, preds.stride(), preds.dtype, target.shape, target.stride(), target.dtype
     return key if groups is None else (key, groups.stride(), groups.dtype)

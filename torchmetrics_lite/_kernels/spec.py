@@ -33,9 +33,6 @@ OCTAVES = 2  # (target, bin that follows the float format)
 COUNTS = 3  # (tp, fp, fn)
 MATRIX = 4  # (predicted class,)
 
-# After its table, a spec with `examples` has (EXAMPLE_CELLS, N, M): THRESHOLD's eight cells, then the refused entries.
-REFUSED, EXAMPLE_CELLS = 8, 9
-
 ANY_CLASS = 2**31 - 1
 
 
@@ -55,7 +52,6 @@ class KernelSpec:
     per_sample: bool = False  # a table for each sample
     groups: int = 0  # a table for each group
     pooled: bool = False  # all classes share their cells
-    examples: bool = False  # also count each multilabel example's entries
     bins: int = 4
     single: Cuts | None = None  # for scores of at most 32 bits
     double: Cuts | None = None
@@ -92,9 +88,8 @@ class KernelSpec:
 
     def size(self, preds: Tensor, target: Tensor) -> int:
         """Length of the tensor that the kernel adds this batch into."""
-        n, _, m = self.extent(preds, target)
-        parts = n if self.per_sample else self.groups or 1
-        return TALLY + parts * self.group_step + (EXAMPLE_CELLS * n * m if self.examples else 0)
+        parts = preds.shape[0] if self.per_sample else self.groups or 1
+        return TALLY + parts * self.group_step
 
     def additions(self, preds: Tensor, target: Tensor) -> int:
         """How many times this batch adds to a cell of a table, at most."""

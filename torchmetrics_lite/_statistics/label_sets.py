@@ -5,26 +5,39 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
+from .. import _kernels
 from .._errors import InvalidInputError
-from .._formulas import counts as ratios
-from .._formulas.counts import Counts
 from .._formulas.sums import Sums
-from .._kernels.reference import not_ignored, usable
-from .._kernels.spec import BAD, COUNTED, EXAMPLE_CELLS, KernelSpec
+from .._kernels.reference.label_sets import Options
+from .._kernels.spec import TALLY, KernelSpec
 from .._settings import Settings
 from .._state import GROWING, Slot, Values, summed
-from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, choose, counted, joined
-from .counts import SAMPLES, ClassCounts, Thresholded, outcomes, require_sample_axes
+from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, choose, joined
+from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
 from .inputs import Batch
 
-_RATIOS = (ratios.precision, ratios.recall, ratios.f_beta, ratios.jaccard)
+_KERNEL = "label_sets"
 
 
-def _sample_weights(weight: Tensor) -> Tensor:
-    """The weights as (N, 1), from those in the target's shape."""
-    return weight.as_strided((len(weight), 1), (weight.stride(0), 0)).double()
+def _varies_within_samples(weight: Tensor) -> bool:
+    return any(size > 1 and step for size, step in zip(weight.shape[1:], weight.stride()[1:]))
+
+
+def _by_sample(weight: Tensor | None) -> Tensor | None:
+    """The weights as (N,), from those in the target's shape."""
+    return None if weight is None else weight[(slice(None), *[0] * (weight.ndim - 1))]
+
+
+def _known_launcher(spec: KernelSpec, operands: tuple[Any, ...], outs: tuple[Tensor, ...]) -> _kernels.Launcher | None:
+    preds, target, weight = operands
+    if type(weight) is Tensor and weight.ndim > 1:  # As `prepare` leaves it, unless it is unchecked and unfit.
+        if weight.is_nested or weight.layout is not torch.strided or type(target) is not Tensor or target.is_nested:
+            return None
+        if weight.shape != target.shape or not weight.numel() or _varies_within_samples(weight):
+            return None
+        weight = _by_sample(weight)
+    return _kernels.known_launcher(_KERNEL, spec, (preds, target, weight), outs)
 
 
 @dataclass(frozen=True)
@@ -42,83 +55,48 @@ class LabelSets(Thresholded):
         return self.samplewise
 
     @property
-    def _names(self) -> list[str]:
-        names = ["rows", "exact", "weighted"]
-        if self.beta is not None:
-            names += ["examples", "labels", *(f.__name__ + end for end in ("", "_defined") for f in _RATIOS)]
-        return names
+    def options(self) -> Options:
+        return Options(self.beta, self.samplewise)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the sums: (reading, name)."""
+        return 2, len(self.options.names)
 
     def slots(self) -> dict[str, Slot]:
-        own = {SAMPLES: GROWING} if self.samplewise else {SUMS: summed(2, len(self._names), dtype=torch.float64)}
+        own = {SAMPLES: GROWING} if self.samplewise else {SUMS: summed(*self.shape, dtype=torch.float64)}
         return super().slots() | own
 
     def spec(self, device: torch.device) -> KernelSpec:
-        multilabel = self.task == "multilabel"
-        return self._counting_spec(device, pooled=True, examples=multilabel, per_sample=not multilabel)
+        return self._counting_spec(device, pooled=True, per_sample=True, options=self.options)
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)
         if self.samplewise:
             require_sample_axes(owner, self.task, batch.target)
-        weight, samples = batch.weight, len(batch.target)
-        if weight is not None and any(n > 1 and step for n, step in zip(weight.shape[1:], weight.stride()[1:])):
+        if batch.weight is not None and _varies_within_samples(batch.weight):
+            samples = len(batch.target)
             raise InvalidInputError(f"{owner} judges whole examples, so sample_weight must have shape ({samples},).")
         return batch
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        tally, table = counted(spec, Batch(batch.preds, batch.target))
-        cells = self.by_example(spec, table, batch.target)
-        if batch.weight is not None:
-            spoiled = (cells[:-1] * ~usable(_sample_weights(batch.weight))).sum()
-            tally[BAD] += spoiled
-            tally[COUNTED] -= spoiled
-        sums = self.sums(cells, batch.weight)
+        device, shape = batch.preds.device, (len(batch.target), *self.shape) if self.samplewise else self.shape
+        tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
+        sums = torch.zeros(shape, dtype=torch.float64, device=device)
+        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _by_sample(batch.weight)), (tally, sums))
         return {TABLE: tally} | ({SAMPLES: [sums]} if self.samplewise else {SUMS: sums})
 
-    def by_example(self, spec: KernelSpec, table: Tensor, target: Tensor) -> Tensor:
-        """A batch's entries as (cell, N, M), with the refused ones last. Multiclass cells are right and wrong."""
-        if spec.examples:
-            return table[spec.table_size :].view(EXAMPLE_CELLS, len(target), -1)
-        right, _, wrong = table.view(len(target), 1, -1).unbind(-1)
-        entries: Tensor | int = target[0].numel()
-        if self.ignore_index is not None:
-            entries = not_ignored(target, self.ignore_index).reshape(len(target), -1).sum(1, keepdim=True)
-        return torch.stack([right, wrong, entries - right - wrong])
-
-    def sums(self, cells: Tensor, weight: Tensor | None) -> Tensor:
-        """The sums as (reading, name), for each sample if samplewise. They are taken in pieces that fit the cache."""
-        weights = (cells[-1] == 0).double()
-        if weight is not None:
-            weight = _sample_weights(weight)
-            weights = weights * weight.where(usable(weight), 0)
-        most = 1 << (13 if cells.is_cpu else 20)
-        step = len(weights) if torch.compiler.is_compiling() else max(1, most // weights.shape[1])
-        pieces = [
-            self._columns(part.double(), weight is not None).mul_(shares).sum(-1 if self.samplewise else (-2, -1))
-            for part, shares in zip(cells[:-1].split(step, 1), weights.split(step))
-        ]
-        return torch.cat([x.movedim(-1, 0) for x in pieces]) if self.samplewise else sum(pieces[1:], pieces[0])
-
-    def _columns(self, cells: Tensor, weighted: bool) -> Tensor:
-        """What each example adds to each sum, as (reading, name, N, M)."""
-        if self.task == "multiclass":
-            wrong = cells[1].expand(2, -1, -1)
-        else:
-            tn, fp, fn, tp = torch.stack([outcomes(cells, 0), outcomes(cells, 1)], 1)
-            wrong = fp + fn
-        columns = [torch.ones_like(wrong), wrong == 0, torch.full_like(wrong, weighted)]
-        if self.beta is not None:
-            counts, settings = Counts(tp, fp, tn, fn), Settings("", "binary", beta=self.beta)
-            found = [formula(counts, settings) for formula in _RATIOS]
-            columns += [tp + tn + wrong > 0, tp + fn]
-            columns += [ratio.value(0) for ratio in found] + [ratio.whole > 0 for ratio in found]
-        return torch.stack(columns, 1)
+    def known_launcher(
+        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
+    ) -> _kernels.Launcher | None:
+        if self.samplewise:
+            return None
+        return _known_launcher(spec, (preds, target, weight), (values[TABLE], values[SUMS]))
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
-        shape = (2, len(self._names))
-        sums = joined(values[SAMPLES], shape, torch.float64, spec.device) if self.samplewise else values[SUMS]
+        sums = joined(values[SAMPLES], self.shape, torch.float64, spec.device) if self.samplewise else values[SUMS]
         chosen = choose(self.logits(evidence), lambda reading: sums[..., reading, :])
-        return Sums(dict(zip(self._names, chosen.unbind(-1))))
+        return Sums(dict(zip(self.options.names, chosen.unbind(-1))))
 
 
 @dataclass(frozen=True)
@@ -139,19 +117,26 @@ class LabelsAndSets(ClassCounts):
         return self._sets.slots() | super().slots()
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return self._counting_spec(device, examples=True)
+        return self._counting_spec(device, per_sample=True, options=self._sets.options._replace(by_label=True))
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         return self._sets.prepare(owner, device, given)
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        tally, table = counted(spec, batch)
-        sets = self._sets
-        change = {SUMS: sets.sums(sets.by_example(spec, table, batch.target), batch.weight)}
-        by_label = table[: spec.table_size]
-        if batch.weight is None:
-            return change | {TABLE: torch.cat([tally, by_label])}
-        return change | {TABLE: tally, WEIGHTED: pad(by_label, (len(tally), 0))}
+        table = torch.zeros(TALLY + self.cells(), dtype=torch.int64, device=batch.preds.device)
+        parts = {TABLE: table, SUMS: table.new_zeros(self._sets.shape, dtype=torch.float64)}
+        if batch.weight is not None:
+            parts[WEIGHTED] = torch.zeros_like(table, dtype=torch.float64)
+        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _by_sample(batch.weight)), tuple(parts.values()))
+        return parts
+
+    def known_launcher(
+        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
+    ) -> _kernels.Launcher | None:
+        if weight is not None and WEIGHTED not in values:
+            return None
+        weighted = () if weight is None else (values[WEIGHTED],)
+        return _known_launcher(spec, (preds, target, weight), (values[TABLE], values[SUMS], *weighted))
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
         return super().read(spec, values, evidence, settings), self._sets.read(spec, values, evidence, settings)

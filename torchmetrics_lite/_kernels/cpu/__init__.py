@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..addresses import address_of, require_plain, span, table_address
-from ..layout import Strides, batch_strides, example_strides, layout_key, remember, strides, table_strides
+from ..layout import Strides, batch_strides, layout_key, remember, strides, table_strides
 from ..spec import ANY_CLASS, BAD, COUNTS, HISTOGRAM, MATRIX, NAN, TALLY, THRESHOLD, KernelSpec
 from .entries import SHORTEST_RUN, count_entries
 from .memory import KINDS, PLAN, TILE
@@ -22,7 +22,8 @@ from .threads import side_by_side
 __all__ = ["accepts", "count", "ordered_pairs", "rank", "weighted_share"]
 
 ELEMENTS_PER_THREAD = 1 << 18
-_SHORT_TILE = 256  # The processor fetches this far ahead by itself, so reading overlaps with counting.
+_SHORT_TILE = 512  # The processor fetches this far ahead by itself, so reading overlaps with counting.
+_SHORTEST_SAMPLE = 32  # multiclass rows that are worth a tile of their own
 _HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
 
 
@@ -54,8 +55,6 @@ def view_record(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Se
 def _plan_entries(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
     order = sorted(range(3), key=lambda axis: -steps[0][axis])
     plan["slot"] = view_record(0, sizes, table_strides(spec), order)
-    plan["example"] = view_record(0, sizes, example_strides(sizes), order)
-    plan["examples"] = spec.examples * sizes[0] * sizes[2]
     cut_steps = (0, 0, 0)
     if spec.mode == THRESHOLD:
         plan["cuts"] = plan["logit_cuts"] = _HALVES.ctypes.data
@@ -88,10 +87,13 @@ def _plan_rows(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides]
     plan["periodic"], plan["rows"] = not spec.per_sample, n * m
     plan["raw_table"] = 0 if spec.from_logits else TALLY
     plan["odds_table"] = 0 if spec.from_logits is False else TALLY + spec.two_tables * spec.table_size
-    plan["pairs"] = not spec.per_sample and LANES * (int(plan["limit"]) ** 2 + 1) <= TILE <= n * m // 2
+    plan["run"] = run = (m if m >= _SHORTEST_SAMPLE else 0) if spec.per_sample else n * m
+    plan["pairs"] = LANES * (int(plan["limit"]) ** 2 + 1) <= TILE <= run // 2
     pixel_step, pixels = (steps[0][2], m) if m > 1 else (steps[0][0], n)
     planes = spec.top_k == 1 and not spec.evidence and (pixel_step < steps[0][1] or 2 < c < 8) and pixels >= 8
     plan["planes"], plan["tile"] = planes, TILE if planes else max(1, min(TILE, 2 * TILE // c))
+    if not plan["scored"]:
+        plan["tile"] = _SHORT_TILE
     return [1, 0, 2] if planes else [0, 2, 1]
 
 

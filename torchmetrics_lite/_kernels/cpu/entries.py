@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from ..spec import ANY_CLASS, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, REFUSED, TALLY, THRESHOLD
+from ..spec import ANY_CLASS, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
 from .cache import Kernel
-from .memory import TILE, convert, inner, plan_at, pointer, tile
-from .tiles import BAD_LABEL, IGNORED, find_bins, load_labels, load_offsets, load_scores, segment
+from .memory import INT64, TILE, convert, inner, kind_of, plan_at, pointer, tile
+from .tiles import BAD_LABEL, find_bins, load_labels, load_offsets, load_scores, segment
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
-SHORTEST_RUN = 48  # entries that are worth a call of `_count_run`
+SHORTEST_RUN = 48  # entries that are worth a call of `_sum_run`
 
 
 @inner
@@ -43,26 +43,81 @@ def screen_tile(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bo
 
 
 @inner
-def _count_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float, cells: Any, step: int) -> int:
-    """Counts entries that share their cuts and their cells, which lie `step` apart, without a scattered add."""
-    rows = above = logit_above = i32(0)
+def _sum_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float) -> tuple[bool, Any]:
+    """Whether entries that share their cuts are free of NaN and of bad labels, and their sums if they are.
+
+    The labels are a tile of them, or an int64 target as it is. Each sum has all entries in its low half and the
+    positive ones in its high half.
+    """
+    low, high = convert(LOW, scores), convert(HIGH, scores)
+    near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
+    rows = above = logit_above = outside = far = flaws = i32(0)
+    unchecked, label_bits = kind_of(labels) == INT64, convert(0, labels)
     for i in range(count):
-        one = i32(i32(labels[i] == 0) + (i32(labels[i] == 1) << 16))  # Negatives and positives share each sum.
+        score, label = scores[i], i32(labels[i])
+        one = i32(1 + (label << 16)) if unchecked | (label >= 0) else i32(0)
+        if unchecked:
+            label_bits = convert(label_bits | labels[i], labels)
+        flaws = i32(flaws + ((score != score) | ((not unchecked) & (label == BAD_LABEL))))
         rows = i32(rows + one)
-        above = i32(above + (one if scores[i] > cut else i32(0)))
-        logit_above = i32(logit_above + (one if scores[i] > logit_cut else i32(0)))
-    _add_nested(cells, step, rows & 0xFFFF, above & 0xFFFF, logit_above & 0xFFFF)
-    _add_nested(pointer(cells, 4 * step, cells), step, rows >> 16, above >> 16, logit_above >> 16)
-    return int((rows & 0xFFFF) + (rows >> 16))
+        above = i32(above + (one if score > cut else i32(0)))
+        logit_above = i32(logit_above + (one if score > logit_cut else i32(0)))
+        outside = i32(outside + (one if (score < low) | (score > high) else i32(0)))
+        far = i32(far + (one if (score < near_low) | (score > near_high) else i32(0)))
+    return (flaws == 0) & (label_bits >> 1 == 0), (rows, above, logit_above, outside, far)
 
 
 @inner
-def _add_nested(cells: Any, step: int, rows: int, above: int, logit_above: int) -> None:
+def _add_nested(cells: Any, rows: int, above: int, logit_above: int) -> None:
     both = min(above, logit_above)  # The scores above the higher cut are among those above the lower.
     cells[0] += rows - above - logit_above + both
-    cells[step] += above - both
-    cells[2 * step] += logit_above - both
-    cells[3 * step] += both
+    cells[1] += above - both
+    cells[2] += logit_above - both
+    cells[3] += both
+
+
+@inner
+def _count_runs(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, like: float) -> None:
+    """For entries that share their cuts and their cells in long runs, and so need no scattered add."""
+    room, labels, spare = tile(like), tile(i32), tile(i32)
+    cuts, logit_cuts = pointer(plan.cuts, 0, like), pointer(plan.logit_cuts, 0, like)
+    as_it_is = plan.scored != 0 and plan.target.kind == INT64 and plan.target.inner_step == 1
+    start, run_end = begin, begin
+    while start < end:
+        if start == run_end:
+            run_end = min(end, start + plan.run - start % plan.run)
+            label, slot = segment(plan.cut, start, 1)[0], segment(plan.slot, start, 1)[0]
+        count = min(TILE if as_it_is else plan.tile, run_end - start)
+        if as_it_is:
+            offset, length = segment(plan.target, start, count)
+            as_it_is = length >= min(count, SHORTEST_RUN) and not (plan.has_ignore and 0 <= plan.ignore <= 1)
+        if as_it_is:
+            count, scores = length, load_scores(preds, plan.preds, start, length, room)
+            clean, sums = _sum_run(scores, pointer(target, offset, np.int64), count, cuts[label], logit_cuts[label])
+            as_it_is = clean  # Where one entry is ignored or refused, more will follow.
+        if not as_it_is:
+            load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+            scores = load_entries(plan, preds, start, count, labels, spare, room)
+            clean, sums = _sum_run(scores, labels, count, cuts[label], logit_cuts[label])
+        if clean and not (plan.strict and sums[3]):
+            out[OUTSIDE] += sums[3] & 0xFFFF
+            out[FAR] += sums[4] & 0xFFFF
+        else:
+            load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+            scores = load_entries(plan, preds, start, count, labels, spare, room)
+            screen_tile(plan, scores, labels, count, out)
+            sums = _sum_run(scores, labels, count, cuts[label], logit_cuts[label])[1]
+        _add_run(sums[0], sums[1], sums[2], pointer(out, TALLY + slot, out))
+        out[COUNTED] += sums[0] & 0xFFFF
+        start += count
+
+
+@inner
+def _add_run(rows: int, above: int, logit_above: int, cells: Any) -> None:
+    positives = rows >> 16, above >> 16, logit_above >> 16
+    entries = rows & 0xFFFF, above & 0xFFFF, logit_above & 0xFFFF
+    _add_nested(cells, entries[0] - positives[0], entries[1] - positives[1], entries[2] - positives[2])
+    _add_nested(pointer(cells, 4, cells), *positives)
 
 
 @inner
@@ -71,12 +126,12 @@ def threshold_bin(score: float, cut: float, logit_cut: float) -> Any:
 
 
 @inner
-def _cell(score: float, label: int, cut: float, logit_cut: float) -> Any:
+def cell_of(score: float, label: int, cut: float, logit_cut: float) -> Any:
     return i32(threshold_bin(score, cut, logit_cut) + 4 * i32(label == 1))
 
 
 @inner
-def _one_in_byte(cell: int, label: int) -> Any:
+def one_in_byte(cell: int, label: int) -> Any:
     """A word whose bytes are the eight cells, with this entry counted."""
     return np.uint64(label >= 0) << np.uint64(8 * cell)
 
@@ -85,7 +140,7 @@ def _one_in_byte(cell: int, label: int) -> Any:
 def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, packed: Any) -> None:
     """Where every lap has the same labels in the same places: counts each place's eight cells in a word's bytes."""
     for i in range(count):
-        packed[i] += _one_in_byte(_cell(scores[i], labels[i], cuts[i], logit_cuts[i]), labels[i])
+        packed[i] += one_in_byte(cell_of(scores[i], labels[i], cuts[i], logit_cuts[i]), labels[i])
 
 
 @inner
@@ -101,28 +156,6 @@ def _unpack(plan: Any, packed: Any, begin: int, cells: Any) -> int:
                 counted += rows
             packed[first + i] = 0
     return int(counted)
-
-
-@inner
-def _count_examples(plan: Any, entries: Any, start: int, count: int, refusals: bool, planes: Any) -> None:
-    scores, labels, cuts, logit_cuts = entries
-    done, step = 0, plan.example.inner_step
-    while done < count:
-        example, length = segment(plan.example, start + done, count - done)
-        if step or refusals:
-            for i in range(done, done + length):
-                cell = REFUSED if labels[i] == BAD_LABEL else _cell(scores[i], labels[i], cuts[i], logit_cuts[i])
-                planes[cell * plan.examples + example + (i - done) * step] += labels[i] != IGNORED
-        elif plan.one_cut and length >= SHORTEST_RUN:  # Here and below, the entries are of one example.
-            run, marks = pointer(scores, done, scores), pointer(labels, done, labels)
-            _count_run(run, marks, length, cuts[0], logit_cuts[0], pointer(planes, example, planes), plan.examples)
-        else:  # They add up in a word, as far as a byte can count.
-            length, word = length if length < 256 else 128, np.uint64(0)
-            for i in range(done, done + length):
-                word += _one_in_byte(_cell(scores[i], labels[i], cuts[i], logit_cuts[i]), labels[i])
-            for cell in range(8):
-                planes[cell * plan.examples + example] += (np.int64(word) >> 8 * cell) & 255
-        done += length
 
 
 @inner
@@ -149,38 +182,34 @@ def count_entries(
     plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
 ) -> tuple[int, int]:
     plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
+    bad, nan = out[BAD], out[NAN]
+    if plan.run:
+        _count_runs(plan, preds, target, out, begin, end, like)
+        return out[BAD] - bad, out[NAN] - nan
     room, labels, bins, slots = tile(like), tile(i32), tile(i32), tile(np.int64)
     cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
     packed, place, laps = np.zeros(plan.lap, np.uint64), 0, 0
-    bad, nan, counted, start = out[BAD], out[NAN], 0, begin
+    counted, start = 0, begin
     while start < end:
         count = min(plan.tile, end - start)
-        if plan.run:
-            count = min(count, plan.run - start % plan.run)
-        elif plan.lap:
+        if plan.lap:
             count = min(count, plan.lap - place)
         load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         scores = load_entries(plan, preds, start, count, labels, bins, room)
         fresh = start == begin or not plan.periodic
-        if fresh and not (plan.run or plan.lap):
+        if fresh and not plan.lap:
             load_offsets(plan.slot, start, count, slots)
         if plan.groups:
             load_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), bins)
             spoil(labels, bins, count)
             for i in range(count):
                 slots[i] = bins[i] * plan.table_size
-        refusals = screen_tile(plan, scores, labels, count, out)
+        screen_tile(plan, scores, labels, count, out)
         if plan.mode == THRESHOLD and (start == begin if plan.one_cut else fresh):
-            needed = 1 if plan.run and not plan.examples else plan.tile if plan.one_cut else count
+            needed = plan.tile if plan.one_cut else count
             cuts = load_scores(plan.cuts, plan.cut, start, needed, cut_room)
             logit_cuts = load_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
-        if plan.examples:
-            planes = pointer(out, TALLY + plan.table_size, out)
-            _count_examples(plan, (scores, labels, cuts, logit_cuts), start, count, refusals, planes)
-        if plan.run:
-            cells = pointer(out, TALLY + segment(plan.slot, start, count)[0], out)
-            counted += _count_run(scores, labels, count, cuts[0], logit_cuts[0], cells, np.int64(1))
-        elif plan.lap:
+        if plan.lap:
             _pack(scores, labels, count, cuts, logit_cuts, packed[place:])
             place, laps = (place + count) % plan.lap, laps + (place + count == plan.lap)
             if laps == 255 or start + count == end:

@@ -12,8 +12,8 @@ import numpy as np
 from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .cache import Kernel
 from .elementary import exp_of_gap, largest, logarithm
-from .loss_sums import ROWS, add_losses, add_to_bins, clamp, hand_over, load_targets, loss_plan_at, new_totals, summing
-from .memory import FLOAT32, convert, inline, inner, kind_of, pointer, tile
+from .loss_sums import ROWS, add_losses, add_to_bins, clamp, hand_over, load_targets, loss_plan_at, new_totals
+from .memory import FLOAT32, convert, inline, inner, kind_of, pointer, summing, tile
 from .tiles import BAD_LABEL, load_scores
 
 i32 = np.int32

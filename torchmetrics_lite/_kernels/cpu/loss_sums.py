@@ -1,14 +1,12 @@
 """What the loss kernels share: their plan, and the way from a tile of rows to the running sums."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from ..spec import BAD, DOUBLE, NAN, TALLY
 from .cache import Kernel
-from .memory import FLOAT64, VIEW, convert, inner, pointer, record_reader
+from .memory import FLOAT64, VIEW, convert, inner, pointer, record_reader, summing
 from .tiles import BAD_LABEL, load_labels, load_numbers
 
 ROWS = 512  # in a tile, so that all that is kept about them stays in the nearest cache
@@ -23,12 +21,6 @@ LOSS_PLAN = np.dtype(
     + [("epsilon", np.float64)]
 )
 loss_plan_at = record_reader(LOSS_PLAN)
-
-
-def summing(function: Callable[..., Any]) -> Any:
-    """As `inner`, but a loop may add in lanes. Their order is fixed when it is compiled, so results repeat."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "fastmath": {"reassoc"}}
-    return numba.njit(function, error_model="numpy", **options)
 
 
 @inner

@@ -42,10 +42,10 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 # One tensor as up to three axes, outermost first. The outermost needs no size.
 VIEW = np.dtype([(name, np.int64) for name in ("kind", "middle", "inner", "outer_step", "middle_step", "inner_step")])
 _NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ignore has_ignore scored evidence strict"
-_NUMBERS += " raw_table odds_table rows run tile periodic lap one_cut planes pairs examples"
+_NUMBERS += " raw_table odds_table rows run tile periodic lap one_cut planes pairs"
 _NUMBERS += " cuts logit_cuts guide cells steps group_step repeat"
 PLAN = np.dtype(
-    [(name, VIEW) for name in ("preds", "target", "group", "weight", "slot", "cut", "example")]
+    [(name, VIEW) for name in ("preds", "target", "group", "weight", "slot", "cut")]
     + [(name, np.int64) for name in _NUMBERS.split()]
     + [("origin", np.float64), ("scale", np.float64)]
 )
@@ -54,6 +54,12 @@ PLAN = np.dtype(
 def inner(function: Callable[..., Any]) -> Any:
     """A function that only kernels call. Leaving out its Python entry points shortens compilation."""
     return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def summing(function: Callable[..., Any]) -> Any:
+    """As `inner`, but floats may be added in lanes. Their order is fixed when it is compiled, so results repeat."""
+    options = {"fastmath": {"reassoc"}, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(function, error_model="numpy", **options)
 
 
 def inline(function: Callable[..., Any]) -> Any:
@@ -110,6 +116,16 @@ def tile(_: Any, like: Any) -> Any:
 def convert(_: Any, value: Any, like: Any) -> Any:
     result = _element(like)
     return result(value, like), lambda context, builder, _, args: context.cast(builder, args[0], value, result)
+
+
+@intrinsic
+def in_byte(_: Any, value: Any, index: Any) -> Any:
+    """An int32 moved up by `index` % 4 bytes. Numba would shift in 64 bits, and halve the width of each vector."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.shl(args[0], builder.and_(builder.shl(args[1], _I32(3)), _I32(31)))
+
+    return types.int32(types.int32, types.int32), generate
 
 
 @intrinsic

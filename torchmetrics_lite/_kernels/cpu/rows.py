@@ -6,12 +6,26 @@ import numpy as np
 
 from ..spec import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
 from .cache import Kernel
-from .memory import TILE, convert, find, inline, inner, kind_of, peak, plan_at, pointer, tile
-from .tiles import BAD_LABEL, IGNORED, NAN_SCORE, fetch, find_bins, load_labels, load_offsets, load_scores, locate
+from .elementary import exp_of_gap, largest, logarithm
+from .memory import TILE, convert, find, in_byte, inline, inner, kind_of, peak, plan_at, pointer, summing, tile
+from .tiles import (
+    BAD_LABEL,
+    IGNORED,
+    NAN_SCORE,
+    fetch,
+    find_bins,
+    load_labels,
+    load_offsets,
+    load_scores,
+    locate,
+    segment,
+)
 
 i32 = np.int32
 _AHEAD = 2048  # bytes
 _CHUNK = 128  # pixels between two rounds of prefetching
+_STRETCH = 128  # rows that are recorded together; a byte can count them
+_FEW = 4  # classes that have a byte each in an int32
 LANES = 4  # copies of each cell of a small table, so that neighbouring rows do not wait for each other
 
 
@@ -148,12 +162,41 @@ def _add(cells: Any, step: int, is_matrix: bool, label: int, guess: int, rows: i
 
 
 @inner
-def _record(plan: Any, labels: Any, predicted: Any, slots: Any, count: int, out: Any) -> None:
+def _all_alike(labels: Any, predicted: Any, count: int) -> bool:
+    """Whether the rows count, and have one label and one prediction, as most stretches of a segmentation do."""
+    label, guess = labels[0], predicted[0]
+    differences = i32(0)
+    for i in range(count):
+        differences = i32(differences | (labels[i] ^ label) | (predicted[i] ^ guess))
+    return bool((differences == 0) & ((label | guess) >= 0))
+
+
+@inner
+def _record_few(plan: Any, labels: Any, predicted: Any, count: int, table: Any, out: Any) -> None:
+    """For the counts of a few classes in a stretch of rows, without a scattered add."""
+    support = guesses = hits = flaws = i32(0)
+    for i in range(count):
+        one = i32((labels[i] | predicted[i]) >= 0)
+        label, guess = in_byte(one, labels[i]), in_byte(one, predicted[i])
+        support, guesses, hits = i32(support + label), i32(guesses + guess), i32(hits + (label & guess))
+        flaws = i32(flaws | i32((one == 0) & (labels[i] != IGNORED)))
+    for index in range(plan.limit):
+        tp, cells = (hits >> 8 * index) & 255, pointer(table, index * plan.class_step, table)
+        cells[0] += tp
+        cells[1] += ((guesses >> 8 * index) & 255) - tp
+        cells[2] += ((support >> 8 * index) & 255) - tp
+        out[COUNTED] += (support >> 8 * index) & 255
+    for i in range(count if flaws else 0):
+        is_left_out(labels[i], predicted[i], out)
+
+
+@inner
+def _record(plan: Any, labels: Any, predicted: Any, count: int, slots: Any, table: Any, out: Any) -> None:
     step, is_matrix, counted = plan.class_step, plan.mode == MATRIX, 0
     for i in range(count):
         if not is_left_out(labels[i], predicted[i], out):
             counted += 1
-            _add(pointer(out, TALLY + slots[i], out), step, is_matrix, labels[i], predicted[i], 1)
+            _add(pointer(table, slots[i], table), step, is_matrix, labels[i], predicted[i], 1)
     out[COUNTED] += counted
 
 
@@ -163,41 +206,71 @@ def _record_pairs(classes: int, labels: Any, predicted: Any, count: int, pairs: 
     cells, flaws = tile(np.uint32), i32(0)
     for i in range(count):
         counts = (labels[i] | predicted[i]) >= 0
-        cells[i] = LANES * i32(labels[i] * classes + predicted[i] if counts else classes * classes) + i32(i) % LANES
+        cells[i] = i32(labels[i] * classes + predicted[i] if counts else classes * classes)
         flaws = i32(flaws | i32((not counts) & (labels[i] != IGNORED)))
-    for i in range(count):
-        pairs[cells[i]] += 1
+    whole = count - count % LANES
+    for first in range(0, whole, LANES):
+        for lane in range(LANES):
+            pairs[LANES * np.int64(cells[first + lane]) + lane] += 1
+    for i in range(whole, count):
+        pairs[LANES * np.int64(cells[i])] += 1
     for i in range(count if flaws else 0):
         is_left_out(labels[i], predicted[i], out)
 
 
 @inner
-def _fold_pairs(plan: Any, pairs: Any, out: Any) -> None:
-    for cell in range(LANES * plan.limit**2):
-        label, guess = divmod(cell // LANES, plan.limit)
-        _add(pointer(out, TALLY, out), plan.class_step, plan.mode == MATRIX, label, guess, pairs[cell])
-        out[COUNTED] += pairs[cell]
+def _record_stretches(plan: Any, labels: Any, predicted: Any, count: int, rooms: Any, table: Any, out: Any) -> None:
+    """For rows of one table."""
+    (slots, pairs), is_matrix = rooms, plan.mode == MATRIX
+    for first in range(0, count, _STRETCH):
+        rows = pointer(labels, first, labels), pointer(predicted, first, predicted), min(_STRETCH, count - first)
+        if plan.limit <= _FEW and not is_matrix:
+            _record_few(plan, *rows, table, out)
+        elif _all_alike(*rows):
+            _add(table, plan.class_step, is_matrix, labels[first], predicted[first], rows[2])
+            out[COUNTED] += rows[2]
+        elif plan.pairs:
+            _record_pairs(plan.limit, *rows, pairs, out)
+        else:
+            _record(plan, *rows, slots, table, out)
+
+
+@inner
+def _fold_pairs(plan: Any, pairs: Any, table: Any, out: Any) -> None:
+    """Moves the pairs into the table."""
+    for pair in range(plan.limit**2):
+        rows = 0
+        for cell in range(LANES * pair, LANES * (pair + 1)):
+            rows, pairs[cell] = rows + pairs[cell], 0
+        label, guess = divmod(pair, plan.limit)
+        _add(table, plan.class_step, plan.mode == MATRIX, label, guess, rows)
+        out[COUNTED] += rows
 
 
 @inner
 def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, scratch: Any) -> None:
+    """`plan.run` rows in a row share a table. It is 0 where they are too few for a tile of their own."""
     room = pointer(scratch.ctypes.data, 0, scratch[0])
-    labels, predicted, slots = tile(i32), tile(i32), tile(np.int64)
-    pairs = tile(np.int64)
+    labels, predicted, slots, pairs = tile(i32), tile(i32), tile(np.int64), tile(np.int64)
     for i in range(TILE * plan.pairs):
         pairs[i] = 0
-    for start in range(begin, end, plan.tile):
-        count = min(plan.tile, end - start)
-        load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
-        if start == begin or not plan.periodic:
-            load_offsets(plan.slot, start, count, slots)
-        predict_rows(plan, preds, start, count, room, labels, predicted, out)
+    for i in range(min(_STRETCH, end - begin)):
+        slots[i] = 0
+    while begin < end:
+        run_end = min(end, begin + plan.run - begin % plan.run) if plan.run else end
+        table = pointer(out, TALLY + (segment(plan.slot, begin, 1)[0] if plan.run else 0), out)
+        for start in range(begin, run_end, plan.tile):
+            count = min(plan.tile, run_end - start)
+            load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+            predict_rows(plan, preds, start, count, room, labels, predicted, out)
+            if plan.run:
+                _record_stretches(plan, labels, predicted, count, (slots, pairs), table, out)
+            else:
+                load_offsets(plan.slot, start, count, slots)
+                _record(plan, labels, predicted, count, slots, table, out)
         if plan.pairs:
-            _record_pairs(plan.limit, labels, predicted, count, pairs, out)
-        else:
-            _record(plan, labels, predicted, slots, count, out)
-    if plan.pairs:
-        _fold_pairs(plan, pairs, out)
+            _fold_pairs(plan, pairs, table, out)
+        begin = run_end
 
 
 @Kernel
@@ -211,20 +284,28 @@ def count_rows(
     return out[BAD] - bad, out[NAN] - nan
 
 
+@summing
+def _total(values: Any, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += values[i]
+    return total
+
+
 @inner
 def log_odds(scores: Any, classes: int, winner: int, shares: Any, odds: Any) -> None:
     """As `reference.log_odds`."""
-    top, second = np.float64(scores[winner]), -1e300
+    top, powers = np.float64(scores[winner]), pointer(shares, classes, shares)
     for i in range(classes):
         shares[i] = scores[i] if top < np.inf else 0.0 if scores[i] == np.inf else -np.inf
-        second = max(second, shares[i]) if i != winner else second
-    top, rest = shares[winner], 0.0
+    top, shares[winner] = shares[winner], -np.inf
+    second = max(largest(shares, classes), -1e300)
     for i in range(classes):
-        shares[classes + i] = np.exp(shares[i] - second) if i != winner else 0.0
-        rest += shares[classes + i]
-    ratio = np.exp(second - top)
+        powers[i] = exp_of_gap(shares[i] - second)
+    rest, ratio = _total(powers, classes), np.exp(second - top)
     for i in range(classes):
-        odds[i] = shares[i] - top - np.log(1 + (rest - shares[classes + i]) * ratio)
+        others = (rest - powers[i]) * ratio
+        odds[i] = shares[i] - top - logarithm(1 + others, others)
     odds[winner] = top - second - np.log(rest)
 
 

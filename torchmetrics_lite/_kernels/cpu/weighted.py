@@ -90,7 +90,7 @@ def launcher(
     preds, target, groups, weight = operands
     key = "weighted", layout_key(preds, target, groups), weight.shape, weight.stride(), weight.dtype
     if (launch := spec.launches.get(key)) is None:
-        if if_known or spec.examples or not preds.numel():
+        if if_known or not preds.numel():
             return None
         if (launch := remember(spec, key, _plan(spec, operands))) is None:
             return launcher(spec, tuple(x if x is None else plain_copy(x) for x in operands), outs, False)

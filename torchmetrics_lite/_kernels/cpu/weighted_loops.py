@@ -11,57 +11,11 @@ import numpy as np
 from ..spec import ANY_CLASS, BAD, COUNTED, MATRIX, NAN, TALLY, THRESHOLD
 from .cache import Kernel
 from .entries import load_entries, screen_tile, spoil, threshold_bin
-from .memory import (
-    BFLOAT16,
-    BOOL,
-    FLOAT16,
-    FLOAT32,
-    FLOAT64,
-    INT8,
-    INT16,
-    INT32,
-    INT64,
-    TILE,
-    UINT8,
-    inner,
-    plan_at,
-    pointer,
-    tile,
-)
+from .memory import TILE, inner, plan_at, pointer, tile
 from .rows import LANES, argmax_rows, following_scores, inspect_row, is_left_out, log_odds, predict_rows
-from .tiles import BAD_LABEL, copy_numbers, find_bins, load_labels, load_offsets, load_scores, segment
+from .tiles import BAD_LABEL, find_bins, load_labels, load_numbers, load_offsets, load_scores
 
 i32 = np.int32
-
-
-@inner
-def _load_numbers(address: int, view: Any, start: int, count: int, room: Any) -> None:
-    """Fills `room` with numbers of any dtype."""
-    done, kind, step = 0, view.kind, view.inner_step
-    while done < count:
-        offset, length = segment(view, start + done, count - done)
-        out = pointer(room, done, room)
-        if kind == FLOAT32:
-            copy_numbers(FLOAT32, address, offset, step, length, out)
-        elif kind == FLOAT64:
-            copy_numbers(FLOAT64, address, offset, step, length, out)
-        elif kind == FLOAT16:
-            copy_numbers(FLOAT16, address, offset, step, length, out)
-        elif kind == BFLOAT16:
-            copy_numbers(BFLOAT16, address, offset, step, length, out)
-        elif kind == INT64:
-            copy_numbers(INT64, address, offset, step, length, out)
-        elif kind == INT32:
-            copy_numbers(INT32, address, offset, step, length, out)
-        elif kind == INT16:
-            copy_numbers(INT16, address, offset, step, length, out)
-        elif kind == INT8:
-            copy_numbers(INT8, address, offset, step, length, out)
-        elif kind == UINT8:
-            copy_numbers(UINT8, address, offset, step, length, out)
-        else:
-            copy_numbers(BOOL, address, offset, step, length, out)
-        done += length
 
 
 @inner
@@ -69,11 +23,11 @@ def _load_weights(plan: Any, weight: int, start: int, count: int, weights: Any) 
     """Each stored weight serves `plan.repeat` rows in turn."""
     repeat = plan.repeat
     if repeat == 1:
-        _load_numbers(weight, plan.weight, start, count, weights)
+        load_numbers(weight, plan.weight, start, count, weights)
         return
     first, served = divmod(start, repeat)
     stored, stored_count = tile(np.float64), (served + count - 1) // repeat + 1
-    _load_numbers(weight, plan.weight, first, stored_count, stored)
+    load_numbers(weight, plan.weight, first, stored_count, stored)
     for index in range(stored_count):
         value = stored[index]
         for i in range(max(0, index * repeat - served), min(count, (index + 1) * repeat - served)):

@@ -2,7 +2,6 @@
 
 The launcher names the batch's axes outer, across and along. A program takes one outer index, a block across, and every
 `splits`-th block along. Its cells do not change along, so it adds up in registers and ends with a few atomics.
-Where examples are counted too, their labels lie across, and each block adds its share of them as it goes.
 """
 
 import triton
@@ -40,18 +39,6 @@ def _byte(packed: tl.tensor, index: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
-def _add_examples(
-    plane: tl.tensor, examples: tl.tensor, negatives: tl.tensor, positives: tl.tensor, refused: tl.tensor
-) -> None:
-    """Adds up a block across, which is narrow enough for a byte to count. Beyond the batch all amounts are 0."""
-    negatives, positives = tl.sum(negatives, 0), tl.sum(positives, 0)
-    for cell in tl.static_range(8):
-        add(plane, _byte(negatives if cell < 4 else positives, cell % 4))
-        plane += examples
-    add(plane, tl.sum(refused, 0))
-
-
-@triton.jit
 def count_entries(
     preds: tl.tensor,
     target: tl.tensor,
@@ -69,11 +56,8 @@ def count_entries(
     target_steps: tl.tuple,
     groups_steps: tl.tuple,
     cut_steps: tl.tuple,
-    example_steps: tl.tuple,
     cell_steps: tl.tuple,
     logit_offset: tl.tensor,
-    table_size: tl.tensor,
-    examples: tl.tensor,
     MODE: tl.constexpr,
     SEARCH: tl.constexpr,
     IGNORE: tl.constexpr,
@@ -93,9 +77,9 @@ def count_entries(
     flags = tl.zeros([ACROSS, ALONG], tl.int32)
     negatives, positives = flags, flags
     local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
-    # Whole blocks come first, in a loop that is free of masks. With examples, two loops would take too many registers.
+    # Whole blocks come first, in a loop that is free of masks.
     whole_below = tl.where(first + ACROSS <= width, length - ALONG + 1, 0)
-    for masked in tl.static_range(0 if examples is None else 1, 2):
+    for masked in tl.static_range(2):
         while start < (length if masked else whole_below):
             along = tl.multiple_of(start, ALONG) + tl.arange(0, ALONG)
             mask = tl.full([ACROSS, ALONG], 1, tl.int1)
@@ -103,10 +87,7 @@ def count_entries(
                 mask = (across < width)[:, None] & (along < length)[None, :]
             score_at = _at(preds, preds_steps, outer, across, along)
             label_at = _at(target, target_steps, outer, across, along)
-            if examples is not None and start < whole_below:
-                scores, raw = load(score_at, mask, True), load(label_at, mask, True)
-            else:
-                scores, raw = load(score_at, mask, not masked), load(label_at, mask, not masked)
+            scores, raw = load(score_at, mask, not masked), load(label_at, mask, not masked)
             labels, valid, live = validate_labels(raw, 2, IGNORE)
             live, valid = live & mask, valid & mask
             if GROUPS:
@@ -133,16 +114,11 @@ def count_entries(
             else:
                 found, known, _ = validate_labels(scores, 2, None)
                 found, valid = 3 * found, valid & known
-            refused = (live & ~valid).to(tl.int32)
-            flags += refused
+            flags += (live & ~valid).to(tl.int32)
             if MODE == THRESHOLD and not GROUPS:
                 one = tl.where(valid, 1 << (8 * found), 0)
-                negative, positive = tl.where(labels == 0, one, 0), tl.where(labels == 0, 0, one)
-                negatives += negative
-                positives += positive
-                if examples is not None:
-                    plane = out + TALLY + table_size + outer * example_steps[0] + along * example_steps[2]
-                    _add_examples(plane, examples, negative, positive, refused)
+                negatives += tl.where(labels == 0, one, 0)
+                positives += tl.where(labels == 0, 0, one)
             else:
                 positives += valid.to(tl.int32)
                 found += labels * bins

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import triton
 from torch import Tensor
 
-from ..layout import Strides, batch_strides, example_strides, table_strides
+from ..layout import Strides, batch_strides, table_strides
 from ..spec import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
 from .entries import MOST_BLOCKS, count_entries
 from .rows import count_rows
@@ -76,12 +76,12 @@ def describe(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | N
     return Layout((n, c, m), operands, spec.has_scores(preds, target), single_position)
 
 
-def _block(size: int, most: int) -> int:
+def block_size(size: int, most: int) -> int:
     return min(most, 1 << (size - 1).bit_length())
 
 
 def _local_bins(cells: int) -> int:
-    return max(_WARP, _block(cells, _MOST_LOCAL_BINS)) if cells <= _MOST_LOCAL_BINS else 0
+    return max(_WARP, block_size(cells, _MOST_LOCAL_BINS)) if cells <= _MOST_LOCAL_BINS else 0
 
 
 def is_aligned(layout: Layout, dense: tuple[int, ...]) -> bool:
@@ -99,12 +99,11 @@ def _entry_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
     outer, along = (M, N) if m < min(n + 1, _WARP) and not spec.per_sample else (N, M)
     strips = c > 1 or spec.per_sample
     if c > 1 and steps[C] == 1 and not layout.single_position:
-        dense, across = C, _block(c, 16)
+        dense, across = C, block_size(c, 16)
     elif steps[along] == 1 and (not strips or (along == M and m >= _ENTRIES_PER_BLOCK // 2)):
-        dense, across = along, _block(c, 16) if spec.examples else 1
-    elif spec.examples or not strips:
-        across = _block(c, 16)
-        return Tiling((outer, C, along), across, _ENTRIES_PER_BLOCK // across)
+        dense, across = along, 1
+    elif not strips:
+        return Tiling((outer, C, along), 1, _ENTRIES_PER_BLOCK)
     else:
         # The lines are short, so a block takes many of them.
         lines_are_labels = c > 1 and (along == M or m == 1)
@@ -119,7 +118,7 @@ def _row_block(spec: KernelSpec, classes: int, score_bytes: int) -> tuple[int, i
     Reducing across threads is dear, and across warps dearer, so a row gets no more of them than it can keep busy.
     """
     if spec.mode not in (COUNTS, MATRIX):
-        return _block(classes, 512), 512 // _block(classes, 512), 4
+        return block_size(classes, 512), 512 // block_size(classes, 512), 4
     if classes < 192:
         return 16, 32, 1
     if classes < 8192:
@@ -214,12 +213,9 @@ def _plan_entries(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: in
     else:  # The number of labels does not vary, so the compiler may know more of it.
         arguments["width"] = 1 if width == 1 else int32(width, aligned=tiling.across > 1 and width % ALIGNMENT == 0)
     arguments["cell_steps"] = in_order(table_strides(spec))
-    arguments |= dict.fromkeys(("cut_steps", "logit_offset", "examples", "table_size", "example_steps"))
+    arguments |= dict.fromkeys(("cut_steps", "logit_offset"))
     if spec.mode == THRESHOLD and spec.cuts(layout.operands["preds"].tensor.dtype).values.shape[1] > 1:
         arguments |= {"cut_steps": in_order((0, 1, 0)), "logit_offset": int64(spec.classes)}
-    if spec.examples:
-        arguments |= {"examples": int64(layout.sizes[N] * layout.sizes[M]), "table_size": int64(spec.table_size)}
-        arguments["example_steps"] = in_order(example_strides(layout.sizes))
     binned = spec.mode != THRESHOLD or spec.groups
     arguments["LOCAL_BINS"] = _local_bins(spec.cells * (spec.groups or 1)) if binned and tiling.across == 1 else 0
     arguments |= {"GROUPS": spec.groups, "ACROSS": tiling.across, "ALONG": tiling.along}

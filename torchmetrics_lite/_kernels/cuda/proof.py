@@ -36,7 +36,7 @@ def _probe_sizes(spec: KernelSpec, layout: Layout, tiling: Tiling) -> Strides:
     return sizes[N], min(sizes[C], classes), sizes[M]
 
 
-def _probe_spec(spec: KernelSpec, layout: Layout, classes: int) -> KernelSpec:
+def probe_spec(spec: KernelSpec, layout: Layout, classes: int) -> KernelSpec:
     """The spec with fewer classes, so that its table is small too."""
     if spec.multiclass and not layout.scored:
         classes = 1024
@@ -94,7 +94,7 @@ def laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
 def make_probe(spec: KernelSpec, layout: Layout, tiling: Tiling) -> tuple[KernelSpec, Layout]:
     """A small spec and a batch for it, for which `tiling` gives the same variant as for the user's."""
     sizes = n, classes, m = _probe_sizes(spec, layout, tiling)
-    spec = _probe_spec(spec, layout, classes)
+    spec = probe_spec(spec, layout, classes)
     random = torch.Generator().manual_seed(0)  # The user's own random numbers stay as they were.
     rows = (n, 1, m) if spec.multiclass else sizes
     limit = spec.limit(classes if layout.scored else None)

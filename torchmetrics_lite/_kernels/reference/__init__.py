@@ -10,22 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..._devices import has_float64
-from ..spec import (
-    BAD,
-    COUNTS,
-    EXAMPLE_CELLS,
-    HIGH,
-    HISTOGRAM,
-    LOW,
-    MATRIX,
-    NAN,
-    NEAR_HIGH,
-    NEAR_LOW,
-    REFUSED,
-    TALLY,
-    THRESHOLD,
-    KernelSpec,
-)
+from ..spec import BAD, COUNTS, HIGH, HISTOGRAM, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, TALLY, THRESHOLD, KernelSpec
 
 
 class Rows(NamedTuple):
@@ -36,7 +21,7 @@ class Rows(NamedTuple):
     valid: Tensor
     refused: Tensor  # left out, but not through ignore_index
     nan: Tensor  # refused for a NaN score
-    table_index: Tensor | int  # which table, or which example, each row belongs to
+    table_index: Tensor | int  # which table each row belongs to
     weights: Tensor  # 0 where not valid; int64 ones unless the batch is weighted
     tally: Tensor  # COUNTED to FAR
 
@@ -84,8 +69,8 @@ def screen(
     groups = None if groups is None else groups.reshape(shape)
     weight = None if weight is None else weight.reshape(shape)
     table_index = None
-    if spec.per_sample or spec.examples:
-        table_index = torch.arange(n * m if spec.examples else n, device=preds.device).view(n, 1, -1).expand(shape)
+    if spec.per_sample:
+        table_index = torch.arange(n, device=preds.device).view(n, 1, 1).expand(shape)
     operands = (groups, weight, table_index)
     most = _piece_size(preds)
     if torch.compiler.is_compiling() or n * c * m <= most:
@@ -176,7 +161,7 @@ def _classes(rows: Rows) -> Tensor:
     return torch.arange(rows.preds.shape[1], device=rows.preds.device).view(1, -1, 1)
 
 
-def _bin(spec: KernelSpec, scores: Tensor) -> Tensor:
+def bin_of(spec: KernelSpec, scores: Tensor) -> Tensor:
     if spec.mode == THRESHOLD:
         if not scores.is_floating_point():
             return 3 * scores
@@ -187,9 +172,9 @@ def _bin(spec: KernelSpec, scores: Tensor) -> Tensor:
     return torch.bucketize(scores.contiguous(), edges, right=True)
 
 
-def cells_of(spec: KernelSpec, rows: Rows, size: int) -> Iterator[tuple[Tensor, Tensor]]:
-    """Pairs of cells, of `size` in all, and what to add to them."""
-    first = TALLY if spec.examples else TALLY + rows.table_index * spec.group_step
+def cells_of(spec: KernelSpec, rows: Rows) -> Iterator[tuple[Tensor, Tensor]]:
+    """Pairs of cells and what to add to them."""
+    first = TALLY + rows.table_index * spec.group_step
     if spec.mode == MATRIX:
         yield first + rows.labels * spec.classes + predict(spec, rows), rows.weights
     elif spec.mode == COUNTS:
@@ -198,36 +183,31 @@ def cells_of(spec: KernelSpec, rows: Rows, size: int) -> Iterator[tuple[Tensor, 
         yield first + rows.labels * spec.class_step + 2 * miss, rows.weights
         yield first + predicted * spec.class_step + 1, rows.weights * miss
     elif not spec.multiclass:
-        cells = spec.bins * rows.labels + _bin(spec, rows.preds)
+        cells = spec.bins * rows.labels + bin_of(spec, rows.preds)
         yield first + _classes(rows) * spec.class_step + cells, rows.weights
-        if spec.examples:
-            # An example's entries all have its weight, so they are counted without.
-            end = TALLY + spec.table_size
-            planes = cells.where(rows.valid, REFUSED) * ((size - end) // EXAMPLE_CELLS)
-            yield end + planes + rows.table_index, (rows.valid | rows.refused).to(rows.weights.dtype)
     else:
         classes = _classes(rows)
         first = first + classes * spec.class_step + spec.bins * (rows.labels == classes)
         if spec.from_logits is False:
-            yield first + _bin(spec, rows.preds), rows.weights
+            yield first + bin_of(spec, rows.preds), rows.weights
             return
         if spec.two_tables:
             # A row that proves the stream to be logits is of no use to the probability table.
             plausible = ((rows.preds >= LOW) & (rows.preds <= HIGH)).all(1, keepdim=True)
-            yield first + _bin(spec, rows.preds), rows.weights * plausible
-        yield first + spec.two_tables * spec.table_size + _bin(spec, log_odds(rows.preds)), rows.weights
+            yield first + bin_of(spec, rows.preds), rows.weights * plausible
+        yield first + spec.two_tables * spec.table_size + bin_of(spec, log_odds(rows.preds)), rows.weights
 
 
 def add_rows(spec: KernelSpec, rows: Rows, out: Tensor) -> None:
     """Adds the rows' weights to the table in `out`, but not their tally."""
-    for cells, weights in cells_of(spec, rows, len(out)):
+    for cells, weights in cells_of(spec, rows):
         out.index_add_(0, cells.flatten(), weights.expand_as(cells).flatten())
 
 
-def _additions(spec: KernelSpec, rows: Rows, size: int) -> list[tuple[Tensor, Tensor]]:
+def _additions(spec: KernelSpec, rows: Rows) -> list[tuple[Tensor, Tensor]]:
     """Flat pairs of cells and what the rows add to them, the tally's first."""
     tally = torch.arange(len(rows.tally), device=rows.tally.device), rows.tally
-    table = [(cells.flatten(), weights.expand_as(cells).flatten()) for cells, weights in cells_of(spec, rows, size)]
+    table = [(cells.flatten(), weights.expand_as(cells).flatten()) for cells, weights in cells_of(spec, rows)]
     return [tally, *table]
 
 
@@ -255,7 +235,7 @@ def count(
         left_out = _left_out(scratch[:TALLY])
         out.add_(scratch, alpha=sign)
         return left_out
-    pieces = [_additions(spec, rows, len(out)) for rows in screen(spec, preds, target, groups)]
+    pieces = [_additions(spec, rows) for rows in screen(spec, preds, target, groups)]
     left_out = _left_out(functools.reduce(torch.add, [piece[0][1] for piece in pieces]))
     cells, amounts = (torch.cat(parts) for parts in zip(*itertools.chain(*pieces)))
     out.index_add_(0, cells, amounts if sign == 1 else -amounts)

@@ -14,13 +14,13 @@ from . import add_rows, cells_of, screen
 
 def add(spec: KernelSpec, operands: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
     tally, *sums = outs
-    size, cells, amounts = spec.size(*operands[:2]), [], []
+    cells, amounts = [], []
     for rows in screen(spec, *operands):
         tally[: len(rows.tally)] += rows.tally
         if len(sums) == 1:
             add_rows(spec, rows, sums[0])
             continue
-        for where, weights in cells_of(spec, rows, size):
+        for where, weights in cells_of(spec, rows):
             cells.append(where.flatten())
             amounts.append(weights.expand_as(where).flatten())
     if cells:
