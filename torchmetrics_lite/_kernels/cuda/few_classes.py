@@ -70,6 +70,21 @@ def load_packed_columns(start: tl.tensor, CLASSES: tl.constexpr, ALONG: tl.const
     return columns
 
 
+@triton.constexpr_function
+def packed_shape(classes: int, bits: int, rows: int) -> tuple[int, ...]:
+    """The shape of the columns that `load_packed_columns` gives."""
+    run = 128 // math.gcd(classes * bits, 128)
+    return rows // run, *[2] * (run.bit_length() - 1)
+
+
+@triton.jit
+def reshape_each(blocks: tl.tuple, SHAPE: tl.constexpr) -> tl.tuple:
+    reshaped: tl.tuple = ()
+    for index in tl.static_range(len(blocks)):
+        reshaped += (tl.reshape(blocks[index], SHAPE),)
+    return reshaped
+
+
 @triton.jit
 def pick_winner(columns: tl.tuple, ALONG: tl.constexpr) -> tl.tuple:
     """Each row's first class with the top score, and whether the row has a NaN or nothing but -inf."""
