@@ -39,6 +39,12 @@ VARIANTS = [
     (c.MulticlassAccuracy(1024, top_k=5), (4096, 1024), torch.float16, True),
     (c.MulticlassConfusionMatrix(19, ignore_index=255), (2, 19, 512, 512), torch.float32, True),
     (c.MulticlassAUROC(100, thresholds=200), (4096, 100), torch.float32, True),
+    (c.BinaryLogLoss(), (N,), torch.float32, True),
+    (c.MulticlassLogLoss(128_000, ignore_index=-100), (64, 128_000), torch.bfloat16, True),
+    (c.MulticlassLogLoss(19, ignore_index=255), (2, 19, 512, 512), torch.float32, True),
+    (c.MulticlassBrierScore(10), (4096, 10), torch.float32, True),
+    (c.BinaryCalibrationError(), (N,), torch.float32, True),
+    (c.MulticlassHingeLoss(1000, multiclass_mode="one-vs-all"), (4096, 1000), torch.float32, True),
 ]
 
 

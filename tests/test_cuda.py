@@ -13,6 +13,7 @@ from .registry import STATISTICS, every_statistic
 pytestmark = pytest.mark.cuda
 FIXED = pytest.mark.parametrize("case", [case for case in STATISTICS if not case.grows], ids=repr)
 KERNEL_ONLY = ("ClassCounts", "GroupCounts", "ConfusionTable", "Histogram", "AutoHistogram")
+KERNEL_ONLY += ("LogLoss", "Brier", "Hinge", "CalibrationBins")
 
 
 def six():
@@ -147,6 +148,34 @@ def test_millions_of_rows_in_one_cell_lose_no_count():
         with use_backend("torch"):
             want = fed(make(19), preds, target).metric_state
         assert_same(fed(make(19), preds, target).metric_state, want)
+
+
+def test_a_language_models_loss_is_one_launch_without_a_sync_or_a_copy_and_replays():
+    logits = torch.randn(2, 65, 128_000, device="cuda").bfloat16()
+    tokens = torch.randint(128_000, (2, 65), device="cuda")
+    inputs, metric = (logits[:, :-1].mT, tokens[:, 1:]), c.MulticlassLogLoss(128_000)
+    want = torch.nn.functional.cross_entropy(inputs[0].double(), inputs[1]).item()
+    assert launches(metric, inputs) == 1
+    torch.cuda.reset_peak_memory_stats()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        metric.update(*inputs)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.cuda.max_memory_allocated() == torch.cuda.memory_allocated()
+    assert [loss.item() for loss in replayed(metric, inputs, inputs)] == pytest.approx([want, want], rel=1e-6)
+
+
+@pytest.mark.parametrize("make", [c.MulticlassLogLoss, c.MulticlassCalibrationError])
+def test_float_sums_repeat_bit_for_bit_in_deterministic_mode(make):
+    inputs = batch(300_000)
+    fed(make(10), *inputs)  # From here on the kernel knows this layout.
+    torch.use_deterministic_algorithms(True)
+    try:
+        states = [fed(make(10), *inputs).metric_state for _ in range(2)]
+    finally:
+        torch.use_deterministic_algorithms(False)
+    torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 def test_a_batch_on_another_device_is_an_error_that_names_both():

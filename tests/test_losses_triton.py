@@ -12,10 +12,7 @@ from torchmetrics_lite._kernels.cuda import compiler, losses, summing
 from .helpers import fed, generator
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-pytestmark = [
-    pytest.mark.filterwarnings("ignore::RuntimeWarning"),
-    *([pytest.mark.cuda] if DEVICE == "cuda" else []),
-]
+pytestmark = [pytest.mark.filterwarnings("ignore::RuntimeWarning"), *([pytest.mark.cuda] if DEVICE == "cuda" else [])]
 ODD_SCORES = torch.tensor([torch.nan, torch.inf, torch.inf, -torch.inf, 0.0, 1.0, 1.005, 1.25])
 
 

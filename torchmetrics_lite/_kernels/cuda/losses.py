@@ -22,6 +22,7 @@ from .variants import ALIGNMENT, Launch, address, int32, int64
 _WARP = 32
 _MOST_UNROLLED = 32
 _MOST_CELLS = 1024  # of sums that a program keeps in its registers
+_MOST_CLASSES = 2**24  # that a float32 can count
 _LONG_ROW = 8192
 
 
@@ -164,7 +165,9 @@ def _probe(spec: KernelSpec, layout: Layout, walk: _Walk) -> Probe:
 def _plan(spec: KernelSpec, operands: Tensors, outs: tuple[Tensor, ...], programs: int) -> Plan | None:
     preds, target, weight = operands
     layout = describe(spec, preds, target, weight)  # It knows the weights as "groups", which have the same shape.
-    if layout is None or not preds.is_floating_point() or _cells(spec) > _MOST_CELLS:
+    if layout is None or not preds.is_floating_point():
+        return None
+    if _cells(spec) > _MOST_CELLS or layout.sizes[C] > _MOST_CLASSES:
         return None
     tally, sums = outs
     cells = len(losses.readings(spec)) * losses.width(spec.options, layout.sizes[C])
