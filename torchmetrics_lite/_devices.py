@@ -38,9 +38,13 @@ class CaptureError(RuntimeError):
     """Work that is done once was asked for while a CUDA graph is being captured."""
 
 
+def is_capturing(device: torch.device) -> bool:
+    return device.type == "cuda" and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing()
+
+
 def refuse_during_capture(device: torch.device) -> None:
     """Guards what is made once and then kept. A capture only records work, so what it made would hold garbage."""
-    if device.type == "cuda" and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing():
+    if is_capturing(device):
         raise CaptureError(
             "A metric cannot set itself up while a CUDA graph is being captured. Before capturing, run one update "
             "with inputs of the same device, dtype, shape and strides, and with weights if you use them. "

@@ -1,38 +1,34 @@
 """Hands a collection's batches and merges to its members: first to all built-in ones at once, then to the others."""
 
-import functools
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
 from ._engine.sharing import SharingGroups, claim
 from ._errors import InvalidInputError, warn
-from ._runtime import merging
+from ._runtime import merging, peer
 from ._runtime.evaluator import evaluator_of
-from ._runtime.ledger import Ledger, ledger_of
+from ._runtime.ledger import Ledger, has_ledger, ledger_of
 from ._runtime.transaction import Pending, add_to_all
 from ._state import Store
 from .metric import Metric
 from .wrappers._presenting import inner, presented_step
 
 
-@functools.cache
-def _keywords(update: Callable[..., Any]) -> frozenset[str] | None:
-    """The keywords that an `update` takes; None for any."""
-    parameters = inspect.signature(update).parameters.values()
-    return None if any(p.kind is p.VAR_KEYWORD for p in parameters) else frozenset(p.name for p in parameters)
+def _key(metric: Metric) -> int:
+    """What tells members apart. For ours it is the id of the ledger, by which `SharingGroups` knows them."""
+    return id(ledger_of(metric)) if has_ledger(metric) else id(metric)
 
 
 class Members:
-    """It is valid while its `sharing` is current. Members are told apart by their ledgers' ids."""
+    """It is valid while its `sharing` is current."""
 
     def __init__(self, metrics: Sequence[Metric], share: bool) -> None:
         self.metrics = tuple(metrics)
-        self.ledgers = [ledger_of(inner(metric)) for metric in metrics]
-        self.distinct = {id(ledger_of(metric)): metric for metric in map(inner, metrics)}
-        self.taken = {key: _keywords(type(metric).update) for key, metric in self.distinct.items()}
+        self.keys = [_key(inner(metric)) for metric in metrics]
+        self.distinct = dict(zip(self.keys, map(inner, metrics)))
+        self.taken = {key: peer.keywords_of(type(metric).update) for key, metric in self.distinct.items()}
         evaluators = {key: evaluator_of(metric) for key, metric in self.distinct.items()}
         self.sharing = SharingGroups([each for each in evaluators.values() if each is not None], share)
         self.others = {key: metric for key, metric in self.distinct.items() if evaluators[key] is None}
@@ -69,7 +65,7 @@ class Members:
         results = self.sharing.forward(args, keywords)
         for key, metric in self.others.items():
             results[key] = metric(*args, **keywords.get(key, {}))
-        return [presented_step(metric, results[id(ledger)]) for metric, ledger in zip(self.metrics, self.ledgers)]
+        return [presented_step(metric, results[key]) for metric, key in zip(self.metrics, self.keys)]
 
     def compute(self) -> list[Any]:
         try:
@@ -82,7 +78,7 @@ class Members:
         self.sharing.reset()
         for metric in self.others.values():
             metric.reset()
-        for metric in self.metrics:
+        for metric in filter(has_ledger, self.metrics):
             ledger_of(metric).forget()
 
     def merge(self, incoming: Sequence[Metric]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from ._devices import concatenate, has_float64, refuse_during_capture, transfer, transfer_into
+from ._devices import concatenate, has_float64, is_capturing, refuse_during_capture, transfer, transfer_into
 
 Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slot
 Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
@@ -153,6 +153,7 @@ class Store:
     open_changes = 0
     readings: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
+    _lent: frozenset[str] = frozenset()  # states whose tensors a user may hold
 
     def __init__(self, slots: Mapping[str, Slot], device: torch.device, values: Values | None = None) -> None:
         self.slots = dict(slots)
@@ -313,7 +314,7 @@ class Store:
         self.touched = True
         if not torch.compiler.is_compiling():  # A counter would recompile the step each time.
             self.updates += updates
-            if self.device != CPU and self.device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+            if self.device != CPU and is_capturing(self.device):
                 self.captured = True
         self.open_changes -= 1
 
@@ -339,6 +340,7 @@ class Store:
 
     def prepare_merge(self, other: "Store", lists_on_cpu: bool) -> Change:
         """The change that adds another state with the same slots, which is left as it was."""
+        self._give_up_lent()
         replaced, combined = {}, {}
         with torch.inference_mode(False), torch.no_grad():
             for name, theirs in other.values.items():
@@ -412,6 +414,7 @@ class Store:
             self._replace(name, value if own is not None and _alike(own, value) else self._own_copy(value, self.device))
 
     def reset(self) -> None:
+        self._give_up_lent()
         self.begin_change()
         for name, slot in self.slots.items():
             if slot.lazy and not (self.captured and name in self.values):
@@ -421,6 +424,9 @@ class Store:
                 self.values[name] = []
             elif slot.zeros and self.values[name] is self.owned.get(name):
                 self.values[name].zero_()
+            elif slot.zeros and name not in self.owned:
+                with torch.inference_mode(False):
+                    self._replace(name, initial(slot, self.device))
             else:
                 self._put(name, slot.default)
         self.touched, self.updates, self.open_changes = False, 0, 0
@@ -440,6 +446,26 @@ class Store:
         self.touched, self.updates, self.open_changes = saved.touched, saved.updates, int(saved.interrupted)
 
     # A subclass's own code
+
+    def lend(self, name: str) -> Any:
+        """A state itself. The user may change it in place, and a reset, merge or load will leave it to them."""
+        if not torch.compiler.is_compiling() and name not in self._lent:
+            self._lent |= {name}
+        return self.values[name]
+
+    def _give_up_lent(self) -> None:
+        """A captured CUDA graph needs its addresses more than a user needs an old value."""
+        if self._lent and not (self.captured or is_capturing(self.device)):
+            self.owned = {name: tensor for name, tensor in self.owned.items() if name not in self._lent}
+            self._lent = frozenset()
+
+    def adopt(self, name: str, value: Any) -> None:
+        """Sets a state to a copy of another store's."""
+        self._put(name, value)
+        self.stamp = None
+
+    def set_updates(self, count: int) -> None:
+        self.updates, self.touched, self.stamp = count, self.touched or count > 0, None
 
     def assign(self, name: str, value: Any) -> None:
         self.values[name] = value

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from ._members import Members
-from ._runtime import checkpoint, frameworks, sync
-from ._runtime.ledger import ledger_of
+from ._runtime import checkpoint, frameworks, peer, sync
+from ._runtime.ledger import Ledger, has_ledger, ledger_of
 from .metric import Metric
 from .wrappers._presenting import inner
 
@@ -26,13 +26,6 @@ def _affix(name: str, value: object) -> str | None:
     if value is not None and not isinstance(value, str):
         raise ValueError(f"MetricCollection: {name} must be a string, but is {value!r}.")
     return value
-
-
-def _rejoin_after_loading(collection: "MetricCollection", _: Any) -> None:
-    """Each member has loaded its own copy of what it shared."""
-    if collection._share:
-        collection._members().sharing.rejoin_equal_stores()
-        collection._members()
 
 
 class MetricCollection(nn.ModuleDict):
@@ -58,12 +51,12 @@ class MetricCollection(nn.ModuleDict):
         postfix: str | None = None,
         compute_groups: bool | Sequence[Sequence[str]] = True,
     ) -> None:
-        super().__init__()
+        nn.ModuleDict.__init__(self)  # torchmetrics' collection may have become a base: see `peer.introduce`.
         self.prefix, self.postfix = _affix("prefix", prefix), _affix("postfix", postfix)
         self._share = bool(compute_groups)
         self._affixes: dict[str, tuple[str, str]] = {}  # of the nested collection that a member came from
         self._cached_plan: Members | None = None
-        self.register_load_state_dict_post_hook(_rejoin_after_loading)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_post_hook(MetricCollection.__rejoin_after_loading)  # type: ignore[no-untyped-call]
         self.add_metrics(metrics, *additional_metrics)
         listed = () if isinstance(compute_groups, bool) else compute_groups
         if unknown := {name for group in listed for name in group} - {*self._modules}:
@@ -84,17 +77,17 @@ class MetricCollection(nn.ModuleDict):
             listed = metrics if isinstance(metrics, list | tuple) else [metrics]
             named = [(None, metric) for metric in (*listed, *additional_metrics)]
         for name, metric in named:
-            if isinstance(metric, MetricCollection):
-                for key, member in metric._modules.items():
-                    full = (f"{name}_" if name else "") + metric._full_name(key)
-                    before, after = metric._affixes.get(key, ("", ""))
-                    self._add(full, member)
+            if isinstance(metric, MetricCollection) or peer.is_collection(metric):
+                for (key, member), shown in zip(metric.items(keep_base=True), metric.keys()):
+                    full = (f"{name}_" if name else "") + shown
+                    before, after = getattr(metric, "_affixes", {}).get(key, ("", ""))
+                    self.__add(full, member)
                     self._affixes[full] = (metric.prefix or "") + before, after + (metric.postfix or "")
             else:
-                self._add(name or type(metric).__name__, metric)
-        self._members()
+                self.__add(name or type(metric).__name__, metric)
+        self.__members()
 
-    def _add(self, name: str, metric: Metric) -> None:
+    def __add(self, name: str, metric: Metric) -> None:
         if name in self._modules:
             raise ValueError(f"MetricCollection: two metrics are named {name!r}. Pass a dict with distinct keys.")
         self[name] = metric
@@ -102,7 +95,7 @@ class MetricCollection(nn.ModuleDict):
     def add_module(self, name: str, module: nn.Module | None) -> None:
         """Adds or replaces a member."""
         if not isinstance(module, Metric):
-            raise ValueError(f"MetricCollection: {name!r} must be a torchmetrics_lite Metric, but is {module!r}.")
+            raise ValueError(f"MetricCollection: {name!r} must be a Metric, but is {module!r}.")
         super().add_module(name, module)
         self._cached_plan = None
 
@@ -110,7 +103,7 @@ class MetricCollection(nn.ModuleDict):
         super().__delitem__(self._base_name(key))
         self._cached_plan = None
 
-    def _members(self) -> Members:
+    def __members(self) -> Members:
         members = self._cached_plan
         if members is None or len(members.metrics) != len(self._modules) or not members.sharing.is_current():
             members = self._cached_plan = Members(list(self._modules.values()), self._share)
@@ -118,11 +111,11 @@ class MetricCollection(nn.ModuleDict):
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         """Adds a batch to every member. If a built-in one refuses it or fails, no member changes."""
-        self._members().update(args, kwargs)
+        self.__members().update(args, kwargs)
 
     def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Adds a batch to every member, and returns their results for that batch alone."""
-        return self._flatten(self._members().forward(args, kwargs))
+        return self.__flatten(self.__members().forward(args, kwargs))
 
     if TYPE_CHECKING:
 
@@ -130,9 +123,14 @@ class MetricCollection(nn.ModuleDict):
 
     def compute(self) -> dict[str, Any]:
         """Every member's result. All members sync in the same few collectives."""
-        members = self._members()  # Empty members share again, also on a rank that has seen no batch.
-        sync.synchronise_together(dict(zip(self._modules, members.ledgers)))
-        return self._flatten(members.compute())
+        members = self.__members()  # Empty members share again, also on a rank that has seen no batch.
+        sync.synchronise_together(self.__ledgers())
+        return self.__flatten(members.compute())
+
+    def __ledgers(self) -> dict[str, Ledger]:
+        """By name. torchmetrics' metrics have none: they keep their own state, and sync by themselves."""
+        takers = {name: inner(metric) for name, metric in self._modules.items()}
+        return {name: ledger_of(metric) for name, metric in takers.items() if has_ledger(metric)}
 
     def _flat_keys(self, results: list[Any]) -> Iterator[tuple[str, str, Any]]:
         """Each key of the flattened results, with its member's name and, if that gave a dict, its key there."""
@@ -148,7 +146,7 @@ class MetricCollection(nn.ModuleDict):
             for key in result:
                 yield self._full_name(f"{before}{owner}{key}{after}"), name, key
 
-    def _flatten(self, results: list[Any]) -> dict[str, Any]:
+    def __flatten(self, results: list[Any]) -> dict[str, Any]:
         by_name = dict(zip(self._modules, results))
         if not any(isinstance(result, dict) for result in results):
             return {self._full_name(name): result for name, result in by_name.items()}
@@ -159,17 +157,17 @@ class MetricCollection(nn.ModuleDict):
 
     def reset(self) -> None:
         """Resets every member. A CUDA graph that has captured `update` stays valid."""
-        for metric in self._modules.values():
-            ledger_of(inner(metric)).show_local_state()
-        self._members().reset()
-        self._members()  # Members that had parted join now, as a compiled step cannot join them.
+        for ledger in self.__ledgers().values():
+            ledger.show_local_state()
+        self.__members().reset()
+        self.__members()  # Members that had parted join now, as a compiled step cannot join them.
 
     def merge_state(self, incoming_state: "MetricCollection") -> None:
         """Merges each member with the one of the same name in another collection. If one is refused, none changes."""
-        if list(incoming_state._modules) != list(self._modules):
+        if list(incoming_state.keys(keep_base=True)) != list(self._modules):
             raise ValueError("MetricCollection: only collections with the same members can be merged.")
-        self._members().merge(list(incoming_state._modules.values()))
-        self._members()
+        self.__members().merge(list(incoming_state.values()))
+        self.__members()
 
     def clone(self, prefix: str | None = None, postfix: str | None = None) -> Self:
         """An independent copy, with another prefix or postfix if given."""
@@ -179,14 +177,16 @@ class MetricCollection(nn.ModuleDict):
 
     def __getstate__(self) -> dict[str, Any]:
         hooks = self._load_state_dict_post_hooks.items()
-        users_hooks = OrderedDict((key, hook) for key, hook in hooks if hook is not _rejoin_after_loading)
+        users_hooks = OrderedDict(
+            (key, hook) for key, hook in hooks if hook is not MetricCollection.__rejoin_after_loading
+        )
         state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
         return state | {"_cached_plan": None, "_load_state_dict_post_hooks": users_hooks}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
-        self.register_load_state_dict_post_hook(_rejoin_after_loading)  # type: ignore[no-untyped-call]
-        self._members()
+        self.register_load_state_dict_post_hook(MetricCollection.__rejoin_after_loading)  # type: ignore[no-untyped-call]
+        self.__members()
 
     def persistent(self, mode: bool = True) -> None:
         """Sets whether `state_dict` holds the members' state."""
@@ -196,9 +196,15 @@ class MetricCollection(nn.ModuleDict):
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         # Each member is checked before the first one loads, so that a refusal changes none.
         for path, module in self.named_modules():
-            if isinstance(module, Metric):
+            if has_ledger(module):
                 checkpoint.read(ledger_of(module), state_dict, f"{prefix}{path}.")
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+    def __rejoin_after_loading(self, _: Any) -> None:
+        """Each member has loaded its own copy of what it shared."""
+        if self._share:
+            self.__members().sharing.rejoin_equal_stores()
+            self.__members()
 
     def set_dtype(self, dst_type: torch.dtype) -> Self:
         """Sets the dtype of every member's results."""
@@ -209,10 +215,11 @@ class MetricCollection(nn.ModuleDict):
     @property
     def compute_groups(self) -> dict[int, list[str]]:
         """The members that share a state at present."""
-        self._members()
+        self.__members()
         groups: dict[int, list[str]] = {}
+        ledgers = self.__ledgers()
         for name, metric in self._modules.items():
-            groups.setdefault(id(ledger_of(inner(metric)).store), []).append(name)
+            groups.setdefault(id(ledgers[name].store if name in ledgers else metric), []).append(name)
         return dict(enumerate(groups.values()))
 
     @property
@@ -276,3 +283,6 @@ class MetricCollection(nn.ModuleDict):
             return result[self._full_name(name)]
         present = [metric.compute() for metric in self._modules.values()]
         return {own: result[flat] for flat, member, own in self._flat_keys(present) if member == name}
+
+
+peer.introduce(Metric, MetricCollection)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, Unpack
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from typing_extensions import TypeVar
 
-from ._runtime import checkpoint, frameworks, merging, subclassing, sync
+from ._runtime import checkpoint, frameworks, merging, peer, subclassing, sync
 from ._runtime.ledger import OPTION_NAMES, Ledger, handed_out, parse_options
 from ._runtime.transaction import add_to_all
 from ._state import Reduction, Slot, Store
@@ -26,7 +26,7 @@ __all__ = ["Metric"]
 Result = TypeVar("Result", default=Any)
 
 
-class Metric(nn.Module, ABC, Generic[Result]):
+class Metric(peer.Protocol, ABC, Generic[Result]):
     """State that grows with each `update`, and a result that `compute` makes of it over all ranks.
 
     A subclass declares its state with `add_state` and writes those two methods.
@@ -65,19 +65,24 @@ class Metric(nn.Module, ABC, Generic[Result]):
             self.__dict__.pop(option, None)
         self._ledger = Ledger(name, Store({}, torch.empty(0).device), parse_options(name, kwargs))
         self._dtype = torch.float32
-        frameworks.announce(Metric)
 
     def __init_subclass__(cls, *, wrap: bool = True, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         if subclassing.is_ours(cls):
             return
         cls._is_customised = subclassing.is_customised(cls)
+        peer.warn_of_hooks(cls, [base for base in cls.__mro__ if base is cls or peer.Protocol not in base.__mro__])
         if not wrap:
             return
         for name, guard in (("update", subclassing.guard_update), ("compute", subclassing.guard_compute)):
             owner = next(base for base in cls.__mro__ if name in vars(base))
-            if owner is cls or not issubclass(owner, Metric):
+            if owner is cls or Metric not in owner.__mro__:
                 setattr(cls, name, guard(vars(owner)[name]))
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        """Code that picks metrics by `isinstance` must also find those that stay on torchmetrics."""
+        return True if cls is Metric and peer.is_metric_class(other) else NotImplemented
 
     @abstractmethod
     def update(self, *args: Any, **kwargs: Any) -> None:
@@ -89,8 +94,7 @@ class Metric(nn.Module, ABC, Generic[Result]):
 
     def forward(self, *args: Any, **kwargs: Any) -> Result:
         """Adds a batch to the state, and returns the result of that batch alone."""
-        ledgers = [module._ledger for module in self.modules() if isinstance(module, Metric)]
-        result: Result = subclassing.forward(self, ledgers, args, kwargs)
+        result: Result = subclassing.forward(self, args, kwargs)
         return result
 
     if TYPE_CHECKING:
@@ -122,9 +126,11 @@ class Metric(nn.Module, ABC, Generic[Result]):
     def __getattr__(self, name: str) -> Any:
         if (ledger := self.__dict__.get("_ledger")) is not None:
             if name in ledger.store.values:
-                return ledger.store.values[name]
+                return ledger.store.lend(name)
             if name in OPTION_NAMES:
                 return getattr(ledger.options, name)
+            if peer.knows_attribute(ledger, name):
+                return peer.read_attribute(ledger, name)
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -135,9 +141,9 @@ class Metric(nn.Module, ABC, Generic[Result]):
             ledger.store.assign(name, value)
         elif name in OPTION_NAMES:
             ledger.set_option(name, value)
-        else:
+        elif not peer.write_state(ledger, name, value):
             super().__setattr__(name, value)
-            if name != "training":
+            if name not in ("training", "_computed", "_forward_cache"):
                 ledger.computed = None  # A subclass's `compute` may read any attribute.
 
     @property
@@ -154,15 +160,6 @@ class Metric(nn.Module, ABC, Generic[Result]):
     def update_count(self) -> int:
         """The updates since the last reset, without those in compiled steps, which a counter would recompile."""
         return self._ledger.store.updates
-
-    @property
-    def _forward_cache(self) -> Any:
-        # Lightning logs this on each step.
-        return self._ledger.step_result
-
-    @_forward_cache.setter
-    def _forward_cache(self, result: Any) -> None:
-        self._ledger.step_result = result
 
     def reset(self) -> None:
         """Forgets every batch."""
@@ -202,7 +199,6 @@ class Metric(nn.Module, ABC, Generic[Result]):
         return self
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        frameworks.announce(Metric)  # Lightning moves a model before it runs it, whenever it was imported.
         device = fn(torch.empty(0, dtype=torch.uint8, device=self.device)).device
         self._ledger.move(device)
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]

@@ -1,17 +1,9 @@
-"""What Lightning and Ignite ask of a metric. Neither is imported unless the user has done so."""
+"""What Ignite asks of a metric. It is not imported unless the user has done so."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 from torch import Tensor
-
-
-def announce(metric_class: type) -> None:
-    """Lightning logs a metric object only if it is an instance of torchmetrics' abstract base class."""
-    base = getattr(sys.modules.get("torchmetrics"), "Metric", None)
-    if base is not None and hasattr(base, "register") and not issubclass(metric_class, base):
-        base.register(metric_class)
 
 
 def attach(metric: Any, engine: Any, name: str) -> None:

@@ -126,6 +126,11 @@ def ledger_of(metric: Any) -> Ledger:
     return ledger
 
 
+def has_ledger(module: Any) -> bool:
+    """Whether this is one of our metrics. `isinstance` is also true of torchmetrics'."""
+    return isinstance(getattr(module, "__dict__", {}).get("_ledger"), Ledger)
+
+
 def squeezed(tensor: Tensor) -> Tensor:
     """As in torchmetrics, a class's result of one element has no axes."""
     return tensor.squeeze() if tensor.ndim and tensor.numel() == 1 else tensor

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._state import Slot, Store
 from .checkpoint import differences
-from .ledger import Ledger, ledger_of
+from .ledger import Ledger, has_ledger, ledger_of
 from .transaction import Pending, PendingMerge
 
 
@@ -31,7 +31,7 @@ def incoming_store(metric: Any, incoming: Any) -> Store:
     if isinstance(incoming, Mapping):
         devices = [value.device for value in incoming.values() if isinstance(value, Tensor) and not value.is_cpu]
         other = Store.holding(slots, devices[0] if devices else ledger.store.device, dict(incoming))
-    elif not isinstance(getattr(incoming, "_ledger", None), Ledger):
+    elif not has_ledger(incoming):
         raise ValueError(f"{owner}: cannot merge a {type(incoming).__name__}. Pass a metric or its metric_state.")
     else:
         if changed := differences(ledger_of(incoming).description, ledger.description):

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from .._errors import warn
 from .._state import Store, map_tensors
-from . import sync
-from .ledger import Ledger, handed_out, ledger_of
+from . import peer, sync
+from .ledger import Ledger, handed_out, has_ledger, ledger_of
 from .transaction import PendingMerge, add_to_all
 
 _PACKAGE = __name__.partition(".")[0] + "."
@@ -29,7 +29,7 @@ def is_customised(cls: type) -> bool:
 
 
 def runs_users_code(metric: Any) -> bool:
-    customised: bool = type(metric)._is_customised
+    customised: bool = getattr(type(metric), "_is_customised", True)
     return customised
 
 
@@ -102,13 +102,18 @@ def guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
     return guarded
 
 
-def forward(metric: Any, ledgers: Sequence[Ledger], args: Any, kwargs: Any) -> Any:
-    """Counts a batch alone, adds it, and computes on it. `ledgers` are those of the metric and of all within it."""
+def forward(metric: Any, args: Any, kwargs: Any) -> Any:
+    """Counts a batch alone, adds it, and computes on it. So do the metrics within this one, ours or torchmetrics'."""
+    ledgers = [ledger_of(module) for module in metric.modules() if has_ledger(module)]
+    foreign = [module for module in metric.modules() if peer.is_metric_class(type(module))]
     running = [ledger.writable_store() for ledger in ledgers]
-    with swapped_stores(ledgers, [store.emptied() for store in running], in_forward=True):
+    with (
+        swapped_stores(ledgers, [store.emptied() for store in running], in_forward=True),
+        peer.showing(foreign, [peer.empty_snapshot(module) for module in foreign]),
+    ):
         metric.update(*args, **kwargs)
-        batches = [ledger.store for ledger in ledgers]
-    if metric.full_state_update is False and all(store.is_mergeable for store in running):
+        batches, foreign_batches = [ledger.store for ledger in ledgers], [peer.snapshot(module) for module in foreign]
+    if metric.full_state_update is False and not foreign and all(store.is_mergeable for store in running):
         merges = zip(running, batches, ledgers)
         add_to_all([PendingMerge(store, batch, ledger.options.compute_on_cpu) for store, batch, ledger in merges])
     else:
@@ -117,7 +122,7 @@ def forward(metric: Any, ledgers: Sequence[Ledger], args: Any, kwargs: Any) -> A
         batch.showing(sync.gather(ledger, batch)) if sync.syncs_on_step(ledger) else batch
         for ledger, batch in zip(ledgers, batches)
     ]
-    with swapped_stores(ledgers, batches, in_forward=True):
+    with swapped_stores(ledgers, batches, in_forward=True), peer.showing(foreign, foreign_batches):
         result = metric.compute()
     ledger_of(metric).step_result = map_tensors(Tensor.detach, result)
     return result

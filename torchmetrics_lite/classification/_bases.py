@@ -8,6 +8,7 @@ from torch import Tensor
 from .._engine.catalog import ROC
 from .._engine.classifying import ClassificationEvaluator
 from .._engine.dispatch import forms
+from .._errors import warn
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
 from .._formulas.comparison import Comparison
@@ -72,6 +73,21 @@ class CountMetric(ClassificationMetric[Result]):
     def fn(self) -> Tensor:
         """False negatives."""
         return _local_count(self._built_in, "fn")
+
+    def _final_state(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        # What a subclass written for torchmetrics calls from its own `compute`.
+        return self.tp, self.fp, self.tn, self.fn
+
+
+class FixedBeta:
+    """An F1 score is an F-beta score, and torchmetrics shows that."""
+
+    beta = 1.0
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "beta" and value != 1:
+            warn(f"{type(self).__name__}: setting beta does not change an F1 score. Use an FBetaScore.")
+        super().__setattr__(name, value)
 
 
 class MatrixMetric(CountMetric[Tensor]):

@@ -10,6 +10,7 @@ from .._engine.classifying import ClassificationEvaluator
 from .._engine.definition import Definition, Scorer
 from .._formulas.intervals import Interval
 from .._kernels.spec import BAD, NAN
+from .._runtime import peer
 from .._runtime.ledger import handed_out
 from .._runtime.subclassing import runs_users_code
 from .._state import CPU, map_tensors
@@ -70,6 +71,15 @@ class ClassificationMetric(Metric[Result]):
         if not isinstance(arguments.get("class_names"), list | tuple | None):  # such as a view of a dict's keys
             arguments["class_names"] = list(scorer.settings.class_names or ())
         return scorer.with_dtype(self._dtype), arguments
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            if name not in peer.RAW_STATES:
+                raise
+        problem = f"{type(self).__name__} does not keep torchmetrics' raw state {name!r}"
+        raise AttributeError(f"{problem}. {peer.RAW_STATES[name]}.")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_built_in" not in vars(self) or name not in self._argument_names:

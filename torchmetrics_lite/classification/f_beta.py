@@ -7,10 +7,10 @@ from torch import Tensor
 from .._engine import catalog
 from .._engine.dispatch import by_task
 from .._types import Average, CountOptions, LabelThresholds, MultidimAverage, Options, Task, Threshold
-from ._bases import ByTask, CountMetric
+from ._bases import ByTask, CountMetric, FixedBeta
 
 
-class BinaryF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
+class BinaryF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
     """The harmonic mean of precision and recall.
 
     >>> metric = BinaryF1Score()
@@ -31,7 +31,7 @@ class BinaryF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="binary
         super().__init__(locals())
 
 
-class MulticlassF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
+class MulticlassF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
     """The harmonic mean of precision and recall, by class or averaged.
 
     >>> metric = MulticlassF1Score(num_classes=3)
@@ -54,7 +54,7 @@ class MulticlassF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="mu
         super().__init__(locals())
 
 
-class MultilabelF1Score(CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
+class MultilabelF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
     """The harmonic mean of precision and recall, by label or averaged.
 
     >>> metric = MultilabelF1Score(num_labels=2)

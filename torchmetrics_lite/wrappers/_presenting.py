@@ -16,7 +16,7 @@ class PresentingWrapper(Metric[Result]):
     def __init__(self, metric: Metric) -> None:
         super().__init__()
         if not isinstance(metric, Metric):
-            raise ValueError(f"{type(self).__name__}: metric must be a torchmetrics_lite Metric, but is {metric!r}.")
+            raise ValueError(f"{type(self).__name__}: metric must be a Metric, but is {metric!r}.")
         self.metric = metric
         self.higher_is_better, self.is_differentiable = metric.higher_is_better, metric.is_differentiable
 
