@@ -44,7 +44,7 @@ def _shared_row_walk(layout: Layout, axes: tuple[int, int, int], classes_dense: 
     preds, steps = layout.operands["preds"]
     threads = 4 if classes < 512 else _WARP if classes < _LONG_ROW else 4 * _WARP
     lanes = threads * ALIGNMENT // preds.element_size()
-    depth = min(triton.cdiv(classes, lanes), 8)
+    depth = min(triton.cdiv(classes, lanes), 4 if preds.element_size() == 2 else 8)  # 32 scores a thread
     tiling = Tiling(axes, lanes, max(1, _WARP // threads), warps=max(1, threads // _WARP))
     if classes_dense:
         unit = math.gcd(classes, steps[N], steps[M], 8) if preds.data_ptr() % ALIGNMENT == 0 else 0
