@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
+from scipy.integrate import trapezoid
 from sklearn import metrics as sk
 
 from torchmetrics_lite import classification, functional
@@ -135,7 +136,7 @@ def _log_auc(scores, target, low=0.01, high=0.35):
     fpr, tpr, _ = sk.roc_curve(target, scores, drop_intermediate=False)
     inside = (fpr > low) & (fpr < high)
     heights = [np.interp(low, fpr, tpr), *tpr[inside], np.interp(high, fpr, tpr)]
-    return np.trapezoid(heights, np.log([low, *fpr[inside], high])) / np.log(high / low)
+    return trapezoid(heights, np.log([low, *fpr[inside], high])) / np.log(high / low)
 
 
 def _mcnemar(a, b, target):

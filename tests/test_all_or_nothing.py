@@ -108,7 +108,8 @@ def test_lack_of_memory_leaves_the_batch_in_every_member_or_in_none(step):
                 STEPS[step](metrics, other)
             break
         except torch.OutOfMemoryError:
-            with warnings.catch_warnings(action="error"):
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
                 result = metrics.compute()
         # `forward` may still fail while it scores a batch that it has added.
         assert equal(result, before) or (step == "forward" and equal(result, after))
@@ -131,7 +132,8 @@ def test_an_interrupt_changes_every_member_or_none_or_is_reported(make, stride, 
                 STEPS[step](metrics, other)
             break
         except KeyboardInterrupt:
-            with warnings.catch_warnings(record=True, action="always") as told:
+            with warnings.catch_warnings(record=True) as told:
+                warnings.simplefilter("always")
                 result = metrics.compute()
         warned = any("interrupted" in str(warning.message) for warning in told)
         assert warned or equal(result, before) or equal(result, after)
@@ -150,7 +152,8 @@ def test_the_report_of_an_interrupt_survives_saving_and_merging_but_not_a_reset(
         with pytest.warns(UserWarning, match="interrupted"):
             each.compute()
         each.reset()
-        with warnings.catch_warnings(action="error"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
             assert fed(each, PREDS, TARGET).compute() == 0.5
 
 
@@ -275,7 +278,8 @@ def test_probabilities_that_do_not_sum_to_one_get_a_warning_but_logits_do_not(ki
     metric = fed(kind(3), [[0.99, 0.99, 0.99], [0.2, 0.3, 0.51]], [0, 1])
     with pytest.warns(UserWarning, match="in 1 of 2 rows their sum"):
         metric.compute()
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         fed(metric, [[4.0, -3.0, 0.0]], [0]).compute()
 
 

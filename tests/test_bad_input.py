@@ -124,7 +124,8 @@ def test_a_warning_points_at_the_caller_and_can_be_silenced():
     with pytest.warns(UserWarning, match=r"1 row is scored NaN and left out \(50% of all rows\)") as caught:
         fed(c.BinaryRecall(), [0.9, torch.nan], [1, 1]).compute()
     assert caught[0].filename == __file__
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         assert f.binary_recall([0.9, torch.nan], [1, 1], nan_strategy="ignore") == 1
 
 
@@ -134,6 +135,7 @@ def test_thin_evidence_of_logits_is_a_warning():
         for metric in (f.binary_accuracy, f.binary_auroc, f.binary_log_loss):
             with pytest.warns(UserWarning, match="of 2,000 scores lie outside 0 to 1.*from_logits"):
                 metric(odd, target)
-            with warnings.catch_warnings(action="error"):
+            with warnings.catch_warnings():
+                warnings.simplefilter("error")
                 metric(odd, target, from_logits=True)
                 metric(scores.logit(), target)

@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import torch
+from scipy.integrate import trapezoid
 
 from torchmetrics_lite import ClasswiseWrapper, MetricCollection, classification as c
 
@@ -49,7 +50,7 @@ def test_a_long_curve_is_thinned_without_changing():
     inputs = torch.randn(500_000, generator=generator()) + target, target
     x, y = fed(c.BinaryROC(), *inputs).plot()[1].lines[-1].get_data()
     assert len(x) < 10_000
-    assert_close(np.trapezoid(y, x), c.BinaryAUROC()(*inputs), 1e-5)
+    assert_close(trapezoid(y, x), c.BinaryAUROC()(*inputs), 1e-5)
 
 
 @pytest.mark.filterwarnings("error")

@@ -165,8 +165,8 @@ def test_same_results(name, monkeypatch):
             try:
                 assert_same(run(ours(name), arguments, inputs), run(peer_of(name), arguments, inputs), 1e-5, dtypes)
             except Exception as error:
-                error.add_note(f"with {arguments} on {inputs[0].dtype} {tuple(inputs[0].shape)}, seed {seed}")
-                raise
+                drawn = f"with {arguments} on {inputs[0].dtype} {tuple(inputs[0].shape)}, seed {seed}"
+                raise AssertionError(drawn) from error
             compared += 1
     assert compared >= 3
 

@@ -85,7 +85,8 @@ def test_a_disguised_batch_counts_as_the_plain_one(case):
 def test_any_byte_but_zero_is_true(case, backend):
     inputs = [x if x.is_floating_point() else x % 2 for x in case.inputs()]
     masks = [x if x.is_floating_point() else with_bytes_of_255(x) for x in inputs]
-    with use_backend(backend), warnings.catch_warnings(action="ignore"):  # Some classes are absent.
+    with use_backend(backend), warnings.catch_warnings():  # Some classes are absent.
+        warnings.simplefilter("ignore")
         assert_same(fed(case.make(), *masks).compute(), fed(case.make(), *inputs).compute())
 
 
@@ -137,7 +138,8 @@ REFUSED = {
 @pytest.mark.parametrize("make", [c.BinaryStatScores, c.BinaryAUROC])
 def test_what_cannot_be_counted_is_refused_with_its_cause(make, cause):
     metric = fed(make(), P, T)
-    with warnings.catch_warnings(action="ignore"):  # torch calls some of these prototypes.
+    with warnings.catch_warnings():  # torch calls some of these prototypes.
+        warnings.simplefilter("ignore")
         data = REFUSED[cause]()
     for inputs, weight in (((P, data), None), ((data, T), None), ((P, T), data)):
         with pytest.raises(InvalidInputError, match=cause):
@@ -148,7 +150,8 @@ def test_what_cannot_be_counted_is_refused_with_its_cause(make, cause):
 
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_metric_without_a_target_names_the_cause_too(cause):
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         data = REFUSED[cause]()
     with pytest.raises(InvalidInputError, match=cause):
         f.classification.demographic_parity(data, T)

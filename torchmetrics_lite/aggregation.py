@@ -1,9 +1,10 @@
 """Metrics that aggregate plain values, such as a loss."""
 
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from typing_extensions import Unpack
 
 from ._engine import aggregating
 from ._engine.aggregating import Aggregation, AggregationEvaluator, NanStrategy

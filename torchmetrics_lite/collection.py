@@ -3,10 +3,11 @@
 import copy
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 from torch import nn
+from typing_extensions import Self
 
 from ._members import Members
 from ._runtime import checkpoint, frameworks, peer, sync

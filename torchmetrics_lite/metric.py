@@ -4,11 +4,11 @@ import contextlib
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 
 import torch
 from torch import Tensor
-from typing_extensions import TypeVar
+from typing_extensions import Self, TypeVar, Unpack
 
 from ._runtime import checkpoint, frameworks, merging, peer, subclassing, sync
 from ._runtime.ledger import OPTION_NAMES, Ledger, handed_out, parse_options

@@ -73,7 +73,7 @@ def _roc_line(fpr: np.ndarray, tpr: np.ndarray) -> _Line:
 
 
 def _roc_area(fpr: np.ndarray, tpr: np.ndarray) -> float:
-    return float(np.trapezoid(tpr, fpr)) if fpr.any() and tpr.any() else np.nan
+    return float(np.diff(fpr) @ (tpr[:-1] + tpr[1:]) / 2) if fpr.any() and tpr.any() else np.nan
 
 
 def _precision_line(precision: np.ndarray, recall: np.ndarray) -> _Line:

@@ -83,13 +83,23 @@ def _unwrapped(subject: str, tensor: Tensor) -> Tensor:
         return _copied_out(subject, tensor)
     if type(tensor) is not Tensor:
         tensor = tensor.as_subclass(Tensor)
-    if torch.func.debug_unwrap(tensor).ndim != tensor.ndim:
+    if _is_batched(tensor):
         raise InvalidInputError(f"{subject} is batched by torch.vmap. Call the metric on what vmap returns.")
     if torch._is_functional_tensor(tensor):
         raise InvalidInputError(f"{subject} is wrapped by torch.func.functionalize. Call the metric on its result.")
     if tensor.layout is torch.strided and was_freed(tensor):
         raise InvalidInputError(f"{subject} has lost its memory: its storage was resized, as FSDP does to free it.")
     return tensor.resolve_neg()
+
+
+def _is_batched(tensor: Tensor) -> bool:
+    """Whether `torch.vmap` hides a dimension, perhaps beneath the wrappers of other transforms."""
+    functorch = torch._C._functorch  # The public `torch.func.debug_unwrap` needs torch 2.7.
+    while functorch.is_functorch_wrapped_tensor(tensor):
+        if functorch.is_batchedtensor(tensor):
+            return True
+        tensor = functorch.get_unwrapped(tensor)
+    return False
 
 
 def _copied_out(subject: str, tensor: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
 """The Metric behind every classification class: a definition, with the state of its statistic."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from typing_extensions import Self
 
 from .._engine.classifying import ClassificationEvaluator
 from .._engine.definition import Definition, Scorer

@@ -1,8 +1,7 @@
 """Constructors that several classes have in common. A class may add one of `_bases` for its further methods."""
 
-from typing import Self, Unpack
-
 from torch import Tensor
+from typing_extensions import Self, Unpack
 
 from .._engine.dispatch import by_task
 from .._types import (

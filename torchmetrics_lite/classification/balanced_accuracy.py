@@ -1,8 +1,7 @@
 """Balanced accuracy."""
 
-from typing import Unpack
-
 from torch import Tensor
+from typing_extensions import Unpack
 
 from .._engine import catalog
 from .._types import RatioOptions, Threshold

@@ -1,6 +1,6 @@
 """Calibration error."""
 
-from typing import Self, Unpack
+from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task

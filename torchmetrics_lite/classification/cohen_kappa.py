@@ -1,8 +1,7 @@
 """Cohen's kappa."""
 
-from typing import Self, Unpack
-
 from torch import Tensor
+from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task

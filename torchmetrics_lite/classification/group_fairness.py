@@ -1,6 +1,6 @@
 """Binary rates by group."""
 
-from typing import Unpack
+from typing_extensions import Unpack
 
 from .._engine import catalog
 from .._types import CountOptions, FairnessTask, Threshold

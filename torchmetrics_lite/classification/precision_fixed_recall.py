@@ -1,6 +1,6 @@
 """The best precision at a given recall."""
 
-from typing import Self, Unpack
+from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task

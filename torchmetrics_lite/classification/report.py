@@ -1,7 +1,8 @@
 """The classification report."""
 
 from collections.abc import Sequence
-from typing import Unpack
+
+from typing_extensions import Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import report_scope

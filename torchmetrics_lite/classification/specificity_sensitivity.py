@@ -1,6 +1,6 @@
 """The best specificity at a given sensitivity."""
 
-from typing import Self, Unpack
+from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task

@@ -1,6 +1,6 @@
 """Choosing a threshold."""
 
-from typing import Unpack
+from typing_extensions import Unpack
 
 from .._engine import catalog
 from .._types import Options, Thresholds

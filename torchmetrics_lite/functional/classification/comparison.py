@@ -1,6 +1,6 @@
 """Comparing two models on the same examples."""
 
-from typing import Unpack
+from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate

@@ -1,8 +1,7 @@
 """Precision and recall."""
 
-from typing import Unpack
-
 from torch import Tensor
+from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate

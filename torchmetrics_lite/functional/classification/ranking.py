@@ -1,8 +1,7 @@
 """How well each example's labels are ranked."""
 
-from typing import Unpack
-
 from torch import Tensor
+from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate

@@ -1,6 +1,6 @@
 """The best sensitivity at a given specificity."""
 
-from typing import Unpack
+from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
