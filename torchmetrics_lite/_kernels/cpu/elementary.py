@@ -30,6 +30,18 @@ _FORMATS = {
 }
 
 
+@intrinsic
+def use_widest_vectors(_: Any) -> Any:
+    """For the calling function. LLVM stops at 256 bits by itself, which suits loops that wait for memory."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        # `add` takes only the attributes that llvmlite has a list of.
+        builder.function.attributes.update(['"prefer-vector-width"="512"', "noinline"])
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
 def _multiply_add(builder: Any, factor: Any, other_factor: Any, summand: Any) -> Any:
     signature = ir.FunctionType(factor.type, [factor.type] * 3)
     function = builder.module.declare_intrinsic("llvm.fmuladd", [factor.type], signature)
@@ -114,6 +126,7 @@ def _value_of(_: Any, key: Any) -> Any:
 @inner
 def largest(values: Any, count: int) -> Any:
     """The largest of some floats, or NaN if one is."""
+    use_widest_vectors()
     key, nans = _key_of(values[0]), np.int32(0)
     for i in range(count):
         key = max(key, _key_of(values[i]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..spec import COUNTED, OUTSIDE
 from .cache import Kernel
-from .elementary import exp_of_gap, logarithm
+from .elementary import exp_of_gap, logarithm, use_widest_vectors
 from .entries import screen_tile
 from .loss_sums import ROWS, add_losses, add_to_bins, clamp, hand_over, load_targets, loss_plan_at, new_totals
 from .memory import convert, inner, pointer, tile
@@ -21,6 +21,7 @@ def _sigmoid(logit: Any) -> Any:
 
 @inner
 def _log_losses(plan: Any, logits: bool, scores: Any, labels: Any, count: int, losses: Any) -> None:
+    use_widest_vectors()
     zero, one, epsilon = convert(0, scores), convert(1, scores), plan.epsilon
     if logits:
         for i in range(count):
@@ -36,6 +37,7 @@ def _log_losses(plan: Any, logits: bool, scores: Any, labels: Any, count: int, l
 @inner
 def _brier_or_hinge_losses(plan: Any, logits: bool, scores: Any, labels: Any, count: int, losses: Any) -> None:
     """Both follow from the probability of the wrong label."""
+    use_widest_vectors()
     zero, one = convert(0, scores), convert(1, scores)
     if logits:
         for i in range(count):
@@ -53,6 +55,7 @@ def _brier_or_hinge_losses(plan: Any, logits: bool, scores: Any, labels: Any, co
 @inner
 def _confidences(logits: bool, scores: Any, count: int, confidences: Any) -> None:
     """In float64, or a score near an edge might fall into the wrong bin."""
+    use_widest_vectors()
     if logits:
         for i in range(count):
             confidences[i] = _sigmoid(np.float64(scores[i]))

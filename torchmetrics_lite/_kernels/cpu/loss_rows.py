@@ -11,12 +11,13 @@ import numpy as np
 
 from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .cache import Kernel
-from .elementary import exp_of_gap, largest, logarithm
+from .elementary import exp_of_gap, largest, logarithm, use_widest_vectors
 from .loss_sums import ROWS, add_losses, add_to_bins, clamp, hand_over, load_targets, loss_plan_at, new_totals
 from .memory import FLOAT32, convert, inline, inner, kind_of, pointer, summing, tile
-from .tiles import BAD_LABEL, load_scores
+from .tiles import BAD_LABEL, fetch, load_scores, locate
 
 i32 = np.int32
+_CHUNK = 256  # scores between two rounds of prefetching
 _DOUBT = 1e-6  # how far float32 exponentials can move a confidence
 
 
@@ -61,6 +62,7 @@ def _evidence(score: Any) -> tuple[bool, bool]:
 
 @summing
 def _sum_and_squares(values: Any, count: int) -> tuple[float, float]:
+    use_widest_vectors()
     total = squares = 0.0
     for i in range(count):
         value = np.float64(values[i])
@@ -71,6 +73,7 @@ def _sum_and_squares(values: Any, count: int) -> tuple[float, float]:
 
 @inner
 def _survey_row(plan: Any, scores: Any, digest: Any, row: int) -> None:
+    use_widest_vectors()
     label, top = digest.labels[row], largest(scores, plan.classes)
     outside = far = ties = i32(0)
     for i in range(plan.classes):
@@ -86,10 +89,14 @@ def _survey_row(plan: Any, scores: Any, digest: Any, row: int) -> None:
 
 
 @inner
-def _fill_shares(logits: int, scores: Any, top: Any, classes: int, shares: Any) -> None:
+def _fill_shares(logits: int, scores: Any, top: Any, classes: int, following: Any, shares: Any) -> None:
+    """Fetches the following row meanwhile."""
+    use_widest_vectors()
     if logits:
-        for i in range(classes):
-            shares[i] = exp_of_gap(scores[i] - top)
+        for first in range(0, classes, _CHUNK):
+            fetch(following, first, np.int64(_CHUNK), scores)
+            for i in range(first, min(first + _CHUNK, classes)):
+                shares[i] = exp_of_gap(scores[i] - top)
     else:
         for i in range(classes):
             shares[i] = clamp(scores[i], 0.0)
@@ -118,8 +125,9 @@ def _digest_rows(plan: Any, preds: int, start: int, count: int, digest: Any, roo
         _survey_row(plan, scores, digest, row)
         if not digest.top[row] > -np.inf:
             continue
+        following = locate(preds, plan.preds, (start + row + 1) * classes)
         for logits in range(0 if plan.probabilities and not digest.outside[row] else 1, 1 + plan.logits):
-            _fill_shares(logits, scores, digest.top[row], classes, shares)
+            _fill_shares(logits, scores, digest.top[row], classes, following, shares)
             if plan.one_vs_all:
                 _add_one_vs_all(plan, logits, shares, label, pointer(sums, logits * plan.logit_start, sums))
                 continue
@@ -133,6 +141,7 @@ def _digest_rows(plan: Any, preds: int, start: int, count: int, digest: Any, roo
 @inner
 def _survey_planes(plan: Any, preds: int, start: int, count: int, digest: Any, room: Any) -> bool:
     """Returns whether any row could be probabilities."""
+    use_widest_vectors()
     top, own, outside, far, labels, winners = (
         digest.top,
         digest.own,
@@ -165,6 +174,7 @@ def _survey_planes(plan: Any, preds: int, start: int, count: int, digest: Any, r
 
 @inner
 def _share_planes(plan: Any, logits: int, preds: int, start: int, count: int, digest: Any, room: Any) -> None:
+    use_widest_vectors()
     top, labels, mass, shares, zero = digest.top, digest.labels, digest.mass, tile(room), convert(0, room)
     rest, squares = pointer(digest.rest, logits * ROWS, mass), pointer(digest.squares, logits * ROWS, mass)
     rival = pointer(digest.rival, logits * ROWS, room)
@@ -217,6 +227,7 @@ def _screen(plan: Any, digest: Any, count: int, tally: Any) -> bool:
 @inner
 def _own_shares(logits: int, digest: Any, count: int, shares: Any, totals: Any) -> None:
     """The true class's share, and what shares are divided by to give probabilities."""
+    use_widest_vectors()
     if logits:
         for i in range(count):
             shares[i] = exp_of_gap(np.float64(digest.own[i]) - digest.top[i])
@@ -228,6 +239,7 @@ def _own_shares(logits: int, digest: Any, count: int, shares: Any, totals: Any) 
 
 @inner
 def _losses(plan: Any, logits: int, digest: Any, shares: Any, totals: Any, count: int, losses: Any) -> None:
+    use_widest_vectors()
     at, epsilon, squared, scale = logits * ROWS, plan.epsilon, plan.squared != 0, 0.5 if plan.halved else 1.0
     if plan.brier:
         for i in range(count):
