@@ -153,7 +153,8 @@ def _survey_planes(plan: Any, preds: int, start: int, count: int, digest: Any, r
     for i in range(count):
         top[i], own[i], winners[i], outside[i], far[i] = -np.inf, 0, 0, 0, 0
     for index in range(plan.classes):
-        scores = load_scores(preds, plan.planes, index * plan.rows + start, count, room)
+        copy = pointer(room, plan.keeps * index * plan.tile, room)
+        scores = load_scores(preds, plan.planes, index * plan.rows + start, count, copy)
         for i in range(count):
             score, best = scores[i], top[i]
             winners[i] = max(winners[i], i32(index) if score > best else i32(0))
@@ -181,7 +182,10 @@ def _share_planes(plan: Any, logits: int, preds: int, start: int, count: int, di
     for i in range(count):
         rest[i], squares[i], rival[i] = 0, 0, 0
     for index in range(plan.classes):
-        scores = load_scores(preds, plan.planes, index * plan.rows + start, count, room)
+        if plan.keeps:
+            scores = pointer(room, index * plan.tile, room)
+        else:
+            scores = load_scores(preds, plan.planes, index * plan.rows + start, count, room)
         if logits:
             for i in range(count):
                 share = exp_of_gap(scores[i] - top[i])
@@ -306,6 +310,7 @@ def sum_rows(
     plan, digest = loss_plan_at(plan_address), _new_digest(like)
     own_tally, own_sums = new_totals(plan, begin)
     tally, sums = pointer(own_tally.ctypes.data, 0, np.int64), pointer(own_sums.ctypes.data, 0, np.float64)
+    # Numba frees an array after its last mention, so the loop mentions it.
     scratch = np.empty(2 * plan.classes, type(like))
     for start in range(begin, end, ROWS):
         count, room = min(ROWS, end - start), pointer(scratch.ctypes.data, 0, like)
@@ -332,9 +337,9 @@ def sum_planes(
     plan, digest = loss_plan_at(plan_address), _new_digest(like)
     own_tally, own_sums = new_totals(plan, begin)
     tally, sums = pointer(own_tally.ctypes.data, 0, np.int64), pointer(own_sums.ctypes.data, 0, np.float64)
-    scratch = np.empty(max(ROWS, plan.classes), type(like))
-    for start in range(begin, end, ROWS):
-        count, room = min(ROWS, end - start), pointer(scratch.ctypes.data, 0, like)
+    scratch = np.empty(plan.tile * plan.classes if plan.keeps else max(ROWS, plan.classes), type(like))
+    for start in range(begin, end, plan.tile):
+        count, room = min(plan.tile, end - start), pointer(scratch.ctypes.data, 0, like)
         load_targets(plan, target, weight, start, count, digest.labels, digest.weights)
         plausible = _survey_planes(plan, preds, start, count, digest, room)
         for logits in range(0 if plan.probabilities and plausible else 1, 1 + plan.logits):

@@ -15,13 +15,14 @@ from ..spec import TALLY, KernelSpec
 from . import plain_copy, precision, view_record
 from .loss_entries import sum_entries
 from .loss_rows import sum_planes, sum_rows
-from .loss_sums import LOSS_PLAN, add_totals
+from .loss_sums import LOSS_PLAN, ROWS, add_totals
 from .memory import KINDS
 from .threads import side_by_side
 
 _SCORES_PER_THREAD = 1 << 17
-_FEW_CLASSES = 48  # Shorter rows do not fill the vector loops.
+_FEW_CLASSES = 64  # Shorter rows do not fill the vector loops.
 _FEW_PIXELS = 16
+_KEPT_ROWS = 128  # so that the copy of their scores stays in the nearest cache
 _MOST_BINS = 1 << 22  # Beyond, float32 cannot tell neighbouring edges apart.
 _BY_ROW, _BY_PLANE = (0, 2, 1), (1, 0, 2)
 
@@ -74,6 +75,9 @@ def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, weight: Tensor | None
     plan["classes"], plan["rows"], plan["limit"], plan["epsilon"] = c, n * m, spec.limit(c), np.finfo(like).eps
     plan["ignore"], plan["has_ignore"] = spec.ignore_index or 0, spec.ignore_index is not None
     plan["strict"] = spec.from_logits is False
+    is_copied = plan["planes"]["inner_step"] != 1 or preds.itemsize < 4
+    plan["keeps"] = is_copied and c < _FEW_CLASSES
+    plan["tile"] = _KEPT_ROWS if plan["keeps"] and c > 8 else ROWS
     _describe_sums(spec, plan)
     cells = int(plan["cells"])
     kernel = _kernel_for(spec, sizes, steps).entry_point(

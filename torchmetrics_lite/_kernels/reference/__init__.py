@@ -78,10 +78,11 @@ def screen(
         return
     across = min(m, max(1, most // c))
     down = max(1, most // (c * across))
-    for i in range(0, n, down):
-        for j in range(0, m, across):
+    # The scores are split, as the gradient of each slice would be as large as the batch.
+    for i, samples in zip(range(0, n, down), preds.split(down)):
+        for j, scores in zip(range(0, m, across), samples.split(across, 2) if across < m else [samples]):
             piece = (slice(i, i + down), slice(None), slice(j, j + across))
-            yield _screen(spec, scored, preds[piece], target[piece], *(x if x is None else x[piece] for x in operands))
+            yield _screen(spec, scored, scores, target[piece], *(x if x is None else x[piece] for x in operands))
 
 
 def _screen(

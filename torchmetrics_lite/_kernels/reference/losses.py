@@ -5,13 +5,14 @@ The operands are preds, target and the weights or None. The outs are the tally, 
 for probabilities. So from that batch on a kernel may add anything to them, or nothing.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
-from ..spec import DOUBLE, HIGH, LOW, SUM_TOLERANCE, TALLY, UNNORMALISED, KernelSpec
+from ..spec import DOUBLE, HIGH, LOW, OUTSIDE, SUM_TOLERANCE, TALLY, UNNORMALISED, KernelSpec
 from . import Rows, screen, settle_infinities
 
 LOG, BRIER, HINGE, CALIBRATION = range(4)
@@ -47,6 +48,18 @@ def wants_distributions(spec: KernelSpec) -> bool:
     return spec.multiclass and not spec.from_logits and spec.options.measure in (LOG, BRIER)
 
 
+def _surely(condition: Tensor) -> bool:
+    """Whether it holds everywhere, if looking costs nothing. It only ever spares work."""
+    return condition.is_cpu and not torch.compiler.is_compiling() and bool(condition.all())
+
+
+def _over_classes(softmax: Callable[..., Tensor], logits: Tensor) -> Tensor:
+    """In float64, and along the last axis, where torch is several times faster."""
+    if not _surely(logits.detach().amax(1) < torch.inf):
+        logits = settle_infinities(logits)
+    return softmax(logits.mT, -1, dtype=torch.float64).mT
+
+
 def _truth(spec: KernelSpec, rows: Rows) -> Tensor:
     """Whether each score is that of the true class."""
     if not spec.multiclass:
@@ -57,13 +70,13 @@ def _truth(spec: KernelSpec, rows: Rows) -> Tensor:
 def _probabilities(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
     if not logits:
         return rows.preds.double().clamp(0, 1)
-    return settle_infinities(rows.preds).softmax(1) if spec.multiclass else rows.preds.double().sigmoid()
+    return _over_classes(torch.softmax, rows.preds) if spec.multiclass else rows.preds.double().sigmoid()
 
 
 def _log_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
     if spec.multiclass:
         if logits:
-            return -settle_infinities(rows.preds).log_softmax(1).gather(1, rows.labels)
+            return -_over_classes(torch.log_softmax, rows.preds).gather(1, rows.labels)
         own = rows.preds.gather(1, rows.labels).double()
     else:
         scores, truth = rows.preds.double(), _truth(spec, rows)
@@ -75,16 +88,20 @@ def _log_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
 
 
 def _brier_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
-    losses = ((_probabilities(spec, rows, logits) - _truth(spec, rows).double()) ** 2).sum(1, keepdim=True)
+    probabilities = _probabilities(spec, rows, logits)
+    if not spec.multiclass:
+        return (probabilities - rows.labels) ** 2
+    errors = probabilities.scatter_add(1, rows.labels, probabilities.new_full(rows.labels.shape, -1))
+    losses = errors.square().sum(1, keepdim=True)
     return losses / 2 if spec.classes == 2 else losses  # As in scikit-learn, two classes give the binary score.
 
 
 def _hinge_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
-    scores, truth = _probabilities(spec, rows, logits), _truth(spec, rows)
+    scores = _probabilities(spec, rows, logits)
     if not spec.multiclass or spec.options.one_vs_all:
-        margins = scores.where(truth, -scores)
+        margins = scores.where(_truth(spec, rows), -scores)
     else:
-        margins = scores.gather(1, rows.labels) - scores.masked_fill(truth, -1).amax(1, keepdim=True)
+        margins = scores.gather(1, rows.labels) - scores.scatter(1, rows.labels, -1).amax(1, keepdim=True)
     return (1 - margins) ** 2 if spec.options.squared else 1 - margins
 
 
@@ -126,9 +143,13 @@ def summarise(spec: KernelSpec, preds: Tensor, target: Tensor, weight: Tensor | 
     """A batch's own tally and sums. The sums are differentiable."""
     tallies, sums = [], []
     for rows in screen(spec, preds, target, None, weight):
-        rows = rows._replace(preds=rows.preds.where(rows.valid, 0))
+        if not _surely(rows.valid):
+            rows = rows._replace(preds=rows.preds.where(rows.valid, 0))
         tallies.append(_tally(spec, rows))
-        sums.append(torch.stack([_sums(spec, rows, logits) for logits in readings(spec)]))
+        if spec.from_logits is None and _surely(rows.tally[OUTSIDE] > 0):
+            sums.append(pad(_sums(spec, rows, True).unsqueeze(0), (0, 0, 1, 0)))
+        else:
+            sums.append(torch.stack([_sums(spec, rows, logits) for logits in readings(spec)]))
     tally = sum(tallies[1:], tallies[0])
     if preds.dtype == torch.float64:
         tally[DOUBLE] += 1
