@@ -175,10 +175,10 @@ def test_threads_repeat_their_sums_and_add_all_or_nothing(shape, monkeypatch):
         assert not any(out.any() for out in outs)
 
 
-@pytest.mark.parametrize("shape", [FEW, MANY], ids=str)
+@pytest.mark.parametrize("shape", [FEW, MANY, (2, 3, 100_000)], ids=str)
 def test_derivatives_are_those_of_cross_entropy_after_the_kernel_has_seen_the_layout(shape):
     preds, target = clean_batch(shape)
-    preds, target[0] = preds.float(), IGNORED
+    preds, target.view(-1)[0] = preds.float(), IGNORED
     metric = fed(MulticlassLogLoss(shape[1], ignore_index=IGNORED), preds, target)
     preds.requires_grad_()
     (wanted,) = torch.autograd.grad(cross_entropy(preds, target), preds)
@@ -187,7 +187,17 @@ def test_derivatives_are_those_of_cross_entropy_after_the_kernel_has_seen_the_la
         return functional.multiclass_log_loss(scores, target, shape[1], ignore_index=IGNORED)
 
     for loss in (metric(preds, target), function(preds)):
-        torch.testing.assert_close(torch.autograd.grad(loss, preds)[0], wanted, rtol=1e-5, atol=1e-8)
+        torch.testing.assert_close(torch.autograd.grad(loss, preds)[0], wanted, rtol=1e-5, atol=1e-6 / target.numel())
     with torch.autograd.forward_ad.dual_level():
         loss = function(torch.autograd.forward_ad.make_dual(preds.detach(), wanted))
         torch.testing.assert_close(torch.autograd.forward_ad.unpack_dual(loss).tangent, (wanted**2).sum())
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit.trace.*deprecated")
+def test_a_traced_loss_follows_its_input():
+    preds, target = clean_batch(FEW)
+
+    def function(scores):
+        return functional.multiclass_log_loss(scores, target, FEW[1], from_logits=True)
+
+    torch.testing.assert_close(torch.jit.trace(function, preds)(-preds), cross_entropy(-preds, target))

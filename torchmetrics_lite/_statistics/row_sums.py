@@ -45,7 +45,7 @@ class ScoreSums(Statistic):
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         operands = batch.preds, batch.target, batch.weight
-        if torch.compiler.is_compiling() or _carries_derivative(batch.preds):
+        if losses.is_traced() or _carries_derivative(batch.preds):
             tally, sums = losses.summarise(spec, *operands)
         else:
             tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)

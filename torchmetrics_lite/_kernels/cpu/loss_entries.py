@@ -10,7 +10,7 @@ from .elementary import exp_of_gap, logarithm, use_widest_vectors
 from .entries import screen_tile
 from .loss_sums import ROWS, add_losses, add_to_bins, clamp, hand_over, load_targets, loss_plan_at, new_totals
 from .memory import convert, inner, pointer, tile
-from .tiles import load_scores
+from .tiles import fetch, load_scores, locate
 
 
 @inner
@@ -102,11 +102,13 @@ def sum_entries(
         count = min(ROWS, end - start)
         load_targets(plan, target, weight, start, count, labels, weights)
         scores = load_scores(preds, plan.preds, start, count, room)
+        fetch(locate(preds, plan.preds, start + count), 0, np.int64(ROWS), room)
         screen_tile(plan, scores, labels, count, tally)
         counted = np.int32(0)
         for i in range(count):
             counted = np.int32(counted + (labels[i] >= 0))
         tally[COUNTED] += counted
+        fetch(locate(target, plan.target, start + count), 0, np.int64(ROWS), np.float64(0))
         for logits in range(0 if plan.probabilities and not tally[OUTSIDE] else 1, 1 + plan.logits):
             sums = pointer(own_sums.ctypes.data, logits * plan.logit_start, np.float64)
             _add_reading(plan, logits, scores, labels, weight, weights, count, sums)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..spec import BAD, DOUBLE, NAN, TALLY
 from .cache import Kernel
+from .elementary import use_widest_vectors
 from .memory import FLOAT64, VIEW, convert, inner, pointer, record_reader, summing
 from .tiles import BAD_LABEL, load_labels, load_numbers
 
@@ -45,6 +46,7 @@ def load_targets(plan: Any, target: int, weight: int | None, start: int, count: 
 @summing
 def add_losses(losses: Any, labels: Any, weight: int | None, weights: Any, count: int, sums: Any) -> None:
     """A row of weight 0 adds nothing, even if its loss is infinite."""
+    use_widest_vectors()
     rows = total = 0.0
     for i in range(count):
         factor = 1.0 if weight is None else weights[i]

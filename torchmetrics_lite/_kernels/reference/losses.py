@@ -48,9 +48,14 @@ def wants_distributions(spec: KernelSpec) -> bool:
     return spec.multiclass and not spec.from_logits and spec.options.measure in (LOG, BRIER)
 
 
+def is_traced() -> bool:
+    """Whether this call is recorded, to be replayed on other values."""
+    return torch.compiler.is_compiling() or bool(torch.jit.is_tracing())
+
+
 def _surely(condition: Tensor) -> bool:
     """Whether it holds everywhere, if looking costs nothing. It only ever spares work."""
-    return condition.is_cpu and not torch.compiler.is_compiling() and bool(condition.all())
+    return condition.is_cpu and not is_traced() and bool(condition.all())
 
 
 def _over_classes(softmax: Callable[..., Tensor], logits: Tensor) -> Tensor:
