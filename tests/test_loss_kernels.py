@@ -200,4 +200,4 @@ def test_a_traced_loss_follows_its_input():
     def function(scores):
         return functional.multiclass_log_loss(scores, target, FEW[1], from_logits=True)
 
-    torch.testing.assert_close(torch.jit.trace(function, preds)(-preds), cross_entropy(-preds, target))
+    torch.testing.assert_close(torch.jit.trace(function, preds)(-preds), cross_entropy(-preds, target).float())
