@@ -46,6 +46,14 @@ VARIANTS = [
     (c.BinaryCalibrationError(), (N,), torch.float32, True),
     (c.MulticlassHingeLoss(1000, multiclass_mode="one-vs-all"), (4096, 1000), torch.float32, True),
 ]
+WEIGHTED_VARIANTS = [
+    (c.BinaryF1Score(), (N + 3,), torch.float32, True),
+    (c.BinaryROC(200), (N,), torch.float32, True),
+    (c.MultilabelF1Score(80), (4096, 80), torch.float32, True),
+    (c.MulticlassF1Score(1000), (4096, 1000), torch.float32, True),
+    (c.MulticlassConfusionMatrix(19, ignore_index=255), (2, 19, 512, 512), torch.bfloat16, True),
+    (c.MulticlassAUROC(100, thresholds=200), (4096, 100), torch.float32, True),
+]
 
 
 class Driver:
@@ -82,6 +90,7 @@ class Driver:
 
 def launched(metric, shape, dtype, driver):
     """The variant behind two updates, each of which must be one launch on the batch's own memory."""
+    weighted = any(metric is variant[0] for variant in WEIGHTED_VARIANTS)
     spec, metric = metric._built_in.accumulator.spec, metric.clone()
     spec.launches.clear()
     for _ in range(2):
@@ -89,7 +98,9 @@ def launched(metric, shape, dtype, driver):
         target = torch.empty((shape[0], *shape[2:]) if spec.multiclass else shape, dtype=torch.int64)
         driver.launches.clear()
         with use_backend("triton"):
-            metric.update(preds, target, *[target] * bool(spec.groups))
+            metric.update(
+                preds, target, *[target] * bool(spec.groups), sample_weight=torch.ones(shape[0]) if weighted else None
+            )
         (launch,) = driver.launches
         assert (launch.arguments["preds"], launch.arguments["target"]) == (preds.data_ptr(), target.data_ptr())
     return launch.built
@@ -118,4 +129,5 @@ def main(variants):
 
 
 if __name__ == "__main__":
-    raise SystemExit(main(VARIANTS[::5] if "--sample" in sys.argv else VARIANTS))
+    every = VARIANTS + WEIGHTED_VARIANTS
+    raise SystemExit(main(every[::5] if "--sample" in sys.argv else every))

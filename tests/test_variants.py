@@ -12,7 +12,7 @@ from sklearn.metrics import confusion_matrix
 from torchmetrics_lite import _kernels, backend_for, classification as c, use_backend
 from torchmetrics_lite._devices import CaptureError
 from torchmetrics_lite._kernels import cuda
-from torchmetrics_lite._kernels.cuda import compiler, planning, proof
+from torchmetrics_lite._kernels.cuda import compiler, planning, proof, summing
 
 from .helpers import fed, generator
 from .test_kernels import laid_out, problems
@@ -78,6 +78,22 @@ def test_sizes_bring_at_most_three_variants(family):
     assert 1 <= len(variants(metric.clone(), (make(*size) for size in sizes))) <= 3
 
 
+@pytest.mark.parametrize("per_sample", [False, True])
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "exact match"])
+def test_sizes_bring_at_most_three_weighted_variants(family, per_sample, monkeypatch):
+    def record(launch, device, prove):
+        found.add(launch.variant())
+        return lambda *_: None
+
+    found, (metric, make) = set(), FAMILIES[family]
+    monkeypatch.setattr(summing, "proven_kernel", record)
+    with use_backend("triton"):
+        for size in itertools.product([1, 7, 16, 33], [1, 2, 16, 32, 100, 512]):
+            batch = make(*size)
+            metric.clone().update(*batch, sample_weight=torch.ones(batch[1].shape[: 1 if per_sample else None]))
+    assert 1 <= len(found) <= 3
+
+
 @settings(max_examples=200)
 @given(problems(40_000))
 def test_a_probe_is_small_and_fits_the_variant_that_it_proves(problem):
@@ -97,9 +113,9 @@ class Miscounting:
         self.kernel, self.launches = kernel, 0
 
     def __getitem__(self, grid):
-        def run(preds, target, groups, out, *rest):
+        def run(preds, target, groups, weight, out, *rest):
             self.launches += 1
-            self.kernel[grid](preds, target, groups, out, *rest)
+            self.kernel[grid](preds, target, groups, weight, out, *rest)
             out[8 + out[8:].nonzero()[0]] -= 1
 
         return run

@@ -57,6 +57,18 @@ def test_numba_equals_the_reference(problem):
     check(problem, "numba", "cpu")
 
 
+@in_the_interpreter
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("examples", [4, pytest.param(40, marks=pytest.mark.exhaustive)])
+def test_triton_in_the_interpreter_equals_the_reference(examples):
+    @settings(max_examples=examples)
+    @given(weighted_problems(1500))
+    def agrees(problem):
+        check(problem, "triton", "cpu")
+
+    agrees()
+
+
 @pytest.mark.cuda
 @pytest.mark.parametrize("most", [1000, 300_000])
 @settings(max_examples=20)
@@ -104,7 +116,8 @@ GROUPED = [
 ]
 
 
-@pytest.mark.parametrize("backend", ["torch", "numba"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("backend", ["torch", "numba", pytest.param("triton", marks=in_the_interpreter)])
 @pytest.mark.parametrize(("metric", "multilabel"), GROUPED)
 def test_each_group_gets_the_table_of_its_own_rows(metric, multilabel, backend):
     preds, target, weight = batch(40, 3)

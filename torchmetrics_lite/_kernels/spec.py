@@ -34,6 +34,7 @@ COUNTS = 3  # (tp, fp, fn)
 MATRIX = 4  # (predicted class,)
 
 ANY_CLASS = 2**31 - 1
+_SMALL_TABLE = 4096  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +99,8 @@ class KernelSpec:
         return preds.numel() * (1 + self.two_tables)
 
     def adds_to_few_cells(self, preds: Tensor, target: Tensor) -> bool:
-        """Whether a list of those cells and their amounts is smaller than the table."""
-        return 2 * self.additions(preds, target) < self.size(preds, target)
+        """Whether a list of those cells and their amounts is smaller than a table that is not small itself."""
+        return max(2 * self.additions(preds, target), _SMALL_TABLE) < self.size(preds, target)
 
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]

@@ -14,7 +14,7 @@ from .compiler import INTERPRETED, programs_to_fill, proven_kernel
 from .planning import choose_tiling, describe, plan
 from .proof import counts_rightly
 
-_ADDRESSES = 4  # Every kernel's first arguments are preds, target, groups and out.
+_ADDRESSES = 6  # Every kernel's first arguments are preds, target, groups, weight, out and sums.
 
 
 def accepts(tensor: Tensor) -> bool:
@@ -62,7 +62,7 @@ def count(
     key = layout_key(preds, target, groups), scores & 15, labels & 15, members and members & 15
     if (known := spec.launches.get(key)) is not None:
         run, constants, cells = known
-        run(scores, labels, members, table_address(out, cells), *constants)
+        run(scores, labels, members, None, table_address(out, cells), None, *constants)
     elif if_known:
         return None
     else:

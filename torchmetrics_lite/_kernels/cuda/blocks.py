@@ -39,6 +39,13 @@ def validate_labels(values: tl.tensor, limit: tl.tensor, IGNORE: tl.constexpr) -
 
 
 @triton.jit
+def load_weights(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
+    """Weights as float64, and which are usable."""
+    weights = load(pointers, mask, False).to(tl.float64)
+    return weights, (weights >= 0) & (weights < INF)
+
+
+@triton.jit
 def beyond(scores: tl.tensor, low: tl.constexpr, high: tl.constexpr) -> tl.tensor:
     # A bare constant would be rounded to float32, whatever the scores are.
     return (scores < tl.full([], low, scores.dtype)) | (scores > tl.full([], high, scores.dtype))
@@ -96,6 +103,24 @@ def add_ones(out: tl.tensor, cells: tl.tensor, mask: tl.tensor, CROWDS: tl.const
         add(out + lowest, tl.sum(crowd.to(tl.int32)))
         mask = mask & ~crowd
     tl.atomic_add(out + cells, tl.full(cells.shape, 1, tl.int64), mask=mask, sem="relaxed")
+
+
+@triton.jit
+def add_floats(cells: tl.tensor, amounts: tl.tensor) -> None:
+    tl.atomic_add(cells, amounts, mask=amounts != 0, sem="relaxed")
+
+
+@triton.jit
+def add_weights(sums: tl.tensor, cells: tl.tensor, mask: tl.tensor, weights: tl.tensor, crowds: tl.tensor) -> None:
+    """As `add_ones`. There is no histogram of floats, so a small table needs many crowds, and they may run out."""
+    left = crowds
+    while left > 0:
+        lowest = tl.min(tl.where(mask, cells, 2**31 - 1))
+        crowd = mask & (cells == lowest)
+        add_floats(sums + lowest, tl.sum(tl.where(crowd, weights, 0)))
+        mask = mask & ~crowd
+        left = tl.where(lowest == 2**31 - 1, 0, left - 1)
+    add_floats(sums + cells, tl.where(mask, weights, 0))
 
 
 @triton.jit

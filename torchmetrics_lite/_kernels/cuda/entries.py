@@ -2,6 +2,7 @@
 
 The launcher names the batch's axes outer, across and along. A program takes one outer index, a block across, and every
 `splits`-th block along. Its cells do not change along, so it adds up in registers and ends with a few atomics.
+With a `weight`, `out` gets only the tally, and the table is the one in `sums`.
 """
 
 import triton
@@ -15,12 +16,15 @@ from .blocks import (
     TALLY,
     THRESHOLD,
     add,
+    add_floats,
     add_ones,
     add_tally,
+    add_weights,
     beyond,
     find_bins,
     histogram,
     load,
+    load_weights,
     validate_labels,
 )
 
@@ -39,11 +43,22 @@ def _byte(packed: tl.tensor, index: tl.constexpr) -> tl.tensor:
 
 
 @triton.jit
+def _add_to_totals(totals: tl.tuple, cells: tl.tensor, weights: tl.tensor) -> tl.tuple:
+    """Adds each weight to the one of the totals that is for its cell."""
+    updated: tl.tuple = ()
+    for cell in tl.static_range(len(totals)):
+        updated += (totals[cell] + tl.where(cells == cell, weights, 0),)
+    return updated
+
+
+@triton.jit
 def count_entries(
     preds: tl.tensor,
     target: tl.tensor,
     groups: tl.tensor,
+    weight: tl.tensor,
     out: tl.tensor,
+    sums: tl.tensor,
     cuts: tl.tensor,
     guide: tl.tensor,
     origin: tl.tensor,
@@ -55,9 +70,12 @@ def count_entries(
     preds_steps: tl.tuple,
     target_steps: tl.tuple,
     groups_steps: tl.tuple,
+    weight_steps: tl.tuple,
     cut_steps: tl.tuple,
     cell_steps: tl.tuple,
     logit_offset: tl.tensor,
+    group_step: tl.tensor,
+    crowds: tl.tensor,
     MODE: tl.constexpr,
     SEARCH: tl.constexpr,
     IGNORE: tl.constexpr,
@@ -73,7 +91,12 @@ def count_entries(
     first = program % strips * ACROSS
     across = first + tl.arange(0, ACROSS)
     start = program // strips % splits * ALONG
-    cells = out + TALLY + outer * cell_steps[0]
+    cells = (out if weight is None else sums) + TALLY + outer * cell_steps[0]
+    # Whether each entry goes to one of eight cells, which are the same all along.
+    EIGHT_CELLS: tl.constexpr = MODE == THRESHOLD and not GROUPS
+    if weight is not None and EIGHT_CELLS:
+        zero = tl.zeros([ACROSS, ALONG], tl.float64)
+        totals = (zero, zero, zero, zero, zero, zero, zero, zero)
     flags = tl.zeros([ACROSS, ALONG], tl.int32)
     negatives, positives = flags, flags
     local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
@@ -95,6 +118,9 @@ def count_entries(
                     load(_at(groups, groups_steps, outer, across, along), mask, False), GROUPS, None
                 )
                 valid = valid & known
+            if weight is not None:
+                weights, usable = load_weights(_at(weight, weight_steps, outer, across, along), mask)
+                valid = valid & usable
             if scores.dtype.is_floating():
                 nan, outside = valid & (scores != scores), beyond(scores, LOW, HIGH)
                 valid = valid & ~nan
@@ -115,7 +141,7 @@ def count_entries(
                 found, known, _ = validate_labels(scores, 2, None)
                 found, valid = 3 * found, valid & known
             flags += (live & ~valid).to(tl.int32)
-            if MODE == THRESHOLD and not GROUPS:
+            if EIGHT_CELLS and weight is None:
                 one = tl.where(valid, 1 << (8 * found), 0)
                 negatives += tl.where(labels == 0, one, 0)
                 positives += tl.where(labels == 0, 0, one)
@@ -123,13 +149,17 @@ def count_entries(
                 positives += valid.to(tl.int32)
                 found += labels * bins
                 if GROUPS:
-                    found += group * 8
-                if LOCAL_BINS:
+                    found += group * group_step
+                if EIGHT_CELLS:
+                    totals = _add_to_totals(totals, tl.where(valid, found, -1), weights)
+                elif weight is not None:
+                    add_weights(cells, across[:, None] * cell_steps[1] + found, valid, weights, crowds)
+                elif LOCAL_BINS:
                     local += histogram(found, valid, LOCAL_BINS)
                 else:
                     add_ones(cells, across[:, None] * cell_steps[1] + found, valid, 1 if ACROSS == 1 else 0)
             start += splits * ALONG
-    if MODE == THRESHOLD and not GROUPS:
+    if EIGHT_CELLS and weight is None:
         counted = tl.zeros([ACROSS], tl.int32)
         for cell in tl.static_range(8):
             amounts = tl.sum(_byte(negatives if cell < 4 else positives, cell % 4), 1)
@@ -138,6 +168,9 @@ def count_entries(
         total = tl.sum(counted)
     else:
         total = tl.sum(positives)
+        if EIGHT_CELLS:
+            for cell in tl.static_range(8):
+                add_floats(cells + across * cell_steps[1] + cell, tl.sum(totals[cell], 1))
         if LOCAL_BINS:
             add(cells + first * cell_steps[1] + tl.arange(0, LOCAL_BINS), local)
     nans = tl.sum(_byte(flags, 1))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import triton
 from torch import Tensor
 
-from ..layout import Strides, batch_strides, table_strides
+from ..layout import Strides, batch_strides, strides, table_strides
 from ..spec import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
 from .entries import MOST_BLOCKS, count_entries
 from .rows import count_rows
@@ -22,6 +22,8 @@ _MOST_LOCAL_BINS = 1024  # A block's histogram costs in proportion to its bins.
 _ENTRIES_PER_BLOCK = 1024
 _WARP = 32
 _MOST_UNROLLED = 32
+_FEW_CELLS = 128  # A block sums its weights for each cell of such a table. Atomics alone would wait for each other.
+_CROWDS = 4  # In a larger table, it does so for this many cells.
 
 
 class Operand(NamedTuple):
@@ -58,7 +60,9 @@ class Tiling(NamedTuple):
         return self.aligned and self.unrolled and not self.packed
 
 
-def describe(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> Layout | None:
+def describe(
+    spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None, weight: Tensor | None = None
+) -> Layout | None:
     """None if an input has to be copied first."""
     steps = batch_strides(spec, preds, target, groups)
     if steps is None:
@@ -67,6 +71,10 @@ def describe(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | N
     operands = {
         name: Operand(tensor, step) for (name, tensor), step in zip(tensors.items(), steps) if tensor is not None
     }
+    if weight is not None:
+        if (weight_steps := strides(weight, spec.class_axis)) is None:
+            return None
+        operands["weight"] = Operand(weight, weight_steps)
     n, c, m = spec.extent(preds, target)
     single_position = c > 1 and m == 1 and preds.ndim > 2
     if m > 1 and not spec.per_sample and all(steps[N] == m * steps[M] for _, steps in operands.values()):
@@ -177,6 +185,16 @@ def choose_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
     return _row_tiling(spec, layout) if spec.multiclass else _entry_tiling(spec, layout)
 
 
+def choose_weighted_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
+    """The weights have no say: the compiler is told nothing of their layout."""
+    tiling = choose_tiling(spec, _without_weight(layout))
+    return tiling if spec.multiclass else tiling._replace(warps=8)  # Each entry takes eight float64 totals.
+
+
+def _without_weight(layout: Layout) -> Layout:
+    return layout._replace(operands={name: operand for name, operand in layout.operands.items() if name != "weight"})
+
+
 def operand_arguments(layout: Layout, tiling: Tiling) -> dict[str, Any]:
     arguments: dict[str, Any] = {"groups": None, "groups_steps": None}
     for name, (tensor, steps) in layout.operands.items():
@@ -190,7 +208,8 @@ def operand_arguments(layout: Layout, tiling: Tiling) -> dict[str, Any]:
 
 def _spec_arguments(spec: KernelSpec, preds: Tensor) -> dict[str, Any]:
     arguments: dict[str, Any] = {"MODE": spec.mode, "IGNORE": spec.ignore_index, "STRICT": spec.from_logits is False}
-    arguments["bins"] = int32(spec.bins)
+    arguments |= {"bins": int32(spec.bins), "GROUPS": spec.groups}
+    arguments["group_step"] = int32(spec.group_step) if spec.groups else None
     if spec.mode not in (THRESHOLD, HISTOGRAM):
         return arguments | {"cuts": None, "guide": None, "origin": None, "scale": None, "SEARCH": (0, 0, spec.shift)}
     cuts = spec.cuts(preds.dtype)
@@ -216,9 +235,10 @@ def _plan_entries(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: in
     arguments |= dict.fromkeys(("cut_steps", "logit_offset"))
     if spec.mode == THRESHOLD and spec.cuts(layout.operands["preds"].tensor.dtype).values.shape[1] > 1:
         arguments |= {"cut_steps": in_order((0, 1, 0)), "logit_offset": int64(spec.classes)}
-    binned = spec.mode != THRESHOLD or spec.groups
-    arguments["LOCAL_BINS"] = _local_bins(spec.cells * (spec.groups or 1)) if binned and tiling.across == 1 else 0
-    arguments |= {"GROUPS": spec.groups, "ACROSS": tiling.across, "ALONG": tiling.along}
+    binned = not spec.class_axis if spec.groups else spec.mode != THRESHOLD
+    sums_locally = binned and tiling.across == 1 and "weight" not in layout.operands
+    arguments["LOCAL_BINS"] = _local_bins(spec.cells * (spec.groups or 1)) if sums_locally else 0
+    arguments |= {"ACROSS": tiling.across, "ALONG": tiling.along}
     return Launch(count_entries, strips * splits, tiling.warps, arguments)
 
 
@@ -239,7 +259,8 @@ def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, 
     arguments["cell_steps"] = int64(cell_steps[outer]), int32(cell_steps[C]), int64(cell_steps[along])
     arguments["raw_table"] = None if spec.from_logits else int64(TALLY)
     arguments["odds_table"] = None if spec.from_logits is False else int64(TALLY + spec.two_tables * spec.table_size)
-    sums_locally = spec.mode in (COUNTS, MATRIX) and not spec.per_sample and tiling.along >= 128
+    one_table = not (spec.per_sample or spec.groups or "weight" in layout.operands)
+    sums_locally = spec.mode in (COUNTS, MATRIX) and one_table and tiling.along >= 128
     local_bins = _local_bins(spec.table_size) if sums_locally else 0
     arguments |= {"SCORED": layout.scored, "EVIDENCE": spec.evidence, "TOP_K": spec.top_k, "LOCAL_BINS": local_bins}
     arguments |= {"CROWDS": int(tiling.along >= _WARP), "ALONG": tiling.along, "WIDE": tiling.across}
@@ -247,8 +268,20 @@ def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, 
     return Launch(count_rows, min(tiles, programs if local_bins else 4 * programs), tiling.warps, arguments)
 
 
-def plan(spec: KernelSpec, layout: Layout, tiling: Tiling, out: Tensor, programs: int) -> Launch:
-    """`programs` is about as many as fill the device."""
+def _weight_arguments(spec: KernelSpec, layout: Layout, tiling: Tiling, sums: Tensor | None) -> dict[str, Any]:
+    if sums is None:
+        return dict.fromkeys(("weight", "weight_steps", "sums", "crowds"))
+    weight, steps = layout.operands["weight"]
+    few_cells = spec.group_step * (spec.groups or 1) <= _FEW_CELLS
+    crowds = _FEW_CELLS if few_cells else _CROWDS if tiling.across == 1 else 0
+    arguments = {"weight": address(weight), "sums": address(sums), "crowds": int32(crowds)}
+    return arguments | {"weight_steps": tuple(int64(steps[axis]) for axis in tiling.axes)}
+
+
+def plan(
+    spec: KernelSpec, layout: Layout, tiling: Tiling, out: Tensor, programs: int, sums: Tensor | None = None
+) -> Launch:
+    """`programs` is about as many as fill the device. `sums` is the table for a layout with weights."""
     arguments = operand_arguments(layout, tiling) | _spec_arguments(spec, layout.operands["preds"].tensor)
-    arguments["out"] = address(out)
+    arguments |= _weight_arguments(spec, layout, tiling, sums) | {"out": address(out)}
     return (_plan_rows if spec.multiclass else _plan_entries)(spec, layout, tiling, programs, arguments)

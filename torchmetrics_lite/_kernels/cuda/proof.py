@@ -20,6 +20,7 @@ from .planning import C, Layout, M, N, Operand, Tiling, plan
 from .variants import ALIGNMENT, Launch, Runner
 
 _ODD_SCORES = (torch.nan, torch.inf, -torch.inf, 0.0, 0.5, 1.0, 1.005, 1.25, -3.0)
+_ODD_WEIGHTS = (0.0, -1.0, torch.inf, torch.nan)
 PROBE_PROGRAMS = 1  # As if on the smallest device, so that each program takes several blocks.
 
 
@@ -68,12 +69,19 @@ def made_up_scores(spec: KernelSpec, shape: Strides, random: torch.Generator) ->
     """Rows of probabilities and rows of logits, some with ties, and a few odd values."""
     scores = uniform(shape, random)
     kind = uniform((shape[N], 1, shape[M]), random)
-    if not _bins_log_odds(spec):  # Tied logits would put their log-odds right on an edge.
+    if not bins_log_odds(spec):  # Tied logits would put their log-odds right on an edge.
         scores = torch.where(kind < 0.25, (4 * scores).round() / 4, scores)
     scores = torch.where(kind > 0.7, 8 * scores - 4, scores)
     choices = torch.tensor(_ODD_SCORES, dtype=torch.float64, device="cpu")
     odd = choices[(uniform(shape, random) * len(choices)).long()]
     return torch.where(uniform(shape, random) < 0.2 / (shape[C] if spec.multiclass else 1), odd, scores)
+
+
+def _made_up_weights(shape: Strides, dtype: torch.dtype, random: torch.Generator) -> Tensor:
+    """Up to 4, and a few that are zero or not usable."""
+    choices = torch.tensor(_ODD_WEIGHTS[: None if dtype.is_floating_point else 1], dtype=torch.float64, device="cpu")
+    odd = choices[(uniform(shape, random) * len(choices)).long()]
+    return torch.where(uniform(shape, random) < 0.1, odd, 4 * uniform(shape, random))
 
 
 def laid_out_like(values: Tensor, model: Operand, aligned: bool) -> Operand:
@@ -103,27 +111,35 @@ def make_probe(spec: KernelSpec, layout: Layout, tiling: Tiling) -> tuple[Kernel
         "target": made_up_labels(rows, limit, spec.ignore_index, random),
         "groups": made_up_labels(rows, spec.groups, None, random),
     }
+    if "weight" in layout.operands:
+        values["weight"] = _made_up_weights(rows, layout.operands["weight"].tensor.dtype, random)
     aligned = tiling.aligned or tiling.unit > 0
     operands = {name: laid_out_like(values[name], model, aligned) for name, model in layout.operands.items()}
     return spec, Layout(sizes, operands, layout.scored)
 
 
-def _expected(spec: KernelSpec, probe: Layout) -> Tensor:
-    batch = {name: operand.tensor.cpu() for name, operand in probe.operands.items()}
+def as_batch(spec: KernelSpec, probe: Layout) -> tuple[Any, ...]:
+    """A probe's preds, target, groups and weight in the shapes that the reference takes, or None for each it lacks."""
+    batch = {name: operand.tensor for name, operand in probe.operands.items()}
     preds, target = batch["preds"], batch["target"]
     if not spec.class_axis:
         preds, target = preds if spec.multiclass and probe.scored else preds[:, 0], target[:, 0]
+    return preds, target, batch.get("groups"), batch.get("weight")
+
+
+def _expected(spec: KernelSpec, probe: Layout) -> Tensor:
+    preds, target, groups, _ = as_batch(spec, probe)
     table = torch.zeros(spec.size(preds, target), dtype=torch.int64, device="cpu")
-    reference.count(spec, preds, target, batch.get("groups"), table)
+    reference.count(spec, preds.cpu(), target.cpu(), None if groups is None else groups.cpu(), table)
     return table
 
 
-def _bins_log_odds(spec: KernelSpec) -> bool:
+def bins_log_odds(spec: KernelSpec) -> bool:
     return spec.multiclass and spec.mode in (HISTOGRAM, OCTAVES) and spec.from_logits is not False
 
 
 def _agree(spec: KernelSpec, got: Tensor, expected: Tensor) -> bool:
-    if not _bins_log_odds(spec):
+    if not bins_log_odds(spec):
         return torch.equal(got, expected)
     # A log-odds may round to either side of an edge. Each class must keep its rows, and hardly any may change bins.
     moved = (got - expected)[TALLY:].view(-1, spec.bins).cumsum(1)

@@ -2,6 +2,7 @@
 
 The launcher names the rows' two axes outer and along. A tile is a block of rows along, and a program takes every
 `num_programs`-th tile. UNROLLED is the number of classes where their loop is unrolled, and otherwise 0.
+With a `weight`, `out` gets only the tally, and the table is the one in `sums`.
 """
 
 import triton
@@ -20,10 +21,12 @@ from .blocks import (
     add,
     add_ones,
     add_tally,
+    add_weights,
     beyond,
     find_bins,
     histogram,
     load,
+    load_weights,
     validate_labels,
 )
 from .few_classes import load_columns, load_packed_columns, pick_winner
@@ -127,7 +130,9 @@ def count_rows(
     preds: tl.tensor,
     target: tl.tensor,
     groups: tl.tensor,
+    weight: tl.tensor,
     out: tl.tensor,
+    sums: tl.tensor,
     cuts: tl.tensor,
     guide: tl.tensor,
     origin: tl.tensor,
@@ -139,13 +144,18 @@ def count_rows(
     tiles: tl.tensor,
     preds_steps: tl.tuple,
     target_steps: tl.tuple,
+    groups_steps: tl.tuple,
+    weight_steps: tl.tuple,
     cell_steps: tl.tuple,
     raw_table: tl.tensor,
     odds_table: tl.tensor,
+    group_step: tl.tensor,
+    crowds: tl.tensor,
     MODE: tl.constexpr,
     SEARCH: tl.constexpr,
     IGNORE: tl.constexpr,
     STRICT: tl.constexpr,
+    GROUPS: tl.constexpr,
     SCORED: tl.constexpr,
     EVIDENCE: tl.constexpr,
     TOP_K: tl.constexpr,
@@ -177,6 +187,13 @@ def count_rows(
             raw = load(label_at, mask, False)
         labels, valid, live = validate_labels(raw, limit, IGNORE)
         live, valid = live & mask, valid & mask
+        if GROUPS:
+            group_at = groups + outer * groups_steps[0] + along * groups_steps[2]
+            group, known, _ = validate_labels(load(group_at, mask, False), GROUPS, None)
+            valid = valid & known
+        if weight is not None:
+            weights, usable = load_weights(weight + outer * weight_steps[0] + along * weight_steps[2], mask)
+            valid = valid & usable
         rows = preds + (outer * preds_steps[0] + along * preds_steps[2]) * UNIT
         if UNROLLED:
             if not PACKED:
@@ -214,15 +231,24 @@ def count_rows(
             while start < classes:
                 scores, index, there = _load_classes(rows, valid, start < 0, start, classes, preds_steps[1], WIDE)
                 cells = (2 * index + (index == labels[:, None]).to(tl.int32)) * bins
+                if GROUPS:
+                    cells += group[:, None] * group_step
                 if raw_table is not None:
                     found = find_bins(scores, cuts, guide, origin, scale, bins, MODE, SEARCH)
-                    add_ones(out + raw_table, cells + found, there & (row_outside == 0)[:, None], CROWDS)
+                    plausible = there & (row_outside == 0)[:, None]
+                    if weight is None:
+                        add_ones(out + raw_table, cells + found, plausible, CROWDS)
+                    else:
+                        add_weights(sums + raw_table, cells + found, plausible, weights[:, None], crowds)
                 if odds_table is not None:
                     wins, wide = index == winner[:, None], _settle(scores, top)
                     others = tl.where(wins, rest, 1 + rest * ratio - tl.exp(wide - peak))
                     odds = (tl.where(wins, peak - second, wide - peak) - tl.log(others)).to(scores.dtype)
                     found = find_bins(odds, cuts, guide, origin, scale, bins, MODE, SEARCH)
-                    add_ones(out + odds_table, cells + found, there, CROWDS)
+                    if weight is None:
+                        add_ones(out + odds_table, cells + found, there, CROWDS)
+                    else:
+                        add_weights(sums + odds_table, cells + found, there, weights[:, None], crowds)
                 start += WIDE
         else:
             miss = valid & (winner != labels)
@@ -239,10 +265,18 @@ def count_rows(
                 if MODE != MATRIX:
                     local += tl.histogram(other, LOCAL_BINS, mask=miss)
             else:
-                table, slots = out + TALLY + outer * cell_steps[0], along * cell_steps[2]
-                add_ones(table, slots + own, valid, CROWDS)
-                if MODE != MATRIX:
-                    add_ones(table, slots + other, miss, CROWDS)
+                table = (out if weight is None else sums) + TALLY + outer * cell_steps[0]
+                slots = along * cell_steps[2]
+                if GROUPS:
+                    slots += group * group_step
+                if weight is None:
+                    add_ones(table, slots + own, valid, CROWDS)
+                    if MODE != MATRIX:
+                        add_ones(table, slots + other, miss, CROWDS)
+                else:
+                    add_weights(table, slots + own, valid, weights, crowds)
+                    if MODE != MATRIX:
+                        add_weights(table, slots + other, miss, weights, crowds)
         tile += tl.num_programs(0)
     if LOCAL_BINS:
         add(out + TALLY + tl.arange(0, LOCAL_BINS), local)
