@@ -50,7 +50,7 @@ def wants_distributions(spec: KernelSpec) -> bool:
 
 def is_traced() -> bool:
     """Whether this call is recorded, to be replayed on other values."""
-    return torch.compiler.is_compiling() or bool(torch.jit.is_tracing())
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
 
 
 def _surely(condition: Tensor) -> bool:
