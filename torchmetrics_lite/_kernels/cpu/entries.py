@@ -7,10 +7,11 @@ import numpy as np
 from ..spec import ANY_CLASS, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
 from .cache import Kernel
 from .memory import INT64, TILE, convert, inner, kind_of, plan_at, pointer, tile
-from .tiles import BAD_LABEL, find_bins, load_labels, load_offsets, load_scores, segment
+from .tiles import BAD_LABEL, fetch, find_bins, load_labels, load_offsets, load_scores, locate, segment
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
+_CHUNK, _AHEAD = 128, 512  # entries between two rounds of prefetching, and how far on those look
 SHORTEST_RUN = 48  # entries that are worth a call of `_sum_run`
 
 
@@ -68,6 +69,21 @@ def _sum_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float)
 
 
 @inner
+def _sum_as_it_is(scores: Any, target: Any, count: int, cuts: Any, places: Any) -> tuple[bool, Any]:
+    """As `_sum_run` for an int64 target. Memory is the limit, so both inputs are fetched ahead, a little at a time."""
+    clean = True
+    rows = above = logit_above = outside = far = i32(0)
+    for first in range(0, count, _CHUNK):
+        fetch(places[0], first + _AHEAD, np.int64(_CHUNK), scores)
+        fetch(places[1], first + _AHEAD, np.int64(_CHUNK), np.float64(0))
+        chunk = pointer(scores, first, scores), pointer(target, first, target), min(_CHUNK, count - first)
+        fine, sums = _sum_run(*chunk, cuts[0], cuts[1])
+        clean, rows, above = clean & fine, i32(rows + sums[0]), i32(above + sums[1])
+        logit_above, outside, far = i32(logit_above + sums[2]), i32(outside + sums[3]), i32(far + sums[4])
+    return clean, (rows, above, logit_above, outside, far)
+
+
+@inner
 def _add_nested(cells: Any, rows: int, above: int, logit_above: int) -> None:
     both = min(above, logit_above)  # The scores above the higher cut are among those above the lower.
     cells[0] += rows - above - logit_above + both
@@ -93,7 +109,9 @@ def _count_runs(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
             as_it_is = length >= min(count, SHORTEST_RUN) and not (plan.has_ignore and 0 <= plan.ignore <= 1)
         if as_it_is:
             count, scores = length, load_scores(preds, plan.preds, start, length, room)
-            clean, sums = _sum_run(scores, pointer(target, offset, np.int64), count, cuts[label], logit_cuts[label])
+            places = locate(preds, plan.preds, start), locate(target, plan.target, start)
+            given = pointer(target, offset, np.int64)
+            clean, sums = _sum_as_it_is(scores, given, count, (cuts[label], logit_cuts[label]), places)
             as_it_is = clean  # Where one entry is ignored or refused, more will follow.
         if not as_it_is:
             load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
