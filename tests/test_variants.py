@@ -33,6 +33,7 @@ def planned(metric, *batch):
 
     with pytest.MonkeyPatch.context() as patch, use_backend("triton"):
         patch.setattr(cuda, "proven_kernel", record)
+        patch.setattr(summing, "proven_kernel", lambda *_: lambda *_: None)  # Those have probes of their own.
         metric.update(*batch)
     return found
 
@@ -59,7 +60,6 @@ FAMILIES = {
     "multilabel": (c.MultilabelF1Score(80), lambda b, t: (scores(b, 80), labels(b, 80))),
     "multilabel frames": (c.MultilabelF1Score(20), lambda b, t: (scores(b, 20, t), labels(b, 20, t))),
     "multilabel swapped": (c.MultilabelF1Score(16), lambda b, t: (scores(b, t, 16).mT, labels(b, t, 16).mT)),
-    "exact match": (c.MultilabelExactMatch(4), lambda b, t: (scores(b, 4, t), labels(b, 4, t))),
     "few classes": (c.MulticlassF1Score(10), lambda b, t: (scores(b, 10), labels(b))),
     "few classes, frames": (c.MulticlassF1Score(10), lambda b, t: (scores(b, 10, t), labels(b, t))),
     "few classes, swapped": (c.MulticlassF1Score(10), lambda b, t: (scores(b, t, 10).mT, labels(b, t))),
@@ -79,7 +79,7 @@ def test_sizes_bring_at_most_three_variants(family):
 
 
 @pytest.mark.parametrize("per_sample", [False, True])
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "exact match"])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_sizes_bring_at_most_three_weighted_variants(family, per_sample, monkeypatch):
     def record(launch, device, prove):
         found.add(launch.variant())
@@ -91,6 +91,20 @@ def test_sizes_bring_at_most_three_weighted_variants(family, per_sample, monkeyp
         for size in itertools.product([1, 7, 16, 33], [1, 2, 16, 32, 100, 512]):
             batch = make(*size)
             metric.clone().update(*batch, sample_weight=torch.ones(batch[1].shape[: 1 if per_sample else None]))
+    assert 1 <= len(found) <= 3
+
+
+@pytest.mark.parametrize("metric", [c.MultilabelExactMatch(4), c.MulticlassExactMatch(4)])
+def test_sizes_bring_at_most_three_variants_of_exact_match(metric, monkeypatch):
+    def record(launch, device, prove):
+        found.add(launch.variant())
+        return lambda *_: None
+
+    found, label_axis = set(), [4] if isinstance(metric, c.MultilabelExactMatch) else []
+    monkeypatch.setattr(summing, "proven_kernel", record)
+    with use_backend("triton"):
+        for b, t in itertools.product([1, 2, 7, 16, 33, 64], [1, 2, 15, 16, 31, 32, 100, 255, 512, 1001]):
+            metric.clone().update(scores(b, 4, t), labels(b, *label_axis, t))
     assert 1 <= len(found) <= 3
 
 
