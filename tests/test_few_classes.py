@@ -8,7 +8,7 @@ from torchmetrics_lite.classification import MulticlassConfusionMatrix, Multicla
 
 from .helpers import generator
 
-pytest.importorskip("triton")
+pytest.importorskip("triton", minversion="3.4")
 
 from torchmetrics_lite._kernels import cuda
 

@@ -1,12 +1,14 @@
 """The tuned kernels against the reference, through the public classes, over shapes, strides, dtypes and bad values."""
 
 import shutil
+import sys
+import types
 
 import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
-from torchmetrics_lite import InvalidInputError, MetricCollection, backend_for, classification, use_backend
+from torchmetrics_lite import InvalidInputError, MetricCollection, _kernels, backend_for, classification, use_backend
 
 from .helpers import ROOT, assert_same, fed, generator, python
 
@@ -242,6 +244,22 @@ def test_without_numba_it_falls_back_with_one_warning():
     done = python("-c", code)
     assert done.stdout.split() == ["0.5", "0.75", "0.5"]
     assert done.stderr.count("counts with torch, which is slower") == 1
+
+
+def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_forced(monkeypatch):
+    monkeypatch.setitem(sys.modules, "triton", types.SimpleNamespace(__version__="3.3.1"))
+    monkeypatch.setattr(_kernels, "_load", _kernels._load.__wrapped__)
+    monkeypatch.setattr(_kernels, "_failed", set())
+    monkeypatch.setattr(_kernels, "_tuned_backend", lambda tensor: "triton")  # as for tensors on a GPU
+    cause = "needs Triton 3.4 or later.* found 3.3.1"
+    with pytest.raises(RuntimeError, match=cause), use_backend("triton"):
+        pass
+    metric = classification.BinaryStatScores(threshold=0.321)  # No other test has taught it a layout.
+    with pytest.warns(UserWarning, match=f"counts with torch.*{cause}") as caught:
+        for _ in range(3):
+            metric.update(torch.tensor([0.1, 0.6, 0.2, 0.9]), torch.tensor([0, 0, 1, 1]))
+    assert len(caught) == 1
+    assert metric.compute().tolist() == [3, 3, 3, 3, 6]
 
 
 def test_an_unwritable_numba_cache_changes_nothing(tmp_path):

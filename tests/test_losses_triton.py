@@ -7,9 +7,12 @@ from scipy.special import log_softmax
 from sklearn.metrics import brier_score_loss, log_loss
 
 from torchmetrics_lite import classification as c, use_backend
-from torchmetrics_lite._kernels.cuda import compiler, losses, summing
 
 from .helpers import fed, generator
+
+pytest.importorskip("triton", minversion="3.4")
+
+from torchmetrics_lite._kernels.cuda import compiler, losses, summing
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 pytestmark = [pytest.mark.filterwarnings("ignore::RuntimeWarning"), *([pytest.mark.cuda] if DEVICE == "cuda" else [])]

@@ -5,17 +5,21 @@ import warnings
 
 import pytest
 import torch
-import triton
 from hypothesis import given, settings
 from sklearn.metrics import confusion_matrix
 
 from torchmetrics_lite import _kernels, backend_for, classification as c, use_backend
 from torchmetrics_lite._devices import CaptureError
-from torchmetrics_lite._kernels import cuda
-from torchmetrics_lite._kernels.cuda import compiler, planning, proof, summing
 
 from .helpers import fed, generator
 from .test_kernels import laid_out, problems
+
+pytest.importorskip("triton", minversion="3.4")
+
+import triton
+
+from torchmetrics_lite._kernels import cuda
+from torchmetrics_lite._kernels.cuda import compiler, planning, proof, summing
 
 pytestmark = [
     pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here"),

@@ -38,11 +38,20 @@ _failed: set[str] = set()
 _LACK_OF_MEMORY = ("allocate memory", "not enough memory", "out of memory", "bad_alloc", "failed to map segment")
 
 
+def require_recent_triton() -> None:
+    """Triton comes with torch, which pins its version, so this package cannot ask for a newer one."""
+    version = importlib.import_module("triton").__version__
+    if tuple(map(int, version.split(".")[:2])) < (3, 4):
+        raise ImportError(f"it needs Triton 3.4 or later, which comes with torch 2.8, but found {version}.")
+
+
 @functools.cache
 def _load(name: str) -> Any:
     if name not in _MODULES:
         raise ValueError(f"Unknown backend {name!r}: choose 'numba', 'triton' or 'torch'.")
     try:
+        if name == "triton":
+            require_recent_triton()
         return importlib.import_module(f"{__name__}.{_MODULES[name]}")
     except Exception as error:
         raise RuntimeError(f"The {name} backend cannot be imported: {error}") from error
