@@ -24,6 +24,7 @@ LAYERS = [
     "classification functional",
     "_members",
     "collection",
+    "_evaluation",
     "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}

@@ -9,6 +9,8 @@ from . import (
     wrappers as wrappers,
 )
 from ._errors import InvalidInputError as InvalidInputError
+from ._evaluation.by_group import ByGroup as ByGroup
+from ._evaluation.resampled import Resampled as Resampled
 from ._kernels import backend_for as backend_for, use_backend as use_backend
 from .aggregation import (
     CatMetric as CatMetric,

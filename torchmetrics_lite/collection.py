@@ -286,4 +286,12 @@ class MetricCollection(nn.ModuleDict):
         return {own: result[flat] for flat, member, own in self._flat_keys(present) if member == name}
 
 
+def flat_entries(collection: MetricCollection, results: list[Any]) -> Iterator[tuple[str, int, Any]]:
+    """The members' results as the collection would give them, each with its key and its member's index."""
+    index_of = {name: index for index, name in enumerate(collection.keys(keep_base=True))}
+    for flat, name, key in collection._flat_keys(results):
+        result = results[index_of[name]]
+        yield flat, index_of[name], result[key] if isinstance(result, dict) else result
+
+
 peer.introduce(Metric, MetricCollection)

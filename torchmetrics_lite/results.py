@@ -1,8 +1,9 @@
 """The types of results that are not tensors, for annotations."""
 
 from ._formulas.comparison import Comparison, Difference
+from ._formulas.groups import Groups
 from ._formulas.intervals import Interval
 from ._formulas.report import Report
 from ._formulas.sweep import Point, Sweep
 
-__all__ = ["Comparison", "Difference", "Interval", "Point", "Report", "Sweep"]
+__all__ = ["Comparison", "Difference", "Groups", "Interval", "Point", "Report", "Sweep"]

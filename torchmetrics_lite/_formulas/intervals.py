@@ -34,9 +34,15 @@ class Interval:
     high: float | list[float]
     method: str
 
-    def __str__(self) -> str:
+    def __format__(self, spec: str) -> str:
+        """A format such as ".3f" applies to each number, and leaves the method out."""
+        if not spec:
+            return str(self)
         rows = zip(*(np.atleast_1d(column) for column in (self.value, self.low, self.high)))
-        return ", ".join(f"{value:.4f} [{low:.4f}, {high:.4f}]" for value, low, high in rows) + f" ({self.method})"
+        return ", ".join(f"{value:{spec}} [{low:{spec}}, {high:{spec}}]" for value, low, high in rows)
+
+    def __str__(self) -> str:
+        return f"{self:.4f} ({self.method})"
 
 
 class NoInterval(Exception):

@@ -2,7 +2,6 @@
 
 import html
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from . import counts as ratios
 from .baselines import guessed_counts
 from .counts import Counts, averaged
 from .sums import Sums, exact_matches, label_cardinality, label_density, samples_mean
+from .text import padded, text_width, visible
 
 _RATIOS = {"precision": ratios.precision, "recall": ratios.recall, "f1": ratios.f_beta}
 
@@ -50,20 +50,20 @@ class Report:
 
     def __str__(self) -> str:
         cells = self._cells()
-        width = max(_width(row[0]) for row in (*cells, *self._footer))
+        width = max(text_width(row[0]) for row in (*cells, *self._footer))
         figures = max(9, *(len(row[-1]) for row in cells))
-        lines = [_padded(name, width) + "".join(f"  {cell:>{figures}}" for cell in row) for name, *row in cells]
+        lines = [padded(name, width) + "".join(f"  {cell:>{figures}}" for cell in row) for name, *row in cells]
         lines.insert(1 + len(self.per_class), "")
-        return "\n".join([*lines, "", *(f"{_padded(name, width + figures - 4)}{text}" for name, text in self._footer)])
+        return "\n".join([*lines, "", *(f"{padded(name, width + figures - 4)}{text}" for name, text in self._footer)])
 
     __repr__ = __str__
 
     def to_markdown(self) -> str:
         """The table in Markdown, with class names escaped."""
         cells = [[re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(name, False)), *row] for name, *row in self._cells()]
-        width = max(_width(row[0]) for row in cells)
+        width = max(text_width(row[0]) for row in cells)
         cells.insert(1, [":" + "-" * (width - 1), *["--------:"] * 4])
-        lines = [f"| {_padded(name, width)} |" + "".join(f" {cell:>9} |" for cell in row) for name, *row in cells]
+        lines = [f"| {padded(name, width)} |" + "".join(f" {cell:>9} |" for cell in row) for name, *row in cells]
         return "\n".join([*lines, "", *(f"- {name}: {text}" for name, text in self._footer)])
 
     def _repr_html_(self) -> str:
@@ -72,27 +72,6 @@ class Report:
         rows += [f"<th>{html.escape(name)}</th>" + "".join(f"<td>{x}</td>" for x in row) for name, *row in cells]
         rows += [f'<th>{name}</th><td colspan="4">{text}</td>' for name, text in self._footer]
         return '<table class="tex2jax_ignore">' + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
-
-
-def visible(name: str) -> str:
-    """Spells out line breaks, other control codes and non-characters, which would tear a table or spoil an SVG."""
-
-    def unfit(char: str) -> bool:
-        return unicodedata.category(char) in ("Cc", "Cs", "Zl", "Zp") or char in "\ufffe\uffff"
-
-    return "".join(ascii(char)[1:-1] if unfit(char) else char for char in name)
-
-
-def _width(text: str) -> int:
-    """Columns on a terminal."""
-    shown = [
-        char for char in unicodedata.normalize("NFC", text) if unicodedata.category(char) not in ("Mn", "Me", "Cf")
-    ]
-    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in shown)
-
-
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - _width(text))
 
 
 def report(readout: Counts | tuple[Counts, Sums], settings: Settings) -> Report:

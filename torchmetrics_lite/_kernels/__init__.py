@@ -184,7 +184,8 @@ def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     if torch.compiler.is_compiling():
         reference.add_batch(spec, preds, target, groups, out)
         return 0, 0
-    if _are_plainly_on(spec.device, (preds, target, groups, out)):
+    takes_groups = spec.mode == THRESHOLD and not spec.class_axis
+    if _are_plainly_on(spec.device, (preds, target, groups, out)) and (groups is None or takes_groups):
         exact = spec.mode in (THRESHOLD, COUNTS, MATRIX)  # A softmax may round either way at the edge of a bin.
         cost = warm_up.COUNTING if exact else warm_up.BINNING
         left_out = _try_tuned(lambda name: _count_with(name, spec, preds, target, groups, out), preds, cost, exact)

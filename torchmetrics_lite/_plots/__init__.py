@@ -9,6 +9,7 @@ except ImportError as error:
 
 from .canvas import Picture
 from .curves import draw_curves, draw_reliability, draw_sweeps
+from .groups import draw_groups
 from .matrix import draw_matrix
 from .values import draw_comparison, draw_report, draw_values
 
@@ -16,6 +17,7 @@ __all__ = [
     "Picture",
     "draw_comparison",
     "draw_curves",
+    "draw_groups",
     "draw_matrix",
     "draw_reliability",
     "draw_report",

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from matplotlib.axes import Axes
 
-from .._formulas.report import visible
+from .._formulas.text import visible
 
 Picture: TypeAlias = tuple[Any, Any]  # the figure, and its axes or an array of them
 

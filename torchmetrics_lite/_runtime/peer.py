@@ -111,6 +111,14 @@ def warn_of_hooks(cls: type, own_bases: Sequence[type]) -> None:
 # Their metrics within ours
 
 
+def without_syncing(metric: Any) -> Any:
+    """The metric, of either library, set so that `compute` gives this rank's result."""
+    metric.sync_on_compute = False
+    if is_metric_class(type(metric)):
+        metric._to_sync = False
+    return metric
+
+
 def snapshot(metric: Any) -> dict[str, Any]:
     return {name: getattr(metric, name) for name in (*metric._defaults, "_update_count", "_to_sync")}
 

@@ -243,6 +243,11 @@ def spread_samples(values: Tensor, target: Tensor) -> Tensor:
     return values.view(len(target), *[1] * (target.ndim - 1)).expand_as(target)
 
 
+def by_sample(spread: Tensor) -> Tensor:
+    """Undoes `spread_samples`."""
+    return spread.as_strided(spread.shape[:1], spread.stride()[:1])
+
+
 def fit_rows(owner: str, role: str, rows: Tensor, target: Tensor) -> Tensor:
     """One value for each entry of the target, or for each sample, in the target's shape."""
     if rows.shape in ((len(target),), (len(target), 1)):

@@ -1,6 +1,6 @@
 """Sums over whole examples: exact match, and the ratios of each example's set of labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -15,7 +15,8 @@ from .._settings import Settings
 from .._state import GROWING, Slot, Values, summed
 from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, choose, joined
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
-from .inputs import Batch
+from .inputs import Batch, by_sample
+from .specs import spec_for
 
 _KERNEL = "label_sets"
 
@@ -24,9 +25,9 @@ def _varies_within_samples(weight: Tensor) -> bool:
     return any(size > 1 and step for size, step in zip(weight.shape[1:], weight.stride()[1:]))
 
 
-def _by_sample(weight: Tensor | None) -> Tensor | None:
+def _sample_weights(weight: Tensor | None) -> Tensor | None:
     """The weights as (N,), from those in the target's shape."""
-    return None if weight is None else weight[(slice(None), *[0] * (weight.ndim - 1))]
+    return None if weight is None else by_sample(weight)
 
 
 def _known_launcher(spec: KernelSpec, operands: tuple[Any, ...], outs: tuple[Tensor, ...]) -> _kernels.Launcher | None:
@@ -36,7 +37,7 @@ def _known_launcher(spec: KernelSpec, operands: tuple[Any, ...], outs: tuple[Ten
             return None
         if weight.shape != target.shape or not weight.numel() or _varies_within_samples(weight):
             return None
-        weight = _by_sample(weight)
+        weight = _sample_weights(weight)
     return _kernels.known_launcher(_KERNEL, spec, (preds, target, weight), outs)
 
 
@@ -83,8 +84,15 @@ class LabelSets(Thresholded):
         device, shape = batch.preds.device, (len(batch.target), *self.shape) if self.samplewise else self.shape
         tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
         sums = torch.zeros(shape, dtype=torch.float64, device=device)
-        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _by_sample(batch.weight)), (tally, sums))
+        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _sample_weights(batch.weight)), (tally, sums))
         return {TABLE: tally} | ({SAMPLES: [sums]} if self.samplewise else {SUMS: sums})
+
+    def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """A batch's tally, and the sums of each of `count` parts, given each sample's."""
+        samplewise = replace(self, samplewise=True)
+        own = samplewise.summarise(spec_for(samplewise, device), batch)
+        (sums,) = own[SAMPLES]
+        return own[TABLE], sums.new_zeros((count, *self.shape)).index_add_(0, parts, sums)
 
     def known_launcher(
         self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
@@ -108,26 +116,26 @@ class LabelsAndSets(ClassCounts):
     kernel_only = False
 
     @property
-    def _sets(self) -> LabelSets:
+    def sets(self) -> LabelSets:
         return LabelSets(
             self.task, self.classes, self.ignore_index, self.from_logits, self.threshold, self.raw, beta=1.0
         )
 
     def slots(self) -> dict[str, Slot]:
-        return self._sets.slots() | super().slots()
+        return self.sets.slots() | super().slots()
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return self._counting_spec(device, per_sample=True, options=self._sets.options._replace(by_label=True))
+        return self._counting_spec(device, per_sample=True, options=self.sets.options._replace(by_label=True))
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
-        return self._sets.prepare(owner, device, given)
+        return self.sets.prepare(owner, device, given)
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         table = torch.zeros(TALLY + self.cells(), dtype=torch.int64, device=batch.preds.device)
-        parts = {TABLE: table, SUMS: table.new_zeros(self._sets.shape, dtype=torch.float64)}
+        parts = {TABLE: table, SUMS: table.new_zeros(self.sets.shape, dtype=torch.float64)}
         if batch.weight is not None:
             parts[WEIGHTED] = torch.zeros_like(table, dtype=torch.float64)
-        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _by_sample(batch.weight)), tuple(parts.values()))
+        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _sample_weights(batch.weight)), tuple(parts.values()))
         return parts
 
     def known_launcher(
@@ -139,4 +147,4 @@ class LabelsAndSets(ClassCounts):
         return _known_launcher(spec, (preds, target, weight), (values[TABLE], values[SUMS], *weighted))
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
-        return super().read(spec, values, evidence, settings), self._sets.read(spec, values, evidence, settings)
+        return super().read(spec, values, evidence, settings), self.sets.read(spec, values, evidence, settings)

@@ -1,7 +1,7 @@
 """Floating-point sums over rows: losses, calibration and label ranking."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import torch
@@ -16,7 +16,7 @@ from .._kernels.spec import COUNTED, COUNTS, DOUBLE, SUM_TOLERANCE, TALLY, THRES
 from .._settings import Settings
 from .._state import Slot, Values, summed
 from .base import SUMS, TABLE, ScoreEvidence, Statistic, choose
-from .inputs import Batch
+from .inputs import Batch, spread_samples
 
 
 def _carries_derivative(preds: Tensor) -> bool:
@@ -52,6 +52,11 @@ class ScoreSums(Statistic):
             sums = torch.zeros(self._shape(), dtype=torch.float64, device=batch.preds.device)
             _kernels.add("losses", spec, operands, (tally, sums))
         return {TABLE: tally, SUMS: sums}
+
+    def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """A batch's tally, and the sums of each of `count` parts, given each sample's."""
+        spec = replace(self.spec(device), groups=count)
+        return losses.summarise(spec, batch.preds, batch.target, batch.weight, spread_samples(parts, batch.target))
 
     def known_launcher(
         self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
@@ -142,16 +147,29 @@ class LabelRanking(Statistic):
         return super().slots() | {SUMS: summed(1, 4, dtype=torch.float64)}
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        tally, sums = self._summed(spec, batch)
+        return {TABLE: tally, SUMS: sums[0]}
+
+    def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """A batch's tally, and the sums of each of `count` parts, given each sample's."""
+        spec = replace(self.spec(device), groups=count)
+        return self._summed(spec, batch._replace(groups=spread_samples(parts, batch.target)))
+
+    def _summed(self, spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
         tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
-        sums = torch.zeros(1, 4, dtype=torch.float64, device=batch.preds.device)
-        for rows in screen(spec, batch.preds, batch.target):
+        sums = torch.zeros(spec.groups or 1, 4, dtype=torch.float64, device=batch.preds.device)
+        for rows in screen(spec, batch.preds, batch.target, batch.groups):
             tally[: len(rows.tally)] += rows.tally
-            sums += self._sums(rows._replace(preds=rows.preds.where(rows.valid, 0)))
+            by_sample = self._by_sample(rows._replace(preds=rows.preds.where(rows.valid, 0)))
+            if isinstance(rows.table_index, Tensor):
+                sums.index_add_(0, rows.table_index[:, 0, 0], by_sample.T)
+            else:
+                sums += by_sample.sum(1)
         if batch.preds.dtype == torch.float64:
             tally[DOUBLE] += 1
-        return {TABLE: tally, SUMS: sums}
+        return tally, sums[:, None]
 
-    def _sums(self, rows: Rows) -> Tensor:
+    def _by_sample(self, rows: Rows) -> Tensor:
         scores, order = (-rows.preds.mT).contiguous().sort(-1)
         valid, relevant = rows.valid.mT.gather(-1, order), (rows.labels == 1).mT.gather(-1, order)
         last_tie = torch.searchsorted(scores, scores, right=True) - 1
@@ -162,7 +180,7 @@ class LabelRanking(Statistic):
         precision = ((hits / ranks).nansum(-1) / positives).nan_to_num(1)
         loss = ((ranks - hits).sum(-1) / (positives * (labels - positives))).nan_to_num(0)
         whole = (labels > 0) & ~rows.refused.any(1)
-        return (torch.stack([torch.ones_like(loss), ranks.amax(-1), precision, loss]) * whole).sum((1, 2))
+        return (torch.stack([torch.ones_like(loss), ranks.amax(-1), precision, loss]) * whole).sum(2)
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
         return Sums(dict(zip(("rows", "coverage", "precision", "loss"), values[SUMS][0].unbind())))

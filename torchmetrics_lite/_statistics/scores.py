@@ -21,14 +21,14 @@ from .inputs import Batch
 
 SCORES, LABELS = "_scores", "_labels"
 # Weighted rows are kept apart, so that the others need no weights, on any rank.
-_WEIGHTED = ("_weighted_scores", "_weighted_labels", "_weights")
+WEIGHTED_STATES = ("_weighted_scores", "_weighted_labels", "_weights")
 
 
 class Exact(Ranking):
     """Rows of scores for each class, whose labels are 1, 0, or -1 to be left out."""
 
     def __init__(self, scores: Tensor, labels: Tensor, weights: Tensor | None, logits: bool, binary: bool) -> None:
-        self._scores, self._labels, self._weights, self._logits, self._binary = scores, labels, weights, logits, binary
+        self.scores, self.labels, self.weights, self._logits, self._binary = scores, labels, weights, logits, binary
         self.weighted, self.shares_cuts = weights is not None, binary
 
     def _columns(self, totals: Tensor) -> tuple[Tensor, ...]:
@@ -36,7 +36,7 @@ class Exact(Ranking):
 
     @functools.cached_property
     def _totals(self) -> tuple[Tensor, ...]:
-        marks, weights = (self._labels == 1, self._labels == 0), self._weights
+        marks, weights = (self.labels == 1, self.labels == 0), self.weights
         if weights is not None:
             return self._columns(torch.stack([weights.where(mark, 0).sum(1) for mark in marks]))
         return self._columns(torch.stack([x.count_nonzero().view(1) if self._binary else x.sum(1) for x in marks]))
@@ -50,26 +50,33 @@ class Exact(Ranking):
         return self._totals[1]
 
     def curves(self) -> Iterator[Curve]:
-        return map(self._curve_of, range(len(self._scores)))
+        return map(self._curve_of, range(len(self.scores)))
 
     def _curve_of(self, c: int) -> Curve:
-        weights = None if self._weights is None else self._weights[c]
-        cuts, tp, fp = _kernels.rank(self._scores[c], self._labels[c], weights)
+        weights = None if self.weights is None else self.weights[c]
+        cuts, tp, fp = _kernels.rank(self.scores[c], self.labels[c], weights)
         positives, negatives = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
         return Curve(cuts, tp, fp, positives, negatives, self._logits, cuts.dtype)
 
-    def pooled(self) -> Ranking:
-        weights = None if self._weights is None else self._weights.reshape(1, -1)
-        return Exact(self._scores.reshape(1, -1), self._labels.reshape(1, -1), weights, self._logits, True)
+    def of_rows(self, rows: Tensor) -> "Exact":
+        weights = None if self.weights is None else self.weights[:, rows]
+        return Exact(self.scores[:, rows], self.labels[:, rows], weights, self._logits, self._binary)
+
+    def without(self, left_out: Tensor) -> "Exact":
+        return Exact(self.scores, self.labels.masked_fill(left_out, -1), self.weights, self._logits, self._binary)
+
+    def pooled(self) -> "Exact":
+        weights = None if self.weights is None else self.weights.reshape(1, -1)
+        return Exact(self.scores.reshape(1, -1), self.labels.reshape(1, -1), weights, self._logits, True)
 
     def ordered_share(self) -> Tensor | None:
-        if not self._scores.numel():
+        if not self.scores.numel():
             return None
-        if self._weights is not None:
-            share, *totals = self._columns(_kernels.weighted_share(self._scores, self._labels, self._weights))
+        if self.weights is not None:
+            share, *totals = self._columns(_kernels.weighted_share(self.scores, self.labels, self.weights))
             self._totals = tuple(totals)
             return share
-        pairs, positives, negatives = self._columns(_kernels.ordered_pairs(self._scores, self._labels))
+        pairs, positives, negatives = self._columns(_kernels.ordered_pairs(self.scores, self.labels))
         self._totals = positives, negatives
         return pairs / (2 * positives * negatives)
 
@@ -85,7 +92,7 @@ class Scores(Statistic):
         return True
 
     def slots(self) -> dict[str, Slot]:
-        return super().slots() | dict.fromkeys((SCORES, LABELS, *_WEIGHTED), GROWING)
+        return super().slots() | dict.fromkeys((SCORES, LABELS, *WEIGHTED_STATES), GROWING)
 
     def spec(self, device: torch.device) -> KernelSpec:
         return replace(super().spec(device), **threshold_cuts((0.5,), False, device))
@@ -109,7 +116,7 @@ class Scores(Statistic):
         rows = [self._rows(preds, self.task != "binary", preds.dtype), self._rows(labels, spec.class_axis, small)]
         if weight is not None:
             rows.append(self._rows(weight, spec.class_axis, torch.float64))
-        names = (SCORES, LABELS) if weight is None else _WEIGHTED
+        names = (SCORES, LABELS) if weight is None else WEIGHTED_STATES
         return {TABLE: tally} | {name: [piece] for name, piece in zip(names, rows)}
 
     def _stored(self, spec: KernelSpec, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
@@ -117,9 +124,11 @@ class Scores(Statistic):
         per_label = (spec.classes,) if spec.class_axis else ()
         scores = joined(values[SCORES], per_class, torch.float32, spec.device)
         labels = joined(values[LABELS], per_label, torch.int8, spec.device)
-        if not len(values[_WEIGHTED[0]]):
+        if not len(values[WEIGHTED_STATES[0]]):
             return scores, labels, None
-        more_scores, more_labels, weights = (joined(values[name], (), torch.float64, spec.device) for name in _WEIGHTED)
+        more_scores, more_labels, weights = (
+            joined(values[name], (), torch.float64, spec.device) for name in WEIGHTED_STATES
+        )
         if not len(scores):
             return more_scores, more_labels, weights
         weights = torch.cat([weights.new_ones(labels.shape), weights])

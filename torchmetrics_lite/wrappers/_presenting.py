@@ -81,3 +81,8 @@ def presented_step(metric: Metric, result: Any) -> Any:
         return result
     metric._forward_cache = shown = metric._presented(presented_step(metric.metric, result))
     return shown
+
+
+def presented(wrapper: PresentingWrapper[Result], result: Any) -> Result:
+    """What the wrapper makes of a result of its metric."""
+    return wrapper._presented(result)

@@ -122,7 +122,11 @@ def _calibration_sums(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
     edges = (torch.arange(1, bins, dtype=torch.float64, device=hits.device) / bins).to(rows.preds.dtype)
     index = torch.bucketize(confidence.to(edges.dtype).flatten(), edges, right=True)
     columns = torch.stack([torch.ones_like(confidence), hits, confidence]) * rows.valid
-    return columns.new_zeros(3, bins).index_add_(1, index, columns.flatten(1)).flatten()
+    if not isinstance(rows.table_index, Tensor):
+        return columns.new_zeros(3, bins).index_add_(1, index, columns.flatten(1)).flatten()
+    index += rows.table_index.flatten() * bins
+    sums = columns.new_zeros(3, spec.groups * bins).index_add_(1, index, columns.flatten(1))
+    return sums.view(3, spec.groups, bins).movedim(1, 0).flatten(1)
 
 
 def _sums(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
@@ -131,7 +135,10 @@ def _sums(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
         return _calibration_sums(spec, rows, logits)
     # A row of weight 0 adds nothing, even if its loss is infinite.
     losses = _LOSSES[spec.options.measure](spec, rows, logits).where(rows.weights > 0, 0) * rows.weights
-    return torch.cat([rows.weights.sum((0, 2)), losses.sum((0, 2))])
+    if not isinstance(rows.table_index, Tensor):
+        return torch.cat([rows.weights.sum((0, 2)), losses.sum((0, 2))])
+    by_sample = torch.cat([rows.weights.sum(2), losses.sum(2)], 1)
+    return by_sample.new_zeros(spec.groups, by_sample.shape[1]).index_add_(0, rows.table_index[:, 0, 0], by_sample)
 
 
 def _tally(spec: KernelSpec, rows: Rows) -> Tensor:
@@ -144,17 +151,19 @@ def _tally(spec: KernelSpec, rows: Rows) -> Tensor:
     return tally
 
 
-def summarise(spec: KernelSpec, preds: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
-    """A batch's own tally and sums. The sums are differentiable."""
+def summarise(
+    spec: KernelSpec, preds: Tensor, target: Tensor, weight: Tensor | None, groups: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """A batch's own tally and differentiable sums. With a group for each sample, the sums are by group."""
     tallies, sums = [], []
-    for rows in screen(spec, preds, target, None, weight):
+    for rows in screen(spec, preds, target, groups, weight):
         if not _surely(rows.valid):
             rows = rows._replace(preds=rows.preds.where(rows.valid, 0))
         tallies.append(_tally(spec, rows))
         if spec.from_logits is None and _surely(rows.tally[OUTSIDE] > 0):
-            sums.append(pad(_sums(spec, rows, True).unsqueeze(0), (0, 0, 1, 0)))
+            sums.append(pad(_sums(spec, rows, True).unsqueeze(-2), (0, 0, 1, 0)))
         else:
-            sums.append(torch.stack([_sums(spec, rows, logits) for logits in readings(spec)]))
+            sums.append(torch.stack([_sums(spec, rows, logits) for logits in readings(spec)], -2))
     tally = sum(tallies[1:], tallies[0])
     if preds.dtype == torch.float64:
         tally[DOUBLE] += 1

@@ -1,0 +1,43 @@
+"""Each group's value against the overall one."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from .._formulas.groups import Groups, main_value
+from .._formulas.intervals import Interval
+from .canvas import Picture, array, canvas, legend, named, plain, short
+
+
+def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None) -> None:
+    overall, *values = [value if member is None else value[member] for value in (result.overall, *result.values())]
+    if array(main_value(overall)).ndim:
+        raise ValueError("Groups can only be drawn for a metric that gives one number. Choose an average.")
+    rows = np.arange(len(values))
+    (points,) = ax.plot([float(main_value(value)) for value in values], rows, "o", label=named(label))
+    if isinstance(overall, Interval):
+        ax.hlines(rows, [value.low for value in values], [value.high for value in values], points.get_color())
+    style: dict[str, Any] = {"color": points.get_color(), "linestyle": "--", "linewidth": 1, "gid": "overall"}
+    ax.axvline(float(main_value(overall)), label=named(label, "overall"), **style)
+    ax.set_yticks(rows, [f"{name} ({count:,})" for name, count in zip(short(result), result.rows.values())])
+    ax.set_ylim(len(values) - 0.5, -0.5)
+    ax.grid(axis="x", alpha=0.25)
+
+
+def draw_groups(result: Groups, ax: Any, name: str, label: str | None) -> Picture:
+    """A panel for each member of a collection."""
+    members = list(result.higher_is_better)
+    if ax is None:
+        size = 1.8 + 3.2 * len(members), min(1.4 + 0.3 * len(result), 24)
+        ax = plt.subplots(1, len(members), figsize=size, layout="constrained", sharey=True)[1]
+    panels = list(np.atleast_1d(ax))
+    if len(panels) != len(members):
+        raise ValueError(f"There are {len(members)} metrics to draw, but {len(panels)} axes.")
+    for member, panel in zip(members, panels):
+        _draw_member(result, member, canvas(panel), label)
+        panel.set_xlabel(plain(member or name))
+    panels[0].set_ylabel("Group (rows)")
+    legend(panels[-1])
+    return panels[0].figure, ax
