@@ -1,9 +1,22 @@
 """The delete-a-bucket jackknife."""
 
 import torch
+from torch import Tensor
 
 from .._formulas.intervals import Interval, quantile
 from .replicates import Replicates
+
+
+def jackknife_variance(left_out: Tensor, rows: list[int]) -> tuple[Tensor, int]:
+    """The variance of a value and its degrees of freedom, from the value without each bucket, on the first axis.
+
+    Buckets without rows do not count. With fewer than two others the variance is NaN.
+    """
+    moved = left_out[torch.tensor(rows) > 0]
+    buckets = len(moved)
+    if buckets < 2:
+        return torch.full_like(left_out[0], torch.nan), 0
+    return (moved - moved.mean(0)).square().sum(0) * (buckets - 1) / buckets, buckets - 1
 
 
 def interval_of(replicates: Replicates, level: float) -> Interval:
