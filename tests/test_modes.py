@@ -59,6 +59,8 @@ def test_collections_subclasses_and_forward_compile():
     check_compiled(MetricCollection([c.MulticlassF1Score(4), wrapped, c.MulticlassConfusionMatrix(4)]), MULTICLASS)
     check_compiled(MetricCollection([c.BinaryF1Score(), c.BinaryAUROC()]), BINARY, fullgraph=False)
     check_compiled(MetricCollection([c.BinaryF1Score(), c.BinaryRecall()]), BINARY, call="forward")
+    check_compiled(c.MulticlassJaccardIndex(4, average="micro"), MULTICLASS, call="forward")
+    check_compiled(c.BinaryRecall(), [BINARY[0].clone().requires_grad_(), BINARY[1]])
     check_compiled(custom.Errors(), BINARY)
     check_compiled(MeanMetric(), BINARY[:1])
     check_compiled(MeanMetric(), [BINARY[0][0], 2])

@@ -132,7 +132,7 @@ def test_each_group_gets_the_table_of_its_own_rows(metric, multilabel, backend):
 
     spec = metric._built_in.accumulator.spec
     with use_backend(backend):
-        got = table(dataclasses.replace(spec, groups=3, launches={}), preds, target, groups, weight)
+        got = table(dataclasses.replace(spec, groups=3), preds, target, groups, weight)
     with use_backend("torch"):
         want = [table(spec, preds[group::3], target[group::3], None, weight[group::3]) for group in range(3)]
     assert_same(got, torch.cat(want), 1e-12)

@@ -136,7 +136,7 @@ class Accumulator:
             raise InvalidInputError(f"{owner}: {where}. Move the batch, or call metric.to('{device}').")
         self.follow_store()
         if batch.preds.requires_grad and not keep_graph:
-            return batch._replace(preds=batch.preds.detach())
+            return batch.detached()
         return batch
 
     def stage(self, batch: Batch, check_rows: RowCheck) -> Pending:

@@ -114,7 +114,7 @@ def _is_number(data: Any) -> bool:
     """Whether this is one value in the host's memory, which says nothing about where a metric should be."""
     if isinstance(data, Tensor):
         return data.ndim == 0 and data.is_cpu
-    return isinstance(data, int | float | np.generic) or (isinstance(data, np.ndarray) and data.ndim == 0)
+    return isinstance(data, (int, float, np.generic)) or (isinstance(data, np.ndarray) and data.ndim == 0)
 
 
 def _as_float(data: Any) -> float | None:
@@ -173,7 +173,7 @@ class AggregationEvaluator(Evaluator):
             store.follow(devices[0])
         keep_graph = alone or ledger.in_forward
         values = self._tensor(value, keep_graph)
-        if not (isinstance(weight, int | float) and math.isfinite(weight)):
+        if not (isinstance(weight, (int, float)) and math.isfinite(weight)):
             values, weight = self._broadcast(values.double(), self._tensor(weight, keep_graph).double())
         parts = self._summarise(values, weight) if values.numel() else {}
         added = map_tensors(Tensor.detach, parts) if alone else parts
@@ -182,7 +182,7 @@ class AggregationEvaluator(Evaluator):
     def _tensor(self, data: Any, keep_graph: bool) -> Tensor:
         """An input beside the state. A number goes there as a kernel's argument, as a copy would wait."""
         device = storage_device(self.ledger.store.device, torch.float64)
-        if isinstance(data, int | float):
+        if isinstance(data, (int, float)):
             return torch.full((), data, dtype=torch.float64, device=device)
         number, tensor = _is_number(data), data
         if not is_usual(data):

@@ -138,7 +138,7 @@ def _macro(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
 def jaccard_index(counts: Counts, settings: Settings) -> Tensor:
     """Predictions of an ignored class do not widen the union of a micro average."""
     if settings.average == "micro":
-        counts = counts._replace(fp=without_ignored_class(counts.fp, settings))
+        counts = Counts(counts.tp, without_ignored_class(counts.fp, settings), counts.tn, counts.fn, counts.weighted)
     return averaged(jaccard, counts, settings)
 
 

@@ -5,8 +5,9 @@ Every kernel adds into one flat int64 tensor: a tally of `TALLY` cells, then the
 positions, with all its labels.
 """
 
+import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -57,7 +58,11 @@ class KernelSpec:
     single: Cuts | None = None  # for scores of at most 32 bits
     double: Cuts | None = None
     options: Any = None  # what is particular to a summing kernel
-    launches: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @functools.cached_property
+    def launches(self) -> dict[Any, Any]:
+        """The backends' plans, by layout. Not a field, as torch 2.6 recompiles a step whenever a field changes."""
+        return {}
 
     @property
     def cells(self) -> int:

@@ -121,7 +121,7 @@ class GroupCounts(ClassCounts):
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)
         groups = inputs.as_tensor(owner, "groups", given.groups, batch.preds.device).detach()
-        return batch._replace(groups=inputs.fit_rows(owner, "groups", groups, batch.target))
+        return batch.with_groups(inputs.fit_rows(owner, "groups", groups, batch.target))
 
 
 @dataclass(frozen=True)

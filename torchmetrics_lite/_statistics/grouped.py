@@ -57,7 +57,7 @@ class Grouped(Statistic):
         return super().slots() | {ROWS: summed(self.parts)}
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return replace(spec_for(self.inner, device), groups=self.parts, per_sample=False, launches={})
+        return replace(spec_for(self.inner, device), groups=self.parts, per_sample=False)
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch: Batch = self.inner.prepare(owner, device, given)
@@ -65,7 +65,7 @@ class Grouped(Statistic):
         if parts.shape != batch.target.shape[:1]:
             found = f"there are {len(parts)} groups or clusters, but {len(batch.target)} samples"
             raise InvalidInputError(f"{owner}: {found}. Pass one for each sample.")
-        return batch._replace(preds=batch.preds.detach(), groups=inputs.spread_samples(parts, batch.target))
+        return batch.detached().with_groups(inputs.spread_samples(parts, batch.target))
 
     def _without_unknown_parts(self, batch: Batch) -> tuple[Batch, Tensor]:
         """The batch without its groups, in which a sample of no known part has bad labels, and each sample's part."""

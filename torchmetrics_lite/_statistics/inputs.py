@@ -25,6 +25,12 @@ class Batch(NamedTuple):
     groups: Tensor | None = None  # shaped like the target
     other_preds: Tensor | None = None  # a second model's
 
+    def detached(self) -> "Batch":
+        return Batch(self.preds.detach(), self.target, self.weight, self.groups, self.other_preds)
+
+    def with_groups(self, groups: Tensor) -> "Batch":
+        return Batch(self.preds, self.target, self.weight, groups, self.other_preds)
+
     def on_cpu(self) -> "Batch":
         return Batch._make(None if tensor is None else tensor.cpu() for tensor in self)
 

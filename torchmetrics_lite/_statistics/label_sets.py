@@ -85,7 +85,7 @@ class LabelSets(Thresholded):
         tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
         sums = torch.zeros(shape, dtype=torch.float64, device=device)
         _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _sample_weights(batch.weight)), (tally, sums))
-        return {TABLE: tally} | ({SAMPLES: [sums]} if self.samplewise else {SUMS: sums})
+        return {TABLE: tally, SAMPLES: [sums]} if self.samplewise else {TABLE: tally, SUMS: sums}
 
     def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """A batch's tally, and the sums of each of `count` parts, given each sample's."""
@@ -125,7 +125,7 @@ class LabelsAndSets(ClassCounts):
         return self.sets.slots() | super().slots()
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return self._counting_spec(device, per_sample=True, options=self.sets.options._replace(by_label=True))
+        return self._counting_spec(device, per_sample=True, options=Options(self.sets.beta, by_label=True))
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         return self.sets.prepare(owner, device, given)

@@ -43,7 +43,8 @@ class Pairs(Thresholded):
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)
         other: Any = given.other_preds
-        return batch._replace(other_preds=super().prepare(owner, device, Batch(other, batch.target)).preds)
+        other_preds = super().prepare(owner, device, Batch(other, batch.target)).preds
+        return Batch(batch.preds, batch.target, batch.weight, other_preds=other_preds)
 
     def _row_outcomes(self, spec: KernelSpec, preds: Tensor, target: Tensor) -> list[Tensor]:
         """For each row: whether it is valid, refused, or NaN, and its verdict or, if binary, its label."""
@@ -75,7 +76,7 @@ class Pairs(Thresholded):
             scores = preds.flatten().to(preds.dtype if preds.is_floating_point() else torch.float32, copy=True)
             change[name] = [scores]
             masks[cell : cell + 2] = [valid & mask for mask in reference.evidence_of(reference.widen(scores))]
-        return change | {TABLE: torch.stack([mask.sum() for mask in masks])}
+        return {**change, TABLE: torch.stack([mask.sum() for mask in masks])}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Paired:
         if not self.grows:

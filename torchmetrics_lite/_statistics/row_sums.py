@@ -153,14 +153,14 @@ class LabelRanking(Statistic):
     def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """A batch's tally, and the sums of each of `count` parts, given each sample's."""
         spec = replace(self.spec(device), groups=count)
-        return self._summed(spec, batch._replace(groups=spread_samples(parts, batch.target)))
+        return self._summed(spec, batch.with_groups(spread_samples(parts, batch.target)))
 
     def _summed(self, spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
         tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
         sums = torch.zeros(spec.groups or 1, 4, dtype=torch.float64, device=batch.preds.device)
         for rows in screen(spec, batch.preds, batch.target, batch.groups):
             tally[: len(rows.tally)] += rows.tally
-            by_sample = self._by_sample(rows._replace(preds=rows.preds.where(rows.valid, 0)))
+            by_sample = self._by_sample(rows.with_invalid_scores_zeroed())
             if isinstance(rows.table_index, Tensor):
                 sums.index_add_(0, rows.table_index[:, 0, 0], by_sample.T)
             else:

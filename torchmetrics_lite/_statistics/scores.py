@@ -117,7 +117,7 @@ class Scores(Statistic):
         if weight is not None:
             rows.append(self._rows(weight, spec.class_axis, torch.float64))
         names = (SCORES, LABELS) if weight is None else WEIGHTED_STATES
-        return {TABLE: tally} | {name: [piece] for name, piece in zip(names, rows)}
+        return {TABLE: tally, **{name: [piece] for name, piece in zip(names, rows)}}
 
     def _stored(self, spec: KernelSpec, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
         per_class = () if self.task == "binary" else (spec.classes,)

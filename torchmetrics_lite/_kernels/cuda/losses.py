@@ -140,7 +140,7 @@ def _probe(spec: KernelSpec, layout: Layout, walk: _Walk) -> Probe:
         classes = min(classes, max(2 * walk.depth * tiling.across, 2 * ALIGNMENT) + ALIGNMENT + classes % ALIGNMENT)
     extents = {outer: 2, along: max(tiling.along * 5 // 2, 8) + 1}
     sizes, rows = (extents[N], classes, extents[M]), (extents[N], 1, extents[M])
-    spec = dataclasses.replace(spec, classes=min(spec.classes, max(classes, 3)), launches={})
+    spec = dataclasses.replace(spec, classes=min(spec.classes, max(classes, 3)))
     random = torch.Generator().manual_seed(0)
     scores = made_up_scores(spec, sizes, random)
     if spec.multiclass:  # A third of the rows sum to 1.

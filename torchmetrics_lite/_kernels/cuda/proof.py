@@ -48,7 +48,7 @@ def probe_spec(spec: KernelSpec, layout: Layout, classes: int) -> KernelSpec:
         return dataclasses.replace(cuts, values=cuts.values[:, :classes].contiguous())
 
     single, double = narrowed(spec.single), narrowed(spec.double)
-    return dataclasses.replace(spec, classes=min(spec.classes, classes), single=single, double=double, launches={})
+    return dataclasses.replace(spec, classes=min(spec.classes, classes), single=single, double=double)
 
 
 def uniform(shape: Strides, random: torch.Generator) -> Tensor:

@@ -25,6 +25,13 @@ class Rows(NamedTuple):
     weights: Tensor  # 0 where not valid; int64 ones unless the batch is weighted
     tally: Tensor  # COUNTED to FAR
 
+    def with_invalid_scores_zeroed(self) -> "Rows":
+        preds = self.preds.where(self.valid, 0)
+        return Rows(preds, self.labels, self.valid, self.refused, self.nan, self.table_index, self.weights, self.tally)
+
+    def in_one_table(self) -> "Rows":
+        return Rows(self.preds, self.labels, self.valid, self.refused, self.nan, 0, self.weights, self.tally)
+
 
 def widen(scores: Tensor) -> Tensor:
     return scores if scores.dtype == torch.float64 else scores.float()

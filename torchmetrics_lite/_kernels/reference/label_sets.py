@@ -7,7 +7,8 @@ A multilabel example is one position's labels; a multiclass one is a sample with
 refused entry is left out whole.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,7 +22,8 @@ ROWS, EXACT, WEIGHTED, EXAMPLES, LABELS, FIRST_RATIO = range(6)
 FIRST_DEFINED = FIRST_RATIO + len(RATIOS)
 
 
-class Options(NamedTuple):
+@dataclass(frozen=True)
+class Options:
     beta: float | None  # None keeps exact matches only
     samplewise: bool = False  # sums for each sample
     by_label: bool = False  # whether the tables also get each label's cells
@@ -86,6 +88,6 @@ def add(spec: KernelSpec, operands: tuple[Any, ...], outs: tuple[Tensor, ...]) -
             continue
         _add_label_sets(spec, rows, samples, weight, sums)
         if spec.options.by_label:
-            add_rows(spec, rows._replace(table_index=0), table if weight is None else outs[2])
+            add_rows(spec, rows.in_one_table(), table if weight is None else outs[2])
     if spec.multiclass:
         add_samples(spec.options, flaws[:, 0], flaws[:, 1], weight, sums)

@@ -158,7 +158,7 @@ def summarise(
     tallies, sums = [], []
     for rows in screen(spec, preds, target, groups, weight):
         if not _surely(rows.valid):
-            rows = rows._replace(preds=rows.preds.where(rows.valid, 0))
+            rows = rows.with_invalid_scores_zeroed()
         tallies.append(_tally(spec, rows))
         if spec.from_logits is None and _surely(rows.tally[OUTSIDE] > 0):
             sums.append(pad(_sums(spec, rows, True).unsqueeze(-2), (0, 0, 1, 0)))
