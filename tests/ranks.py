@@ -2,12 +2,14 @@
 
 import datetime
 import sys
+import tempfile
 import warnings
 from unittest import mock
 
 import pytest
 import torch
 import torch.distributed as dist
+import torch.distributed.checkpoint as dcp
 
 from torchmetrics_lite import (
     CatMetric,
@@ -184,6 +186,31 @@ def a_checkpoint_of_rank_0_is_counted_once(rank):
     assert metric.compute()[0] == 1
 
 
+def a_distributed_checkpoint_loads_one_ranks_whole_state_or_none(rank):
+    def new(rows):
+        metrics = [*(c.BinaryStatScores(cut / 10) for cut in range(1, 6)), c.BinaryAUROC(), MeanMetric()]
+        for metric in metrics:
+            metric.persistent(True)
+            for _ in range(rows):
+                metric.update(torch.full((rows,), 0.9), torch.ones(rows, dtype=torch.int64))
+        return torch.nn.ModuleList(metrics)
+
+    saving, loading = new(rank + 1), new(0)
+    with tempfile.TemporaryDirectory() as own_folder:
+        dist.broadcast_object_list(folder := [own_folder])
+        dcp.save(saving.state_dict(), checkpoint_id=folder[0])
+        dcp.load(state := loading.state_dict(), checkpoint_id=folder[0])
+        dist.barrier()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        loading.load_state_dict(state)
+    assert any("checksum" in str(warning.message) for warning in caught)
+    assert len(caught) == sum(not metric.update_called for metric in loading)
+    for saved, loaded in zip(saving, loading):
+        if loaded.update_called:
+            assert_same(loaded.metric_state, saved.metric_state, 0)
+
+
 def the_sampler_gives_each_sample_once(rank):
     for size in (0, 2, 10):
         sampler, everyone = EvalSampler(range(size)), [None] * 3
@@ -206,6 +233,7 @@ CHECKS = [
     a_ddp_model_keeps_each_ranks_counts,
     the_base_options,
     a_checkpoint_of_rank_0_is_counted_once,
+    a_distributed_checkpoint_loads_one_ranks_whole_state_or_none,
     the_sampler_gives_each_sample_once,
     *disagreeing_ranks.CHECKS,
 ]

@@ -1,10 +1,13 @@
-"""Saving and loading. Every release must load the files in data/, which are of format version 1."""
+"""Saving and loading. Every release must load the files in data/, which are of each format version."""
 
 import json
 import pickle
+import warnings
 
 import pytest
 import torch
+import torch.distributed.checkpoint as dcp
+from torch.distributed.checkpoint.state_dict import get_model_state_dict, set_model_state_dict
 
 from torchmetrics_lite import CatMetric, InvalidInputError, MaxMetric, MeanMetric, MetricCollection, classification as c
 
@@ -20,8 +23,9 @@ def persistent(metric):
     return metric
 
 
-def test_version_1_loads_and_goes_on():
-    saved = torch.load(DATA / "states_v1.pt", weights_only=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_loads_and_goes_on(version):
+    saved = torch.load(DATA / f"states_v{version}.pt", weights_only=True)
     for entry in saved:
         make = (
             getattr(c, entry["class"], None)
@@ -30,6 +34,9 @@ def test_version_1_loads_and_goes_on():
         loaded, unbroken = make(**entry["arguments"]), make(**entry["arguments"])
         # The large tables are stored sparse, to keep the file small.
         loaded.load_state_dict({key: tensor.to_dense() for key, tensor in entry["state"].items()})
+        if version == 2:  # torch.distributed.checkpoint needs the shapes of a new metric to stay as they were.
+            for key, tensor in persistent(unbroken).state_dict().items():
+                assert tensor.shape == entry["state"][key].shape
         for keywords in entry["keywords"]:
             unbroken.update(*entry["inputs"], **keywords)
         assert_same(fed(loaded, *entry["inputs"]).compute(), fed(unbroken, *entry["inputs"]).compute())
@@ -79,7 +86,7 @@ def test_state_is_saved_only_when_asked_for():
 
 
 def newer(state):
-    manifest = json.loads(bytes(state["b._manifest"])) | {"version": 2}
+    manifest = json.loads(bytes(state["b._manifest"])) | {"version": 3}
     return state | {"b._manifest": torch.tensor(list(json.dumps(manifest).encode()), dtype=torch.uint8)}
 
 
@@ -92,13 +99,13 @@ def saved_pair(**arguments):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (newer, "format version 2, and this release reads up to 1"),
+        (newer, "format version 3, and this release reads up to 2"),
         (lambda _: saved_pair(ignore_index=-1), "ignore_index is -1 there and null here"),
         (lambda _: saved_pair(thresholds=5), "statistic is .Histogram. there"),
-        (lambda state: state | {"b._scores.0": state["b._scores.0"][:-1]}, "truncated"),
-        (lambda state: {key: x for key, x in state.items() if key != "b._labels.0"}, "truncated"),
+        (lambda state: state | {"b._scores:0": state["b._scores:0"][:-1]}, "truncated"),
+        (lambda state: {key: x for key, x in state.items() if key != "b._labels:0"}, "truncated"),
         (lambda state: state | {"b._table": state["b._table"].half()}, "truncated or was altered"),
-        (lambda state: state | {"b._manifest": state["b._manifest"][:-9]}, "no readable manifest"),
+        (lambda state: state | {"b._manifest": state["b._manifest"][:99]}, "no readable manifest"),
         (lambda state: {key: x for key, x in state.items() if key != "b._manifest"}, "no readable manifest"),
     ],
 )
@@ -120,3 +127,86 @@ def test_list_items_that_are_not_tensors():
     saving.names.append({"c": torch.ones(())})
     with pytest.raises(TypeError, match="State 'names' cannot be saved"):
         saving.state_dict()
+
+
+def test_version_1_with_list_items_that_are_not_tensors():
+    manifest = {"version": 1, "settings": {}, "rank": 0, "touched": True, "updates": 1, "lists": {"names": 3}}
+    manifest |= {"plain": {"names.0": "a", "names.2": [1]}, "tensors": {"names.1": ["torch.float32", 2]}}
+    encoded = torch.tensor(list(json.dumps(manifest).encode()), dtype=torch.uint8)
+    metric = custom.Errors()
+    metric.add_state("names", [])
+    metric.load_state_dict({"_manifest": encoded, "names.1": torch.ones(2)})
+    assert repr(metric.names) == repr(["a", torch.ones(2), [1]])
+
+
+def holding(metrics):
+    return torch.nn.ModuleDict({"layer": torch.nn.Linear(2, 2), "all": torch.nn.ModuleList(map(persistent, metrics))})
+
+
+def through_distributed_checkpoint(saving, loading, folder):
+    """Returns what loading has warned of."""
+    dcp.save(get_model_state_dict(saving), checkpoint_id=folder)
+    dcp.load(state := get_model_state_dict(loading), checkpoint_id=folder)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        set_model_state_dict(loading, state)
+    assert torch.equal(loading.layer.weight, saving.layer.weight)
+    return [str(warning.message) for warning in caught]
+
+
+def through_an_ema(saving, loading, _):
+    state = loading.state_dict()
+    for ours, theirs in zip(state.values(), saving.state_dict().values(), strict=True):
+        ours.copy_(theirs)
+    loading.load_state_dict(state)
+    return []
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("copy", [through_distributed_checkpoint, through_an_ema])
+def test_fixed_size_states_survive_tools_that_copy_into_a_new_state_dict(copy, weighted, tmp_path):
+    cases = [case for case in STATISTICS if not case.grows]
+
+    def new():
+        pair = MetricCollection([c.BinaryF1Score(), c.BinaryRecall(), custom.Errors()], prefix="val/")
+        return holding([*(case.make() for case in cases), pair, MeanMetric()])
+
+    saving, loading = new(), new()
+    for metric, case in zip(saving.all, cases):
+        inputs = case.inputs(True)
+        weights = {"sample_weight": torch.linspace(0, 2, len(inputs[0]))} if weighted and case.weighs else {}
+        metric.update(*inputs, **weights)
+    for _ in range(10):  # so that the manifest's text grows
+        saving.all[-2].update(*BINARY)
+        saving.all[-1].update(BINARY[0])
+    assert copy(saving, loading, tmp_path) == []
+    assert_same([metric.compute() for metric in loading.all], [metric.compute() for metric in saving.all], 0)
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_what_a_new_state_dict_has_no_room_for_starts_empty(tmp_path):
+    def new():
+        return holding([c.BinaryAUROC(), custom.Summary(), custom.Errors()])
+
+    saving, loading = new(), new()
+    for metric in saving.all:
+        for _ in range(50):
+            metric.update(*BINARY)
+    saving.all[2].errors = torch.tensor(0.5)
+    told = through_distributed_checkpoint(saving, loading, tmp_path)
+    assert ["starts empty" in message for message in told] == [True] * 3
+    assert not any(metric.update_called for metric in loading.all)
+
+
+def test_one_states_manifest_with_anothers_table_starts_empty():
+    first, second = (fed(persistent(c.BinaryStatScores()), [1], [label]) for label in (0, 1))
+    with pytest.warns(UserWarning, match="starts empty.*checksum"):
+        first.load_state_dict(first.state_dict() | {"_table": second.state_dict()["_table"]})
+    assert not first.update_called
+
+
+def test_a_users_own_saved_state_may_be_edited():
+    metric = fed(persistent(custom.Errors()), *BINARY)
+    metric.load_state_dict(metric.state_dict() | {"errors": torch.tensor(1000)})
+    assert metric.compute() == 1000

@@ -3,7 +3,7 @@
 import math
 import numbers
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,8 +75,13 @@ def _require(condition: object) -> None:
         raise ValueError
 
 
+def as_builtin_sequence(value: Any) -> Any:
+    """A list in place of any other kind of sequence, such as OmegaConf's."""
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, list | tuple | str | bytes) else value
+
+
 def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
+    return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else as_builtin_sequence(value)
 
 
 def _integer(least: int) -> Callable[[Any], int]:

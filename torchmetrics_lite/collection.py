@@ -10,7 +10,7 @@ from torch import nn
 from typing_extensions import Self
 
 from ._members import Members
-from ._runtime import checkpoint, frameworks, peer, sync
+from ._runtime import frameworks, loading, peer, scripting, sync
 from ._runtime.ledger import Ledger, has_ledger, ledger_of
 from .metric import Metric
 from .wrappers._presenting import inner
@@ -63,6 +63,10 @@ class MetricCollection(nn.ModuleDict):
         if unknown := {name for group in listed for name in group} - {*self._modules}:
             raise ValueError(f"MetricCollection: compute_groups names {sorted(unknown)}, which are not members.")
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        scripting.leave_uncompiled(cls)
+
     def add_metrics(
         self, metrics: "Member | Sequence[Member] | Mapping[str, Member]", *additional_metrics: Member
     ) -> None:
@@ -75,7 +79,7 @@ class MetricCollection(nn.ModuleDict):
                 (name, metrics[name]) for name in (metrics if isinstance(metrics, OrderedDict) else sorted(metrics))
             ]
         else:
-            listed = metrics if isinstance(metrics, list | tuple) else [metrics]
+            listed = metrics if isinstance(metrics, Sequence) and not isinstance(metrics, str) else [metrics]
             named = [(None, metric) for metric in (*listed, *additional_metrics)]
         for name, metric in named:
             if isinstance(metric, MetricCollection) or peer.is_collection(metric):
@@ -198,7 +202,7 @@ class MetricCollection(nn.ModuleDict):
         # Each member is checked before the first one loads, so that a refusal changes none.
         for path, module in self.named_modules():
             if has_ledger(module):
-                checkpoint.read(ledger_of(module), state_dict, f"{prefix}{path}.")
+                loading.read(module, state_dict, f"{prefix}{path}.")
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     def __rejoin_after_loading(self, _: Any) -> None:
@@ -294,4 +298,5 @@ def flat_entries(collection: MetricCollection, results: list[Any]) -> Iterator[t
         yield flat, index_of[name], result[key] if isinstance(result, dict) else result
 
 
+scripting.leave_uncompiled(MetricCollection)
 peer.introduce(Metric, MetricCollection)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from typing_extensions import Self, TypeVar, Unpack
 
-from ._runtime import checkpoint, frameworks, merging, peer, subclassing, sync
+from ._runtime import checkpoint, frameworks, loading, merging, peer, scripting, subclassing, sync
 from ._runtime.ledger import OPTION_NAMES, Ledger, handed_out, parse_options
 from ._runtime.transaction import add_to_all
 from ._state import Reduction, Slot, Store
@@ -68,6 +68,7 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
 
     def __init_subclass__(cls, *, wrap: bool = True, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        scripting.leave_uncompiled(cls)
         if subclassing.is_ours(cls):
             return
         cls._is_customised = subclassing.is_customised(cls)
@@ -131,6 +132,8 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
                 return getattr(ledger.options, name)
             if peer.knows_attribute(ledger, name):
                 return peer.read_attribute(ledger, name)
+            if ledger.persistent and checkpoint.is_entry(ledger, name):
+                return None  # torch.distributed.checkpoint looks each key up as an attribute, and drops the value.
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -278,9 +281,7 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
             destination.update({prefix + key: tensor for key, tensor in checkpoint.save(self._ledger).items()})
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        checkpoint.load(self._ledger, state_dict, prefix)
-        for key in checkpoint.own_keys(state_dict, prefix, self._ledger.store.slots):
-            del state_dict[key]  # torch's own copy, in which it would report these as unexpected
+        loading.load(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     # Other tools
@@ -298,3 +299,6 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
     def _plot(self, val: Any = None, ax: "Axes | None" = None) -> "Picture":
         # What a subclass written for torchmetrics calls from its own `plot`.
         return Metric.plot(self, val, ax)
+
+
+scripting.leave_uncompiled(Metric)

@@ -1,6 +1,7 @@
 """What kinds of classification metric offer beyond `update` and `compute`."""
 
 from collections.abc import Sequence
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
@@ -24,6 +25,12 @@ if TYPE_CHECKING:
     from .._plots import Picture
 
 
+def _copy_of(function: Any) -> FunctionType:
+    twin = FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
+    twin.__kwdefaults__, twin.__annotations__ = function.__kwdefaults__, function.__annotations__
+    return twin
+
+
 class ByTask:
     """A `task=` wrapper, whose constructor returns an instance of its form for that task."""
 
@@ -33,6 +40,8 @@ class ByTask:
             wrapper = next(base for base in cls.__bases__ if issubclass(base, ByTask))
             names = ", ".join(form.__name__ for form in forms(wrapper).values())
             raise TypeError(f"{cls.__name__}: a task= wrapper only picks a class. Subclass one of {names}.")
+        if "__new__" not in vars(cls):  # LightningCLI's parser reads no signature from one that is inherited.
+            cls.__new__ = staticmethod(_copy_of(cls.__new__))  # type: ignore[method-assign]
 
 
 def _local_count(built_in: ClassificationEvaluator, outcome: str) -> Tensor:

@@ -14,6 +14,7 @@ from .._kernels.spec import BAD, NAN
 from .._runtime import peer
 from .._runtime.ledger import handed_out
 from .._runtime.subclassing import runs_users_code
+from .._settings import as_builtin_sequence
 from .._state import CPU, map_tensors
 from .._statistics.base import TABLE
 from .._types import Data, Strategy
@@ -24,7 +25,7 @@ _OUR_KEYWORDS = ("from_logits", "nan_strategy", "raw_threshold")
 
 def _own_copy(argument: Any) -> Any:
     """So that the metric does not change with the caller's list or tensor when it is next configured."""
-    return map_tensors(lambda tensor: tensor.detach().to(CPU), handed_out(argument, squeeze=False))
+    return map_tensors(lambda tensor: tensor.detach().to(CPU), handed_out(as_builtin_sequence(argument), squeeze=False))
 
 
 class ClassificationMetric(Metric[Result]):
