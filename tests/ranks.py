@@ -18,9 +18,13 @@ from torchmetrics_lite import (
     MaxMetric,
     MeanMetric,
     MetricCollection,
+    MinMaxMetric,
+    MultioutputWrapper,
+    RunningSum,
     classification as c,
 )
 from torchmetrics_lite.distributed import EvalSampler
+from torchmetrics_lite.utilities.distributed import gather_all_tensors
 
 from . import custom, disagreeing_ranks
 from .helpers import assert_same, fed
@@ -221,7 +225,24 @@ def the_sampler_gives_each_sample_once(rank):
         )
 
 
+def wrappers_and_utilities(rank):
+    recent = RunningSum(2)
+    for value in [[1, 2, 4], [8], []][rank]:
+        recent.update(value)
+    assert recent.compute() == 2 + 4 + 8
+    with recent.sync_context():
+        assert recent.compute() == 2 + 4 + 8
+    want = alone(c.BinaryRecall, *BINARY)
+    metrics = MetricCollection([MinMaxMetric(c.BinaryRecall()), c.BinaryPrecision()])
+    assert_same(fed_share(metrics, BINARY, rank).compute()["max"], want)
+    outputs = fed_share(MultioutputWrapper(c.BinaryRecall(), 2), [torch.stack([x, x], -1) for x in BINARY], rank)
+    with outputs.sync_context():
+        assert_same(outputs.compute(), want.expand(2))
+    assert_same(gather_all_tensors(torch.full((rank, 2), rank)), [torch.full((each, 2), each) for each in range(3)])
+
+
 CHECKS = [
+    wrappers_and_utilities,
     every_metric_gives_the_result_of_one_process,
     float64_on_one_rank,
     only_some_ranks_weigh,

@@ -14,17 +14,19 @@ from .helpers import ROOT, python
 PACKAGE = ROOT / "torchmetrics_lite"
 # A module may import those in its own part, and the parts on earlier lines.
 LAYERS = [
-    "_devices",
+    "_devices _elsewhere",
     "_errors _types _settings _state _kernels",
     "_runtime _formulas",
-    "_statistics _plots results distributed",
+    "_statistics _plots results distributed utilities",
     "_engine",
     "metric",
-    "wrappers aggregation",
+    "wrappers",
+    "aggregation",
     "classification functional",
     "_members",
     "collection",
     "_evaluation",
+    "collections",
     "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}
@@ -52,7 +54,7 @@ def test_importing_loads_nothing_heavy():
 
 def public_names():
     t = torchmetrics_lite
-    for module in (t, t.classification, t.functional, t.aggregation, t.wrappers, t.distributed, t.results):
+    for module in (t, t.classification, t.functional, t.aggregation, t.wrappers, t.distributed, t.results, t.utilities):
         for name in getattr(module, "__all__", vars(module)):
             if not name.startswith("_") and not inspect.ismodule(item := getattr(module, name)):
                 yield name, item

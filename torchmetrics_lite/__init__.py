@@ -1,13 +1,17 @@
 """Fast, exact classification metrics for PyTorch, with the API of torchmetrics."""
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
 from . import (
     aggregation as aggregation,
     classification as classification,
     distributed as distributed,
     functional as functional,
     results as results,
+    utilities as utilities,
     wrappers as wrappers,
 )
+from ._elsewhere import missing_attribute as _missing_attribute
 from ._errors import InvalidInputError as InvalidInputError
 from ._evaluation.by_group import ByGroup as ByGroup
 from ._evaluation.resampled import Resampled as Resampled
@@ -17,6 +21,8 @@ from .aggregation import (
     MaxMetric as MaxMetric,
     MeanMetric as MeanMetric,
     MinMetric as MinMetric,
+    RunningMean as RunningMean,
+    RunningSum as RunningSum,
     SumMetric as SumMetric,
 )
 from .classification import (
@@ -49,6 +55,18 @@ from .classification import (
 )
 from .collection import MetricCollection as MetricCollection
 from .metric import Metric as Metric
-from .wrappers import ClasswiseWrapper as ClasswiseWrapper
+from .wrappers import (
+    BootStrapper as BootStrapper,
+    ClasswiseWrapper as ClasswiseWrapper,
+    MetricTracker as MetricTracker,
+    MinMaxMetric as MinMaxMetric,
+    MultioutputWrapper as MultioutputWrapper,
+    MultitaskWrapper as MultitaskWrapper,
+)
 
 __version__ = "0.1.0"
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _missing_attribute(__name__, name)

@@ -10,8 +10,9 @@ from ._engine import aggregating
 from ._engine.aggregating import Aggregation, AggregationEvaluator, NanStrategy
 from ._types import BaseOptions, Data
 from .metric import Metric
+from .wrappers.running import Running
 
-__all__ = ["CatMetric", "MaxMetric", "MeanMetric", "MinMetric", "SumMetric"]
+__all__ = ["CatMetric", "MaxMetric", "MeanMetric", "MinMetric", "RunningMean", "RunningSum", "SumMetric"]
 
 
 class _Aggregator(Metric[Tensor]):
@@ -130,3 +131,31 @@ class CatMetric(_Aggregator):
     def update(self, value: float | Data) -> None:
         """Adds a number or a tensor."""
         self._built_in.add(value)
+
+
+class RunningMean(Running[Tensor]):
+    """The weighted mean of the values in the last `window` updates, which are those of `MeanMetric`.
+
+    >>> metric = RunningMean(window=2)
+    >>> for loss in (9.0, 4.0, 2.0):
+    ...     metric.update(loss)
+    >>> metric.compute()
+    tensor(3.)
+    """
+
+    def __init__(self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
+        super().__init__(MeanMetric(nan_strategy, **kwargs), window)
+
+
+class RunningSum(Running[Tensor]):
+    """The sum of the values in the last `window` updates, each a number or a tensor of any shape.
+
+    >>> metric = RunningSum(window=2)
+    >>> for count in (9, 4, 2):
+    ...     metric.update(count)
+    >>> metric.compute()
+    tensor(6.)
+    """
+
+    def __init__(self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
+        super().__init__(SumMetric(nan_strategy, **kwargs), window)

@@ -117,6 +117,7 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
             raise ValueError(f"add_state: default must be a tensor or an empty list, but is {default!r}.")
         if not callable(dist_reduce_fx) and dist_reduce_fx not in ("sum", "mean", "max", "min", "cat", None):
             raise ValueError(f"add_state: dist_reduce_fx is {dist_reduce_fx!r}, not a known name, a function or None.")
+        dist_reduce_fx = peer.named_reduction(dist_reduce_fx)
         with torch.inference_mode(False):
             slot = Slot(default.detach().clone() if isinstance(default, Tensor) else None, dist_reduce_fx)
         self.__dict__.pop(name, None)

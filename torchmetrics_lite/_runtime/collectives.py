@@ -120,6 +120,13 @@ def synchronise(parts: Sequence[Part], group: Any, gather: Callable[..., list[Te
     return synced
 
 
+def gather_tensors(tensor: Tensor, group: Any) -> list[Tensor]:
+    """Every rank's tensor, whatever its shape, on the device of this rank's, which is among them itself."""
+    ranks = _gather_ragged([tensor.detach()], _Channel(group, _wire(group, [tensor.device]), None))
+    own = dist.get_rank(group)
+    return [tensor if rank == own else theirs.to(tensor.device) for rank, (theirs,) in enumerate(ranks)]
+
+
 def _state_of(part: Part, name: str) -> _State:
     return _State(part, name, part.slots[name], map_tensors(Tensor.detach, part.values.get(name)))
 

@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from .._errors import warn
-from .._state import initial
+from .._state import Reduction, combine, initial, map_tensors
 from . import merging
 from .ledger import Ledger, handed_out
 from .transaction import add_to_all
@@ -108,6 +108,15 @@ def warn_of_hooks(cls: type, own_bases: Sequence[type]) -> None:
             warn(f"{cls.__name__} overrides {hook}, a private method of torchmetrics that is never called here.")
 
 
+def named_reduction(reduction: Reduction) -> Reduction:
+    """The name for which one of either library's `dim_zero_` functions stands. Any other reduction stays as it is."""
+    modules = [f"{package}.utilities.data" for package in (PACKAGE, __name__.partition(".")[0])]
+    name: str = getattr(reduction, "__name__", "")
+    if getattr(reduction, "__module__", None) in modules and name.startswith("dim_zero_"):
+        return name.removeprefix("dim_zero_")
+    return reduction
+
+
 # Their metrics within ours
 
 
@@ -117,6 +126,52 @@ def without_syncing(metric: Any) -> Any:
     if is_metric_class(type(metric)):
         metric._to_sync = False
     return metric
+
+
+def is_synced(metric: Any) -> bool:
+    """Of either library's metric. Theirs does not count as synced after a `sync` without other ranks."""
+    return bool(metric._is_synced)
+
+
+def is_persistent(metric: Any) -> bool:
+    """Of either library's metric."""
+    return any(metric._persistent.values())
+
+
+def _weight_in_merge(metric: Any) -> int:
+    """Its updates. They do not save that number, so a state that was loaded counts as one."""
+
+    def is_initial(value: Any, default: Any) -> bool:
+        if not isinstance(default, Tensor):
+            return len(value) == 0
+        return isinstance(value, Tensor) and value.equal(default.to(value))
+
+    count: int = metric._update_count
+    return count or int(not all(is_initial(getattr(metric, name), x) for name, x in metric._defaults.items()))
+
+
+def merge(metric: Any, other: Any) -> None:
+    """Adds the state of one of their metrics to another. Their `merge_state` misweighs means, and shares tensors."""
+    owner = type(metric).__name__
+    if type(other) is not type(metric):
+        raise ValueError(f"{owner}: cannot merge the state of a {type(other).__name__}.")
+    count, other_count = _weight_in_merge(metric), _weight_in_merge(other)
+    merged = {"_update_count": count + other_count, "_computed": None}
+    for name, function in metric._reductions.items() if other_count else ():
+        ours, theirs = getattr(metric, name), map_tensors(lambda x: x.detach().clone(), getattr(other, name))
+        reduction = named_reduction(function)
+        if not count:
+            merged[name] = theirs
+        elif isinstance(ours, list):
+            merged[name] = ours + theirs
+        elif reduction is None:
+            raise ValueError(f"{owner}: cannot merge a tensor state whose dist_reduce_fx is None.")
+        elif reduction == "mean":
+            merged[name] = (count * ours + other_count * theirs) / (count + other_count)
+        else:
+            merged[name] = combine(reduction, [ours, theirs])
+    for name, value in merged.items():
+        setattr(metric, name, value)
 
 
 def snapshot(metric: Any) -> dict[str, Any]:

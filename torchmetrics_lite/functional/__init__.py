@@ -1,7 +1,9 @@
 """Metrics of one batch: the functions of `functional.classification`."""
 
 import sys as _sys
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from .._elsewhere import missing_attribute as _missing_attribute
 from .classification import *  # noqa: F403
 
 # Pickles of release 0.1.0 look for the functions in these modules.
@@ -20,3 +22,8 @@ _FORMER_MODULES = (
     "_tables",
 )
 _sys.modules.update({f"{__name__}.{name}": _sys.modules[__name__] for name in _FORMER_MODULES})
+
+if not _TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _missing_attribute(__name__, name)

@@ -1,24 +1,29 @@
-"""The base of the wrappers that have no state of their own."""
+"""The base of the wrappers that leave each batch as it is."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-import torch
+from typing_extensions import Unpack
 
 from .._runtime.subclassing import runs_users_code
+from .._types import BaseOptions
 from ..metric import Metric, Result
+from ._delegating import DelegatingWrapper
+from ._held import require_metric
 
 
-class PresentingWrapper(Metric[Result]):
+class PresentingWrapper(DelegatingWrapper[Result]):
     """Shows another metric's result in another form. In a collection that metric shares state like any member."""
 
-    def __init__(self, metric: Metric) -> None:
-        super().__init__()
-        if not isinstance(metric, Metric):
-            raise ValueError(f"{type(self).__name__}: metric must be a Metric, but is {metric!r}.")
+    def __init__(self, metric: Metric, **kwargs: Unpack[BaseOptions]) -> None:
+        super().__init__(**kwargs)
+        require_metric(self, "metric", metric)
         self.metric = metric
         self.higher_is_better, self.is_differentiable = metric.higher_is_better, metric.is_differentiable
+
+    def _held_metrics(self) -> list[Metric]:
+        return [self.metric]
 
     @abstractmethod
     def _presented(self, result: Any) -> Result: ...
@@ -39,7 +44,7 @@ class PresentingWrapper(Metric[Result]):
     def reset(self) -> None:
         """Resets the wrapped metric."""
         self.metric.reset()
-        super().reset()
+        Metric.reset(self)  # Other metrics that a subclass holds are its own concern.
 
     def merge_state(self, incoming_state: Metric | Mapping[str, Any]) -> None:
         """Merges into the wrapped metric."""
@@ -51,21 +56,6 @@ class PresentingWrapper(Metric[Result]):
         if name in ("tp", "fp", "tn", "fn", "skipped_rows"):
             return getattr(self.metric, name)
         return super().__getattr__(name)
-
-    @property
-    def update_called(self) -> bool:
-        """Whether there was an update since the last reset."""
-        return self.metric.update_called
-
-    @property
-    def update_count(self) -> int:
-        """The wrapped metric's updates since the last reset."""
-        return self.metric.update_count
-
-    @property
-    def device(self) -> torch.device:
-        """Where the wrapped metric's state is."""
-        return self.metric.device
 
 
 def inner(metric: Metric) -> Metric:

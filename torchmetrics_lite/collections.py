@@ -1,0 +1,5 @@
+"""`MetricCollection`, under torchmetrics' file name."""
+
+from .collection import MetricCollection
+
+__all__ = ["MetricCollection"]

@@ -1,0 +1,124 @@
+"""The spread of a metric over resampled rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from typing_extensions import Unpack
+
+from .._errors import InvalidInputError
+from .._state import CPU
+from .._types import BaseOptions
+from ..metric import Metric
+from ._delegating import DelegatingWrapper
+from ._held import copies, refuse_cuda_graph, require_count, require_metric
+
+__all__ = ["BootStrapper"]
+
+
+def _has_rows(data: Any) -> bool:
+    return getattr(data, "ndim", 0) > 0 or (isinstance(data, Sequence) and not isinstance(data, str | bytes))
+
+
+def _lengths(inputs: Any) -> Iterator[int]:
+    for data in inputs:
+        if isinstance(data, Mapping):
+            yield from _lengths(data.values())
+        elif _has_rows(data):
+            yield len(data)
+
+
+def _resampled(data: Any, rows: Tensor) -> Any:
+    if isinstance(data, Mapping):
+        return {key: _resampled(item, rows) for key, item in data.items()}
+    if not _has_rows(data):
+        return data
+    if isinstance(data, Tensor):
+        return data.index_select(0, rows.to(data.device))
+    if isinstance(data, Sequence):
+        return [data[row] for row in rows.tolist()]
+    return np.asanyarray(data)[rows.numpy()]
+
+
+class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
+    """Gives each of `num_bootstraps` copies of a metric its own resample of each batch, and summarises their results.
+
+    Rows lie along the first axis of every input. "mean" and "std" have the shape of the metric's result; "raw" and a
+    tensor of quantiles add a first axis. "poisson" resamples the whole stream. "multinomial" resamples within each
+    batch, so small batches understate the spread. The draws follow `torch.manual_seed`.
+
+    >>> from torchmetrics_lite.classification import BinaryAccuracy
+    >>> metric = BootStrapper(BinaryAccuracy(), num_bootstraps=20, raw=True)
+    >>> metric.update([1, 0, 1, 1] * 50, [1, 0, 0, 1] * 50)
+    >>> {name: tuple(value.shape) for name, value in metric.compute().items()}
+    {'mean': (), 'std': (), 'raw': (20,)}
+    """
+
+    def __init__(
+        self,
+        base_metric: Metric,
+        num_bootstraps: int = 10,
+        mean: bool = True,
+        std: bool = True,
+        quantile: float | Sequence[float] | Tensor | None = None,
+        raw: bool = False,
+        sampling_strategy: Literal["poisson", "multinomial"] = "poisson",
+        **kwargs: Unpack[BaseOptions],
+    ) -> None:
+        super().__init__(**kwargs)
+        require_metric(self, "base_metric", base_metric)
+        require_count(self, "num_bootstraps", num_bootstraps)
+        if sampling_strategy not in ("poisson", "multinomial"):
+            problem = f"sampling_strategy must be 'poisson' or 'multinomial', but is {sampling_strategy!r}"
+            raise ValueError(f"BootStrapper: {problem}.")
+        self.metrics: Any = nn.ModuleList(copies(self, base_metric, num_bootstraps))
+        self.num_bootstraps, self.sampling_strategy = num_bootstraps, sampling_strategy
+        self.mean, self.std, self.quantile, self.raw = mean, std, quantile, raw
+
+    def _draw(self, size: int) -> Tensor:
+        ones = torch.ones(size, device=CPU)
+        if self.sampling_strategy == "multinomial" and size:
+            return torch.multinomial(ones, size, replacement=True)
+        return torch.repeat_interleave(torch.poisson(ones).long())
+
+    def _calls(self, args: Any, kwargs: Any) -> Iterator[tuple[Metric, list[Any], dict[str, Any]]]:
+        lengths = sorted(set(_lengths([*args, kwargs])))
+        if len(lengths) != 1:
+            raise InvalidInputError(f"BootStrapper: the inputs must have one number of rows, but have {lengths}.")
+        refuse_cuda_graph(self, "draw new rows")
+        draws = [(metric, self._draw(lengths[0])) for metric in self.metrics]
+        # A copy that drew no row sits the batch out, unless the other ranks wait for it.
+        for metric, rows in [(each, rows) for each, rows in draws if len(rows) or each.dist_sync_on_step] or draws:
+            yield metric, [_resampled(data, rows) for data in args], _resampled(kwargs, rows)
+
+    def _summary(self, results: list[Tensor]) -> dict[str, Tensor]:
+        raw = torch.stack(results)
+        values = raw if raw.is_floating_point() else raw.float()
+        summary = {}
+        if self.mean:
+            summary["mean"] = values.mean(0)
+        if self.std:
+            summary["std"] = values.std(0)
+        if self.quantile is not None:
+            wide = values.to(torch.promote_types(values.dtype, torch.float32))
+            levels = torch.as_tensor(self.quantile, dtype=wide.dtype, device=wide.device)
+            summary["quantile"] = wide.quantile(levels, dim=0).to(values.dtype)
+        if self.raw:
+            summary["raw"] = raw
+        return summary
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        """Adds a resample of the batch to each copy."""
+        for metric, own_args, own_kwargs in self._calls(args, kwargs):
+            metric.update(*own_args, **own_kwargs)
+
+    def forward(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
+        """Adds a batch as `update` does, and summarises the results of its resamples that have rows."""
+        results = [metric(*own_args, **own_kwargs) for metric, own_args, own_kwargs in self._calls(args, kwargs)]
+        return self._as_step_result(self._summary(results))
+
+    def compute(self) -> dict[str, Tensor]:
+        """The chosen summaries of the copies' results."""
+        return self._summary([metric.compute() for metric in self.metrics])

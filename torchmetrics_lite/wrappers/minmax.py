@@ -1,0 +1,75 @@
+"""A result with the extremes that it has reached."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from typing_extensions import Unpack
+
+from .._runtime import peer
+from .._runtime.ledger import ledger_of
+from .._state import CPU, Store, moved, to_float64
+from .._types import BaseOptions
+from ..metric import Metric
+from ._presenting import PresentingWrapper
+
+__all__ = ["MinMaxMetric"]
+
+
+class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
+    """A metric's single number as "raw", with the highest ("max") and lowest ("min") that it has returned so far.
+
+    Results of both `compute` and `forward` count, but NaN does not. The extremes outlast `reset`, so they span epochs.
+    They are not synced: results of `compute` are the same on every rank, and those of `forward` are each rank's own.
+
+    >>> from torchmetrics_lite.classification import BinaryAccuracy
+    >>> metric = MinMaxMetric(BinaryAccuracy())
+    >>> _ = metric([1, 0], [1, 0])
+    >>> metric.update([1, 1], [1, 0])
+    >>> metric.compute()
+    {'raw': tensor(0.7500), 'max': tensor(1.), 'min': tensor(0.7500)}
+    """
+
+    min_val: Tensor
+    max_val: Tensor
+
+    def __init__(self, base_metric: Metric, **kwargs: Unpack[BaseOptions]) -> None:
+        super().__init__(base_metric, **kwargs)
+        self.sync_on_compute = False
+        persistent = peer.is_persistent(base_metric)
+        self.add_state("max_val", torch.tensor(-math.inf, dtype=torch.float64, device=CPU), "max", persistent)
+        self.add_state("min_val", torch.tensor(math.inf, dtype=torch.float64, device=CPU), "min", persistent)
+        self._keep_extremes(self.max_val, self.min_val)
+
+    @property
+    def _base_metric(self) -> Metric:
+        """torchmetrics' name, and its users' only way to the wrapped metric."""
+        return self.metric
+
+    def _lasting_store(self) -> Store:
+        ledger = ledger_of(self)
+        return ledger.local or ledger.store
+
+    def _keep_extremes(self, highest: Tensor, lowest: Tensor) -> None:
+        store = self._lasting_store()
+        store.assign("max_val", highest)
+        store.assign("min_val", lowest)
+        store.set_updates(1)  # The store never counts as empty, as a reset leaves it.
+
+    def _presented(self, result: Any) -> dict[str, Tensor]:
+        if not (isinstance(result, int | float) or (isinstance(result, Tensor) and result.numel() == 1)):
+            raise RuntimeError(f"MinMaxMetric needs a metric whose result is one number, but got {result!r}.")
+        raw = torch.as_tensor(result)
+        value = to_float64(raw.detach()).reshape(())
+        before = moved(self._lasting_store().values, value.device)
+        highest, lowest = torch.fmax(before["max_val"], value), torch.fmin(before["min_val"], value)
+        self._keep_extremes(highest, lowest)
+        return {"raw": raw, "max": highest.to(raw, copy=True), "min": lowest.to(raw, copy=True)}
+
+    def reset(self) -> None:
+        """Resets the wrapped metric, and keeps the extremes."""
+        values = self._lasting_store().values
+        extremes = values["max_val"].clone(), values["min_val"].clone()
+        super().reset()
+        self._keep_extremes(*extremes)

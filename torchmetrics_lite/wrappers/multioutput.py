@@ -1,0 +1,102 @@
+"""One copy of a metric for each of a model's outputs."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._errors import InvalidInputError
+from .._statistics.inputs import as_tensor, device_of
+from ..metric import Metric
+from ._delegating import DelegatingWrapper
+from ._held import copies, require_count, require_metric
+
+__all__ = ["MultioutputWrapper"]
+
+Inputs = dict[int | str, Any]  # by position or keyword
+
+
+class MultioutputWrapper(DelegatingWrapper[Tensor]):
+    """Splits each input along `output_dim`, gives each part to its own copy of a metric, and stacks their results.
+
+    Inputs are (N, ..., num_outputs) by default, and the result is (num_outputs, ...). A `sample_weight` may be (N,).
+    `remove_nans` drops an output's rows that hold a NaN in any input, which waits for the device. Without
+    `squeeze_outputs`, each part keeps `output_dim` as an axis of one.
+
+    >>> from torchmetrics_lite.classification import BinaryAccuracy
+    >>> MultioutputWrapper(BinaryAccuracy(), 2)([[1, 0], [0, 0]], [[1, 1], [0, 0]])
+    tensor([1.0000, 0.5000])
+    """
+
+    is_differentiable = False
+
+    def __init__(
+        self,
+        base_metric: Metric,
+        num_outputs: int,
+        output_dim: int = -1,
+        remove_nans: bool = True,
+        squeeze_outputs: bool = True,
+    ) -> None:
+        super().__init__()
+        require_metric(self, "base_metric", base_metric)
+        require_count(self, "num_outputs", num_outputs)
+        self.metrics: Any = nn.ModuleList(copies(self, base_metric, num_outputs))
+        self.higher_is_better = base_metric.higher_is_better
+        self.output_dim, self.remove_nans, self.squeeze_outputs = output_dim, remove_nans, squeeze_outputs
+
+    def _by_output(self, key: int | str, data: Any) -> list[Any]:
+        """Each output's part of one input. Tensors keep `output_dim`, but for weights that all outputs share."""
+        count, dim = len(self.metrics), self.output_dim
+        if data is None or isinstance(data, int | float | str):
+            return [data] * count
+        role = f"input {key!r}"
+        tensor = as_tensor("MultioutputWrapper", role, data, device_of(self.device, data))
+        if _is_shared(key, tensor):
+            return [tensor] * count
+        if not -tensor.ndim <= dim < tensor.ndim or tensor.shape[dim] != count:
+            problem = f"{role} has shape {tuple(tensor.shape)}, but must have {count} outputs along axis {dim}"
+            raise InvalidInputError(f"MultioutputWrapper: {problem}.")
+        return list(tensor.split(1, dim))
+
+    def _without_nan_rows(self, tensors: Mapping[int | str, Tensor]) -> Inputs:
+        axes = {key: int(x.ndim > 1 and self.output_dim % x.ndim == 0) for key, x in tensors.items()}
+        rows = {key: x.movedim(axes[key], 0) for key, x in tensors.items()}
+        if len(lengths := {len(x) for x in rows.values()}) > 1:
+            raise InvalidInputError(f"MultioutputWrapper: the inputs differ in their rows: {sorted(lengths)}.")
+        nans = [x.isnan().unsqueeze(-1).flatten(1).any(1) for x in rows.values() if x.is_floating_point()]
+        if not nans:
+            return {}
+        kept = ~functools.reduce(torch.logical_or, nans)
+        return {key: x[kept].movedim(0, axes[key]) for key, x in rows.items()}
+
+    def _calls(self, args: Any, kwargs: Any) -> Iterator[tuple[Metric, list[Any], dict[str, Any]]]:
+        parts = {key: self._by_output(key, data) for key, data in (*enumerate(args), *kwargs.items())}
+        for output, metric in enumerate(self.metrics):
+            own: Inputs = {key: each[output] for key, each in parts.items()}
+            tensors = {key: x for key, x in own.items() if isinstance(x, Tensor)}
+            if self.remove_nans:
+                own.update(self._without_nan_rows(tensors))
+            if self.squeeze_outputs:
+                own.update({key: own[key].squeeze(self.output_dim) for key in tensors if not _is_shared(key, own[key])})
+            yield metric, [own[place] for place in range(len(args))], {name: own[name] for name in kwargs}
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        """Adds each output's part of a batch to its metric."""
+        for metric, own_args, own_kwargs in self._calls(args, kwargs):
+            metric.update(*own_args, **own_kwargs)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Tensor:
+        """Adds a batch as `update` does, and returns its own results."""
+        results = [metric(*own_args, **own_kwargs) for metric, own_args, own_kwargs in self._calls(args, kwargs)]
+        return self._as_step_result(torch.stack(results))
+
+    def compute(self) -> Tensor:
+        """The outputs' results, stacked."""
+        return torch.stack([metric.compute() for metric in self.metrics])
+
+
+def _is_shared(key: int | str, tensor: Tensor) -> bool:
+    return key == "sample_weight" and tensor.ndim == 1

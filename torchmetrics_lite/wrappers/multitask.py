@@ -1,0 +1,92 @@
+"""A metric for each of a model's tasks."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from torch import nn
+from typing_extensions import Self
+
+from ..metric import Metric
+from ._delegating import DelegatingWrapper
+from ._held import is_collection, require_metric_or_collection
+
+__all__ = ["MultitaskWrapper"]
+
+
+def _affix(role: str, text: object) -> str:
+    if text is not None and not isinstance(text, str):
+        raise ValueError(f"MultitaskWrapper: {role} must be a string, but is {text!r}.")
+    return text or ""
+
+
+class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
+    """A metric or a collection for each task. It takes two dicts of inputs by task, and gives a dict of results.
+
+    >>> from torchmetrics_lite.classification import BinaryAccuracy, MulticlassRecall
+    >>> metric = MultitaskWrapper({"spam": BinaryAccuracy(), "topic": MulticlassRecall(3)}, prefix="val/")
+    >>> metric({"spam": [1, 0], "topic": [2, 0]}, {"spam": [1, 1], "topic": [2, 0]})
+    {'val/spam': tensor(0.5000), 'val/topic': tensor(1.)}
+    """
+
+    is_differentiable = False
+
+    def __init__(
+        self, task_metrics: Mapping[str, Metric | nn.ModuleDict], prefix: str | None = None, postfix: str | None = None
+    ) -> None:
+        super().__init__()
+        if not isinstance(task_metrics, Mapping):
+            raise TypeError(f"MultitaskWrapper: task_metrics must be a dict, but is {task_metrics!r}.")
+        for task, metric in task_metrics.items():
+            require_metric_or_collection(self, f"task {task!r}", metric)
+        if len({id(metric) for metric in task_metrics.values()}) < len(task_metrics):
+            raise ValueError("MultitaskWrapper: two tasks have the same metric, which would mix them. Use clone().")
+        self.task_metrics: Any = nn.ModuleDict(dict(task_metrics))
+        self._prefix, self._postfix = _affix("prefix", prefix), _affix("postfix", postfix)
+
+    def _shown(self, name: str) -> str:
+        return f"{self._prefix}{name}{self._postfix}"
+
+    def _check_tasks(self, task_preds: object, task_targets: object) -> None:
+        tasks = list(self.task_metrics)
+        for role, inputs in (("task_preds", task_preds), ("task_targets", task_targets)):
+            if not isinstance(inputs, Mapping) or set(inputs) != set(tasks):
+                found = f"has {list(inputs)}" if isinstance(inputs, Mapping) else f"is a {type(inputs).__name__}"
+                raise ValueError(f"MultitaskWrapper: {role} must be a dict with the keys {tasks}, but {found}.")
+
+    def update(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any]) -> None:
+        """Adds each task's batch to its metric."""
+        self._check_tasks(task_preds, task_targets)
+        for task, metric in self.task_metrics.items():
+            metric.update(task_preds[task], task_targets[task])
+
+    def forward(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any]) -> dict[str, Any]:
+        """Adds each task's batch, and returns the results of those batches alone."""
+        self._check_tasks(task_preds, task_targets)
+        results = {task: metric(task_preds[task], task_targets[task]) for task, metric in self.task_metrics.items()}
+        return self._as_step_result({self._shown(task): result for task, result in results.items()})
+
+    def compute(self) -> dict[str, Any]:
+        """Each task's result. That of a collection is a dict itself."""
+        return {self._shown(task): metric.compute() for task, metric in self.task_metrics.items()}
+
+    def items(self, flatten: bool = True) -> Iterator[tuple[str, nn.Module]]:
+        """Names and metrics. With `flatten`, a collection gives each of its members, as `task_member`."""
+        for task, metric in self.task_metrics.items():
+            if flatten and is_collection(metric):
+                yield from ((self._shown(f"{task}_{name}"), member) for name, member in metric.items())
+            else:
+                yield self._shown(task), metric
+
+    def keys(self, flatten: bool = True) -> Iterator[str]:
+        """The names of `items`."""
+        return (name for name, _ in self.items(flatten))
+
+    def values(self, flatten: bool = True) -> Iterator[nn.Module]:
+        """The metrics of `items`."""
+        return (metric for _, metric in self.items(flatten))
+
+    def clone(self, prefix: str | None = None, postfix: str | None = None) -> Self:
+        """An independent copy that has only the given prefix and postfix."""
+        twin = super().clone()
+        twin._prefix, twin._postfix = _affix("prefix", prefix), _affix("postfix", postfix)
+        return twin
