@@ -17,7 +17,7 @@ LAYERS = [
     "_devices _elsewhere",
     "_errors _types _settings _state _kernels",
     "_runtime _formulas",
-    "_statistics _plots results distributed utilities",
+    "_statistics _plots distributed utilities",
     "_engine",
     "metric",
     "wrappers",
@@ -27,6 +27,7 @@ LAYERS = [
     "collection",
     "_evaluation",
     "collections",
+    "results",
     "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}

@@ -14,7 +14,9 @@ from . import (
 from ._elsewhere import missing_attribute as _missing_attribute
 from ._errors import InvalidInputError as InvalidInputError
 from ._evaluation.by_group import ByGroup as ByGroup
+from ._evaluation.comparing import compare as compare
 from ._evaluation.resampled import Resampled as Resampled
+from ._evaluation.tabulating import table as table
 from ._kernels import backend_for as backend_for, use_backend as use_backend
 from .aggregation import (
     CatMetric as CatMetric,

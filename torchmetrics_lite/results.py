@@ -1,9 +1,10 @@
 """The types of results that are not tensors, for annotations."""
 
+from ._evaluation.summary import Entry, Table
 from ._formulas.comparison import Comparison, Difference
 from ._formulas.groups import Groups
 from ._formulas.intervals import Interval
 from ._formulas.report import Report
 from ._formulas.sweep import Point, Sweep
 
-__all__ = ["Comparison", "Difference", "Groups", "Interval", "Point", "Report", "Sweep"]
+__all__ = ["Comparison", "Difference", "Entry", "Groups", "Interval", "Point", "Report", "Sweep", "Table"]

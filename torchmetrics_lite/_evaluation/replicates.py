@@ -15,7 +15,7 @@ from . import parted
 from .parted import Parted
 from .partitions import BuiltInPartition, Partition
 
-_WITHOUT_INTERVAL = (
+WITHOUT_INTERVAL = (
     catalog.STAT_SCORES,
     catalog.CONFUSION_MATRIX,
     catalog.REPORT,
@@ -39,10 +39,10 @@ class Replicates:
 
 def _has_interval(partition: Partition) -> bool:
     built_in = isinstance(partition, BuiltInPartition)
-    return not (built_in and any(partition.scorer.definition is each for each in _WITHOUT_INTERVAL))  # type: ignore[attr-defined]
+    return not (built_in and any(partition.scorer.definition is each for each in WITHOUT_INTERVAL))  # type: ignore[attr-defined]
 
 
-def _numbers(value: Any) -> Tensor | None:
+def numbers_of(value: Any) -> Tensor | None:
     value = main_value(value)
     if isinstance(value, int | float) or (isinstance(value, Tensor) and value.ndim <= 1):
         return torch.as_tensor(value).detach().cpu().double()
@@ -60,7 +60,7 @@ def replicates(metric: Parted[Any], partitions: Sequence[Partition], group: int 
     where = "" if group is None or parting.groups is None else f", group {parting.groups[group]!r}"
     found = {}
     for column in zip(*named):
-        (key, member, whole), numbers = column[0], [_numbers(value) for _, _, value in column]
+        (key, member, whole), numbers = column[0], [numbers_of(value) for _, _, value in column]
         if any(x is None or numbers[0] is None or x.shape != numbers[0].shape for x in numbers):
             continue
         stacked, rows = torch.stack(numbers), partitions[member].rows()[parts]  # type: ignore[arg-type]

@@ -1,8 +1,9 @@
 """Paired tests of two models on the same rows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from torch import Tensor
 from .._settings import Settings
 from .curves import Curve
 from .intervals import placements, quantile
+from .text import html_table, text_table
 
 _Z = quantile(0.95)
 
@@ -22,7 +24,7 @@ class Paired(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference:
-    """Two models' values, a - b with its 95% interval, and the test of whether that is 0.
+    """Two models' values, a - b with its interval (by default of 95%), and the test of whether that is 0.
 
     >>> print(Difference(0.9, 0.8, 0.1, 0.05, 0.15, 3.92, 8.9e-05, "DeLong"))
     0.9000 vs 0.8000: difference +0.1000 [+0.0500, +0.1500], p = 8.9e-05 (DeLong)
@@ -37,9 +39,47 @@ class Difference:
     p_value: float
     method: str
 
+    def __format__(self, spec: str) -> str:
+        """A format such as "+.3f" gives the difference and its interval alone."""
+        return f"{self.difference:{spec}} [{self.low:{spec}}, {self.high:{spec}}]" if spec else str(self)
+
     def __str__(self) -> str:
-        interval = f"{self.difference:+.4f} [{self.low:+.4f}, {self.high:+.4f}]"
-        return f"{self.a:.4f} vs {self.b:.4f}: difference {interval}, p = {self.p_value:.3g} ({self.method})"
+        return f"{self.a:.4f} vs {self.b:.4f}: difference {self:+.4f}, p = {self.p_value:.3g} ({self.method})"
+
+    def _repr_html_(self) -> str:
+        return html_table(_cells({self.method: self}))
+
+
+class Differences(dict[Any, Any]):
+    """A dict of each member's or each class's `Difference`, which prints as a table."""
+
+    def __str__(self) -> str:
+        return text_table(_cells(self))
+
+    def _repr_html_(self) -> str:
+        return html_table(_cells(self))
+
+
+def _cells(differences: dict[Any, Any]) -> list[list[str]]:
+    named = []
+    for key, found in differences.items():
+        name = key if isinstance(key, str) else f"class {key}"
+        if isinstance(found, Difference):
+            named.append((name, found))
+        else:
+            named += [(f"{name}, class {index}", one) for index, one in found.items()]
+    rows = [[name, f"{one.a:.4f}", f"{one.b:.4f}", f"{one:+.4f}", f"{one.p_value:.3g}"] for name, one in named]
+    return [["", "a", "b", "a - b", "p"], *rows]
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that a level bounds the chance of any false alarm among them. NaN stays, and is no test."""
+    order = sorted((index for index, p in enumerate(p_values) if not math.isnan(p)), key=lambda index: p_values[index])
+    adjusted, highest = list(p_values), 0.0
+    for rank, index in enumerate(order):
+        highest = max(highest, (len(order) - rank) * p_values[index])
+        adjusted[index] = min(highest, 1.0)
+    return adjusted
 
 
 @dataclass(frozen=True)

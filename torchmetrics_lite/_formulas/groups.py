@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .comparison import Difference, Differences
 from .intervals import Interval
 from .text import html_table, text_table
 
@@ -79,13 +80,19 @@ class Groups(Mapping[Any, Any]):
 
 
 def main_value(value: Any) -> Any:
-    """An operating point without its threshold, and an interval without its ends."""
+    """An operating point without its threshold, and an interval or a difference without its ends."""
+    if isinstance(value, Difference):
+        return value.difference
     if type(value) is tuple and len(value) == 2:
         return value[0]
     return value.value if isinstance(value, Interval) else value
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, Difference):
+        return f"{value:+.4f}, p = {value.p_value:.3g}"
+    if isinstance(value, Differences):
+        return "; ".join(map(_shown, value.values()))
     if isinstance(value, Interval):
         return f"{value:.4f}"
     value = main_value(value)

@@ -1,8 +1,20 @@
 """Users' names in tables. They stay text, whatever they hold."""
 
 import html
+import re
 import unicodedata
 from collections.abc import Sequence
+
+_LATEX = {char: "\\" + char for char in "#$%&_{}"} | {
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",
+    '"': r"\texttt{\char34}",
+}
 
 
 def visible(name: str) -> str:
@@ -43,3 +55,38 @@ def html_table(cells: Sequence[Sequence[str]]) -> str:
     lines = ["".join(f"<th>{cell}</th>" for cell in header)]
     lines += [f"<th>{name}</th>" + "".join(f"<td>{cell}</td>" for cell in row) for name, *row in rows]
     return '<table class="tex2jax_ignore">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def _aligned(cells: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Cells of equal width in each column, so that a table's source can be read too."""
+    widths = [max(map(text_width, column)) for column in zip(*cells)]
+    return [[padded(cell, width) for cell, width in zip(row, widths)] for row in cells]
+
+
+def markdown_text(name: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", visible(name))
+
+
+def markdown_table(cells: Sequence[Sequence[str]]) -> str:
+    """Names must have been through `markdown_text`. The first column is flush left, and the others flush right."""
+    header, *rows = _aligned(cells)
+    first, *others = ("-" * max(text_width(cell) - 1, 2) for cell in header)
+    rule = [f":{first}", *(f"{dashes}:" for dashes in others)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def latex_text(name: str) -> str:
+    text = "".join(_LATEX.get(char, char) for char in visible(name))
+    text = re.sub(r"([-',])(?=\1)", r"\1{}", text)  # Two of these would join into a dash or a quote.
+    # After the line break of the row above, LaTeX would take either of these for an argument.
+    return "{}" + text if text.lstrip().startswith(("[", "*")) else text
+
+
+def latex_table(cells: Sequence[Sequence[str]], rules_above: Sequence[int]) -> str:
+    """A `tabular` that needs no package, with rules above the given rows. Names must have been through `latex_text`."""
+    lines = [r"\begin{tabular}{l" + "r" * (len(cells[0]) - 1) + "}"]
+    for index, row in enumerate(_aligned(cells)):
+        if index in rules_above:
+            lines.append(r"\hline")
+        lines.append(" & ".join(row) + r" \\")
+    return "\n".join([*lines, r"\hline", r"\end{tabular}"])

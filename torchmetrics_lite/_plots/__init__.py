@@ -11,6 +11,7 @@ from .canvas import Picture
 from .curves import draw_curves, draw_reliability, draw_sweeps
 from .groups import draw_groups
 from .matrix import draw_matrix
+from .table import draw_table
 from .values import draw_comparison, draw_report, draw_values
 
 __all__ = [
@@ -22,5 +23,6 @@ __all__ = [
     "draw_reliability",
     "draw_report",
     "draw_sweeps",
+    "draw_table",
     "draw_values",
 ]

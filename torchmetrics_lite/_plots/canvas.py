@@ -1,5 +1,6 @@
 """What all pictures share: axes, plain text and legends."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ Picture: TypeAlias = tuple[Any, Any]  # the figure, and its axes or an array of 
 
 MOST_IN_LEGEND = 10
 _LONGEST_NAME = 32
+_MOST_PANELS_IN_ROW = 4
 
 
 def array(values: Any) -> np.ndarray:
@@ -27,6 +29,22 @@ def canvas(ax: Axes | None, width: float = 5.0, height: float = 4.0) -> Axes:
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     return ax
+
+
+def panels_for(ax: Any, metrics: int, ticks: Sequence[str], height: float) -> tuple[Any, list[Axes]]:
+    """What `plot` returns, and a list with an axes for each metric. New ones are in rows, and share their `ticks`."""
+    if ax is None:
+        rows = math.ceil(metrics / _MOST_PANELS_IN_ROW)
+        columns = math.ceil(metrics / rows)
+        size = 0.8 + 0.08 * max(map(len, ticks)) + 3 * columns, min(rows * height, 48)
+        figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", sharey=True, squeeze=False)
+        for spare in grid.flat[metrics:]:
+            figure.delaxes(spare)
+        ax = grid.flat[:metrics] if metrics > 1 else grid[0, 0]
+    panels = list(np.ravel(ax))
+    if len(panels) != metrics:
+        raise ValueError(f"There are {metrics} metrics to draw, but {len(panels)} axes.")
+    return ax, panels
 
 
 def plain(name: object) -> str:

@@ -2,13 +2,17 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from .._formulas.comparison import Difference
 from .._formulas.groups import Groups, main_value
 from .._formulas.intervals import Interval
-from .canvas import Picture, array, canvas, legend, named, plain, short
+from .canvas import Picture, array, canvas, legend, named, panels_for, plain, short
+
+
+def _ticks(result: Groups) -> list[str]:
+    return [f"{name} ({count:,})" for name, count in zip(short(result), result.rows.values())]
 
 
 def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None) -> None:
@@ -17,11 +21,11 @@ def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None
         raise ValueError("Groups can only be drawn for a metric that gives one number. Choose an average.")
     rows = np.arange(len(values))
     (points,) = ax.plot([float(main_value(value)) for value in values], rows, "o", label=named(label))
-    if isinstance(overall, Interval):
+    if isinstance(overall, Interval | Difference):
         ax.hlines(rows, [value.low for value in values], [value.high for value in values], points.get_color())
     style: dict[str, Any] = {"color": points.get_color(), "linestyle": "--", "linewidth": 1, "gid": "overall"}
     ax.axvline(float(main_value(overall)), label=named(label, "overall"), **style)
-    ax.set_yticks(rows, [f"{name} ({count:,})" for name, count in zip(short(result), result.rows.values())])
+    ax.set_yticks(rows, _ticks(result))
     ax.set_ylim(len(values) - 0.5, -0.5)
     ax.grid(axis="x", alpha=0.25)
 
@@ -29,12 +33,7 @@ def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None
 def draw_groups(result: Groups, ax: Any, name: str, label: str | None) -> Picture:
     """A panel for each member of a collection."""
     members = list(result.higher_is_better)
-    if ax is None:
-        size = 1.8 + 3.2 * len(members), min(1.4 + 0.3 * len(result), 24)
-        ax = plt.subplots(1, len(members), figsize=size, layout="constrained", sharey=True)[1]
-    panels = list(np.atleast_1d(ax))
-    if len(panels) != len(members):
-        raise ValueError(f"There are {len(members)} metrics to draw, but {len(panels)} axes.")
+    ax, panels = panels_for(ax, len(members), _ticks(result), height=min(1.4 + 0.3 * len(result), 24))
     for member, panel in zip(members, panels):
         _draw_member(result, member, canvas(panel), label)
         panel.set_xlabel(plain(member or name))

@@ -7,7 +7,10 @@ from ._signatures import BinaryCutBase, MulticlassBase
 
 
 class BinaryComparison(BinaryCutBase[Comparison], PairMetric, definition=catalog.COMPARISON):
-    """Whether two models differ on the same rows: in accuracy (exact McNemar) and in AUROC (DeLong).
+    """Whether two checkpoints differ on the same rows: in accuracy (exact McNemar) and in AUROC (DeLong).
+
+    It compares checkpoints, not methods: two seeds of one recipe often differ by this test. For methods, give `compare`
+    several training runs of each.
 
     >>> metric = BinaryComparison()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0.3, 0.2, 0.9, 0.6, 0.1], [0, 0, 1, 1, 1])
@@ -18,7 +21,10 @@ class BinaryComparison(BinaryCutBase[Comparison], PairMetric, definition=catalog
 
 
 class MulticlassComparison(MulticlassBase[Comparison], PairMetric, definition=catalog.COMPARISON):
-    """Whether two models differ in accuracy on the same rows, by the exact McNemar test.
+    """Whether two checkpoints differ in accuracy on the same rows, by the exact McNemar test.
+
+    It compares checkpoints, not methods: two seeds of one recipe often differ by this test. For methods, give `compare`
+    several training runs of each.
 
     >>> metric = MulticlassComparison(num_classes=3)
     >>> metric.update([0, 1, 1, 2, 2], [0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
