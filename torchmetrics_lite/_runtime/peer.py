@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from .._errors import warn
 from .._state import Reduction, combine, initial, map_tensors
 from . import merging
-from .ledger import Ledger, handed_out
+from .ledger import Ledger, handed_out, has_ledger
 from .transaction import add_to_all
 
 PACKAGE = "torchmetrics"
@@ -122,9 +122,11 @@ def named_reduction(reduction: Reduction) -> Reduction:
 
 def without_syncing(metric: Any) -> Any:
     """The metric, of either library, set so that `compute` gives this rank's result."""
-    metric.sync_on_compute = False
-    if is_metric_class(type(metric)):
-        metric._to_sync = False
+    for module in metric.modules():  # A wrapper leaves syncing to the metrics within it.
+        if is_metric_class(type(module)):
+            module.sync_on_compute = module._to_sync = False
+        elif has_ledger(module):
+            module.sync_on_compute = False
     return metric
 
 
