@@ -1,6 +1,6 @@
 """Fast, exact classification metrics for PyTorch, with the API of torchmetrics."""
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from . import (
     aggregation as aggregation,
@@ -68,7 +68,7 @@ from .wrappers import (
 
 __version__ = "0.1.0"
 
-if not _TYPE_CHECKING:
+if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
         raise _missing_attribute(__name__, name)

@@ -1,7 +1,7 @@
 """Metrics of one batch: the functions of `functional.classification`."""
 
 import sys as _sys
-from typing import TYPE_CHECKING as _TYPE_CHECKING
+import typing as _typing
 
 from .._elsewhere import missing_attribute as _missing_attribute
 from .classification import *  # noqa: F403
@@ -23,7 +23,7 @@ _FORMER_MODULES = (
 )
 _sys.modules.update({f"{__name__}.{name}": _sys.modules[__name__] for name in _FORMER_MODULES})
 
-if not _TYPE_CHECKING:
+if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
         raise _missing_attribute(__name__, name)

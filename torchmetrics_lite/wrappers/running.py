@@ -111,7 +111,8 @@ class Running(DelegatingWrapper[Result]):
 
     def forward(self, *args: Any, **kwargs: Any) -> Result:
         """Adds a batch as `update` does, and returns its own result."""
-        return self._as_step_result(self._count(self.base_metric, args, kwargs))
+        result: Result = self._count(self.base_metric, args, kwargs)
+        return self._as_step_result(result)
 
     def _merge_window(self) -> None:
         _reset_whole(self.base_metric)
@@ -122,7 +123,8 @@ class Running(DelegatingWrapper[Result]):
     def _result_of_window(self) -> Result:
         if not peer.is_synced(self.base_metric):
             self._merge_window()
-        return self.base_metric.compute()
+        result: Result = self.base_metric.compute()
+        return result
 
     def compute(self) -> Result:
         """The result over the batches in the window, oldest first, and over all ranks."""

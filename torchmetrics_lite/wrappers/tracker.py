@@ -49,7 +49,7 @@ def _directions(metric: Any, maximize: bool | Sequence[bool] | None) -> bool | l
     if maximize is None:
         if unknown := [type(member).__name__ for member in members if member.higher_is_better is None]:
             raise AttributeError(f"MetricTracker: higher_is_better is not set for {unknown}, so pass maximize.")
-        return [member.higher_is_better for member in members] if is_collection(metric) else metric.higher_is_better  # type: ignore[no-any-return]
+        return [member.higher_is_better for member in members] if is_collection(metric) else metric.higher_is_better
     if isinstance(maximize, bool):
         return maximize
     listed = list(maximize) if is_collection(metric) and isinstance(maximize, Sequence) else []
