@@ -9,7 +9,15 @@ import torch
 import torch.distributed.checkpoint as dcp
 from torch.distributed.checkpoint.state_dict import get_model_state_dict, set_model_state_dict
 
-from torchmetrics_lite import CatMetric, InvalidInputError, MaxMetric, MeanMetric, MetricCollection, classification as c
+from torchmetrics_lite import (
+    CatMetric,
+    InvalidInputError,
+    MaxMetric,
+    MeanMetric,
+    MetricCollection,
+    classification as c,
+    wrappers,
+)
 
 from . import custom
 from .helpers import DATA, assert_same, fed, python
@@ -182,6 +190,19 @@ def test_fixed_size_states_survive_tools_that_copy_into_a_new_state_dict(copy, w
         saving.all[-1].update(BINARY[0])
     assert copy(saving, loading, tmp_path) == []
     assert_same([metric.compute() for metric in loading.all], [metric.compute() for metric in saving.all], 0)
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_wrappers_survive_a_distributed_checkpoint(tmp_path):
+    def new():
+        return holding(
+            wrap(c.BinaryRecall()) for wrap in (wrappers.Running, wrappers.MinMaxMetric, wrappers.BootStrapper)
+        )
+
+    saving, loading = new(), new()
+    want = [fed(metric, *BINARY).compute() for metric in saving.all]
+    assert through_distributed_checkpoint(saving, loading, tmp_path) == []
+    assert_same([metric.compute() for metric in loading.all], want, 0)
 
 
 @pytest.mark.filterwarnings("ignore:torch.distributed is")

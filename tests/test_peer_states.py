@@ -84,3 +84,21 @@ def test_a_subclass_keeps_a_buffer_that_is_named_like_a_raw_state():
     theirs.register_buffer("total", torch.tensor(7))
     assert (load(ours, theirs), ours.total) == ([], 7)
     assert_same(ours.compute(), theirs.compute())
+
+
+def test_a_running_window_starts_empty():
+    ours, theirs = (fed(package.aggregation.RunningMean(2), 1.0) for package in (torchmetrics_lite, torchmetrics))
+    assert ["starts empty" in message for message in load(ours, theirs)] == [True]
+    assert fed(ours, 3.0).compute() == 3
+
+
+@pytest.mark.parametrize("name", ["MinMaxMetric", "BinaryTargetTransformer"])
+def test_the_metric_within_a_wrapper(name):
+    held = torchmetrics.classification.BinaryRecall()
+    held.persistent(True)
+    ours, theirs = (
+        getattr(torchmetrics_lite.wrappers, name)(c.BinaryRecall()),
+        getattr(torchmetrics.wrappers, name)(held),
+    )
+    assert load(ours, fed(theirs, *BINARY)) == []
+    assert_same(ours.compute(), theirs.compute())

@@ -45,7 +45,8 @@ class Running(DelegatingWrapper[Result]):
     tensor(0.7500)
     """
 
-    def __init__(self, base_metric: Metric[Result], window: int = 5) -> None:
+    # With the hint `Metric[Result]`, LightningCLI's parser would refuse the arguments of every subclass.
+    def __init__(self, base_metric: Metric, window: int = 5) -> None:
         super().__init__(sync_on_compute=False)  # `base_metric` syncs, once it holds the window.
         require_metric(self, "base_metric", base_metric)
         require_count(self, "window", window)

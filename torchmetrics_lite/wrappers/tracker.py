@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from typing_extensions import Self
 
 from .._errors import warn
+from .._runtime import scripting
 from ..metric import Metric
 from ._held import copies, is_collection, members_of, require_metric_or_collection
 
@@ -79,6 +80,10 @@ class MetricTracker(nn.ModuleList):
         require_metric_or_collection(self, "metric", metric)
         self._base_metric: Any = metric  # The list's first module, so that step 0 is `self[1]`, as in torchmetrics.
         self.maximize = _directions(metric, maximize)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        scripting.leave_uncompiled(cls)
 
     @property
     def n_steps(self) -> int:
@@ -184,3 +189,6 @@ class MetricTracker(nn.ModuleList):
             val = [dict(zip(val, step)) for step in zip(*val.values())]
         name = "value" if is_collection(self._base_metric) else type(self._base_metric).__name__
         return draw_values(list(val), ax, name, label)
+
+
+scripting.leave_uncompiled(MetricTracker)
