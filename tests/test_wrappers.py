@@ -294,3 +294,16 @@ def test_misuse_is_named(misuse, message):
 def test_copying_a_used_metric_warns():
     with pytest.warns(UserWarning, match="has seen batches"):
         lite.BootStrapper(fed(c.BinaryRecall(), [1], [1]))
+
+
+def test_a_model_that_holds_wrappers_can_be_scripted():
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.tracker = tracked(lite.MetricTracker(c.BinaryRecall()), BATCHES[:1])
+            self.loss, self.best = lite.RunningMean(2), lite.MinMaxMetric(c.BinaryRecall())
+
+        def forward(self, x):
+            return x + 1
+
+    assert torch.jit.script(Model())(torch.tensor(1)) == 2
