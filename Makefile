@@ -37,9 +37,13 @@ gpu-test:
 gpu-bench:
 	$(TIME_LIMIT) $(PYTHON) -m benchmarks --device cuda --start-within 240 $(PARTS)
 
-# The oldest versions that pyproject.toml allows. torch 2.11 brings Triton 3.6.
+# The oldest versions that pyproject.toml allows. torch 2.6 brings Triton 3.2, so the CUDA kernels' tests skip.
+OLDEST_PYTHON ?= python3.10
+OLDEST_VENV ?= .venv-oldest
+OLDEST_PINS := torch==2.6.* numpy==1.26.* numba==0.61.* matplotlib==3.8.*
+
 test-oldest:
-	$(MAKE) test test-exhaustive VENV=.venv-oldest PINS="torch==2.11.* numba==0.61.* numpy==2.0.* matplotlib==3.9.*"
+	$(MAKE) test test-exhaustive PYTHON=$(OLDEST_PYTHON) VENV=$(OLDEST_VENV) PINS="$(OLDEST_PINS)"
 
 test-install: $(VENV)/has-test
 	$(BIN)/python -m tests.check_install

@@ -7,6 +7,7 @@ import contextlib
 from dataclasses import dataclass, field
 from unittest import mock
 
+import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -197,7 +198,10 @@ def stand_in(float64=True):
 
     if torch.cuda.is_available():
         torch.cuda.init()  # torch would not start the real one later.
-    torch._C._ensureCUDADeviceGuardSet()
+    elif hasattr(torch._C, "_ensureCUDADeviceGuardSet"):
+        torch._C._ensureCUDADeviceGuardSet()
+    else:
+        pytest.skip("This torch cannot pretend to have a CUDA device.")
     with contextlib.ExitStack() as stack:
         if float64:
             stack.enter_context(mock.patch.object(_kernels, "count", count_in_one_launch))
