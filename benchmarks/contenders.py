@@ -31,6 +31,8 @@ def _size(work):
 
 def _answer(work, result):
     """The numbers in a result of torchmetrics' form that do not depend on how thresholds are written."""
+    if work.metric == "WorstMistakes":
+        return result.confidence
     if isinstance(result, dict):
         return torch.stack(list(result.values()))
     if isinstance(result, tuple):
@@ -50,6 +52,9 @@ def _same_api(package, work, device, **options):
     if names := {"six": SIX, "Report": REPORTED}.get(work.metric):
         metric = package.MetricCollection({name: make(name) for name in names}).to(device)
         return Contender(metric.update, metric.compute, metric.reset, lambda result: result["F1Score"], metric)
+    if work.metric == "Perplexity":
+        metric = torchmetrics_lite.Perplexity(compute_with_cache=False).to(device)
+        return Contender(metric.update, metric.compute, metric.reset)
     metric = make(work.metric).to(device)
 
     def weighted_update(preds, target, weights):

@@ -93,6 +93,8 @@ FAMILIES = [
     *_epochs(*_ROWS, "SpecificityAtSensitivity", min_sensitivity=0.7),
     *_epochs(*_ROWS, "GroupStatRates", "Fairness", num_groups=3),
     *_epochs(*_ROWS, "Comparison"),
+    *_epochs(*_CLASSES, "WorstMistakes", k=10),
+    *_epochs(*_CLASSES, "Perplexity"),
     *_epochs(*_LABELS, "ExactMatch", "CoverageError", "RankingAveragePrecision", "RankingLoss"),
     *(replace(LABELS, metric=metric, call="function") for metric in ("LabelCardinality", "LabelDensity")),
     *_epochs("", (1024,), "SumMetric", "MeanMetric", "MaxMetric", "MinMetric", "CatMetric"),

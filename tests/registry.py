@@ -34,10 +34,9 @@ class Case:
 
     @property
     def task(self):
-        return (
-            next((t for t in ("binary", "multiclass", "multilabel") if self.name.lower().startswith(t)), None)
-            or self.arguments["task"]
-        )
+        return next(
+            (t for t in ("binary", "multiclass", "multilabel") if self.name.lower().startswith(t)), None
+        ) or self.arguments.get("task", "multiclass")
 
     @property
     def grows(self):
@@ -50,7 +49,7 @@ class Case:
 
     @property
     def weighs(self):
-        return not re.search("Hinge|Calibration|Ranking|Coverage|Comparison", self.name)
+        return not re.search("Hinge|Calibration|Ranking|Coverage|Comparison|Mistakes", self.name)
 
     def make(self, package=classification, **more):
         return getattr(package, self.name)(**self.arguments | more)
@@ -144,6 +143,17 @@ def _mcnemar(a, b, target):
     return stats.binomtest(int((right_a & ~right_b).sum()), int((right_a ^ right_b).sum())).pvalue
 
 
+def _worst_mistakes(scores, target, k=5):
+    shares = scores if scores.ndim > 1 else np.stack([1 - scores, scores], 1)
+    wrong = np.flatnonzero(shares.argmax(1) != target)
+    worst = wrong[np.argsort(shares[wrong, target[wrong]], kind="stable")[:k]]
+    return [worst, target[worst], shares.argmax(1)[worst], shares.max(1)[worst]]
+
+
+def _columns_of_mistakes(found):
+    return [column.tolist() for column in (found.ids, found.target, found.predicted, found.confidence)]
+
+
 def _listed(sweeps):
     return sweeps if isinstance(sweeps, list) else [sweeps]
 
@@ -212,6 +222,8 @@ REGISTRY = [
     ),
     *rows("ThresholdSweep", "binary multilabel", _best_f1, lambda result: [s.best("f1").f1 for s in _listed(result)]),
     *rows("ThresholdSweep", "binary", _recalls_above(CUTS), lambda sweep: sweep.recall, thresholds=CUTS),
+    *rows("WorstMistakes", TWO, _worst_mistakes, _columns_of_mistakes, k=5),
+    Case("Perplexity", {"from_logits": None}, lambda scores, target: np.exp(sk.log_loss(target, scores.astype(float)))),
     *rows("Comparison", TWO, _mcnemar, lambda result: result.accuracy.p_value),
     *(
         Case(

@@ -40,7 +40,7 @@ WEIGHTS = torch.rand(ROWS, generator=generator(6), dtype=torch.float64)
 
 
 def is_refused(case):
-    return case.samplewise or "Comparison" in case.name or "num_groups" in case.arguments
+    return case.samplewise or "Comparison" in case.name or "Mistakes" in case.name or "num_groups" in case.arguments
 
 
 every_metric = pytest.mark.parametrize("case", [case for case in REGISTRY if not is_refused(case)], ids=repr)

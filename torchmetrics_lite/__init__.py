@@ -45,6 +45,7 @@ from .classification import (
     LogAUC as LogAUC,
     MatthewsCorrCoef as MatthewsCorrCoef,
     NegativePredictiveValue as NegativePredictiveValue,
+    Perplexity as Perplexity,
     Precision as Precision,
     PrecisionAtFixedRecall as PrecisionAtFixedRecall,
     PrecisionRecallCurve as PrecisionRecallCurve,

@@ -28,6 +28,7 @@ class Settings:
     thresholds: int | tuple[float, ...] | str | None = None
     thresholds_dtype: torch.dtype = torch.float32
     top_k: int = 1
+    k: int = 1
     ignore_index: int | None = None
     from_logits: bool | None = None
     normalization: str | None = "sigmoid"
@@ -149,6 +150,7 @@ _RULES: dict[str, Rule] = {
     "raw_threshold": _optional(("a number", _SCORES)),
     "thresholds": _optional(("'auto', an integer of 2 or more, a list or 1-d tensor of numbers", _thresholds)),
     "top_k": ("a positive integer", lambda value: 1 if value is None else _integer(1)(value)),
+    "k": ("a positive integer", _integer(1)),
     "ignore_index": _optional(("an integer", _integer(-(2**63)))),
     "from_logits": _optional(_FLAG),
     "normalization": _one_of("sigmoid", None),

@@ -331,6 +331,9 @@ class Store:
             if isinstance(part, list):
                 self.join_small_pieces([name])
                 part = [piece.cpu() for piece in part] if lists_on_cpu else part
+            elif callable(reduction := self.slots[name].reduction):
+                replaced[name] = combine(reduction, [self.values[name], part])
+                continue
             elif name not in self.values:
                 refuse_during_capture(self.device)  # Each replay would make this state anew.
                 with torch.inference_mode(False):

@@ -1,5 +1,6 @@
 """Metrics that aggregate plain values, such as a loss."""
 
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import torch
@@ -127,6 +128,9 @@ class CatMetric(_Aggregator):
     """
 
     _built_in_aggregation = aggregating.CAT
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        return iter(())
 
     def update(self, value: float | Data) -> None:
         """Adds a number or a tensor."""

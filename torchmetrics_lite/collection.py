@@ -9,10 +9,11 @@ import torch
 from torch import nn
 from typing_extensions import Self
 
+from ._formulas.flat import without_clashes
 from ._members import Members
 from ._runtime import frameworks, loading, peer, scripting, sync
 from ._runtime.ledger import Ledger, has_ledger, ledger_of
-from .metric import Metric
+from .metric import Metric, flat_numbers_of
 from .wrappers._presenting import inner
 
 if TYPE_CHECKING:
@@ -258,6 +259,17 @@ class MetricCollection(nn.ModuleDict):
 
     def __getitem__(self, key: str) -> Metric:
         return self._modules[self._base_name(key)]
+
+    def flat(self, result: Mapping[str, Any] | None = None) -> dict[str, float]:
+        """A result (by default `compute()`) as `{name: float}`, for any logger.
+
+        Values per class or group, reports and operating points get a key for each number, such as "f1/3". Curves,
+        matrices and values per sample are left out.
+        """
+        numbers = []
+        for key, value in (self.compute() if result is None else result).items():
+            numbers += flat_numbers_of(self._modules.get(self._base_name(key)), key, value)
+        return without_clashes("MetricCollection", numbers)
 
     def attach(self, engine: Any, name: str) -> None:
         """Runs the collection over each epoch of an Ignite engine. Its results go into `engine.state.metrics`."""

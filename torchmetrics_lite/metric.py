@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from typing_extensions import Self, TypeVar, Unpack
 
+from ._formulas.flat import flat_numbers, without_clashes
 from ._runtime import checkpoint, frameworks, loading, merging, peer, scripting, subclassing, sync
-from ._runtime.ledger import OPTION_NAMES, Ledger, handed_out, parse_options
+from ._runtime.ledger import OPTION_NAMES, Ledger, handed_out, has_ledger, parse_options
 from ._runtime.transaction import add_to_all
 from ._state import Reduction, Slot, Store
 from ._types import BaseOptions
@@ -287,6 +288,18 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
 
     # Other tools
 
+    def flat(self, result: Any = None) -> dict[str, float]:
+        """A result (by default `compute()`) as `{name: float}`, for any logger.
+
+        Values per class or group get a key each. Curves, matrices and values per sample are left out.
+        """
+        result = self.compute() if result is None else result
+        name = "" if isinstance(result, dict) else type(self).__name__
+        return without_clashes(type(self).__name__, list(self._flat_numbers(name, result)))
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        return flat_numbers(name, result)
+
     def attach(self, engine: Any, name: str) -> None:
         """Runs the metric over each epoch of an Ignite engine, and puts the result in `engine.state.metrics[name]`."""
         frameworks.attach(self, engine, name)
@@ -300,6 +313,11 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
     def _plot(self, val: Any = None, ax: "Axes | None" = None) -> "Picture":
         # What a subclass written for torchmetrics calls from its own `plot`.
         return Metric.plot(self, val, ax)
+
+
+def flat_numbers_of(metric: Any, name: str, result: Any) -> Iterator[tuple[str, float]]:
+    """What `flat` makes of a result of this metric, ours or torchmetrics', under a name."""
+    return metric._flat_numbers(name, result) if has_ledger(metric) else flat_numbers(name, result)  # type: ignore[no-any-return]
 
 
 scripting.leave_uncompiled(Metric)

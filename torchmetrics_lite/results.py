@@ -4,7 +4,8 @@ from ._evaluation.summary import Entry, Table
 from ._formulas.comparison import Comparison, Difference
 from ._formulas.groups import Groups
 from ._formulas.intervals import Interval
+from ._formulas.mistakes import Mistakes
 from ._formulas.report import Report
 from ._formulas.sweep import Point, Sweep
 
-__all__ = ["Comparison", "Difference", "Entry", "Groups", "Interval", "Point", "Report", "Sweep", "Table"]
+__all__ = ["Comparison", "Difference", "Entry", "Groups", "Interval", "Mistakes", "Point", "Report", "Sweep", "Table"]

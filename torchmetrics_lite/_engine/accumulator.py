@@ -145,7 +145,12 @@ class Accumulator:
         if in_place and batch.target.numel():
             rest = store.prepare_batch(self.statistic.beside_the_kernel(batch), False)
             return PendingCount(store, rest, self.spec, batch, check_rows)
-        if batch.preds.is_cuda and batch.groups is None and not torch.compiler.is_compiling():
+        if (
+            batch.preds.is_cuda
+            and batch.groups is None
+            and batch.distribution is None
+            and not torch.compiler.is_compiling()
+        ):
             launch = self.statistic.known_launcher(self.spec, store.values, batch.preds, batch.target, batch.weight)
             if launch is not None:
                 return PendingLaunch(store, launch)

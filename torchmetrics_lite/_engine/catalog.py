@@ -7,7 +7,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._formulas import agreement, areas, comparison, counts, curves, fairness, operating_points, report, sums, sweep
+from .._formulas import (
+    agreement,
+    areas,
+    comparison,
+    counts,
+    curves,
+    fairness,
+    mistakes,
+    operating_points,
+    report,
+    sums,
+    sweep,
+)
 from .._formulas.counts import RatioFormula
 from .._settings import Settings
 from .._state import CPU
@@ -16,10 +28,19 @@ from .._statistics.base import Statistic
 from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
 from .._statistics.histogram import AutoHistogram, Histogram
 from .._statistics.label_sets import LabelsAndSets, LabelSets
+from .._statistics.mistakes import WorstRows
 from .._statistics.pairs import Pairs
 from .._statistics.scores import Scores
 from . import uncertainty
-from .definition import GROUPED_INPUTS, NO_AVERAGE, PAIRED_INPUTS, USUAL_AVERAGES, Definition, Formula
+from .definition import (
+    GROUPED_INPUTS,
+    IDENTIFIED_INPUTS,
+    NO_AVERAGE,
+    PAIRED_INPUTS,
+    USUAL_AVERAGES,
+    Definition,
+    Formula,
+)
 
 
 def _rounded(formula: Formula) -> Formula:
@@ -185,9 +206,18 @@ HINGE_LOSS = Definition(
 )
 BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True)
 LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True)
+PERPLEXITY = replace(
+    LOG_LOSS, formula=_rounded(lambda readout, _: sums.row_mean("loss", readout).exp()), classes_last=True
+)
 COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False)
 RANKING_AVERAGE_PRECISION = Definition(row_sums.LabelRanking.of, _rounded(_mean("precision")))
 RANKING_LOSS = Definition(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
 CALIBRATION_ERROR = Definition(
     lambda s: row_sums.CalibrationBins.of(s, bins=s.n_bins), _like_scores(sums.calibration_error), False
+)
+
+# Single rows
+
+WORST_MISTAKES = Definition(
+    lambda s: WorstRows.of(s, **cut_fields(s), k=s.k), mistakes.worst_mistakes, None, inputs=IDENTIFIED_INPUTS
 )

@@ -61,6 +61,8 @@ class ClassificationEvaluator(Evaluator):
         if alone and len(args) == 2 and not kwargs and (pending := accumulator.try_stage_alone(*args)) is not None:
             return pending
         batch = accumulator.prepare(self.scorer.bind(*args, **kwargs), keep_graph=alone)
+        if accumulator.statistic.numbers_rows and batch.ids is None and sync.syncs_on_compute(self.ledger):
+            raise InvalidInputError(f"{self.ledger.owner}: positions in one rank's stream name no sample. Pass ids=.")
         stage = accumulator.stage_alone if alone else accumulator.stage
         return stage(batch, partial(_check_rows, sharers))
 

@@ -19,7 +19,7 @@ from .._kernels.spec import COUNTED, OUTSIDE
 from .._settings import Settings, parse_settings
 from .._state import CPU, storage_device
 from .._statistics.base import TABLE, WEIGHTED, Statistic, fetch_tally
-from .._statistics.inputs import Batch, without_target
+from .._statistics.inputs import Batch, with_classes_on_axis_1, without_target
 from .._statistics.review import check_tally, invalid_rows_message
 from .ratio_plans import plan_ratio
 from .reading import Reading
@@ -34,6 +34,7 @@ NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUR
 # The names of a metric's inputs, in the order of its signature.
 PLAIN_INPUTS = ("preds", "target")
 GROUPED_INPUTS = ("preds", "target", "groups")
+IDENTIFIED_INPUTS = ("preds", "target", "ids")
 PAIRED_INPUTS = ("preds_a", "preds_b", "target")
 
 
@@ -53,10 +54,15 @@ def _paired(settings: Settings, preds_a: Any, preds_b: Any, target: Any) -> Batc
     return Batch(preds_a, target, other_preds=preds_b)
 
 
+def _identified(settings: Settings, preds: Any, target: Any, ids: Any = None) -> Batch:
+    return Batch(preds, target, ids=ids)
+
+
 _BINDERS: dict[tuple[str, ...], Callable[..., Batch]] = {
     PLAIN_INPUTS: _plain,
     GROUPED_INPUTS: _grouped,
     PAIRED_INPUTS: _paired,
+    IDENTIFIED_INPUTS: _identified,
 }
 
 
@@ -69,6 +75,7 @@ class Definition:
     higher_is_better: bool | None = True
     averages: tuple[str | None, ...] = USUAL_AVERAGES
     inputs: tuple[str, ...] = PLAIN_INPUTS
+    classes_last: bool = False  # The scores have their classes on the last axis, and each batch says how many.
     takes_zero_division: bool = False
     differentiable: bool = False
     takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
@@ -92,7 +99,8 @@ class Definition:
 
     def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> "Scorer":
         settings = parse_settings(name, task, arguments, self.averages)
-        if settings.classes is None and not (self.micro_proportion and settings.average == "micro"):
+        any_classes = self.classes_last or (self.micro_proportion and settings.average == "micro")
+        if settings.classes is None and not any_classes:
             exception = ", unless average is micro" if self.micro_proportion else ""
             raise ValueError(f"{name}: num_classes is needed{exception}.")
         return Scorer(self, settings, self.statistic(settings))
@@ -111,7 +119,8 @@ class Scorer:
 
     def bind(self, *args: Any, **kwargs: Any) -> Batch:
         """The arguments of `update` by their roles, still unchecked."""
-        return _BINDERS[self.definition.inputs](self.settings, *args, **kwargs)
+        batch = _BINDERS[self.definition.inputs](self.settings, *args, **kwargs)
+        return with_classes_on_axis_1(self.settings.name, batch) if self.definition.classes_last else batch
 
     def refusal(self, bad: int, nan: int, batch: Batch) -> str | None:
         """Why a batch with that many bad and NaN rows is refused, if it is."""

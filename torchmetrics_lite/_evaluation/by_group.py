@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 def group_names(owner: str, groups: Any) -> tuple[Any, ...]:
     if isinstance(groups, int | np.integer) and not isinstance(groups, bool):
-        names = list(range(groups))
+        names: list[Any] = list(range(groups))
     elif isinstance(groups, str | set | frozenset) or not hasattr(groups, "__iter__"):
         names = []
     else:

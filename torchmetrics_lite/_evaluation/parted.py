@@ -12,6 +12,8 @@ from torch import Tensor
 
 from .._devices import transfer
 from .._errors import InvalidInputError, warn
+from .._formulas.flat import flat_numbers, without_clashes
+from .._formulas.groups import Groups
 from .._runtime import peer
 from .._statistics.inputs import as_tensor, device_of
 from ..collection import MetricCollection, flat_entries
@@ -65,6 +67,20 @@ class Parted(Metric[Result]):
     def compute(self) -> Result:
         """The result over all batches since the last reset, and over all ranks."""
         return self._result_of(partitions_of(self), final=True)
+
+    def flat(self, result: Any = None) -> dict[str, float]:
+        """A result (by default `compute()`) as `{name: float}`, named as the wrapped metric names it, then by group."""
+        result = self.compute() if result is None else result
+        by_group = [("", result.overall), *result.items()] if isinstance(result, Groups) else [("", result)]
+        template = template_of(self)
+        flat_of = (
+            template.flat if hasattr(template, "flat") else lambda x: dict(flat_numbers(type(template).__name__, x))
+        )
+        numbers = []
+        for group, value in by_group:
+            suffix = "" if group == "" else f"/{group}"
+            numbers += [(name + suffix, number) for name, number in flat_of(value).items()]
+        return without_clashes(type(self).__name__, numbers)
 
     def reset(self) -> None:
         """Forgets every batch."""

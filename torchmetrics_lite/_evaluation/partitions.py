@@ -103,7 +103,9 @@ class BuiltInParts(Metric[Partition]):
         def partition(parts: SummedParts, settings: Any) -> Partition:
             return BuiltInPartition(plain.with_dtype(settings.dtype), parts)
 
-        definition = Definition(lambda _: statistic, partition, inputs=GROUPED_INPUTS)
+        definition = Definition(
+            lambda _: statistic, partition, inputs=GROUPED_INPUTS, classes_last=plain.definition.classes_last
+        )
         settings = replace(plain.settings, num_groups=len(parting.groups or ()), dtype=self._dtype)
         self._ledger.owner = settings.name
         self._built_in = ClassificationEvaluator(self._ledger, Scorer(definition, settings, statistic), {})
@@ -246,7 +248,7 @@ def in_parts_of(owner: str, template: Metric, parting: Parting) -> Metric[Partit
     name, evaluator = type(template).__name__, evaluator_of(template)
     if isinstance(built_in := vars(template).get("_built_in"), ClassificationEvaluator):
         if built_in.scorer.definition.inputs != PLAIN_INPUTS:
-            raise ValueError(f"{owner}: {name} has groups or two models already. Wrap a metric of one model.")
+            raise ValueError(f"{owner}: {name} takes ids, groups or two models. Wrap a metric of preds and target.")
         if built_in.scorer.settings.samplewise:
             raise ValueError(f"{owner}: a samplewise {name} has a value for each sample already.")
     if isinstance(evaluator, ClassificationEvaluator) and len(ledger_of(template).store.slots) == len(

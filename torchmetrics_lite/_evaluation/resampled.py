@@ -26,7 +26,7 @@ def _samples(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int:
     """By the target if there is one, as one sample's scores may come without an axis for it."""
     given = [*args, *kwargs.values()]
     sized = kwargs.get("target", args[1] if len(args) == 2 else given[0] if given else None)
-    return len(sized) if isinstance(sized, list | tuple) or getattr(sized, "ndim", 0) else 1
+    return len(sized) if isinstance(sized, list | tuple) or getattr(sized, "shape", None) else 1
 
 
 class Resampled(Parted[Any]):

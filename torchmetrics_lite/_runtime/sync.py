@@ -68,13 +68,13 @@ def _cached_state(ledger: Ledger) -> Values | None:
     return ledger.synced[1] if ledger.synced is not None and ledger.synced[0] is ledger.stamp() else None
 
 
-def _syncs_on_compute(ledger: Ledger) -> bool:
+def syncs_on_compute(ledger: Ledger) -> bool:
     wanted = ledger.local is None and ledger.options.sync_on_compute and bool(ledger.store.slots)
     return wanted and is_distributed(ledger)
 
 
 def _needs_sync(ledger: Ledger) -> bool:
-    return _syncs_on_compute(ledger) and _cached_state(ledger) is None
+    return syncs_on_compute(ledger) and _cached_state(ledger) is None
 
 
 def state_of_all_ranks(ledger: Ledger) -> Values:
@@ -118,7 +118,7 @@ def synchronise_together(members: Mapping[str, Ledger]) -> None:
     rounds: dict[Any, list[list[Ledger]]] = {}
     for alike in _sets_that_may_share(list(dict.fromkeys(members[name] for name in names))):
         first, options = alike[0], alike[0].options
-        if _syncs_on_compute(first) and options.compute_with_cache and not first.store.captured:
+        if syncs_on_compute(first) and options.compute_with_cache and not first.store.captured:
             rounds.setdefault((options.process_group, options.dist_sync_fn), []).append(alike)
     for (group, gather_with), sets in rounds.items():
         parts = [_roll_call(names, sets), *(_part(alike[0], alike[0].store) for alike in sets)]

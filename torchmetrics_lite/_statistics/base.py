@@ -50,6 +50,7 @@ class Statistic(ABC):
     needs_float64: ClassVar[bool] = True  # to count an unweighted batch
     counts_in_place: ClassVar[bool] = False  # The spec's kernel adds an unweighted batch straight to the table.
     kernel_only: ClassVar[bool] = False  # The same, and there is nothing else to check or to add.
+    numbers_rows: ClassVar[bool] = False  # whether samples without ids are known by their position in the stream
     kept_states: ClassVar[tuple[str, ...]] = ()  # the lists for the scores and the labels, if it keeps a copy of those
     evidence_cells: ClassVar[tuple[tuple[int, int], ...]] = ((OUTSIDE, FAR),)  # in the tally, for each model
     cheaper: ClassVar[str] = "Use fewer classes."

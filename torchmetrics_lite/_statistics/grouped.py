@@ -78,7 +78,7 @@ class Grouped(Statistic):
                 stays = stays | ~reference.not_ignored(target, self.ignore_index)
             bad_label = -2 if self.ignore_index == -1 else -1
             target = (target if target.is_floating_point() else target.long()).where(stays, bad_label)
-        return Batch(batch.preds, target, batch.weight), parts
+        return batch.changed(target=target, groups=None), parts
 
     def _rows_by_part(self, spec: KernelSpec, batch: Batch, tally: Tensor) -> Tensor:
         """The scores are read again only if some rows were left out, or if nobody can tell without waiting."""

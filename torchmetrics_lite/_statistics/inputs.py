@@ -24,15 +24,25 @@ class Batch(NamedTuple):
     weight: Tensor | None = None  # shaped like the target
     groups: Tensor | None = None  # shaped like the target
     other_preds: Tensor | None = None  # a second model's
+    ids: Tensor | None = None  # each sample's
+    distribution: Tensor | None = None  # a soft target, for which `target` then only says which rows count
+
+    def changed(self, **fields: Any) -> "Batch":
+        """As `_replace`, which older versions of Dynamo cannot trace."""
+        own = self.preds, self.target, self.weight, self.groups, self.other_preds, self.ids, self.distribution
+        return Batch(*[fields.get(name, value) for name, value in zip(_FIELDS, own)])
 
     def detached(self) -> "Batch":
-        return Batch(self.preds.detach(), self.target, self.weight, self.groups, self.other_preds)
+        return self.changed(preds=self.preds.detach())
 
     def with_groups(self, groups: Tensor) -> "Batch":
-        return Batch(self.preds, self.target, self.weight, groups, self.other_preds)
+        return self.changed(groups=groups)
 
     def on_cpu(self) -> "Batch":
         return Batch._make(None if tensor is None else tensor.cpu() for tensor in self)
+
+
+_FIELDS = Batch._fields
 
 
 def device_of(default: torch.device, *inputs: Any) -> torch.device:
@@ -242,6 +252,15 @@ def fit_multiclass(
     else:
         advice = f"With num_classes={classes}, scores are (N, {classes or 'C'}, ...) and labels are (N, ...)."
     raise _mismatch(owner, preds, target, advice)
+
+
+def with_classes_on_axis_1(owner: str, given: Batch) -> Batch:
+    """For scores that have them on the last axis. It is a view."""
+    device = device_of(torch.device("cpu"), given.preds, given.target)
+    preds, target = as_tensor(owner, "preds", given.preds, device), as_tensor(owner, "target", given.target, device)
+    if preds.ndim < 2 or preds.shape[:-1] != target.shape:
+        raise _mismatch(owner, preds, target, "They must be (batch, tokens, vocabulary) and (batch, tokens).")
+    return given.changed(preds=preds.movedim(-1, 1), target=target)
 
 
 def spread_samples(values: Tensor, target: Tensor) -> Tensor:

@@ -19,7 +19,9 @@ def _rules(settings: Settings, batch: Batch | None = None) -> str:
         f"Labels must be {labels}"
         + (f", or ignore_index={settings.ignore_index}" if settings.ignore_index is not None else "")
     ]
-    if batch is not None:
+    if batch is not None and batch.distribution is not None:
+        rules = ["A target of the scores' shape must have no negative entries, and rows that sum to 1"]
+    elif batch is not None:
         for role, given in (("target", batch.target), ("preds", batch.preds)):
             if role == "target" or (given.shape == batch.target.shape and not given.is_floating_point()):
                 low, high = given.double().aminmax()

@@ -9,14 +9,15 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
 from .. import _kernels
+from .._errors import InvalidInputError
 from .._formulas.sums import Bins, Sums
-from .._kernels.reference import Rows, losses, screen
+from .._kernels.reference import Rows, losses, screen, widen
 from .._kernels.reference.losses import LossOptions
 from .._kernels.spec import COUNTED, COUNTS, DOUBLE, SUM_TOLERANCE, TALLY, THRESHOLD, UNNORMALISED, KernelSpec
 from .._settings import Settings
 from .._state import Slot, Values, summed
 from .base import SUMS, TABLE, ScoreEvidence, Statistic, choose
-from .inputs import Batch, spread_samples
+from .inputs import Batch, as_tensor, device_of, spread_samples
 
 
 def _carries_derivative(preds: Tensor) -> bool:
@@ -56,7 +57,9 @@ class ScoreSums(Statistic):
     def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """A batch's tally, and the sums of each of `count` parts, given each sample's."""
         spec = replace(self.spec(device), groups=count)
-        return losses.summarise(spec, batch.preds, batch.target, batch.weight, spread_samples(parts, batch.target))
+        return losses.summarise(
+            spec, batch.preds, batch.target, batch.weight, spread_samples(parts, batch.target), batch.distribution
+        )
 
     def known_launcher(
         self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
@@ -91,6 +94,38 @@ class Hinge(Loss):
 @dataclass(frozen=True)
 class ScoringRule(Loss):
     """A loss that takes a multiclass row for a distribution, and that scores too high for every class would flatter."""
+
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        """A multiclass target may be soft: of the scores' shape, with rows that sum to 1."""
+        if self.task != "multiclass" or self.classes is None:
+            return super().prepare(owner, device, given)
+        device = device_of(device, given.preds, given.target)
+        preds, target = as_tensor(owner, "preds", given.preds, device), as_tensor(owner, "target", given.target, device)
+        if preds.shape != target.shape or preds.ndim < 2 or preds.shape[1] != self.classes:
+            return super().prepare(owner, device, given.changed(preds=preds, target=target))
+        if not preds.is_floating_point():
+            raise InvalidInputError(f"{owner} needs a score for each class, not predicted labels.")
+        if self.ignore_index is not None and 0 <= self.ignore_index < self.classes:
+            raise InvalidInputError(
+                f"{owner}: a soft target cannot ignore a class. Give such rows a sample_weight of 0."
+            )
+        shares = widen(target.detach())
+        batch = super().prepare(owner, device, given.changed(preds=preds, target=self._stand_in_labels(shares)))
+        return batch.changed(distribution=shares)
+
+    def _stand_in_labels(self, shares: Tensor) -> Tensor:
+        """A good label for a row that is a distribution, `ignore_index` for a row of that, and else a bad label."""
+        is_distribution = (shares.amin(1) >= 0) & ((shares.sum(1) - 1).abs() <= SUM_TOLERANCE)
+        labels = torch.where(is_distribution, 0, -2 if self.ignore_index == -1 else -1)
+        if self.ignore_index is None:
+            return labels
+        return labels.masked_fill((shares == self.ignore_index).all(1), self.ignore_index)
+
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        if batch.distribution is None:
+            return super().summarise(spec, batch)
+        tally, sums = losses.summarise(spec, batch.preds, batch.target, batch.weight, None, batch.distribution)
+        return {TABLE: tally, SUMS: sums}
 
     def warning(self, tally: list[int]) -> str | None:
         if not tally[UNNORMALISED] or self.logits(ScoreEvidence(tally, False)):

@@ -51,6 +51,7 @@ from .negative_predictive_value import (
     MultilabelNegativePredictiveValue,
     NegativePredictiveValue,
 )
+from .perplexity import Perplexity
 from .precision_fixed_recall import (
     BinaryPrecisionAtFixedRecall,
     MulticlassPrecisionAtFixedRecall,
@@ -97,6 +98,7 @@ from .specificity_sensitivity import (
 )
 from .stat_scores import BinaryStatScores, MulticlassStatScores, MultilabelStatScores, StatScores
 from .threshold_sweep import BinaryThresholdSweep, MultilabelThresholdSweep
+from .worst_mistakes import BinaryWorstMistakes, MulticlassWorstMistakes
 
 __all__ = [
     "AUROC",
@@ -136,6 +138,7 @@ __all__ = [
     "BinarySpecificityAtSensitivity",
     "BinaryStatScores",
     "BinaryThresholdSweep",
+    "BinaryWorstMistakes",
     "CalibrationError",
     "ClassificationReport",
     "CohenKappa",
@@ -178,6 +181,7 @@ __all__ = [
     "MulticlassSpecificity",
     "MulticlassSpecificityAtSensitivity",
     "MulticlassStatScores",
+    "MulticlassWorstMistakes",
     "MultilabelAUROC",
     "MultilabelAccuracy",
     "MultilabelAveragePrecision",
@@ -206,6 +210,7 @@ __all__ = [
     "MultilabelStatScores",
     "MultilabelThresholdSweep",
     "NegativePredictiveValue",
+    "Perplexity",
     "Precision",
     "PrecisionAtFixedRecall",
     "PrecisionRecallCurve",

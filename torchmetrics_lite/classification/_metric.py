@@ -1,12 +1,13 @@
 """The Metric behind every classification class: a definition, with the state of its statistic."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from typing_extensions import Self
 
+from .._engine.catalog import STAT_SCORES
 from .._engine.classifying import ClassificationEvaluator
 from .._engine.definition import Definition, Scorer
 from .._formulas.intervals import Interval
@@ -131,6 +132,14 @@ class ClassificationMetric(Metric[Result]):
         """The result over all batches since the last reset, and over all ranks."""
         result: Result = self._ledger.cached(self._built_in.result)
         return result
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        scorer = self._built_in.scorer
+        if scorer.settings.samplewise and not self._is_customised:
+            return iter(())
+        if scorer.definition is STAT_SCORES and isinstance(result, Tensor) and result.shape[-1:] == (5,):
+            result = dict(zip(("tp", "fp", "tn", "fn", "support"), result.unbind(-1)))
+        return super()._flat_numbers(name, result)
 
     @property
     def skipped_rows(self) -> int:

@@ -110,6 +110,17 @@ def _hinge_losses(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
     return (1 - margins) ** 2 if spec.options.squared else 1 - margins
 
 
+def _soft_losses(spec: KernelSpec, rows: Rows, shares: Tensor, logits: bool) -> Tensor:
+    """The log loss or the Brier score against a distribution over the classes."""
+    shares = shares.double().where(rows.valid, 0)
+    if spec.options.measure == BRIER:
+        losses = (_probabilities(spec, rows, logits) - shares).square().sum(1, keepdim=True)
+        return losses / 2 if spec.classes == 2 else losses
+    least = torch.finfo(rows.preds.dtype).eps
+    logs = settle_infinities(rows.preds).log_softmax(1) if logits else rows.preds.double().clamp(least, 1 - least).log()
+    return -(shares * logs.where(shares > 0, 0)).sum(1, keepdim=True)
+
+
 _LOSSES = {LOG: _log_losses, BRIER: _brier_losses, HINGE: _hinge_losses}
 
 
@@ -129,12 +140,14 @@ def _calibration_sums(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
     return sums.view(3, spec.groups, bins).movedim(1, 0).flatten(1)
 
 
-def _sums(spec: KernelSpec, rows: Rows, logits: bool) -> Tensor:
+def _sums(spec: KernelSpec, rows: Rows, shares: Tensor | None, logits: bool) -> Tensor:
     """One reading's sums, over rows whose scores are 0 where they are not valid."""
     if spec.options.measure == CALIBRATION:
         return _calibration_sums(spec, rows, logits)
+    measure = _LOSSES[spec.options.measure]
+    losses = measure(spec, rows, logits) if shares is None else _soft_losses(spec, rows, shares, logits)
     # A row of weight 0 adds nothing, even if its loss is infinite.
-    losses = _LOSSES[spec.options.measure](spec, rows, logits).where(rows.weights > 0, 0) * rows.weights
+    losses = losses.where(rows.weights > 0, 0) * rows.weights
     if not isinstance(rows.table_index, Tensor):
         return torch.cat([rows.weights.sum((0, 2)), losses.sum((0, 2))])
     by_sample = torch.cat([rows.weights.sum(2), losses.sum(2)], 1)
@@ -152,18 +165,26 @@ def _tally(spec: KernelSpec, rows: Rows) -> Tensor:
 
 
 def summarise(
-    spec: KernelSpec, preds: Tensor, target: Tensor, weight: Tensor | None, groups: Tensor | None = None
+    spec: KernelSpec,
+    preds: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    groups: Tensor | None = None,
+    distribution: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     """A batch's own tally and differentiable sums. With a group for each sample, the sums are by group."""
     tallies, sums = [], []
+    # A distribution has the shape of the scores, so it is cut into the same pieces.
+    pieces = None if distribution is None else screen(spec, distribution, target)
     for rows in screen(spec, preds, target, groups, weight):
+        shares = None if pieces is None else next(pieces).preds
         if not _surely(rows.valid):
             rows = rows.with_invalid_scores_zeroed()
         tallies.append(_tally(spec, rows))
         if spec.from_logits is None and _surely(rows.tally[OUTSIDE] > 0):
-            sums.append(pad(_sums(spec, rows, True).unsqueeze(-2), (0, 0, 1, 0)))
+            sums.append(pad(_sums(spec, rows, shares, True).unsqueeze(-2), (0, 0, 1, 0)))
         else:
-            sums.append(torch.stack([_sums(spec, rows, logits) for logits in readings(spec)], -2))
+            sums.append(torch.stack([_sums(spec, rows, shares, logits) for logits in readings(spec)], -2))
     tally = sum(tallies[1:], tallies[0])
     if preds.dtype == torch.float64:
         tally[DOUBLE] += 1

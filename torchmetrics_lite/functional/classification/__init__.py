@@ -54,6 +54,7 @@ from .negative_predictive_value import (
     multilabel_negative_predictive_value,
     negative_predictive_value,
 )
+from .perplexity import perplexity
 from .precision_fixed_recall import (
     binary_precision_at_fixed_recall,
     multiclass_precision_at_fixed_recall,
@@ -100,6 +101,7 @@ from .specificity_sensitivity import (
 )
 from .stat_scores import binary_stat_scores, multiclass_stat_scores, multilabel_stat_scores, stat_scores
 from .threshold_sweep import binary_threshold_sweep, multilabel_threshold_sweep
+from .worst_mistakes import binary_worst_mistakes, multiclass_worst_mistakes
 
 __all__ = [
     "accuracy",
@@ -137,6 +139,7 @@ __all__ = [
     "binary_specificity_at_sensitivity",
     "binary_stat_scores",
     "binary_threshold_sweep",
+    "binary_worst_mistakes",
     "calibration_error",
     "classification_report",
     "cohen_kappa",
@@ -184,6 +187,7 @@ __all__ = [
     "multiclass_specificity",
     "multiclass_specificity_at_sensitivity",
     "multiclass_stat_scores",
+    "multiclass_worst_mistakes",
     "multilabel_accuracy",
     "multilabel_auroc",
     "multilabel_average_precision",
@@ -212,6 +216,7 @@ __all__ = [
     "multilabel_stat_scores",
     "multilabel_threshold_sweep",
     "negative_predictive_value",
+    "perplexity",
     "precision",
     "precision_at_fixed_recall",
     "precision_recall_curve",

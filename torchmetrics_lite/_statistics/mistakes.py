@@ -1,0 +1,145 @@
+"""The k wrong rows that give their true class the least probability, for each reading of the scores.
+
+The state is one int64 tensor of (reading, k + 1, column), so that one reduction serves batches, merges and ranks.
+Floats are kept as their bits. The last row counts the samples seen, by which a later state's positions are shifted.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from .._devices import transfer
+from .._errors import InvalidInputError
+from .._kernels import reference
+from .._kernels.reference import Rows
+from .._kernels.spec import TALLY, KernelSpec
+from .._settings import Settings
+from .._state import CPU, Slot, Values, storage_device
+from . import inputs
+from .base import TABLE, ScoreEvidence, Statistic, choose
+from .counts import Thresholded
+from .inputs import Batch
+
+WORST = "_worst"
+RANK, ID, TARGET, PREDICTED, CONFIDENCE, IS_POSITION = range(6)  # The lowest rank is the worst.
+_COLUMNS = 6
+_VACANT = torch.iinfo(torch.int64).max  # the rank of a row that holds no mistake
+
+
+def _ordered_bits(numbers: Tensor) -> Tensor:
+    """int64 in the order of these floats."""
+    bits = (numbers.double() + 0.0).view(torch.int64)  # The sum turns -0 into 0.
+    return bits.where(bits >= 0, bits ^ _VACANT)
+
+
+def _worst_first(rows: Tensor, k: int) -> Tensor:
+    for column in (ID, RANK):
+        order = rows[..., column].argsort(dim=-1, stable=True)
+        rows = rows.take_along_dim(order[..., None], -2)
+    return rows[..., :k, :]
+
+
+def keep_worst(states: Tensor) -> Tensor:
+    """One state out of several that follow each other in the stream. Pickles name this function."""
+    rows, seen = states[:, :, :-1].clone(), states[:, :, -1:, :1]
+    rows[..., ID : ID + 1] += (seen.cumsum(0) - seen) * rows[..., IS_POSITION : IS_POSITION + 1]
+    worst = _worst_first(rows.movedim(0, 1).flatten(1, 2), rows.shape[2])
+    return torch.cat([worst, states[:, :, -1:].sum(0)], 1)
+
+
+def _choose_rows(ranks: Tensor, ids: Tensor, k: int) -> Tensor:
+    """Where the k lowest ranks are, with ties going to the lowest ids. It is far quicker than a sort."""
+    last = ranks.topk(k, largest=False, sorted=False).values.max()
+    tie_breaker = ids.clamp(max=_VACANT - 1).where(ranks == last, _VACANT).where(ranks >= last, -_VACANT - 1)
+    return tie_breaker.topk(k, largest=False, sorted=False).indices
+
+
+@dataclass(frozen=True)
+class WorstRows(Thresholded):
+    k: int = 1
+
+    weighs: ClassVar[bool] = False
+    needs_scores: ClassVar[bool] = True
+    numbers_rows: ClassVar[bool] = True
+    cheaper: ClassVar[str] = "Use a smaller k."
+
+    @property
+    def reads_scale(self) -> bool:
+        return True
+
+    @property
+    def _readings(self) -> tuple[bool, ...]:
+        return (False, True) if self.from_logits is None else (self.from_logits,)
+
+    def nbytes(self) -> int:
+        return 8 * len(self._readings) * (self.k + 1) * _COLUMNS
+
+    def slots(self) -> dict[str, Slot]:
+        empty = torch.zeros(len(self._readings), self.k + 1, _COLUMNS, dtype=torch.int64, device=CPU)
+        empty[:, :-1, RANK] = _VACANT
+        return super().slots() | {WORST: Slot(empty, keep_worst)}
+
+    def spec(self, device: torch.device) -> KernelSpec:
+        return replace(self._counting_spec(device, pooled=True, per_sample=True), evidence=True)
+
+    def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        return Statistic._fit(self, owner, preds, target)
+
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        batch = super().prepare(owner, device, given)
+        if given.ids is None:
+            return batch
+        ids = inputs.as_tensor(owner, "ids", given.ids, inputs.device_of(CPU, given.ids))
+        if (ids.is_floating_point() and ids.numel()) or ids.numel() != len(batch.target):
+            found = f"{ids.numel()} of dtype {ids.dtype} for {len(batch.target)} samples"
+            raise InvalidInputError(f"{owner}: ids must hold one integer for each sample, but there are {found}.")
+        return batch.changed(ids=transfer(ids.reshape(-1).long(), batch.preds.device))
+
+    def _judged(self, spec: KernelSpec, rows: Rows, logits: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """Each row's prediction, a number that rises with the probability of its true class, and its confidence."""
+        scores = rows.preds
+        if not spec.multiclass:
+            predicted = scores > spec.cuts(scores.dtype).values[int(logits)].to(scores.device)
+            positive = scores.double().sigmoid() if logits else scores.double().clamp(0, 1)
+            negative = (-scores.double()).sigmoid() if logits else 1 - positive
+            # A logit keeps the order of probabilities that would round to 0.
+            truth = scores.where(rows.labels == 1, -scores) if logits else positive.where(rows.labels == 1, negative)
+            return predicted.long(), truth, positive.where(predicted, negative)
+        scores = scores.clamp(max=torch.finfo(scores.dtype).max)
+        top, predicted = scores.max(1, keepdim=True)
+        own = scores.gather(1, rows.labels).double()
+        if not logits:
+            return predicted, own, top.double().clamp(0, 1)
+        total = (scores - top).exp_().sum(1, keepdim=True, dtype=torch.float64)
+        return predicted, own - top - total.log(), 1 / total
+
+    def _candidates(self, spec: KernelSpec, rows: Rows, ids: Tensor | None, logits: bool) -> Tensor:
+        """At most k of a piece's rows, as rows of the state."""
+        assert isinstance(rows.table_index, Tensor)
+        predicted, truth, confidence = self._judged(spec, rows, logits)
+        ranks = _ordered_bits(truth).where(rows.valid & (predicted != rows.labels), _VACANT).flatten()
+        samples = rows.table_index.flatten()
+        names = samples if ids is None else ids[samples]
+        chosen = _choose_rows(ranks, names, min(self.k, len(ranks)))
+        columns = [ranks, names, rows.labels, predicted, confidence.view(torch.int64)]
+        return pad(torch.stack([column.flatten()[chosen] for column in columns], 1), (0, 1), value=int(ids is None))
+
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        device = batch.preds.device
+        tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
+        vacant = torch.full((len(self._readings), self.k, 1), _VACANT, device=device)
+        worst = pad(vacant, (0, _COLUMNS - 1))
+        for rows in reference.screen(spec, batch.preds, batch.target):
+            tally[: len(rows.tally)] += rows.tally
+            found = torch.stack([self._candidates(spec, rows, batch.ids, logits) for logits in self._readings])
+            worst = _worst_first(torch.cat([worst, found], 1), self.k)
+        return {TABLE: tally, WORST: pad(worst, (0, 0, 0, 1), value=len(batch.target))}
+
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
+        state = values[WORST].to(storage_device(spec.device, torch.float64))[:, :-1]
+        rows = state[0] if len(state) == 1 else choose(self.logits(evidence), state.__getitem__)
+        confidence = rows[:, CONFIDENCE].contiguous().view(torch.float64)
+        return rows[:, ID : PREDICTED + 1].T, confidence, rows[:, RANK] != _VACANT

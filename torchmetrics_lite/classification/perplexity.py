@@ -1,0 +1,30 @@
+"""The perplexity of a language model."""
+
+from torch import Tensor
+from typing_extensions import Unpack
+
+from .._engine import catalog
+from .._types import Data, Options
+from ._metric import ClassificationMetric
+
+
+class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, task="multiclass"):
+    """The exponential of the mean log loss over all tokens. A uniform guess among V tokens scores V.
+
+    `preds` are logits of shape (batch, tokens, vocabulary), with the classes on the last axis, and `target` has shape
+    (batch, tokens). Shift them yourself: `update(logits[:, :-1], tokens[:, 1:])` copies nothing.
+
+    >>> import torch
+    >>> metric = Perplexity(ignore_index=-100)
+    >>> metric.update(torch.zeros(1, 3, 50), [[4, 17, -100]])
+    >>> metric.compute()
+    tensor(50.)
+    """
+
+    def __init__(self, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]) -> None:
+        kwargs.setdefault("from_logits", True)
+        super().__init__(locals())
+
+    def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
+        """Adds logits of shape (batch, tokens, vocabulary), and the tokens that they predict, as (batch, tokens)."""
+        self._built_in.update((preds, target), {"sample_weight": sample_weight})

@@ -1,0 +1,79 @@
+"""The worst mistakes."""
+
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import Unpack
+
+from .._engine import catalog
+from .._formulas.mistakes import Mistakes
+from .._types import CountOptions, Data, Options, Threshold
+from ._metric import ClassificationMetric
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._plots import Picture
+
+
+class _WorstMistakes(ClassificationMetric[Mistakes]):
+    def update(self, preds: Data, target: Data, ids: Data | None = None) -> None:  # type: ignore[override]
+        """Adds a batch. `ids` has shape (N,), with an integer for each sample, such as its index in the data set.
+
+        By default a sample's id is its position in the stream since the last reset. Several ranks need `ids`.
+        """
+        self._built_in.update((preds, target, ids), {})
+
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws the confidence of each mistake."""
+        from .._plots import draw_values
+
+        found = self.compute() if val is None else val
+        rows = zip(found.ids.tolist(), found.target.tolist(), found.predicted.tolist(), found.confidence)
+        bars = {f"{name}: {true} taken for {guess}": confidence for name, true, guess, confidence in rows}
+        return draw_values(bars or {"no mistakes": 0.0}, ax, "Confidence", label)
+
+
+class BinaryWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, task="binary"):
+    """The `k` wrong rows that give their true class the least probability. The state does not grow.
+
+    `preds` are scores of shape (N, ...), and `target` has 0 or 1 for each. The result is `Mistakes`.
+
+    >>> metric = BinaryWorstMistakes(k=2)
+    >>> metric.update([0.1, 0.6, 0.2, 0.8, 0.7], [0, 0, 1, 1, 1], ids=[10, 11, 12, 13, 14])
+    >>> metric.compute().ids
+    tensor([12, 11])
+    """
+
+    def __init__(
+        self,
+        k: int,
+        threshold: Threshold = 0.5,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[CountOptions],
+    ) -> None:
+        super().__init__(locals())
+
+
+class MulticlassWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, task="multiclass"):
+    """The `k` wrong rows that give their true class the least probability. The state does not grow.
+
+    `preds` are scores of shape (N, C, ...), and `target` has classes of shape (N, ...). The result is `Mistakes`.
+
+    >>> metric = MulticlassWorstMistakes(num_classes=3, k=2)
+    >>> metric.update([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1], [0.3, 0.3, 0.4]], [0, 2, 1])
+    >>> metric.compute()
+    id  target  predicted  confidence
+    1        2          1      0.8000
+    2        1          2      0.4000
+    """
+
+    def __init__(
+        self,
+        num_classes: int,
+        k: int,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())

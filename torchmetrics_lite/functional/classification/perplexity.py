@@ -1,0 +1,22 @@
+"""The perplexity of a language model."""
+
+from torch import Tensor
+from typing_extensions import Unpack
+
+from ..._engine import catalog
+from ..._engine.dispatch import evaluate
+from ..._types import Data, Keywords
+
+
+def perplexity(
+    preds: Data, target: Data, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Keywords]
+) -> Tensor:
+    """The exponential of the mean log loss over all tokens.
+
+    `preds` are logits of shape (batch, tokens, vocabulary), and `target` has shape (batch, tokens).
+
+    >>> perplexity([[[0.0, 0.0], [1.0, 1.0]]], [[0, 1]])
+    tensor(2.)
+    """
+    kwargs.setdefault("from_logits", True)
+    return evaluate("perplexity", catalog.PERPLEXITY, "multiclass", locals())
