@@ -9,14 +9,14 @@ _PACKAGE = __name__.partition(".")[0]
 _DOMAINS = "audio clustering detection image multimodal nominal regression retrieval segmentation shape text video"
 _CLASSES = """
     BLEUScore CharErrorRate CosineSimilarity ExplainedVariance KLDivergence MeanAbsoluteError
-    MeanAbsolutePercentageError MeanSquaredError MeanSquaredLogError PeakSignalNoiseRatio PearsonCorrCoef Perplexity
+    MeanAbsolutePercentageError MeanSquaredError MeanSquaredLogError PeakSignalNoiseRatio PearsonCorrCoef
     R2Score RetrievalMAP RetrievalMRR RetrievalNormalizedDCG SpearmanCorrCoef StructuralSimilarityIndexMeasure
     WordErrorRate
 """
 _FUNCTIONS = """
     bleu_score char_error_rate cosine_similarity explained_variance kl_divergence mean_absolute_error
     mean_absolute_percentage_error mean_squared_error pairwise_cosine_similarity peak_signal_noise_ratio
-    pearson_corrcoef perplexity r2_score spearman_corrcoef structural_similarity_index_measure word_error_rate
+    pearson_corrcoef r2_score spearman_corrcoef structural_similarity_index_measure word_error_rate
 """
 
 # Paths within either package.
