@@ -30,6 +30,14 @@ def test_multiclass_multilabel():
 
 
 @pytest.mark.exhaustive
+def test_results_table(tmp_path):
+    printed = python("examples/results_table.py", *ON_CPU, "--out", tmp_path).stdout
+    value, low, high = map(float, re.search(r"\nhidden layer - linear +(\S+) \[(\S+), (\S+)\]", printed).groups())
+    assert 0 < low < value < high < 0.05
+    assert {file.name for file in tmp_path.iterdir()} == {"results.tex", "results.png"}
+
+
+@pytest.mark.exhaustive
 def test_two_ranks_count_what_one_process_does():
     launcher = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2)
     together = python(*launcher, "examples/distributed.py", *ON_CPU).stdout
