@@ -264,7 +264,7 @@ def test_names_stay_text_in_markdown_and_html(transpose):
 def test_names_stay_text_in_latex():
     latex = awkward().to_latex(digits=2)
     assert r"50\% \$x\textasciicircum{}\$ \textbackslash{}end\{tabular\} \#1" in latex
-    assert "\n{}[2] " in latex and r"$-0.10\ [-0.20, +0.00]$" in latex
+    assert "\n{}[2] " in latex and r"$-0.10\ {\scriptstyle [-0.20, +0.00]}$" in latex
     assert {len(re.findall(r"(?<!\\)&", line)) for line in latex.splitlines() if line.endswith(r"\\")} == {1}
 
 
@@ -280,3 +280,19 @@ def test_the_plot_shows_values_intervals_and_p_values():
     assert ax.collections[2].get_segments()[0].tolist() == [[0.4, 2], [0.6, 2]]
     assert [text.get_text() for text in ax.texts] == ["p < 0.001"] * 4
     plt.close(figure)
+
+
+def test_equal_checkpoints_raise_few_false_alarms_where_clusters_fool_mcnemar():
+    found = simulate(Setting(rows=180, cluster_size=6), 200)
+    assert 0.01 < found["compare, accuracy"] < 0.09 and found["McNemar"] > 0.12
+
+
+def test_runs_of_one_recipe_raise_few_false_alarms_where_their_checkpoints_differ():
+    found = simulate(Setting(runs=(5, 5), seed_spread=0.3), 200)
+    assert 0.01 < found["compare, accuracy"] < 0.09 and found["table misses"] < 0.09 and found["McNemar"] > 0.3
+
+
+def test_the_power_is_near_that_of_mcnemar_and_delong():
+    found = simulate(Setting(advantage=0.35, metrics=("accuracy", "AUROC")), 100)
+    assert found["compare, accuracy"] >= found["McNemar"] - 0.05 > 0.3
+    assert found["compare, AUROC"] >= found["DeLong"] - 0.1 > 0.5

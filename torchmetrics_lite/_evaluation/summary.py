@@ -45,9 +45,15 @@ class _Markup(NamedTuple):
     minus: str
 
 
+def _latex_figure(figure: str) -> str:
+    """An interval is set smaller, so that three metrics fit across a page."""
+    value, _, ends = figure.partition(" [")
+    return rf"${value}\ {{\scriptstyle [{ends}}}$" if ends else f"${value}$"
+
+
 _PLAIN = _Markup(str, str, "-")
 _MARKDOWN = _Markup(text.markdown_text, str, "-")
-_LATEX = _Markup(text.latex_text, lambda figure: "$" + figure.replace(" [", r"\ [") + "$", "$-$")
+_LATEX = _Markup(text.latex_text, _latex_figure, "$-$")
 
 
 def _with_interval(value: float, low: float, high: float, spec: str) -> str:

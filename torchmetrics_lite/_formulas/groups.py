@@ -1,5 +1,6 @@
 """The result of a metric by group."""
 
+import math
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -90,7 +91,7 @@ def main_value(value: Any) -> Any:
 
 def _shown(value: Any) -> str:
     if isinstance(value, Difference):
-        return f"{value:+.4f}, p = {value.p_value:.3g}"
+        return f"{value:+.4f}, p = {value.p_value:.3g}" if not math.isnan(value.difference) else "nan"
     if isinstance(value, Differences):
         return "; ".join(map(_shown, value.values()))
     if isinstance(value, Interval):

@@ -84,7 +84,7 @@ def latex_text(name: str) -> str:
 
 def latex_table(cells: Sequence[Sequence[str]], rules_above: Sequence[int]) -> str:
     """A `tabular` that needs no package, with rules above the given rows. Names must have been through `latex_text`."""
-    lines = [r"\begin{tabular}{l" + "r" * (len(cells[0]) - 1) + "}"]
+    lines = [r"\begin{tabular}{@{}l" + "r" * (len(cells[0]) - 1) + "@{}}"]
     for index, row in enumerate(_aligned(cells)):
         if index in rules_above:
             lines.append(r"\hline")

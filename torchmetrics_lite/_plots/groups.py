@@ -1,14 +1,16 @@
 """Each group's value against the overall one."""
 
+import re
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from .._formulas.comparison import Difference
 from .._formulas.groups import Groups, main_value
 from .._formulas.intervals import Interval
-from .canvas import Picture, array, canvas, legend, named, panels_for, plain, short
+from .canvas import Picture, array, canvas, labelled_legend, named, panels_for, plain, short
 
 
 def _ticks(result: Groups) -> list[str]:
@@ -27,6 +29,8 @@ def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None
     ax.axvline(float(main_value(overall)), label=named(label, "overall"), **style)
     ax.set_yticks(rows, _ticks(result))
     ax.set_ylim(len(values) - 0.5, -0.5)
+    ax.margins(x=0.1)
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.grid(axis="x", alpha=0.25)
 
 
@@ -38,5 +42,7 @@ def draw_groups(result: Groups, ax: Any, name: str, label: str | None) -> Pictur
         _draw_member(result, member, canvas(panel), label)
         panel.set_xlabel(plain(member or name))
     panels[0].set_ylabel("Group (rows)")
-    legend(panels[-1])
+    handles = [line for line in panels[0].lines if not re.fullmatch(r"(_child\d+)?", str(line.get_label()))]
+    # Above the panel, as rows fill its whole height and their intervals its whole width.
+    labelled_legend(panels[0], handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     return panels[0].figure, ax

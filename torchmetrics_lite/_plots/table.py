@@ -27,7 +27,7 @@ def _draw_panel(panel: Panel, models: Sequence[str], against: str | None, ax: Ax
     ax.set_yticks(np.arange(len(models)), short(models))
     ax.set_ylim(len(models) - 0.5, -0.7)
     ax.margins(x=0.12)
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.grid(axis="x", alpha=0.25)
 
 
