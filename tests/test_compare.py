@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from scipy import stats
 from sklearn.metrics import f1_score
 
+from benchmarks.false_alarms import Setting, simulate
 from torchmetrics_lite import (
     ByGroup,
     ClasswiseWrapper,
