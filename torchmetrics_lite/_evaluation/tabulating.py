@@ -56,7 +56,7 @@ def _sources(run: Run) -> dict[tuple[str, Any], tuple[int | None, str | None]]:
 
 
 def _resampled_estimates(run: Run, level: float) -> dict[str, _Estimate]:
-    found = {}
+    found: dict[str, _Estimate] = {}
     for (metric, name), (group, key) in _sources(run).items():
         one = run.found[group][key]
         if any(one.rows):
@@ -92,7 +92,8 @@ def _keyed_results(metric: Any, result: Any) -> list[tuple[str, Any, Any]]:
 
 
 def _grouped_estimates(metric: ByGroup, result: Groups) -> dict[str, _Estimate]:
-    template, found = parted.template_of(metric), {}
+    template = parted.template_of(metric)
+    found: dict[str, _Estimate] = {}
     for key in result.higher_is_better:
         member = template[key] if isinstance(template, MetricCollection) and key and key in template else template
         for group, value in [(None, result.overall), *result.items()]:
