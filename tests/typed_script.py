@@ -1,9 +1,8 @@
 """A user's script. `make lint` checks its types."""
 
-from typing import assert_type
-
 import torch
 from torch import Tensor
+from typing_extensions import assert_type
 
 from torchmetrics_lite import Accuracy, MeanMetric, Metric, MetricCollection, functional
 from torchmetrics_lite.classification import BinaryAUROC, BinaryF1Score, BinaryThresholdSweep, ClassificationReport

@@ -1,6 +1,7 @@
 """What differs between devices: float64, copies that do not wait, and CUDA graph capture."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -50,3 +51,11 @@ def refuse_during_capture(device: torch.device) -> None:
             "with inputs of the same device, dtype, shape and strides, and with weights if you use them. "
             "Call reset() after capturing, to forget that batch."
         )
+
+
+def as_list(vector: Tensor) -> list[Any]:
+    """`tolist`, which in torch 2.6 fails within `torch.func.grad`."""
+    try:
+        return vector.tolist()
+    except RuntimeError:
+        return [entry.item() for entry in vector]

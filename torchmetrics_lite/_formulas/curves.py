@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from .._devices import as_list
 from .._settings import Settings
 from .counts import Ratio
 
@@ -281,7 +282,7 @@ def one_sided(consequence: str, needs_negatives: bool, ranking: Ranking, setting
     if needs_negatives:
         needed["negatives"] = ranking.negatives
     for kind, totals in needed.items():
-        missing = [c for c, rows in enumerate(totals.reshape(-1).tolist()) if not rows and c != settings.ignored_class]
+        missing = [c for c, rows in enumerate(as_list(totals.reshape(-1))) if not rows and c != settings.ignored_class]
         if not missing:
             continue
         if totals.ndim == 0:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .. import _kernels
-from .._devices import concatenate, has_float64
+from .._devices import as_list, concatenate, has_float64
 from .._errors import InvalidInputError
 from .._kernels.spec import ANY_CLASS, BAD, COUNTS, FAR, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
 from .._settings import Settings
@@ -201,7 +201,7 @@ def on_host(tensor: Tensor) -> bool:
 
 
 def fetch_tally(table: Tensor) -> list[int]:
-    return table.tolist()[:TALLY] if table.numel() <= 64 else table[:TALLY].tolist()
+    return as_list(table)[:TALLY] if table.numel() <= 64 else as_list(table[:TALLY])
 
 
 def left_out(tally: Tensor) -> tuple[int, int]:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._devices import as_list
 from .._errors import InvalidInputError
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
@@ -75,7 +76,7 @@ def _binary_counts(cells: list[int], logits: bool) -> Counts:
         tn, fp, fn, tp = n00 + n01, n10 + n11, p00 + p01, p10 + p11
     else:
         tn, fp, fn, tp = n00 + n10, n01 + n11, p00 + p10, p01 + p11
-    return Counts(np.float64(tp), np.float64(fp), np.float64(tn), np.float64(fn))  # type: ignore[arg-type]
+    return Counts(np.float64(tp), np.float64(fp), np.float64(tn), np.float64(fn))  # type: ignore[arg-type, unused-ignore]
 
 
 def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device) -> dict[str, Any]:
@@ -108,7 +109,7 @@ class ClassCounts(Thresholded, Tabulated):
         if not evidence.arrays or spec.table_size > SMALL_TABLE or WEIGHTED in values:
             table = self.table(values)
         elif one_class:
-            return _binary_counts(values[TABLE].tolist()[TALLY:], bool(logits))
+            return _binary_counts(as_list(values[TABLE])[TALLY:], bool(logits))
         else:
             table = values[TABLE].numpy(force=True)[TALLY:]
         return self._counts(table if one_class else table.reshape(-1, spec.cells), logits)

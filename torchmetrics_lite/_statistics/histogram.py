@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._devices import refuse_during_capture
+from .._devices import as_list, refuse_during_capture
 from .._formulas.curves import Curve, Ranking
 from .._kernels import Launcher
 from .._kernels.addresses import is_plain
@@ -96,7 +96,7 @@ class Histogram(_Histogram):
 
     def _given(self) -> np.ndarray:
         if isinstance(self.thresholds, int):
-            return np.array(torch.linspace(0, 1, self.thresholds, dtype=torch.float32, device=CPU).tolist())
+            return np.array(as_list(torch.linspace(0, 1, self.thresholds, dtype=torch.float32, device=CPU)))
         return np.array(self.thresholds)
 
     def _readings(self) -> np.ndarray:

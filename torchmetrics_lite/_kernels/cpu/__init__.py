@@ -146,7 +146,9 @@ def plan_batch(
 
 def precision(spec: KernelSpec, preds: Tensor, target: Tensor) -> np.floating:
     """A number of the type that a kernel holds the scores in."""
-    return np.float64(0) if spec.has_scores(preds, target) and preds.dtype == torch.float64 else np.float32(0)
+    double = spec.has_scores(preds, target) and preds.dtype == torch.float64
+    like: np.floating = np.float64(0) if double else np.float32(0)
+    return like
 
 
 def _plan(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None) -> Launch | None:

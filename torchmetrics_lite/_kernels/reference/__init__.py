@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..._devices import has_float64
+from ..._devices import as_list, has_float64
 from ..spec import BAD, COUNTS, HIGH, HISTOGRAM, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, TALLY, THRESHOLD, KernelSpec
 
 
@@ -220,7 +220,7 @@ def _additions(spec: KernelSpec, rows: Rows) -> list[tuple[Tensor, Tensor]]:
 
 
 def _left_out(tally: Tensor) -> tuple[int, int]:
-    bad, nan = tally.tolist()[BAD : NAN + 1] if tally.is_cpu else (0, 0)
+    bad, nan = as_list(tally)[BAD : NAN + 1] if tally.is_cpu else (0, 0)
     return bad, nan
 
 
