@@ -14,7 +14,7 @@ from .helpers import ROOT, python
 PACKAGE = ROOT / "torchmetrics_lite"
 # A module may import those in its own part, and the parts on earlier lines.
 LAYERS = [
-    "_devices _elsewhere",
+    "_devices _elsewhere _help",
     "_errors _types _settings _state _kernels",
     "_runtime _formulas",
     "_statistics _plots distributed utilities",

@@ -17,6 +17,7 @@ from ._evaluation.by_group import ByGroup as ByGroup
 from ._evaluation.comparing import compare as compare
 from ._evaluation.resampled import Resampled as Resampled
 from ._evaluation.tabulating import table as table
+from ._help import explain_arguments as _explain_arguments
 from ._kernels import backend_for as backend_for, use_backend as use_backend
 from .aggregation import (
     CatMetric as CatMetric,
@@ -68,6 +69,10 @@ from .wrappers import (
 )
 
 __version__ = "0.1.0"
+
+_explain_arguments([Metric])
+for _module in (aggregation, classification, functional.classification, wrappers):
+    _explain_arguments(getattr(_module, name) for name in _module.__all__)
 
 if not _typing.TYPE_CHECKING:
 

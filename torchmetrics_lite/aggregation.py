@@ -9,6 +9,7 @@ from typing_extensions import Unpack
 
 from ._engine import aggregating
 from ._engine.aggregating import Aggregation, AggregationEvaluator, NanStrategy
+from ._help import signature_of
 from ._types import BaseOptions, Data
 from .metric import Metric
 from .wrappers.running import Running
@@ -17,15 +18,17 @@ __all__ = ["CatMetric", "MaxMetric", "MeanMetric", "MinMetric", "RunningMean", "
 
 
 class _Aggregator(Metric[Tensor]):
-    """NaN values are left out with a warning from `compute` ("warn") or silently ("ignore"), refused ("error"), kept
-    ("disable"), or replaced by a given number.
-    """
-
     full_state_update = False
     nan_strategy: NanStrategy
     _built_in_aggregation: ClassVar[Aggregation]
 
     def __init__(self, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
+        """Makes an empty metric.
+
+        Args:
+            nan_strategy: NaN values are left out with a warning from `compute` ("warn") or silently ("ignore"),
+                refused ("error"), kept ("disable"), or replaced by a given number.
+        """
         super().__init__(**kwargs)
         if torch.get_default_dtype() == torch.float64:
             self._dtype = torch.float64
@@ -43,6 +46,11 @@ class _Aggregator(Metric[Tensor]):
         super().__setstate__(state)
         self._built_in = AggregationEvaluator(self._ledger, self._built_in_aggregation, self.nan_strategy, self._dtype)
 
+    def update(self, value: float | Data) -> None:
+        """Adds `value`: a number, or a tensor of any shape."""
+        self._built_in.add(value)
+
+    @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         """Adds values as `update` does, and returns their own result."""
         if self._is_customised:
@@ -58,6 +66,8 @@ class _Aggregator(Metric[Tensor]):
 class SumMetric(_Aggregator):
     """The sum of all values, kept in float64.
 
+    `update` takes a number or a tensor of any shape. `compute` returns a scalar.
+
     >>> metric = SumMetric()
     >>> metric.update(1)
     >>> metric.update([2, 3])
@@ -67,13 +77,11 @@ class SumMetric(_Aggregator):
 
     _built_in_aggregation = aggregating.SUM
 
-    def update(self, value: float | Data) -> None:
-        """Adds a number, or all the elements of a tensor."""
-        self._built_in.add(value)
-
 
 class MeanMetric(_Aggregator):
     """The weighted mean of all values, kept in float64.
+
+    `update` takes a number or a tensor of any shape, and a `weight` that broadcasts to it. `compute` returns a scalar.
 
     >>> metric = MeanMetric()
     >>> metric.update(1.0, weight=3)
@@ -85,12 +93,19 @@ class MeanMetric(_Aggregator):
     _built_in_aggregation = aggregating.MEAN
 
     def update(self, value: float | Data, weight: float | Data | None = None) -> None:
-        """Adds a number or a tensor, with weights that broadcast to it."""
+        """Adds `value`, a number or a tensor of any shape, with a `weight` that broadcasts to it."""
         self._built_in.add(value, weight)
+
+    @signature_of(update)
+    def forward(self, *args: Any, **kwargs: Any) -> Tensor:  # type: ignore[override]
+        """Adds values as `update` does, and returns their own result."""
+        return super().forward(*args, **kwargs)
 
 
 class MaxMetric(_Aggregator):
     """The largest value.
+
+    `update` takes a number or a tensor of any shape. `compute` returns a scalar.
 
     >>> MaxMetric()([2, 7, 3])
     tensor(7.)
@@ -98,13 +113,11 @@ class MaxMetric(_Aggregator):
 
     _built_in_aggregation = aggregating.MAX
 
-    def update(self, value: float | Data) -> None:
-        """Adds a number, or all the elements of a tensor."""
-        self._built_in.add(value)
-
 
 class MinMetric(_Aggregator):
     """The smallest value.
+
+    `update` takes a number or a tensor of any shape. `compute` returns a scalar.
 
     >>> MinMetric()([2, 7, 3])
     tensor(2.)
@@ -112,13 +125,11 @@ class MinMetric(_Aggregator):
 
     _built_in_aggregation = aggregating.MIN
 
-    def update(self, value: float | Data) -> None:
-        """Adds a number, or all the elements of a tensor."""
-        self._built_in.add(value)
-
 
 class CatMetric(_Aggregator):
     """All values, joined along their first axis.
+
+    `update` takes a number or a tensor (N, ...). `compute` returns (the sum of all N, ...).
 
     >>> metric = CatMetric()
     >>> metric.update(1)
@@ -132,13 +143,15 @@ class CatMetric(_Aggregator):
     def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
         return iter(())
 
-    def update(self, value: float | Data) -> None:
-        """Adds a number or a tensor."""
-        self._built_in.add(value)
-
 
 class RunningMean(Running[Tensor]):
     """The weighted mean of the values in the last `window` updates, which are those of `MeanMetric`.
+
+    `update` takes a number or a tensor of any shape, and a `weight`. `compute` returns a scalar.
+
+    Args:
+        window: The number of updates.
+        nan_strategy: What becomes of a NaN value, as in `MeanMetric`.
 
     >>> metric = RunningMean(window=2)
     >>> for loss in (9.0, 4.0, 2.0):
@@ -153,6 +166,12 @@ class RunningMean(Running[Tensor]):
 
 class RunningSum(Running[Tensor]):
     """The sum of the values in the last `window` updates, each a number or a tensor of any shape.
+
+    `compute` returns a scalar.
+
+    Args:
+        window: The number of updates.
+        nan_strategy: What becomes of a NaN value, as in `SumMetric`.
 
     >>> metric = RunningSum(window=2)
     >>> for count in (9, 4, 2):

@@ -36,6 +36,15 @@ class MetricCollection(nn.ModuleDict):
     Keywords of `update` and `forward` go to the members that take them, and results that are dicts are flattened.
     `compute_groups=False` turns sharing off; a list of groups is not needed, as sharing follows from the settings.
 
+    Inputs have the shapes that the members take, and the result is a dict by name.
+
+    Args:
+        metrics: A metric, a list of them (named by their classes), or a dict by name. Collections may be nested.
+        *additional_metrics: More metrics, after one or a list.
+        prefix: Goes before each key of the result.
+        postfix: Goes after each key.
+        compute_groups: Whether members may share state.
+
     >>> from torchmetrics_lite.classification import BinaryPrecision, BinaryRecall
     >>> metrics = MetricCollection({"precision": BinaryPrecision(), "recall": BinaryRecall()}, prefix="val/")
     >>> metrics.update([0.9, 0.8, 0.2], [1, 0, 0])

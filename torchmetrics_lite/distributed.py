@@ -16,6 +16,11 @@ class EvalSampler(DistributedSampler[int]):
     Ranks may get different numbers of batches, so a collective in every step (`dist_sync_on_step`, SyncBatchNorm in
     training mode, a DDP forward that broadcasts buffers) would hang. Without a process group it yields every sample.
 
+    Args:
+        dataset: Anything with a length. The sampler yields indices into it.
+        num_replicas: The number of ranks. By default, that of the process group.
+        rank: This process's rank. By default, that in the process group.
+
     >>> [list(EvalSampler(range(5), num_replicas=2, rank=rank)) for rank in (0, 1)]
     [[0, 2, 4], [1, 3]]
     """

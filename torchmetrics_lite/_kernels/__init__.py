@@ -84,6 +84,9 @@ def backend_for(tensor: Tensor) -> str:
 
     On the CPU, torch stands in for a Numba kernel until enough work has been done to pay for compiling it.
 
+    Args:
+        tensor: Of any shape. Its device decides.
+
     >>> backend_for(torch.empty(4, device="meta"))
     'torch'
     """
@@ -106,6 +109,9 @@ def backend_for(tensor: Tensor) -> str:
 @contextlib.contextmanager
 def use_backend(name: str) -> Iterator[None]:
     """Forces "triton", "numba" or "torch" in this thread. Kernels then compile at once, and raise if they cannot run.
+
+    Args:
+        name: The backend for the `with` block.
 
     >>> with use_backend("torch"):
     ...     backend_for(torch.zeros(4))

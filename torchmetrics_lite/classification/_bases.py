@@ -15,6 +15,7 @@ from .._formulas.agreement import Matrix, cells
 from .._formulas.comparison import Comparison
 from .._formulas.counts import Counts
 from .._formulas.report import Report
+from .._help import signature_of
 from .._types import Data
 from ..metric import Result
 from ._metric import ClassificationMetric
@@ -191,14 +192,37 @@ class ReportMetric(CountMetric[Report]):
 
 class GroupMetric(CountMetric[dict[str, Tensor]]):
     def update(self, preds: Data, target: Data | None, groups: Data, *, sample_weight: Data | None = None) -> None:  # type: ignore[override]
-        """Adds a batch, with each row's group. Demographic parity alone needs no target."""
+        """Adds a batch, with each row's group.
+
+        Args:
+            preds: (N, ...) of probabilities, logits or labels.
+            target: (N, ...) of 0 and 1. Demographic parity alone takes None.
+            groups: (N, ...) from 0 to `num_groups` - 1.
+            sample_weight: (N,), or the shape of `target`: finite weights of 0 or more.
+        """
         self._built_in.update((preds, target, groups), {"sample_weight": sample_weight})
+
+    @signature_of(update)
+    def forward(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:  # type: ignore[override]
+        """Adds a batch as `update` does, and returns its own result."""
+        return super().forward(*args, **kwargs)
 
 
 class PairMetric(ClassificationMetric[Comparison]):
     def update(self, preds_a: Data, preds_b: Data, target: Data) -> None:  # type: ignore[override]
-        """Adds two models' predictions for the same batch."""
+        """Adds two models' predictions for the same batch.
+
+        Args:
+            preds_a: One model's scores, (N, ...) if binary and (N, C, ...) if multiclass, or its labels (N, ...).
+            preds_b: The same of the other model.
+            target: (N, ...) of true classes.
+        """
         self._built_in.update((preds_a, preds_b, target), {})
+
+    @signature_of(update)
+    def forward(self, *args: Any, **kwargs: Any) -> Comparison:  # type: ignore[override]
+        """Adds a batch as `update` does, and returns its own result."""
+        return super().forward(*args, **kwargs)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws each difference with its interval."""

@@ -11,6 +11,7 @@ from .._engine.catalog import STAT_SCORES
 from .._engine.classifying import ClassificationEvaluator
 from .._engine.definition import Definition, Scorer
 from .._formulas.intervals import Interval
+from .._help import signature_of
 from .._kernels.spec import BAD, NAN
 from .._runtime import peer
 from .._runtime.ledger import handed_out
@@ -111,7 +112,16 @@ class ClassificationMetric(Metric[Result]):
     # Adding a batch
 
     def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
-        """Adds a batch to the state. A batch that is refused changes nothing."""
+        """Adds a batch to the state. A batch that is refused changes nothing.
+
+        Args:
+            preds: Probabilities or logits: (N, ...) if binary, (N, C, ...) if multiclass, (N, L, ...) if multilabel.
+                Metrics of counts also take predicted labels, in the shape of `target`.
+            target: (N, ...) of 0 and 1 if binary, (N, ...) from 0 to C - 1 if multiclass, and (N, L, ...) of 0 and 1
+                if multilabel. Each of its entries is a row.
+            sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss, calibration and
+                label ranking take none.
+        """
         built_in = self._built_in
         if not torch.compiler.is_compiling():
             built_in.ledger.writable_store()
@@ -119,8 +129,9 @@ class ClassificationMetric(Metric[Result]):
                 return
         built_in.update((preds, target), {"sample_weight": sample_weight})
 
+    @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Result:
-        """Adds a batch as `update` does, and returns its own result, with scores read as those of the whole stream."""
+        """Adds a batch as `update` does, and returns its own result. All batches so far decide if scores are logits."""
         if self._is_customised:
             return super().forward(*args, **kwargs)
         result: Result = self._built_in.forward(args, kwargs)

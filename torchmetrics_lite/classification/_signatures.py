@@ -32,6 +32,17 @@ class BinaryCountsBase(CountMetric[Tensor], task="binary"):
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
+            multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
+                image over its pixels, and so the result gains a first axis of N.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
+                class explains.
+        """
         super().__init__(locals())
 
 
@@ -46,6 +57,19 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_classes: C, the number of classes of a multiclass task.
+            top_k: A multiclass row is right if its target is among its k highest scores.
+            average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
+                their rows, and None gives one value for each.
+            multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
+                image over its pixels, and so the result gains a first axis of N.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy`, `zero_division` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -60,6 +84,20 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_labels: L, the number of labels of a multilabel task.
+            threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
+            average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
+                their rows, and None gives one value for each.
+            multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
+                image over its pixels, and so the result gains a first axis of N.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
+                class explains.
+        """
         super().__init__(locals())
 
 
@@ -77,6 +115,23 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
+        """Makes an empty metric.
+
+        Args:
+            task: "binary", "multiclass" (one class for each row) or "multilabel" (any number of labels for each row).
+            threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
+            num_classes: C, the number of classes of a multiclass task.
+            num_labels: L, the number of labels of a multilabel task.
+            average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
+                their rows, and None gives one value for each.
+            multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
+                image over its pixels, and so the result gains a first axis of N.
+            top_k: A multiclass row is right if its target is among its k highest scores.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
+                class explains.
+        """
         return by_task(cls, locals())
 
 
@@ -89,6 +144,17 @@ class BinaryScoresBase(ClassificationMetric[Result], task="binary"):
         normalization: Normalization = "sigmoid",
         **kwargs: Unpack[Options],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
+                (nearly exact) keeps a histogram of fixed size.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            normalization: "sigmoid" (the default) reads binary logits as probabilities. None keeps the scores raw, so
+                that thresholds are in their units.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -102,6 +168,17 @@ class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_classes: C, the number of classes of a multiclass task.
+            thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
+                (nearly exact) keeps a histogram of fixed size.
+            average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -114,6 +191,16 @@ class MultilabelScoresBase(ClassificationMetric[Result], task="multilabel"):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_labels: L, the number of labels of a multilabel task.
+            thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
+                (nearly exact) keeps a histogram of fixed size.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -128,6 +215,18 @@ class CurveByTask(ByTask, CurveMetric[ClassPoints]):
         validate_args: bool = True,
         **kwargs: Unpack[CurveOptions],
     ) -> Self:
+        """Makes an empty metric.
+
+        Args:
+            task: "binary", "multiclass" (one class for each row) or "multilabel" (any number of labels for each row).
+            thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
+                (nearly exact) keeps a histogram of fixed size.
+            num_classes: C, the number of classes of a multiclass task.
+            num_labels: L, the number of labels of a multilabel task.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         return by_task(cls, locals())
 
 
@@ -141,6 +240,18 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_classes: C, the number of classes of a multiclass task.
+            average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
+                their rows, and None gives one value for each.
+            thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
+                (nearly exact) keeps a histogram of fixed size.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -154,6 +265,18 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_labels: L, the number of labels of a multilabel task.
+            average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
+                their rows, and None gives one value for each.
+            thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
+                (nearly exact) keeps a histogram of fixed size.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -165,11 +288,26 @@ class BinaryCutBase(ClassificationMetric[Result], task="binary"):
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy`, `raw_threshold` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
 class BinaryLossBase(ClassificationMetric[Tensor], task="binary"):
     def __init__(self, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]) -> None:
+        """Makes an empty metric.
+
+        Args:
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -177,6 +315,14 @@ class MulticlassBase(ClassificationMetric[Result], task="multiclass"):
     def __init__(
         self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_classes: C, the number of classes of a multiclass task.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())
 
 
@@ -184,4 +330,12 @@ class MultilabelRankingBase(ClassificationMetric[Tensor], task="multilabel"):
     def __init__(
         self, num_labels: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
     ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            num_labels: L, the number of labels of a multilabel task.
+            ignore_index: Rows with this target are left out.
+            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
+        """
         super().__init__(locals())

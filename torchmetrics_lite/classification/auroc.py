@@ -12,6 +12,12 @@ from ._signatures import MulticlassAreaBase, MultilabelAreaBase
 class BinaryAUROC(AreaMetric, definition=catalog.AUROC, task="binary"):
     """The area under the ROC curve: the chance that a positive outscores a negative.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar.
+
+    Args:
+        max_fpr: Gives the partial area up to this false positive rate, with McClish's correction.
+
     >>> metric = BinaryAUROC()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -32,6 +38,9 @@ class BinaryAUROC(AreaMetric, definition=catalog.AUROC, task="binary"):
 class MulticlassAUROC(MulticlassAreaBase, AreaMetric, definition=catalog.AUROC):
     """The area under the ROC curve: the chance that a positive outscores a negative, by class or averaged.
 
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
+    `compute` returns a scalar, or (C,) with `average=None`.
+
     >>> metric = MulticlassAUROC(num_classes=2)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
     >>> metric.compute()
@@ -42,6 +51,9 @@ class MulticlassAUROC(MulticlassAreaBase, AreaMetric, definition=catalog.AUROC):
 class MultilabelAUROC(MultilabelAreaBase, AreaMetric, definition=catalog.AUROC):
     """The area under the ROC curve: the chance that a positive outscores a negative, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar, or (L,) with `average=None`.
+
     >>> metric = MultilabelAUROC(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -51,6 +63,13 @@ class MultilabelAUROC(MultilabelAreaBase, AreaMetric, definition=catalog.AUROC):
 
 class AUROC(ByTask, AreaMetric):
     """The area under the ROC curve: the chance that a positive outscores a negative, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
+
+    Args:
+        max_fpr: Binary only: the partial area up to this false positive rate, with McClish's correction.
 
     >>> metric = AUROC(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

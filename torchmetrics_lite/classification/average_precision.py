@@ -14,6 +14,9 @@ from ._signatures import BinaryScoresBase, MulticlassAreaBase, MultilabelAreaBas
 class BinaryAveragePrecision(BinaryScoresBase[Tensor], definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar.
+
     >>> metric = BinaryAveragePrecision()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -23,6 +26,9 @@ class BinaryAveragePrecision(BinaryScoresBase[Tensor], definition=catalog.AVERAG
 
 class MulticlassAveragePrecision(MulticlassAreaBase, definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
+    `compute` returns a scalar, or (C,) with `average=None`.
 
     >>> metric = MulticlassAveragePrecision(num_classes=2)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -34,6 +40,9 @@ class MulticlassAveragePrecision(MulticlassAreaBase, definition=catalog.AVERAGE_
 class MultilabelAveragePrecision(MultilabelAreaBase, definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar, or (L,) with `average=None`.
+
     >>> metric = MultilabelAveragePrecision(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -43,6 +52,10 @@ class MultilabelAveragePrecision(MultilabelAreaBase, definition=catalog.AVERAGE_
 
 class AveragePrecision(ByTask, ClassificationMetric[Tensor]):
     """The mean of the precision at each positive, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
 
     >>> metric = AveragePrecision(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

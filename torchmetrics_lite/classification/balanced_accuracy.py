@@ -11,6 +11,9 @@ from ._bases import CountMetric
 class BinaryBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_ACCURACY, task="binary"):
     """The mean recall of the classes present, which a skewed target does not flatter.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = BinaryBalancedAccuracy()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -29,6 +32,9 @@ class BinaryBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_AC
 
 class MulticlassBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_ACCURACY, task="multiclass"):
     """The mean recall of the classes present, which a skewed target does not flatter.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar.
 
     >>> metric = MulticlassBalancedAccuracy(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])

@@ -11,6 +11,12 @@ from ._bases import ByTask, CalibrationMetric
 class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="binary"):
     """The gap between predicted probability and the share of positives, over `n_bins` bins.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. `compute` returns a scalar.
+
+    Args:
+        n_bins: The number of even bins of confidence.
+        norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
+
     >>> metric = BinaryCalibrationError(n_bins=2)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -30,6 +36,12 @@ class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_E
 
 class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="multiclass"):
     """The gap between confidence and accuracy, over `n_bins` bins of confidence.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. `compute` returns a scalar.
+
+    Args:
+        n_bins: The number of even bins of confidence.
+        norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
 
     >>> metric = MulticlassCalibrationError(num_classes=2, n_bins=2)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -51,6 +63,14 @@ class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATI
 
 class CalibrationError(ByTask, CalibrationMetric):
     """The gap between confidence and accuracy, over `n_bins` bins of confidence, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. `compute`
+    returns a scalar.
+
+    Args:
+        n_bins: The number of even bins of confidence.
+        norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
+        task: "binary" or "multiclass".
 
     >>> metric = CalibrationError(task="binary", n_bins=2)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

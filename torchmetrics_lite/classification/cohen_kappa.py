@@ -12,6 +12,12 @@ from ._bases import ByTask, CountMetric
 class BinaryCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task="binary"):
     """Agreement with the target beyond chance.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
+    Args:
+        weights: "linear" or "quadratic" prices an error by the distance of its classes. None prices all alike.
+
     >>> metric = BinaryCohenKappa()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -31,6 +37,12 @@ class BinaryCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task
 
 class MulticlassCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task="multiclass"):
     """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
+    Args:
+        weights: "linear" or "quadratic" prices an error by the distance of its classes. None prices all alike.
 
     >>> metric = MulticlassCohenKappa(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -52,6 +64,13 @@ class MulticlassCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, 
 class CohenKappa(ByTask, CountMetric[Tensor]):
     """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake. `task` picks the
     form.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
+    Args:
+        weights: "linear" or "quadratic" prices an error by the distance of its classes. None prices all alike.
+        task: "binary" or "multiclass".
 
     >>> metric = CohenKappa(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

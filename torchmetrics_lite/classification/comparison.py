@@ -12,6 +12,9 @@ class BinaryComparison(BinaryCutBase[Comparison], PairMetric, definition=catalog
     It compares checkpoints, not methods: two seeds of one recipe often differ by this test. For methods, give `compare`
     several training runs of each.
 
+    `update` takes `preds_a` and `preds_b` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. `compute`
+    returns a `Comparison`.
+
     >>> metric = BinaryComparison()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0.3, 0.2, 0.9, 0.6, 0.1], [0, 0, 1, 1, 1])
     >>> print(metric.compute())
@@ -25,6 +28,9 @@ class MulticlassComparison(MulticlassBase[Comparison], PairMetric, definition=ca
 
     It compares checkpoints, not methods: two seeds of one recipe often differ by this test. For methods, give `compare`
     several training runs of each.
+
+    `update` takes `preds_a` and `preds_b` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of
+    classes. `compute` returns a `Comparison`.
 
     >>> metric = MulticlassComparison(num_classes=3)
     >>> metric.update([0, 1, 1, 2, 2], [0, 2, 1, 2, 2], [0, 1, 1, 2, 2])

@@ -11,6 +11,12 @@ from ._bases import ByTask, MatrixMetric
 class BinaryConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="binary"):
     """The matrix [[TN, FP], [FN, TP]].
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a matrix (2, 2).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
+
     >>> metric = BinaryConfusionMatrix()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -31,6 +37,12 @@ class BinaryConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, t
 
 class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multiclass"):
     """Counts with true classes in rows and predicted classes in columns.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a matrix (C, C).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
 
     >>> metric = MulticlassConfusionMatrix(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -53,6 +65,12 @@ class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
 
 class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multilabel"):
     """The matrix [[TN, FP], [FN, TP]] of each label.
+
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns matrices (L, 2, 2).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
 
     >>> metric = MultilabelConfusionMatrix(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
@@ -78,6 +96,12 @@ class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
 
 class ConfusionMatrix(ByTask, MatrixMetric):
     """Counts with true classes in rows and predicted classes in columns, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns (2, 2), (C, C) or (L, 2, 2).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
 
     >>> metric = ConfusionMatrix(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

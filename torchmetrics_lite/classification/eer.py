@@ -14,6 +14,9 @@ from ._signatures import BinaryScoresBase, MulticlassScoresBase, MultilabelScore
 class BinaryEER(BinaryScoresBase[Tensor], definition=catalog.EER):
     """The error rate where the false positive and false negative rates are closest.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar.
+
     >>> metric = BinaryEER()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -23,6 +26,12 @@ class BinaryEER(BinaryScoresBase[Tensor], definition=catalog.EER):
 
 class MulticlassEER(MulticlassScoresBase[Tensor], definition=catalog.EER):
     """The error rate where the false positive and false negative rates are closest, for each class.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
+    `compute` returns a scalar, or (C,) with `average=None`.
+
+    Args:
+        average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
 
     >>> metric = MulticlassEER(num_classes=2)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -34,6 +43,9 @@ class MulticlassEER(MulticlassScoresBase[Tensor], definition=catalog.EER):
 class MultilabelEER(MultilabelScoresBase[Tensor], definition=catalog.EER):
     """The error rate where the false positive and false negative rates are closest, for each label.
 
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar.
+
     >>> metric = MultilabelEER(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -43,6 +55,13 @@ class MultilabelEER(MultilabelScoresBase[Tensor], definition=catalog.EER):
 
 class EER(ByTask, ClassificationMetric[Tensor]):
     """The error rate where the false positive and false negative rates are closest, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
 
     >>> metric = EER(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

@@ -13,6 +13,9 @@ from ._metric import ClassificationMetric
 class MulticlassExactMatch(ClassificationMetric[Tensor], definition=catalog.EXACT_MATCH, task="multiclass"):
     """The share of samples that are right at every position.
 
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = MulticlassExactMatch(num_classes=3)
     >>> metric.update([[0, 1], [2, 2]], [[0, 1], [2, 0]])
     >>> metric.compute()
@@ -32,6 +35,9 @@ class MulticlassExactMatch(ClassificationMetric[Tensor], definition=catalog.EXAC
 
 class MultilabelExactMatch(ClassificationMetric[Tensor], definition=catalog.EXACT_MATCH, task="multilabel"):
     """The share of examples whose labels are all right.
+
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
 
     >>> metric = MultilabelExactMatch(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
@@ -53,6 +59,12 @@ class MultilabelExactMatch(ClassificationMetric[Tensor], definition=catalog.EXAC
 
 class ExactMatch(ByTask, ClassificationMetric[Tensor]):
     """The share of samples without any mistake, for the given task.
+
+    `update` takes `preds` and `target`: (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if multilabel. It also
+    takes `sample_weight`. `compute` returns a scalar.
+
+    Args:
+        task: "multiclass" or "multilabel".
 
     >>> metric = ExactMatch(task="multilabel", num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])

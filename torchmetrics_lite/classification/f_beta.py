@@ -12,6 +12,9 @@ from ._bases import ByTask, CountMetric, FixedBeta
 class BinaryF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
     """The harmonic mean of precision and recall.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = BinaryF1Score()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -32,6 +35,13 @@ class BinaryF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, t
 
 class MulticlassF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
     """The harmonic mean of precision and recall, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar, or (C,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "harmonic_macro" (of macro
+            precision and macro recall).
 
     >>> metric = MulticlassF1Score(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -56,6 +66,13 @@ class MulticlassF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
 class MultilabelF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
     """The harmonic mean of precision and recall, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar, or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or "samples" (the mean over examples).
+
     >>> metric = MultilabelF1Score(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -78,6 +95,14 @@ class MultilabelF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
 
 class F1Score(ByTask, CountMetric[Tensor]):
     """The harmonic mean of precision and recall, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or for multilabel "samples" (the mean over examples).
 
     >>> metric = F1Score(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
@@ -105,6 +130,12 @@ class F1Score(ByTask, CountMetric[Tensor]):
 class BinaryFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
     """A harmonic mean in which recall counts `beta` times as much as precision.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
+    Args:
+        beta: How many times as much recall counts as precision.
+
     >>> metric = BinaryFBetaScore(beta=2.0)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -126,6 +157,14 @@ class BinaryFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="bin
 
 class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
     """A harmonic mean in which recall counts `beta` times as much as precision, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar, or (C,) with `average=None`.
+
+    Args:
+        beta: How many times as much recall counts as precision.
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "harmonic_macro" (of macro
+            precision and macro recall).
 
     >>> metric = MulticlassFBetaScore(num_classes=3, beta=2.0)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -151,6 +190,14 @@ class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
 class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
     """A harmonic mean in which recall counts `beta` times as much as precision, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar, or (L,) with `average=None`.
+
+    Args:
+        beta: How many times as much recall counts as precision.
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or "samples" (the mean over examples).
+
     >>> metric = MultilabelFBetaScore(num_labels=2, beta=2.0)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -174,6 +221,15 @@ class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
 
 class FBetaScore(ByTask, CountMetric[Tensor]):
     """A harmonic mean in which recall counts `beta` times as much as precision, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
+
+    Args:
+        beta: How many times as much recall counts as precision.
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or for multilabel "samples" (the mean over examples).
 
     >>> metric = FBetaScore(task="binary", beta=2.0)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

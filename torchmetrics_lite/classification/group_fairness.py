@@ -10,6 +10,12 @@ from ._bases import GroupMetric
 class BinaryGroupStatRates(GroupMetric, definition=catalog.GROUP_STAT_RATES, task="binary"):
     """The shares of TP, FP, TN and FN among each group's rows.
 
+    `update` takes `preds` (N, ...) of scores or labels, `target` (N, ...) of 0 and 1, and `groups` (N, ...) of indices
+    from 0. It also takes `sample_weight`. `compute` returns a dict with a tensor (4,) for each group.
+
+    Args:
+        num_groups: The number of groups.
+
     >>> metric = BinaryGroupStatRates(num_groups=2)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
     >>> metric.compute()
@@ -29,6 +35,14 @@ class BinaryGroupStatRates(GroupMetric, definition=catalog.GROUP_STAT_RATES, tas
 
 class BinaryFairness(GroupMetric, definition=catalog.FAIRNESS, task="binary"):
     """The lowest rate of a group over the highest: of predicted positives (DP), and of recall (EO).
+
+    `update` takes `preds` (N, ...) of scores or labels, `target` (N, ...) of 0 and 1, and `groups` (N, ...) of indices
+    from 0. It also takes `sample_weight`. `compute` returns a dict of scalars, whose keys end in the lowest and the
+    highest group.
+
+    Args:
+        num_groups: The number of groups.
+        task: "demographic_parity" (which needs no target), "equal_opportunity" or "all".
 
     >>> metric = BinaryFairness(num_groups=2)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])

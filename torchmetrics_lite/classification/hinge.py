@@ -13,6 +13,11 @@ from ._metric import ClassificationMetric
 class BinaryHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE_LOSS, task="binary"):
     """The mean of one minus the margin, taken on probabilities.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. `compute` returns a scalar.
+
+    Args:
+        squared: Whether each loss is squared.
+
     >>> metric = BinaryHingeLoss()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -31,6 +36,13 @@ class BinaryHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE_LOS
 
 class MulticlassHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE_LOSS, task="multiclass"):
     """The mean of one minus the margin, taken on probabilities.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. `compute` returns a scalar, or (C,)
+    if "one-vs-all".
+
+    Args:
+        squared: Whether each loss is squared.
+        multiclass_mode: "crammer-singer" takes the margin over the best wrong class. "one-vs-all" scores each class.
 
     >>> metric = MulticlassHingeLoss(num_classes=2)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -52,6 +64,14 @@ class MulticlassHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE
 
 class HingeLoss(ByTask, ClassificationMetric[Tensor]):
     """The mean of one minus the margin, taken on probabilities, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. `compute`
+    returns a scalar, or (C,) if "one-vs-all".
+
+    Args:
+        squared: Whether each loss is squared.
+        multiclass_mode: "crammer-singer" takes the margin over the best wrong class. "one-vs-all" scores each class.
+        task: "binary" or "multiclass".
 
     >>> metric = HingeLoss(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

@@ -12,6 +12,9 @@ from ._bases import ByTask, CountMetric
 class BinaryJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="binary"):
     """TP / (TP + FP + FN): intersection over union.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = BinaryJaccardIndex()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -31,6 +34,9 @@ class BinaryJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, 
 
 class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multiclass"):
     """TP / (TP + FP + FN): intersection over union, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar, or (C,) with `average=None`.
 
     >>> metric = MulticlassJaccardIndex(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -53,6 +59,13 @@ class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
 class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multilabel"):
     """TP / (TP + FP + FN): intersection over union, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar, or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "samples" (the mean over
+            examples).
+
     >>> metric = MultilabelJaccardIndex(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -74,6 +87,14 @@ class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
 
 class JaccardIndex(ByTask, CountMetric[Tensor]):
     """TP / (TP + FP + FN): intersection over union, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or for multilabel "samples" (the
+            mean over examples).
 
     >>> metric = JaccardIndex(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

@@ -13,6 +13,12 @@ from ._metric import ClassificationMetric
 class BinaryLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="binary"):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
+
     >>> metric = BinaryLogAUC()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -32,6 +38,13 @@ class BinaryLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, tas
 
 class MulticlassLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multiclass"):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
+    `compute` returns a scalar, or (C,) with `average=None`.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
+        average: "macro" is the mean, "weighted" weights it by support, and None gives one value for each.
 
     >>> metric = MulticlassLogAUC(num_classes=2)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -55,6 +68,13 @@ class MulticlassLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC,
 class MultilabelLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multilabel"):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a scalar, or (L,) with `average=None`.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
+        average: "macro" is the mean, "weighted" weights it by support, and None gives one value for each.
+
     >>> metric = MultilabelLogAUC(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -76,6 +96,12 @@ class MultilabelLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC,
 
 class LogAUC(ByTask, ClassificationMetric[Tensor]):
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
 
     >>> metric = LogAUC(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

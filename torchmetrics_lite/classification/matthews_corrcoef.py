@@ -13,6 +13,9 @@ from ._signatures import BinaryCutBase, MulticlassBase
 class BinaryMatthewsCorrCoef(BinaryCutBase[Tensor], CountMetric[Tensor], definition=catalog.MATTHEWS_CORRCOEF):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = BinaryMatthewsCorrCoef()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -23,6 +26,9 @@ class BinaryMatthewsCorrCoef(BinaryCutBase[Tensor], CountMetric[Tensor], definit
 class MulticlassMatthewsCorrCoef(MulticlassBase[Tensor], CountMetric[Tensor], definition=catalog.MATTHEWS_CORRCOEF):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = MulticlassMatthewsCorrCoef(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
     >>> metric.compute()
@@ -32,6 +38,9 @@ class MulticlassMatthewsCorrCoef(MulticlassBase[Tensor], CountMetric[Tensor], de
 
 class MultilabelMatthewsCorrCoef(CountMetric[Tensor], definition=catalog.MATTHEWS_CORRCOEF, task="multilabel"):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
 
     >>> metric = MultilabelMatthewsCorrCoef(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
@@ -52,6 +61,9 @@ class MultilabelMatthewsCorrCoef(CountMetric[Tensor], definition=catalog.MATTHEW
 
 class MatthewsCorrCoef(ByTask, CountMetric[Tensor]):
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0. `task` picks the form.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar.
 
     >>> metric = MatthewsCorrCoef(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

@@ -13,6 +13,10 @@ class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, ta
 
     `preds` are logits of shape (batch, tokens, vocabulary), with the classes on the last axis, and `target` has shape
     (batch, tokens). Shift them yourself: `update(logits[:, :-1], tokens[:, 1:])` copies nothing.
+    `update` also takes `sample_weight`. `compute` returns a scalar.
+
+    Args:
+        from_logits: True (the default) if `preds` are logits, False if they are probabilities.
 
     >>> import torch
     >>> metric = Perplexity(ignore_index=-100)
@@ -26,5 +30,11 @@ class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, ta
         super().__init__(locals())
 
     def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
-        """Adds logits of shape (batch, tokens, vocabulary), and the tokens that they predict, as (batch, tokens)."""
+        """Adds a batch.
+
+        Args:
+            preds: Logits (batch, tokens, vocabulary).
+            target: The tokens that they predict, as (batch, tokens).
+            sample_weight: (batch,) or (batch, tokens): finite weights of 0 or more.
+        """
         self._built_in.update((preds, target), {"sample_weight": sample_weight})

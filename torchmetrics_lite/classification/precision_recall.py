@@ -7,6 +7,9 @@ from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, M
 class BinaryPrecision(BinaryCountsBase, definition=catalog.PRECISION):
     """TP / (TP + FP): the share of predicted positives that are right.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = BinaryPrecision()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -16,6 +19,9 @@ class BinaryPrecision(BinaryCountsBase, definition=catalog.PRECISION):
 
 class MulticlassPrecision(MulticlassCountsBase, definition=catalog.PRECISION):
     """TP / (TP + FP): the share of predicted positives that are right, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar, or (C,) with `average=None`.
 
     >>> metric = MulticlassPrecision(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -27,6 +33,13 @@ class MulticlassPrecision(MulticlassCountsBase, definition=catalog.PRECISION):
 class MultilabelPrecision(MultilabelCountsBase, definition=catalog.PRECISION):
     """TP / (TP + FP): the share of predicted positives that are right, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar, or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "samples" (the mean over
+            examples).
+
     >>> metric = MultilabelPrecision(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -36,6 +49,14 @@ class MultilabelPrecision(MultilabelCountsBase, definition=catalog.PRECISION):
 
 class Precision(CountsByTask):
     """TP / (TP + FP): the share of predicted positives that are right, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or for multilabel "samples" (the
+            mean over examples).
 
     >>> metric = Precision(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
@@ -47,6 +68,9 @@ class Precision(CountsByTask):
 class BinaryRecall(BinaryCountsBase, definition=catalog.RECALL):
     """TP / (TP + FN): the share of positives that are found.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = BinaryRecall()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -56,6 +80,9 @@ class BinaryRecall(BinaryCountsBase, definition=catalog.RECALL):
 
 class MulticlassRecall(MulticlassCountsBase, definition=catalog.RECALL):
     """TP / (TP + FN): the share of positives that are found, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar, or (C,) with `average=None`.
 
     >>> metric = MulticlassRecall(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -67,6 +94,13 @@ class MulticlassRecall(MulticlassCountsBase, definition=catalog.RECALL):
 class MultilabelRecall(MultilabelCountsBase, definition=catalog.RECALL):
     """TP / (TP + FN): the share of positives that are found, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar, or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "samples" (the mean over
+            examples).
+
     >>> metric = MultilabelRecall(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -76,6 +110,14 @@ class MultilabelRecall(MultilabelCountsBase, definition=catalog.RECALL):
 
 class Recall(CountsByTask):
     """TP / (TP + FN): the share of positives that are found, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or for multilabel "samples" (the
+            mean over examples).
 
     >>> metric = Recall(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

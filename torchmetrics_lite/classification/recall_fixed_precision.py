@@ -11,6 +11,12 @@ from ._bases import ByTask, OperatingPointMetric
 class BinaryRecallAtFixedPrecision(OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="binary"):
     """The highest recall at `min_precision` or more, and its threshold.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns the recall and its threshold: two scalars.
+
+    Args:
+        min_precision: The least precision that a threshold must reach, from 0 to 1.
+
     >>> metric = BinaryRecallAtFixedPrecision(min_precision=0.6)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -32,6 +38,12 @@ class MulticlassRecallAtFixedPrecision(
     OperatingPointMetric, definition=catalog.RECALL_AT_FIXED_PRECISION, task="multiclass"
 ):
     """The highest recall at `min_precision` or more, and its threshold, for each class.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
+    `compute` returns the recall and its threshold: two tensors (C,).
+
+    Args:
+        min_precision: The least precision that a threshold must reach, from 0 to 1.
 
     >>> metric = MulticlassRecallAtFixedPrecision(num_classes=2, min_precision=0.6)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -56,6 +68,12 @@ class MultilabelRecallAtFixedPrecision(
 ):
     """The highest recall at `min_precision` or more, and its threshold, for each label.
 
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns the recall and its threshold: two tensors (L,).
+
+    Args:
+        min_precision: The least precision that a threshold must reach, from 0 to 1.
+
     >>> metric = MultilabelRecallAtFixedPrecision(num_labels=2, min_precision=0.6)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -76,6 +94,13 @@ class MultilabelRecallAtFixedPrecision(
 
 class RecallAtFixedPrecision(ByTask, OperatingPointMetric):
     """The highest recall at `min_precision` or more, and its threshold, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns the recall and its threshold: two
+    scalars if binary, or else two tensors (C,) or (L,).
+
+    Args:
+        min_precision: The least precision that a threshold must reach, from 0 to 1.
 
     >>> metric = RecallAtFixedPrecision(task="binary", min_precision=0.6)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

@@ -14,6 +14,13 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
     """Precision, recall and F1 for each class, with their averages and accuracy. `average` chooses what `one_class`
     holds.
 
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a `Report`.
+
+    Args:
+        class_names: The names of the classes or labels, in their order. They also give their number.
+        average: What `one_class` holds: "macro", "weighted", "micro", "harmonic_macro", or for multilabel "samples".
+
     >>> metric = ClassificationReport("multiclass", num_classes=3, class_names=["mammal", "fish", "bird"])
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
     >>> print(metric.compute())

@@ -13,6 +13,12 @@ class BinarySensitivityAtSpecificity(
 ):
     """The highest sensitivity at `min_specificity` or more, and its threshold.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns the sensitivity and its threshold: two scalars.
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
+
     >>> metric = BinarySensitivityAtSpecificity(min_specificity=0.5)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -34,6 +40,12 @@ class MulticlassSensitivityAtSpecificity(
     OperatingPointMetric, definition=catalog.SENSITIVITY_AT_SPECIFICITY, task="multiclass"
 ):
     """The highest sensitivity at `min_specificity` or more, and its threshold, for each class.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
+    `compute` returns the sensitivity and its threshold: two tensors (C,).
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
 
     >>> metric = MulticlassSensitivityAtSpecificity(num_classes=2, min_specificity=0.5)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -58,6 +70,12 @@ class MultilabelSensitivityAtSpecificity(
 ):
     """The highest sensitivity at `min_specificity` or more, and its threshold, for each label.
 
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns the sensitivity and its threshold: two tensors (L,).
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
+
     >>> metric = MultilabelSensitivityAtSpecificity(num_labels=2, min_specificity=0.5)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -78,6 +96,13 @@ class MultilabelSensitivityAtSpecificity(
 
 class SensitivityAtSpecificity(ByTask, OperatingPointMetric):
     """The highest sensitivity at `min_specificity` or more, and its threshold, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns the sensitivity and its threshold: two
+    scalars if binary, or else two tensors (C,) or (L,).
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
 
     >>> metric = SensitivityAtSpecificity(task="binary", min_specificity=0.5)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

@@ -7,6 +7,9 @@ from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, M
 class BinarySpecificity(BinaryCountsBase, definition=catalog.SPECIFICITY):
     """TN / (TN + FP): the share of negatives that are rejected.
 
+    `update` takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar.
+
     >>> metric = BinarySpecificity()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -16,6 +19,9 @@ class BinarySpecificity(BinaryCountsBase, definition=catalog.SPECIFICITY):
 
 class MulticlassSpecificity(MulticlassCountsBase, definition=catalog.SPECIFICITY):
     """TN / (TN + FP): the share of negatives that are rejected, by class or averaged.
+
+    `update` takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. It also takes
+    `sample_weight`. `compute` returns a scalar, or (C,) with `average=None`.
 
     >>> metric = MulticlassSpecificity(num_classes=3)
     >>> metric.update([0, 2, 1, 2, 2], [0, 1, 1, 2, 2])
@@ -27,6 +33,9 @@ class MulticlassSpecificity(MulticlassCountsBase, definition=catalog.SPECIFICITY
 class MultilabelSpecificity(MultilabelCountsBase, definition=catalog.SPECIFICITY):
     """TN / (TN + FP): the share of negatives that are rejected, by label or averaged.
 
+    `update` takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. It also takes
+    `sample_weight`. `compute` returns a scalar, or (L,) with `average=None`.
+
     >>> metric = MultilabelSpecificity(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -36,6 +45,10 @@ class MultilabelSpecificity(MultilabelCountsBase, definition=catalog.SPECIFICITY
 
 class Specificity(CountsByTask):
     """TN / (TN + FP): the share of negatives that are rejected, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns a scalar, or (C,) or (L,) with
+    `average=None`.
 
     >>> metric = Specificity(task="binary")
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

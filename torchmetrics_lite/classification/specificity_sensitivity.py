@@ -13,6 +13,12 @@ class BinarySpecificityAtSensitivity(
 ):
     """The highest specificity at `min_sensitivity` or more, and its threshold.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns the specificity and its threshold: two scalars.
+
+    Args:
+        min_sensitivity: The least sensitivity that a threshold must reach, from 0 to 1.
+
     >>> metric = BinarySpecificityAtSensitivity(min_sensitivity=0.9)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute()
@@ -34,6 +40,12 @@ class MulticlassSpecificityAtSensitivity(
     OperatingPointMetric, definition=catalog.SPECIFICITY_AT_SENSITIVITY, task="multiclass"
 ):
     """The highest specificity at `min_sensitivity` or more, and its threshold, for each class.
+
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
+    `compute` returns the specificity and its threshold: two tensors (C,).
+
+    Args:
+        min_sensitivity: The least sensitivity that a threshold must reach, from 0 to 1.
 
     >>> metric = MulticlassSpecificityAtSensitivity(num_classes=2, min_sensitivity=0.9)
     >>> metric.update([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1])
@@ -58,6 +70,12 @@ class MultilabelSpecificityAtSensitivity(
 ):
     """The highest specificity at `min_sensitivity` or more, and its threshold, for each label.
 
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns the specificity and its threshold: two tensors (L,).
+
+    Args:
+        min_sensitivity: The least sensitivity that a threshold must reach, from 0 to 1.
+
     >>> metric = MultilabelSpecificityAtSensitivity(num_labels=2, min_sensitivity=0.9)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])
     >>> metric.compute()
@@ -78,6 +96,13 @@ class MultilabelSpecificityAtSensitivity(
 
 class SpecificityAtSensitivity(ByTask, OperatingPointMetric):
     """The highest specificity at `min_sensitivity` or more, and its threshold, for the given task.
+
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both
+    (N, L, ...) if multilabel. It also takes `sample_weight`. `compute` returns the specificity and its threshold: two
+    scalars if binary, or else two tensors (C,) or (L,).
+
+    Args:
+        min_sensitivity: The least sensitivity that a threshold must reach, from 0 to 1.
 
     >>> metric = SpecificityAtSensitivity(task="binary", min_sensitivity=0.9)
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])

@@ -12,6 +12,9 @@ from ._signatures import MultilabelScoresBase
 class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEEP, task="binary"):
     """Counts and rates at every threshold, from which `best` and `cheapest` choose one.
 
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a `Sweep`.
+
     >>> metric = BinaryThresholdSweep()
     >>> metric.update([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     >>> metric.compute().best("recall", min_precision=0.9).recall
@@ -32,6 +35,9 @@ class MultilabelThresholdSweep(
     MultilabelScoresBase[list[Sweep]], SweepMetric[list[Sweep]], definition=catalog.THRESHOLD_SWEEP
 ):
     """A sweep of thresholds for each label.
+
+    `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
+    `compute` returns a list of L `Sweep`s.
 
     >>> metric = MultilabelThresholdSweep(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])

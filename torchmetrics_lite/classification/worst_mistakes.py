@@ -6,6 +6,7 @@ from typing_extensions import Unpack
 
 from .._engine import catalog
 from .._formulas.mistakes import Mistakes
+from .._help import signature_of
 from .._types import CountOptions, Data, Options, Threshold
 from ._metric import ClassificationMetric
 
@@ -17,11 +18,20 @@ if TYPE_CHECKING:
 
 class _WorstMistakes(ClassificationMetric[Mistakes]):
     def update(self, preds: Data, target: Data, ids: Data | None = None) -> None:  # type: ignore[override]
-        """Adds a batch. `ids` has shape (N,), with an integer for each sample, such as its index in the data set.
+        """Adds a batch.
 
-        By default a sample's id is its position in the stream since the last reset. Several ranks need `ids`.
+        Args:
+            preds: Probabilities or logits: (N, ...) if binary, and (N, C, ...) if multiclass.
+            target: (N, ...) of true classes.
+            ids: (N,): an integer for each sample, such as its index in the data set. By default it is the sample's
+                position among all since the last reset. Several ranks need `ids`.
         """
         self._built_in.update((preds, target, ids), {})
+
+    @signature_of(update)
+    def forward(self, *args: Any, **kwargs: Any) -> Mistakes:  # type: ignore[override]
+        """Adds a batch as `update` does, and returns its own result."""
+        return super().forward(*args, **kwargs)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the confidence of each mistake."""
@@ -36,7 +46,11 @@ class _WorstMistakes(ClassificationMetric[Mistakes]):
 class BinaryWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, task="binary"):
     """The `k` wrong rows that give their true class the least probability. The state does not grow.
 
-    `preds` are scores of shape (N, ...), and `target` has 0 or 1 for each. The result is `Mistakes`.
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `ids` (N,). `compute`
+    returns `Mistakes`.
+
+    Args:
+        k: How many mistakes are kept.
 
     >>> metric = BinaryWorstMistakes(k=2)
     >>> metric.update([0.1, 0.6, 0.2, 0.8, 0.7], [0, 0, 1, 1, 1], ids=[10, 11, 12, 13, 14])
@@ -58,7 +72,11 @@ class BinaryWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, tas
 class MulticlassWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, task="multiclass"):
     """The `k` wrong rows that give their true class the least probability. The state does not grow.
 
-    `preds` are scores of shape (N, C, ...), and `target` has classes of shape (N, ...). The result is `Mistakes`.
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `ids` (N,). `compute`
+    returns `Mistakes`.
+
+    Args:
+        k: How many mistakes are kept.
 
     >>> metric = MulticlassWorstMistakes(num_classes=3, k=2)
     >>> metric.update([[0.7, 0.2, 0.1], [0.1, 0.8, 0.1], [0.3, 0.3, 0.4]], [0, 2, 1])

@@ -49,6 +49,17 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
     tensor of quantiles add a first axis. "poisson" resamples the whole stream. "multinomial" resamples within each
     batch, so small batches understate the spread. The draws follow `torch.manual_seed`.
 
+    Inputs are those of the metric, each (N, ...). The result is a dict.
+
+    Args:
+        base_metric: The metric to copy.
+        num_bootstraps: The number of copies.
+        mean: Whether the result has "mean", over the copies.
+        std: Whether it has "std", their standard deviation.
+        quantile: One or several numbers from 0 to 1, for "quantile".
+        raw: Whether it has "raw", the results of all copies.
+        sampling_strategy: "poisson" or "multinomial".
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = BootStrapper(BinaryAccuracy(), num_bootstraps=20, raw=True)
     >>> metric.update([1, 0, 1, 1] * 50, [1, 0, 0, 1] * 50)

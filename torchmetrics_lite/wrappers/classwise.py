@@ -21,6 +21,14 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
 
     Without either affix, the prefix is the metric's class name in lower case, and an underscore.
 
+    Inputs are those of the metric.
+
+    Args:
+        metric: A metric whose result is (C,), as with `average=None`.
+        labels: The classes' names. By default, their indices.
+        prefix: Goes before each label.
+        postfix: Goes after each label.
+
     >>> from torchmetrics_lite.classification import MulticlassRecall
     >>> metric = ClasswiseWrapper(MulticlassRecall(2, average=None), labels=["cat", "dog"], prefix="recall/")
     >>> metric([0, 1, 1], [0, 0, 1])

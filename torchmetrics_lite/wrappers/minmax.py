@@ -23,6 +23,9 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
     Results of both `compute` and `forward` count, but NaN does not. The extremes outlast `reset`, so they span epochs.
     They are not synced: results of `compute` are the same on every rank, and those of `forward` are each rank's own.
 
+    Args:
+        base_metric: A metric whose result is a scalar. Inputs are its own.
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = MinMaxMetric(BinaryAccuracy())
     >>> _ = metric([1, 0], [1, 0])

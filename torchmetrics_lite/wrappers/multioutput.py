@@ -25,6 +25,13 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
     `remove_nans` drops an output's rows that hold a NaN in any input, which waits for the device. Without
     `squeeze_outputs`, each part keeps `output_dim` as an axis of one.
 
+    Args:
+        base_metric: The metric to copy.
+        num_outputs: The number of copies, and the length of `output_dim`.
+        output_dim: The axis of the inputs along which the outputs lie.
+        remove_nans: Whether rows with a NaN are dropped.
+        squeeze_outputs: Whether the parts lose `output_dim`.
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> MultioutputWrapper(BinaryAccuracy(), 2)([[1, 0], [0, 0]], [[1, 1], [0, 0]])
     tensor([1.0000, 0.5000])

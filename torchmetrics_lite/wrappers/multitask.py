@@ -22,6 +22,11 @@ def _affix(role: str, text: object) -> str:
 class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
     """A metric or a collection for each task. It takes two dicts of inputs by task, and gives a dict of results.
 
+    Args:
+        task_metrics: By task, a metric or a collection. A task's inputs have the shapes that its metric takes.
+        prefix: Goes before each key of the result.
+        postfix: Goes after each key.
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy, MulticlassRecall
     >>> metric = MultitaskWrapper({"spam": BinaryAccuracy(), "topic": MulticlassRecall(3)}, prefix="val/")
     >>> metric({"spam": [1, 0], "topic": [2, 0]}, {"spam": [1, 1], "topic": [2, 0]})

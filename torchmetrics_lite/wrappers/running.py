@@ -37,6 +37,10 @@ class Running(DelegatingWrapper[Result]):
     Inputs and results are those of `base_metric`, which is copied, and whose `full_state_update` must be False.
     It keeps one state for each batch in the window.
 
+    Args:
+        base_metric: The metric to compute over the window.
+        window: The number of batches.
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = Running(BinaryAccuracy(), window=2)
     >>> for preds in ([0, 0], [1, 0], [1, 1]):

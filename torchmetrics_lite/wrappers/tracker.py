@@ -66,6 +66,10 @@ class MetricTracker(nn.ModuleList):
     `maximize` says whether higher is better: one bool, or one for each of the collection's `keys()`. By default each
     metric's `higher_is_better` does. `compute_all` gives (steps, ...), or a dict of such.
 
+    Args:
+        metric: The metric or collection to copy for each step. Inputs are its own.
+        maximize: Whether `best_metric` looks for the highest value.
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> tracker = MetricTracker(BinaryAccuracy())
     >>> for preds in ([0, 0], [1, 1], [1, 0]):

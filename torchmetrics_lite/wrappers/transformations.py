@@ -21,6 +21,9 @@ class MetricInputTransformer(DelegatingWrapper[Any]):
 
     They get the first and the second argument, or the keywords `preds` and `target`. Results are the metric's own.
 
+    Args:
+        wrapped_metric: The metric or collection, whose shapes the transformed inputs must have.
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> class Flipped(MetricInputTransformer):
     ...     def transform_pred(self, pred):
@@ -70,6 +73,11 @@ class MetricInputTransformer(DelegatingWrapper[Any]):
 class LambdaInputTransformer(MetricInputTransformer):
     """Passes predictions and targets through the given functions or modules. A lambda cannot be pickled.
 
+    Args:
+        wrapped_metric: The metric or collection, whose shapes the transformed inputs must have. Results are its own.
+        transform_pred: A function of the predictions. None leaves them as they are.
+        transform_target: The same for the target.
+
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = LambdaInputTransformer(BinaryAccuracy(), transform_pred=lambda scores: scores[:, 1])
     >>> metric(torch.tensor([[0.9, 0.1], [0.3, 0.7]]), torch.tensor([0, 1]))
@@ -101,6 +109,10 @@ class LambdaInputTransformer(MetricInputTransformer):
 
 class BinaryTargetTransformer(MetricInputTransformer):
     """Makes a target of any shape 1 where it exceeds `threshold`, and 0 elsewhere, before `ignore_index` applies.
+
+    Args:
+        wrapped_metric: The metric or collection. Shapes and results are its own.
+        threshold: A target above this becomes 1.
 
     >>> from torchmetrics_lite.classification import BinaryRecall
     >>> BinaryTargetTransformer(BinaryRecall(), threshold=3)([0.9, 0.2, 0.4], [5, 4, 3])

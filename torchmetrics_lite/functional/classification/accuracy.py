@@ -19,6 +19,8 @@ def binary_accuracy(
 ) -> Tensor:
     """The share of predictions that are right.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6000)
     """
@@ -38,6 +40,9 @@ def multiclass_accuracy(
 ) -> Tensor:
     """The share of predictions that are right, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar, or
+    (C,) with `average=None`.
+
     >>> multiclass_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
@@ -56,6 +61,9 @@ def multilabel_accuracy(
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The share of predictions that are right, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
 
     >>> multilabel_accuracy([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.6667)
@@ -78,6 +86,9 @@ def accuracy(
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The share of predictions that are right, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
 
     >>> accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6000)

@@ -19,6 +19,11 @@ def binary_auroc(
 ) -> Tensor:
     """The area under the ROC curve: the chance that a positive outscores a negative.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
+    Args:
+        max_fpr: Gives the partial area up to this false positive rate, with McClish's correction.
+
     >>> binary_auroc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.8333)
     """
@@ -37,6 +42,9 @@ def multiclass_auroc(
 ) -> Tensor:
     """The area under the ROC curve: the chance that a positive outscores a negative, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns a scalar, or (C,) with
+    `average=None`.
+
     >>> multiclass_auroc([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
@@ -54,6 +62,9 @@ def multilabel_auroc(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The area under the ROC curve: the chance that a positive outscores a negative, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
 
     >>> multilabel_auroc([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
@@ -75,6 +86,12 @@ def auroc(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The area under the ROC curve: the chance that a positive outscores a negative, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        max_fpr: Binary only: the partial area up to this false positive rate, with McClish's correction.
 
     >>> auroc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.8333)

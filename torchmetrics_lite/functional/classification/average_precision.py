@@ -18,6 +18,8 @@ def binary_average_precision(
 ) -> Tensor:
     """The mean of the precision at each positive.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.9167)
     """
@@ -36,6 +38,9 @@ def multiclass_average_precision(
 ) -> Tensor:
     """The mean of the precision at each positive, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns a scalar, or (C,) with
+    `average=None`.
+
     >>> multiclass_average_precision([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
@@ -53,6 +58,9 @@ def multilabel_average_precision(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean of the precision at each positive, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
 
     >>> multilabel_average_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
@@ -73,6 +81,9 @@ def average_precision(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean of the precision at each positive, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
 
     >>> average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.9167)

@@ -18,6 +18,8 @@ def binary_balanced_accuracy(
 ) -> Tensor:
     """The mean recall of the classes present, which a skewed target does not flatter.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_balanced_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5833)
     """
@@ -33,6 +35,8 @@ def multiclass_balanced_accuracy(
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The mean recall of the classes present, which a skewed target does not flatter.
+
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar.
 
     >>> multiclass_balanced_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)

@@ -13,6 +13,8 @@ def binary_brier_score(
 ) -> Tensor:
     """The mean squared error of the probabilities.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_brier_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1720)
     """
@@ -28,6 +30,9 @@ def multiclass_brier_score(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean squared error of the probabilities.
+
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes or (N, C, ...) of shares that sum to 1.
+    Returns a scalar.
 
     >>> multiclass_brier_score([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.1633)

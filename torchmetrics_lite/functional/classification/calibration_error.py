@@ -19,6 +19,12 @@ def binary_calibration_error(
 ) -> Tensor:
     """The gap between predicted probability and the share of positives, over `n_bins` bins.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
+    Args:
+        n_bins: The number of even bins of confidence.
+        norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
+
     >>> binary_calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], n_bins=2)
     tensor(0.1200, dtype=torch.float64)
     """
@@ -36,6 +42,12 @@ def multiclass_calibration_error(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The gap between confidence and accuracy, over `n_bins` bins of confidence.
+
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns a scalar.
+
+    Args:
+        n_bins: The number of even bins of confidence.
+        norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
 
     >>> multiclass_calibration_error([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2, n_bins=2)
     tensor(0.0333, dtype=torch.float64)
@@ -55,6 +67,13 @@ def calibration_error(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The gap between confidence and accuracy, over `n_bins` bins of confidence, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. Returns a scalar.
+
+    Args:
+        n_bins: The number of even bins of confidence.
+        norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
+        task: "binary" or "multiclass".
 
     >>> calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", n_bins=2)
     tensor(0.1200, dtype=torch.float64)

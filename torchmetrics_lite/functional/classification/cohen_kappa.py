@@ -19,6 +19,11 @@ def binary_cohen_kappa(
 ) -> Tensor:
     """Agreement with the target beyond chance.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
+    Args:
+        weights: "linear" or "quadratic" prices an error by the distance of its classes. None prices all alike.
+
     >>> binary_cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1667)
     """
@@ -35,6 +40,11 @@ def multiclass_cohen_kappa(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake.
+
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar.
+
+    Args:
+        weights: "linear" or "quadratic" prices an error by the distance of its classes. None prices all alike.
 
     >>> multiclass_cohen_kappa([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.6875)
@@ -55,6 +65,12 @@ def cohen_kappa(
 ) -> Tensor:
     """Agreement with the target beyond chance. With `weights`, a distant class is a worse mistake. `task` picks the
     form.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. Returns a scalar.
+
+    Args:
+        weights: "linear" or "quadratic" prices an error by the distance of its classes. None prices all alike.
+        task: "binary" or "multiclass".
 
     >>> cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.1667)

@@ -19,6 +19,11 @@ def binary_confusion_matrix(
 ) -> Tensor:
     """The matrix [[TN, FP], [FN, TP]].
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a matrix (2, 2).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
+
     >>> binary_confusion_matrix([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor([[1, 1],
             [1, 2]])
@@ -36,6 +41,12 @@ def multiclass_confusion_matrix(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """Counts with true classes in rows and predicted classes in columns.
+
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a matrix
+    (C, C).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
 
     >>> multiclass_confusion_matrix([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor([[1, 0, 0],
@@ -56,6 +67,11 @@ def multilabel_confusion_matrix(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """The matrix [[TN, FP], [FN, TP]] of each label.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns matrices (L, 2, 2).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
 
     >>> multilabel_confusion_matrix([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([[[1, 1],
@@ -80,6 +96,12 @@ def confusion_matrix(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """Counts with true classes in rows and predicted classes in columns, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns (2, 2), (C, C) or (L, 2, 2).
+
+    Args:
+        normalize: Divides by the totals of the "true" classes, of the "pred" ones, or of "all". None gives counts.
 
     >>> confusion_matrix([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor([[1, 1],

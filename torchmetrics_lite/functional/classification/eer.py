@@ -18,6 +18,8 @@ def binary_eer(
 ) -> Tensor:
     """The error rate where the false positive and false negative rates are closest.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_eer([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.4167)
     """
@@ -36,6 +38,12 @@ def multiclass_eer(
 ) -> Tensor:
     """The error rate where the false positive and false negative rates are closest, for each class.
 
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns a scalar, or (C,) with
+    `average=None`.
+
+    Args:
+        average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
+
     >>> multiclass_eer([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor([0., 0.])
     """
@@ -52,6 +60,8 @@ def multilabel_eer(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The error rate where the false positive and false negative rates are closest, for each label.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar.
 
     >>> multilabel_eer([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([0., 0.])
@@ -72,6 +82,12 @@ def eer(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The error rate where the false positive and false negative rates are closest, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
 
     >>> eer([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.4167)

@@ -19,6 +19,8 @@ def multiclass_exact_match(
 ) -> Tensor:
     """The share of samples that are right at every position.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar.
+
     >>> multiclass_exact_match([[0, 1], [2, 2]], [[0, 1], [2, 0]], num_classes=3)
     tensor(0.5000)
     """
@@ -36,6 +38,8 @@ def multilabel_exact_match(
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The share of examples whose labels are all right.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar.
 
     >>> multilabel_exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
@@ -56,6 +60,12 @@ def exact_match(
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The share of samples without any mistake, for the given task.
+
+    Takes `preds` and `target`: (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if multilabel. Returns a
+    scalar.
+
+    Args:
+        task: "multiclass" or "multilabel".
 
     >>> exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], task="multilabel", num_labels=2)
     tensor(0.3333)

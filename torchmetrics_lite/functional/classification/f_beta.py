@@ -20,6 +20,8 @@ def binary_f1_score(
 ) -> Tensor:
     """The harmonic mean of precision and recall.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
@@ -40,6 +42,13 @@ def multiclass_f1_score(
 ) -> Tensor:
     """The harmonic mean of precision and recall, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar, or
+    (C,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "harmonic_macro" (of macro
+            precision and macro recall).
+
     >>> multiclass_f1_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8222)
     """
@@ -59,6 +68,13 @@ def multilabel_f1_score(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """The harmonic mean of precision and recall, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or "samples" (the mean over examples).
 
     >>> multilabel_f1_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.6667)
@@ -83,6 +99,13 @@ def f1_score(
 ) -> Tensor:
     """The harmonic mean of precision and recall, for the given task.
 
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or for multilabel "samples" (the mean over examples).
+
     >>> f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
@@ -101,6 +124,11 @@ def binary_fbeta_score(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """A harmonic mean in which recall counts `beta` times as much as precision.
+
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
+    Args:
+        beta: How many times as much recall counts as precision.
 
     >>> binary_fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], beta=2.0)
     tensor(0.6667)
@@ -123,6 +151,14 @@ def multiclass_fbeta_score(
 ) -> Tensor:
     """A harmonic mean in which recall counts `beta` times as much as precision, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar, or
+    (C,) with `average=None`.
+
+    Args:
+        beta: How many times as much recall counts as precision.
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "harmonic_macro" (of macro
+            precision and macro recall).
+
     >>> multiclass_fbeta_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3, beta=2.0)
     tensor(0.8215)
     """
@@ -143,6 +179,14 @@ def multilabel_fbeta_score(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """A harmonic mean in which recall counts `beta` times as much as precision, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
+
+    Args:
+        beta: How many times as much recall counts as precision.
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or "samples" (the mean over examples).
 
     >>> multilabel_fbeta_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2, beta=2.0)
     tensor(0.6944)
@@ -167,6 +211,14 @@ def fbeta_score(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """A harmonic mean in which recall counts `beta` times as much as precision, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        beta: How many times as much recall counts as precision.
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), "harmonic_macro" (of macro
+            precision and macro recall), or for multilabel "samples" (the mean over examples).
 
     >>> fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", beta=2.0)
     tensor(0.6667)

@@ -20,6 +20,12 @@ def binary_groups_stat_rates(
 ) -> dict[str, Tensor]:
     """The shares of TP, FP, TN and FN among each group's rows.
 
+    Takes `preds` (N, ...) of scores or labels, `target` (N, ...) of 0 and 1, and `groups` (N, ...) of indices from 0.
+    Returns a dict with a tensor (4,) for each group.
+
+    Args:
+        num_groups: The number of groups.
+
     >>> binary_groups_stat_rates([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1], num_groups=2)
     {'group_0': tensor([0.3333, 0.0000, 0.3333, 0.3333]), 'group_1': tensor([0.5000, 0.5000, 0.0000, 0.0000])}
     """
@@ -38,6 +44,12 @@ def binary_fairness(
 ) -> dict[str, Tensor]:
     """The lowest rate of a group over the highest: of predicted positives (DP), and of recall (EO).
 
+    Takes `preds` (N, ...) of scores or labels, `target` (N, ...) of 0 and 1, and `groups` (N, ...) of indices from 0.
+    Returns a dict of scalars, whose keys end in the lowest and the highest group.
+
+    Args:
+        task: "demographic_parity" (which needs no target), "equal_opportunity" or "all".
+
     >>> binary_fairness([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
     {'DP_0_1': tensor(0.3333), 'EO_0_1': tensor(0.5000)}
     """
@@ -53,6 +65,9 @@ def demographic_parity(
     **kwargs: Unpack[CountKeywords],
 ) -> dict[str, Tensor]:
     """The lowest share of predicted positives in a group over the highest.
+
+    Takes `preds` (N, ...) of scores or labels, and `groups` (N, ...) of indices from 0. Returns a dict of scalars,
+    whose keys end in the lowest and the highest group.
 
     >>> demographic_parity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 1, 0, 0, 1])
     {'DP_0_1': tensor(0.3333)}
@@ -71,6 +86,9 @@ def equal_opportunity(
     **kwargs: Unpack[CountKeywords],
 ) -> dict[str, Tensor]:
     """The lowest recall in a group over the highest.
+
+    Takes `preds` (N, ...) of scores or labels, `target` (N, ...) of 0 and 1, and `groups` (N, ...) of indices from 0.
+    Returns a dict of scalars, whose keys end in the lowest and the highest group.
 
     >>> equal_opportunity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
     {'EO_0_1': tensor(0.5000)}

@@ -18,6 +18,11 @@ def binary_hinge_loss(
 ) -> Tensor:
     """The mean of one minus the margin, taken on probabilities.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
+    Args:
+        squared: Whether each loss is squared.
+
     >>> binary_hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.7600, dtype=torch.float64)
     """
@@ -35,6 +40,12 @@ def multiclass_hinge_loss(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean of one minus the margin, taken on probabilities.
+
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns a scalar, or (C,) if "one-vs-all".
+
+    Args:
+        squared: Whether each loss is squared.
+        multiclass_mode: "crammer-singer" takes the margin over the best wrong class. "one-vs-all" scores each class.
 
     >>> multiclass_hinge_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.7333, dtype=torch.float64)
@@ -54,6 +65,14 @@ def hinge_loss(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean of one minus the margin, taken on probabilities, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. Returns a scalar, or
+    (C,) if "one-vs-all".
+
+    Args:
+        squared: Whether each loss is squared.
+        multiclass_mode: "crammer-singer" takes the margin over the best wrong class. "one-vs-all" scores each class.
+        task: "binary" or "multiclass".
 
     >>> hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.7600, dtype=torch.float64)

@@ -19,6 +19,8 @@ def binary_jaccard_index(
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5000)
     """
@@ -36,6 +38,9 @@ def multiclass_jaccard_index(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union, by class or averaged.
+
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar, or
+    (C,) with `average=None`.
 
     >>> multiclass_jaccard_index([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.7222)
@@ -55,6 +60,13 @@ def multilabel_jaccard_index(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "samples" (the mean over
+            examples).
 
     >>> multilabel_jaccard_index([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.5000)
@@ -76,6 +88,13 @@ def jaccard_index(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or for multilabel "samples" (the
+            mean over examples).
 
     >>> jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.5000)

@@ -13,6 +13,8 @@ def label_cardinality(
 ) -> Tensor:
     """The mean number of true labels in an example of a multilabel target.
 
+    Takes `target` (N, L, ...) of 0 and 1. Returns a scalar.
+
     >>> label_cardinality([[1, 0, 1], [0, 0, 1]])
     tensor(1.5000)
     """
@@ -25,6 +27,8 @@ def label_density(
     target: Data, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Keywords]
 ) -> Tensor:
     """The label cardinality over the number of labels.
+
+    Takes `target` (N, L, ...) of 0 and 1. Returns a scalar.
 
     >>> label_density([[1, 0, 1], [0, 0, 1]])
     tensor(0.5000)

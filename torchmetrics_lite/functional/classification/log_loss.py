@@ -13,6 +13,8 @@ def binary_log_loss(
 ) -> Tensor:
     """The mean negative logarithm of the probability of the true class.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_log_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5036)
     """
@@ -28,6 +30,9 @@ def multiclass_log_loss(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean negative logarithm of the probability of the true class.
+
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes or (N, C, ...) of shares that sum to 1.
+    Returns a scalar.
 
     >>> multiclass_log_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.4987)

@@ -19,6 +19,11 @@ def binary_logauc(
 ) -> Tensor:
     """The mean true positive rate over `fpr_range`, on a logarithmic axis.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
+
     >>> binary_logauc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
@@ -38,6 +43,13 @@ def multiclass_logauc(
 ) -> Tensor:
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns a scalar, or (C,) with
+    `average=None`.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
+        average: "macro" is the mean, "weighted" weights it by support, and None gives one value for each.
+
     >>> multiclass_logauc([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
@@ -56,6 +68,13 @@ def multilabel_logauc(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
+        average: "macro" is the mean, "weighted" weights it by support, and None gives one value for each.
 
     >>> multilabel_logauc([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
@@ -77,6 +96,13 @@ def logauc(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean true positive rate over `fpr_range`, on a logarithmic axis, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        fpr_range: The lowest and the highest false positive rate of the area.
+        average: "macro" is the mean, "weighted" weights it by support, and None gives one value for each.
 
     >>> logauc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)

@@ -18,6 +18,8 @@ def binary_matthews_corrcoef(
 ) -> Tensor:
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1667)
     """
@@ -33,6 +35,8 @@ def multiclass_matthews_corrcoef(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar.
 
     >>> multiclass_matthews_corrcoef([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.7350)
@@ -50,6 +54,8 @@ def multilabel_matthews_corrcoef(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar.
 
     >>> multilabel_matthews_corrcoef([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
@@ -69,6 +75,9 @@ def matthews_corrcoef(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """The correlation of predictions and target, from -1 to 1. A constant prediction gives 0. `task` picks the form.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar.
 
     >>> matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.1667)

@@ -20,6 +20,8 @@ def binary_negative_predictive_value(
 ) -> Tensor:
     """TN / (TN + FN): the share of predicted negatives that are right.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5000)
     """
@@ -40,6 +42,9 @@ def multiclass_negative_predictive_value(
 ) -> Tensor:
     """TN / (TN + FN): the share of predicted negatives that are right, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar, or
+    (C,) with `average=None`.
+
     >>> multiclass_negative_predictive_value([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.9167)
     """
@@ -59,6 +64,9 @@ def multilabel_negative_predictive_value(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TN / (TN + FN): the share of predicted negatives that are right, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
 
     >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
     >>> multilabel_negative_predictive_value(preds, target, num_labels=2)
@@ -83,6 +91,9 @@ def negative_predictive_value(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TN / (TN + FN): the share of predicted negatives that are right, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
 
     >>> negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.5000)

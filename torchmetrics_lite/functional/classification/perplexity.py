@@ -14,6 +14,10 @@ def perplexity(
     """The exponential of the mean log loss over all tokens.
 
     `preds` are logits of shape (batch, tokens, vocabulary), and `target` has shape (batch, tokens).
+    Returns a scalar.
+
+    Args:
+        from_logits: True (the default) if `preds` are logits, False if they are probabilities.
 
     >>> perplexity([[[0.0, 0.0], [1.0, 1.0]]], [[0, 1]])
     tensor(2.)

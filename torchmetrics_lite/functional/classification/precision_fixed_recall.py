@@ -18,6 +18,12 @@ def binary_precision_at_fixed_recall(
 ) -> Pair:
     """The highest precision at `min_recall` or more, and its threshold.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns the precision and its threshold: two
+    scalars.
+
+    Args:
+        min_recall: The least recall that a threshold must reach, from 0 to 1.
+
     >>> binary_precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_recall=0.9)
     (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
     """
@@ -35,6 +41,12 @@ def multiclass_precision_at_fixed_recall(
     **kwargs: Unpack[Keywords],
 ) -> Pair:
     """The highest precision at `min_recall` or more, and its threshold, for each class.
+
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns the precision and its threshold: two
+    tensors (C,).
+
+    Args:
+        min_recall: The least recall that a threshold must reach, from 0 to 1.
 
     >>> preds, target = [[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1]
     >>> multiclass_precision_at_fixed_recall(preds, target, num_classes=2, min_recall=0.9)
@@ -54,6 +66,12 @@ def multilabel_precision_at_fixed_recall(
     **kwargs: Unpack[Keywords],
 ) -> Pair:
     """The highest precision at `min_recall` or more, and its threshold, for each label.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns the precision and its threshold:
+    two tensors (L,).
+
+    Args:
+        min_recall: The least recall that a threshold must reach, from 0 to 1.
 
     >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
     >>> multilabel_precision_at_fixed_recall(preds, target, num_labels=2, min_recall=0.9)
@@ -75,6 +93,12 @@ def precision_at_fixed_recall(
     **kwargs: Unpack[Keywords],
 ) -> Pair:
     """The highest precision at `min_recall` or more, and its threshold, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns the precision and its threshold: two scalars if binary, or else two tensors (C,) or (L,).
+
+    Args:
+        min_recall: The least recall that a threshold must reach, from 0 to 1.
 
     >>> precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_recall=0.9)
     (tensor(0.7500), tensor(0.4000, dtype=torch.float64))

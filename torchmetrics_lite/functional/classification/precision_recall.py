@@ -20,6 +20,8 @@ def binary_precision(
 ) -> Tensor:
     """TP / (TP + FP): the share of predicted positives that are right.
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
+
     >>> binary_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
@@ -40,6 +42,9 @@ def multiclass_precision(
 ) -> Tensor:
     """TP / (TP + FP): the share of predicted positives that are right, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar, or
+    (C,) with `average=None`.
+
     >>> multiclass_precision([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8889)
     """
@@ -59,6 +64,13 @@ def multilabel_precision(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP): the share of predicted positives that are right, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "samples" (the mean over
+            examples).
 
     >>> multilabel_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.7500)
@@ -83,6 +95,13 @@ def precision(
 ) -> Tensor:
     """TP / (TP + FP): the share of predicted positives that are right, for the given task.
 
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or for multilabel "samples" (the
+            mean over examples).
+
     >>> precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
@@ -100,6 +119,8 @@ def binary_recall(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FN): the share of positives that are found.
+
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a scalar.
 
     >>> binary_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
@@ -121,6 +142,9 @@ def multiclass_recall(
 ) -> Tensor:
     """TP / (TP + FN): the share of positives that are found, by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a scalar, or
+    (C,) with `average=None`.
+
     >>> multiclass_recall([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
@@ -140,6 +164,13 @@ def multilabel_recall(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FN): the share of positives that are found, by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a scalar, or (L,) with
+    `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or "samples" (the mean over
+            examples).
 
     >>> multilabel_recall([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.7500)
@@ -163,6 +194,13 @@ def recall(
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FN): the share of positives that are found, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a scalar, or (C,) or (L,) with `average=None`.
+
+    Args:
+        average: "macro", "weighted" (by support), "micro" (pooled), None (one each), or for multilabel "samples" (the
+            mean over examples).
 
     >>> recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)

@@ -17,6 +17,9 @@ def binary_precision_recall_curve(
 ) -> Points:
     """Precisions, recalls and their thresholds.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns precisions, recalls and thresholds:
+    (T + 1,), (T + 1,) and (T,).
+
     >>> binary_precision_recall_curve([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], thresholds=[0.25, 0.5])
     (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))
     """
@@ -34,6 +37,12 @@ def multiclass_precision_recall_curve(
     **kwargs: Unpack[Keywords],
 ) -> ClassPoints:
     """Precisions, recalls and their thresholds, for each class.
+
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns precisions, recalls and thresholds:
+    three lists with a tensor for each class, or with `thresholds` (C, T + 1), (C, T + 1) and (T,).
+
+    Args:
+        average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
 
     >>> preds, target = [[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1]
     >>> multiclass_precision_recall_curve(preds, target, num_classes=2, thresholds=[0.25, 0.5])
@@ -54,6 +63,9 @@ def multilabel_precision_recall_curve(
     **kwargs: Unpack[Keywords],
 ) -> ClassPoints:
     """Precisions, recalls and their thresholds, for each label.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns precisions, recalls and
+    thresholds: three lists with a tensor for each label, or with `thresholds` (L, T + 1), (L, T + 1) and (T,).
 
     >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
     >>> multilabel_precision_recall_curve(preds, target, num_labels=2, thresholds=[0.25, 0.5])
@@ -77,6 +89,12 @@ def precision_recall_curve(
     **kwargs: Unpack[Keywords],
 ) -> ClassPoints:
     """Precisions, recalls and their thresholds, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns precisions, recalls and thresholds: one curve if binary, or else one for each class or label.
+
+    Args:
+        average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
 
     >>> precision_recall_curve([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", thresholds=[0.25, 0.5])
     (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))

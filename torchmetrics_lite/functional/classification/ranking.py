@@ -18,6 +18,8 @@ def multilabel_coverage_error(
 ) -> Tensor:
     """How many of an example's top labels it takes, on average, to cover all its true ones.
 
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar.
+
     >>> multilabel_coverage_error([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
@@ -33,6 +35,8 @@ def multilabel_ranking_average_precision(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The average precision of each example's ranking of labels, averaged over examples.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar.
 
     >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
     >>> multilabel_ranking_average_precision(preds, target, num_labels=2)
@@ -50,6 +54,8 @@ def multilabel_ranking_loss(
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean share of pairs of a true and a false label that an example ranks wrongly.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar.
 
     >>> multilabel_ranking_loss([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.)

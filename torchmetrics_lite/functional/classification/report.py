@@ -27,6 +27,13 @@ def classification_report(
     """Precision, recall and F1 for each class, with their averages and accuracy. `average` chooses what `one_class`
     holds.
 
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a `Report`.
+
+    Args:
+        class_names: The names of the classes or labels, in their order. They also give their number.
+        average: What `one_class` holds: "macro", "weighted", "micro", "harmonic_macro", or for multilabel "samples".
+
     >>> report = classification_report([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], "multiclass", num_classes=3)
     >>> report.to_dict()["one_class"]["accuracy"]
     0.8

@@ -18,6 +18,12 @@ def binary_sensitivity_at_specificity(
 ) -> Pair:
     """The highest sensitivity at `min_specificity` or more, and its threshold.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns the sensitivity and its threshold: two
+    scalars.
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
+
     >>> binary_sensitivity_at_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_specificity=0.5)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
@@ -35,6 +41,12 @@ def multiclass_sensitivity_at_specificity(
     **kwargs: Unpack[Keywords],
 ) -> Pair:
     """The highest sensitivity at `min_specificity` or more, and its threshold, for each class.
+
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns the sensitivity and its threshold:
+    two tensors (C,).
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
 
     >>> preds, target = [[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1]
     >>> multiclass_sensitivity_at_specificity(preds, target, num_classes=2, min_specificity=0.5)
@@ -54,6 +66,12 @@ def multilabel_sensitivity_at_specificity(
     **kwargs: Unpack[Keywords],
 ) -> Pair:
     """The highest sensitivity at `min_specificity` or more, and its threshold, for each label.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns the sensitivity and its threshold:
+    two tensors (L,).
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
 
     >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
     >>> multilabel_sensitivity_at_specificity(preds, target, num_labels=2, min_specificity=0.5)
@@ -75,6 +93,12 @@ def sensitivity_at_specificity(
     **kwargs: Unpack[Keywords],
 ) -> Pair:
     """The highest sensitivity at `min_specificity` or more, and its threshold, for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns the sensitivity and its threshold: two scalars if binary, or else two tensors (C,) or (L,).
+
+    Args:
+        min_specificity: The least specificity that a threshold must reach, from 0 to 1.
 
     >>> sensitivity_at_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_specificity=0.5)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))

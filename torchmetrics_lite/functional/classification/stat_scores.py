@@ -19,6 +19,8 @@ def binary_stat_scores(
 ) -> Tensor:
     """The counts [TP, FP, TN, FN, support].
 
+    Takes `preds` (N, ...) of scores or labels, and `target` (N, ...) of 0 and 1. Returns a tensor (5,).
+
     >>> binary_stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor([2, 1, 1, 1, 3])
     """
@@ -38,6 +40,9 @@ def multiclass_stat_scores(
 ) -> Tensor:
     """The counts [TP, FP, TN, FN, support], by class or averaged.
 
+    Takes `preds` (N, C, ...) of scores or (N, ...) of classes, and `target` (N, ...) of classes. Returns a tensor (5,),
+    or (C, 5) with `average=None`.
+
     >>> multiclass_stat_scores([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor([1.3333, 0.3333, 3.0000, 0.3333, 1.6667])
     """
@@ -56,6 +61,9 @@ def multilabel_stat_scores(
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The counts [TP, FP, TN, FN, support], by label or averaged.
+
+    Takes `preds` (N, L, ...) of scores or labels, and `target` (N, L, ...) of 0 and 1. Returns a tensor (5,), or (L, 5)
+    with `average=None`.
 
     >>> multilabel_stat_scores([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([1.0000, 0.5000, 1.0000, 0.5000, 1.5000])
@@ -78,6 +86,9 @@ def stat_scores(
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The counts [TP, FP, TN, FN, support], for the given task.
+
+    Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both (N, L, ...) if
+    multilabel. Returns a tensor (5,), or (C, 5) or (L, 5) with `average=None`.
 
     >>> stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor([2, 1, 1, 1, 3])

@@ -18,6 +18,8 @@ def binary_threshold_sweep(
 ) -> Sweep:
     """Counts and rates at every threshold, from which `best` and `cheapest` choose one.
 
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a `Sweep`.
+
     >>> binary_threshold_sweep([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1]).best("recall", min_precision=0.9).recall
     tensor(0.6667)
     """
@@ -34,6 +36,8 @@ def multilabel_threshold_sweep(
     **kwargs: Unpack[Keywords],
 ) -> list[Sweep]:
     """A sweep of thresholds for each label.
+
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a list of L `Sweep`s.
 
     >>> preds, target = [[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]]
     >>> [sweep.tp.tolist() for sweep in multilabel_threshold_sweep(preds, target, num_labels=2)]

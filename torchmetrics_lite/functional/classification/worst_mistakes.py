@@ -20,7 +20,11 @@ def binary_worst_mistakes(
 ) -> Mistakes:
     """The `k` wrong rows that give their true class the least probability.
 
-    `preds` are scores of shape (N, ...), `target` has 0 or 1 for each, and `ids` has an integer for each sample.
+    Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns `Mistakes`.
+
+    Args:
+        k: How many mistakes are kept.
+        ids: (N,): an integer for each sample, such as its index in the data set. By default, its position.
 
     >>> binary_worst_mistakes([0.1, 0.6, 0.2, 0.8, 0.7], [0, 0, 1, 1, 1], k=2).ids
     tensor([2, 1])
@@ -40,7 +44,11 @@ def multiclass_worst_mistakes(
 ) -> Mistakes:
     """The `k` wrong rows that give their true class the least probability.
 
-    `preds` are scores of shape (N, C, ...), `target` has shape (N, ...), and `ids` has an integer for each sample.
+    Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns `Mistakes`.
+
+    Args:
+        k: How many mistakes are kept.
+        ids: (N,): an integer for each sample, such as its index in the data set. By default, its position.
 
     >>> multiclass_worst_mistakes([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 0], num_classes=2, k=1).ids
     tensor([2])

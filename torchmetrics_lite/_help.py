@@ -1,0 +1,145 @@
+"""What `help` and `repr` show. Arguments that many metrics share are explained here, and join the docstrings at import.
+
+A docstring in the source has the metric's shapes, its result and its own arguments. Those take precedence.
+"""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, ParamSpec, TypeVar, get_args
+
+import numpy as np
+from torch import Tensor
+
+Inputs = ParamSpec("Inputs")
+Returned = TypeVar("Returned")
+
+_ARGS_SECTION = re.compile(r"^Args:\n((?:    .*\n?)+)\n?", re.MULTILINE)
+_ENTRY = re.compile(r"^    \*{0,2}(\w+): .*(?:\n        .*)*", re.MULTILINE)
+_MOST_ITEMS = 6  # of a list in a repr
+
+
+def _entries(section: str) -> dict[str, str]:
+    """The lines of an `Args:` section, by argument."""
+    return {entry[1]: entry[0] for entry in _ENTRY.finditer(section)}
+
+
+SHARED_ARGUMENTS = _entries("""
+    task: "binary", "multiclass" (one class for each row) or "multilabel" (any number of labels for each row).
+    num_classes: C, the number of classes of a multiclass task.
+    num_labels: L, the number of labels of a multilabel task.
+    threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
+    raw_threshold: In place of `threshold`: a cut in the scores' own units, such as a logit.
+    thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
+        (nearly exact) keeps a histogram of fixed size.
+    top_k: A multiclass row is right if its target is among its k highest scores.
+    average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools their
+        rows, and None gives one value for each.
+    classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts, so
+        this is the way to leave out a background. None means all.
+    multi_class: "ovr" scores each class against the rest. "ovo" is Hand and Till's mean over pairs of classes, and
+        needs `thresholds=None`.
+    multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
+        image over its pixels, and so the result gains a first axis of N.
+    ignore_index: Rows with this target are left out.
+    zero_division: The value of 0 / 0: 0 (the default), 1, or NaN, which averages leave out.
+    normalization: "sigmoid" (the default) reads binary logits as probabilities. None keeps the scores raw, so that
+        thresholds are in their units.
+    from_logits: True if float scores are logits, False if they are probabilities. With None (the default) they are
+        logits if any score so far lies outside 0 to 1.
+    nan_strategy: A row with a NaN score is left out with a warning ("warn", the default) or without ("ignore"), or
+        is refused ("error").
+    validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+    sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss, calibration, label
+        ranking, comparisons and worst mistakes take none.
+    sync_on_compute: Whether `compute` covers all ranks (the default), or this one alone.
+    dist_sync_on_step: Whether `forward` also covers all ranks, at the cost of a sync in each step. False by default.
+    process_group: The ranks to sync with. None means all.
+    dist_sync_fn: Replaces the all-gather: a function of a tensor and `group` that returns every rank's tensor.
+    distributed_available_fn: Replaces the test of whether there are ranks to sync with.
+    compute_on_cpu: Whether a state that grows is kept in host memory. False by default.
+    compute_with_cache: Whether a result is kept until the state changes. True by default.
+""")
+
+
+# Docstrings
+
+
+def constructor_of(public: Any) -> Any:
+    """The function whose signature a public class or function has."""
+    if not isinstance(public, type):
+        return public
+    return public.__new__ if "__new__" in vars(public) else public.__init__  # type: ignore[misc]
+
+
+def _argument_names(function: Callable[..., Any]) -> list[str]:
+    """Those of the signature, and those that its `**kwargs` stands for. Annotations are the quickest to read."""
+    annotations = getattr(function, "__annotations__", {})
+    names = [name for name in annotations if name not in ("kwargs", "return")]
+    for options in get_args(annotations.get("kwargs")):
+        names += [name for name in SHARED_ARGUMENTS if name in options.__optional_keys__ and name not in names]
+    if "threshold" not in names and "raw_threshold" in names:  # Multiclass metrics share the others' annotation.
+        names.remove("raw_threshold")
+    if "thresholds" in names and "normalization" not in names and not {"num_classes", "num_labels"} & set(names):
+        names.insert(names.index("from_logits"), "normalization")
+    return names
+
+
+def _own_entries(docstring: str) -> dict[str, str]:
+    section = _ARGS_SECTION.search(docstring)
+    return _entries(section[1]) if section else {}
+
+
+def explain_arguments(publics: Iterable[Any]) -> None:
+    """Completes the `Args:` of these classes and functions, above their examples."""
+    for public in publics:
+        if not public.__doc__:  # as under `python -OO`
+            continue
+        docstring, constructor = inspect.cleandoc(public.__doc__), constructor_of(public)
+        texts = SHARED_ARGUMENTS | _own_entries(inspect.cleandoc(constructor.__doc__ or "")) | _own_entries(docstring)
+        if lines := [texts[name] for name in _argument_names(constructor) if name in texts]:
+            prose, prompt, example = _ARGS_SECTION.sub("", docstring).partition(">>>")
+            public.__doc__ = "\n".join([prose.rstrip(), "", "Args:", *lines, "", prompt + example])
+
+
+def signature_of(update: Callable[Inputs, None]) -> Callable[[Callable[..., Returned]], Callable[Inputs, Returned]]:
+    """Shows `forward` with the parameters of `update`. It still takes any, for a subclass whose `update` has others."""
+
+    def decorate(forward: Callable[..., Returned]) -> Callable[Inputs, Returned]:
+        shown = inspect.signature(update).replace(return_annotation=forward.__annotations__["return"])
+        forward.__signature__ = shown  # type: ignore[attr-defined]
+        return forward
+
+    return decorate
+
+
+# Reprs
+
+
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters if parameter.default is not parameter.empty}
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(float(f"{value:.6g}"))  # A float32 0.1 would have 17 digits.
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        if len(value) > _MOST_ITEMS:
+            return f"[{_brief(_plain(value[0]))}, ..., {_brief(_plain(value[-1]))}] ({len(value)} in all)"
+        return f"[{', '.join(_brief(_plain(item)) for item in value)}]"
+    return value.__name__ if inspect.isroutine(value) else repr(value)
+
+
+def changed_settings(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> str:
+    """`name=value` for each setting that has no default, or differs from it."""
+    shown = []
+    for name, given in settings.items():
+        value = _plain(given)
+        if name not in defaults or (tuple(value) if isinstance(value, list) else value) != defaults[name]:
+            shown.append(f"{name}={_brief(value)}")
+    return ", ".join(shown)
