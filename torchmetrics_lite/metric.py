@@ -294,8 +294,10 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         Values per class or group get a key each. Curves, matrices and values per sample are left out.
         """
         result = self.compute() if result is None else result
-        name = "" if isinstance(result, dict) else type(self).__name__
-        return without_clashes(type(self).__name__, list(self._flat_numbers(name, result)))
+        return without_clashes(type(self).__name__, list(self._flat_numbers(self._flat_name(result), result)))
+
+    def _flat_name(self, result: Any) -> str:
+        return _own_name(self, result)
 
     def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
         return flat_numbers(name, result)
@@ -315,8 +317,19 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         return Metric.plot(self, val, ax)
 
 
+def _own_name(metric: Any, result: Any) -> str:
+    return "" if isinstance(result, dict) else type(metric).__name__  # A dict names its values itself.
+
+
+def flat_name_of(metric: Any, result: Any) -> str:
+    """What the keys of `flat` begin with, for a metric or a collection that stands alone."""
+    return metric._flat_name(result) if has_ledger(metric) else _own_name(metric, result)
+
+
 def flat_numbers_of(metric: Any, name: str, result: Any) -> Iterator[tuple[str, float]]:
-    """What `flat` makes of a result of this metric, ours or torchmetrics', under a name."""
+    """What `flat` makes of a result of this metric or collection, ours or torchmetrics', under a name."""
+    if isinstance(metric, torch.nn.ModuleDict) and hasattr(metric, "flat"):
+        return flat_numbers(name, metric.flat(result))  # type: ignore[operator]
     return metric._flat_numbers(name, result) if has_ledger(metric) else flat_numbers(name, result)  # type: ignore[no-any-return]
 
 

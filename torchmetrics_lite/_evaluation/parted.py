@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from torch import Tensor
 
 from .._devices import transfer
 from .._errors import InvalidInputError, warn
-from .._formulas.flat import flat_numbers, without_clashes
+from .._formulas.flat import key_of
 from .._formulas.groups import Groups
 from .._runtime import peer
 from .._statistics.inputs import as_tensor, device_of
 from ..collection import MetricCollection, flat_entries
-from ..metric import Metric, Result
+from ..metric import Metric, Result, flat_name_of, flat_numbers_of
 from ..wrappers import ClasswiseWrapper
 from ..wrappers._presenting import presented
 from .partitions import Parting, Partition, in_parts_of
@@ -68,19 +68,15 @@ class Parted(Metric[Result]):
         """The result over all batches since the last reset, and over all ranks."""
         return self._result_of(partitions_of(self), final=True)
 
-    def flat(self, result: Any = None) -> dict[str, float]:
-        """A result (by default `compute()`) as `{name: float}`, named as the wrapped metric names it, then by group."""
-        result = self.compute() if result is None else result
+    def _flat_name(self, result: Any) -> str:
+        return flat_name_of(template_of(self), result.overall if isinstance(result, Groups) else result)
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        """Named as the wrapped metric names them, and then by group."""
         by_group = [("", result.overall), *result.items()] if isinstance(result, Groups) else [("", result)]
-        template = template_of(self)
-        flat_of = (
-            template.flat if hasattr(template, "flat") else lambda x: dict(flat_numbers(type(template).__name__, x))
-        )
-        numbers = []
         for group, value in by_group:
-            suffix = "" if group == "" else f"/{group}"
-            numbers += [(name + suffix, number) for name, number in flat_of(value).items()]
-        return without_clashes(type(self).__name__, numbers)
+            for key, number in flat_numbers_of(template_of(self), name, value):
+                yield key_of(key, group), number
 
     def reset(self) -> None:
         """Forgets every batch."""

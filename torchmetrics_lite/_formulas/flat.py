@@ -10,29 +10,29 @@ from .groups import Groups
 from .report import Report
 
 
-def _path(*names: object) -> str:
+def key_of(*names: object) -> str:
     return "/".join(str(name) for name in names if name != "")
 
 
 def flat_numbers(name: str, result: Any) -> Iterator[tuple[str, float]]:
     """Curves, matrices and whatever else has no few numbers give nothing."""
     if isinstance(result, Tensor) and result.ndim == 1:
-        yield from ((_path(name, index), float(value)) for index, value in enumerate(result.tolist()))
+        yield from ((key_of(name, index), float(value)) for index, value in enumerate(result.tolist()))
     elif isinstance(result, int | float) or (isinstance(result, Tensor) and result.ndim == 0):
         yield name, float(result.detach() if isinstance(result, Tensor) else result)
     elif isinstance(result, Groups):
         for group, value in [("", result.overall), *result.items()]:
-            yield from ((_path(key, group), number) for key, number in flat_numbers(name, value))
+            yield from ((key_of(key, group), number) for key, number in flat_numbers(name, value))
     elif isinstance(result, Report | Mapping):
         for key, value in (result.flat() if isinstance(result, Report) else result).items():
-            yield from flat_numbers(_path(name, key), value)
+            yield from flat_numbers(key_of(name, key), value)
     elif isinstance(result, Comparison):
         for key, test in {"accuracy": result.accuracy, "auroc": result.auroc}.items():
             if test is not None:
-                yield from flat_numbers(_path(name, key), {"difference": test.difference, "p_value": test.p_value})
+                yield from flat_numbers(key_of(name, key), {"difference": test.difference, "p_value": test.p_value})
     elif type(result) is tuple and len(result) == 2:  # an operating point
         yield from flat_numbers(name, result[0])
-        yield from flat_numbers(_path(name, "threshold"), result[1])
+        yield from flat_numbers(key_of(name, "threshold"), result[1])
 
 
 def without_clashes(owner: str, numbers: list[tuple[str, float]]) -> dict[str, float]:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from .._errors import InvalidInputError
+from .._formulas.flat import key_of
 from .._statistics.inputs import as_tensor, device_of
-from ..metric import Metric
+from ..metric import Metric, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import copies, require_count, require_metric
 
@@ -103,6 +104,16 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
     def compute(self) -> Tensor:
         """The outputs' results, stacked."""
         return torch.stack([metric.compute() for metric in self.metrics])
+
+    def _flat_name(self, result: Any) -> str:
+        return flat_name_of(self.metrics[0], result)
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        if not isinstance(result, Tensor) or result.shape[:1] != (len(self.metrics),):  # from a subclass's `compute`
+            yield from super()._flat_numbers(name, result)
+            return
+        for output, (metric, value) in enumerate(zip(self.metrics, result)):
+            yield from flat_numbers_of(metric, key_of(name, output), value)
 
 
 def _is_shared(key: int | str, tensor: Tensor) -> bool:

@@ -6,7 +6,8 @@ from typing import Any
 from torch import nn
 from typing_extensions import Self
 
-from ..metric import Metric
+from .._formulas.flat import key_of
+from ..metric import Metric, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import is_collection, require_metric_or_collection
 
@@ -73,6 +74,11 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
     def compute(self) -> dict[str, Any]:
         """Each task's result. That of a collection is a dict itself."""
         return {self._shown(task): metric.compute() for task, metric in self.task_metrics.items()}
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        metrics = dict(self.items(flatten=False))
+        for task, value in result.items():
+            yield from flat_numbers_of(metrics.get(task), key_of(name, task), value)
 
     def items(self, flatten: bool = True) -> Iterator[tuple[str, nn.Module]]:
         """Names and metrics. With `flatten`, a collection gives each of its members, as `task_member`."""

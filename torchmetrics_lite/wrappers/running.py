@@ -1,7 +1,7 @@
 """A metric over its latest batches."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .._runtime import peer
 from .._runtime.ledger import ledger_of
 from .._state import CPU
-from ..metric import Metric, Result
+from ..metric import Metric, Result, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import merge_into, refuse_cuda_graph, require_count, require_metric
 
@@ -134,6 +134,12 @@ class Running(DelegatingWrapper[Result]):
     def compute(self) -> Result:
         """The result over the batches in the window, oldest first, and over all ranks."""
         return ledger_of(self).cached(self._result_of_window)
+
+    def _flat_name(self, result: Any) -> str:
+        return flat_name_of(self.base_metric, result) if type(self) is Running else super()._flat_name(result)
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        return flat_numbers_of(self.base_metric, name, result)
 
     def reset(self) -> None:
         """Empties the window."""

@@ -10,7 +10,7 @@ from typing_extensions import Self
 
 from .._errors import warn
 from .._runtime import scripting
-from ..metric import Metric
+from ..metric import Metric, flat_name_of, flat_numbers_of
 from ._held import copies, is_collection, members_of, require_metric_or_collection
 
 if TYPE_CHECKING:
@@ -117,6 +117,11 @@ class MetricTracker(nn.ModuleList):
     def compute(self) -> Any:
         """The latest step's result."""
         return self._latest().compute()
+
+    def flat(self, result: Any = None) -> dict[str, float]:
+        """A result (by default the latest step's) as `{name: float}`, for any logger."""
+        result = self.compute() if result is None else result
+        return dict(flat_numbers_of(self._base_metric, flat_name_of(self._base_metric, result), result))
 
     def _results(self) -> list[Any]:
         self._latest()

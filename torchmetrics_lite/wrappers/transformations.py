@@ -1,6 +1,6 @@
 """Wrappers that change a batch before a metric sees it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -9,7 +9,7 @@ from typing_extensions import Unpack
 
 from .._statistics.inputs import as_tensor, device_of
 from .._types import BaseOptions
-from ..metric import Metric
+from ..metric import Metric, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import require_metric_or_collection
 
@@ -68,6 +68,12 @@ class MetricInputTransformer(DelegatingWrapper[Any]):
     def compute(self) -> Any:
         """The wrapped metric's result."""
         return self.wrapped_metric.compute()
+
+    def _flat_name(self, result: Any) -> str:
+        return flat_name_of(self.wrapped_metric, result)
+
+    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
+        return flat_numbers_of(self.wrapped_metric, name, result)
 
 
 class LambdaInputTransformer(MetricInputTransformer):
