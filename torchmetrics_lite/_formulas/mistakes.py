@@ -35,7 +35,7 @@ class Mistakes:
 
     @property
     def ids(self) -> Tensor:
-        """As given to `update`, or else each sample's position in the stream."""
+        """As given to `update`, or else each sample's position since the last reset."""
         return self._labels[0, : len(self)]
 
     @property

@@ -46,7 +46,7 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
     """Gives each of `num_bootstraps` copies of a metric its own resample of each batch, and summarises their results.
 
     Rows lie along the first axis of every input. "mean" and "std" have the shape of the metric's result; "raw" and a
-    tensor of quantiles add a first axis. "poisson" resamples the whole stream. "multinomial" resamples within each
+    tensor of quantiles add a first axis. "poisson" resamples all batches as one. "multinomial" resamples within each
     batch, so small batches understate the spread. The draws follow `torch.manual_seed`.
 
     Inputs are those of the metric, each (N, ...). The result is a dict.
