@@ -22,6 +22,7 @@ from .._statistics.inputs import Batch
 from .._statistics.specs import spec_for
 
 _SMALL_BATCH = 1 << 16
+_SMALL_GROUPED_BATCH = 1 << 20  # Its checks cost more.
 
 # Raises if a batch with that many bad and NaN rows is refused.
 RowCheck: TypeAlias = Callable[[int, int, Batch], None]
@@ -106,13 +107,14 @@ class Accumulator:
         launch = statistic.known_launcher(self.spec, store.values, preds, target, weight)
         return launch is not None and launch(True)
 
-    def _count_known_layout(self, preds: Any, target: Any) -> bool:
+    def _count_known_layout(self, preds: Any, target: Any, groups: Tensor | None = None) -> bool:
         table = self.ledger.store.values[TABLE]
-        if type(preds) is Tensor and table.is_cpu and preds.numel() >= _SMALL_BATCH:
+        small = _SMALL_BATCH if groups is None else _SMALL_GROUPED_BATCH
+        if type(preds) is Tensor and table.is_cpu and preds.numel() >= small:
             return False  # The checks cost little beside it, and one NaN would have it counted three times.
-        rows = _kernels.count_known_layout(self.spec, preds, target, table)
+        rows = _kernels.count_known_layout(self.spec, preds, target, table, groups)
         if rows is not None and rows != (0, 0):  # The checked route decides what becomes of those.
-            _kernels.take_back(self.spec, preds, target, None, table)
+            _kernels.take_back(self.spec, preds, target, groups, table)
         return rows == (0, 0)
 
     def try_stage_alone(self, preds: Any, target: Any) -> PendingSummary | None:
@@ -176,7 +178,7 @@ class Accumulator:
         return statistic.summarise(self.spec, batch)
 
 
-def try_add_to_all(accumulators: Sequence[Accumulator], preds: Any, target: Any) -> bool:
+def try_add_to_all(accumulators: Sequence[Accumulator], preds: Any, target: Any, groups: Tensor | None) -> bool:
     """`try_add` for all, or for none. For a small batch, the checks of `prepare` cost more than the kernel."""
     stores = [accumulator.ledger.store for accumulator in accumulators]
     for store in stores:
@@ -184,22 +186,24 @@ def try_add_to_all(accumulators: Sequence[Accumulator], preds: Any, target: Any)
     counted: list[Accumulator] = []
     try:
         for accumulator in accumulators:
-            if not accumulator._count_known_layout(preds, target):
+            if not accumulator._count_known_layout(preds, target, groups):
                 break
             counted.append(accumulator)
     except Exception:
-        _abandon(counted, stores, preds, target)
+        _abandon(counted, stores, preds, target, groups)
         raise
     if len(counted) < len(accumulators):
-        _abandon(counted, stores, preds, target)
+        _abandon(counted, stores, preds, target, groups)
         return False
     for store in stores:
         store.end_change()
     return True
 
 
-def _abandon(counted: Sequence[Accumulator], stores: Sequence[Store], preds: Tensor, target: Tensor) -> None:
+def _abandon(
+    counted: Sequence[Accumulator], stores: Sequence[Store], preds: Tensor, target: Tensor, groups: Tensor | None
+) -> None:
     for accumulator in counted:
-        _kernels.take_back(accumulator.spec, preds, target, None, accumulator.ledger.store.values[TABLE])
+        _kernels.take_back(accumulator.spec, preds, target, groups, accumulator.ledger.store.values[TABLE])
     for store in stores:
         store.abandon_change()

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from .._devices import refuse_during_capture
 from .._runtime.evaluator import Evaluator
@@ -43,14 +44,14 @@ class SharingGroups:
                     return False
         return True
 
-    def try_add(self, preds: Any, target: Any) -> bool:
+    def try_add(self, preds: Any, target: Any, groups: Tensor | None = None) -> bool:
         """Adds a batch by each group's shortcut, or changes nothing."""
         accumulators = self._shortcut
         if not accumulators or torch.compiler.is_compiling():
             return False
         if len(accumulators) > 1 and not getattr(preds, "is_cpu", False):  # Taking a batch back would cost launches.
             return False
-        return try_add_to_all(accumulators, preds, target)
+        return try_add_to_all(accumulators, preds, target, groups)
 
     def add(self, args: Sequence[Any], keywords: Mapping[int, Mapping[str, Any]], alone: bool = False) -> list[Pending]:
         """Adds a batch to every group, or to none. `keywords` has those of each evaluator's ledger, by its id."""

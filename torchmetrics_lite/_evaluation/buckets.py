@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import _kernels
 from .._devices import refuse_during_capture, transfer
 from .._errors import InvalidInputError
+from .._state import CPU
 from . import parted
 
 _PERIOD = 1 << 10  # rounds, after which the buckets of positions repeat
@@ -18,34 +20,56 @@ def _signed(bits: int) -> int:
     return (bits + 2**63) % 2**64 - 2**63
 
 
+_FACTOR = _signed(0xD6E8FEB86659FD93)
+
+
+def _offset(seed: int) -> int:
+    return _signed((seed + 1) * 0x9E3779B97F4A7C15)
+
+
 def _scrambled(numbers: Tensor, seed: int) -> Tensor:
     """31 well-mixed bits of each int64, by two rounds of multiplying and folding. Products wrap around."""
-    mixed = (numbers + _signed((seed + 1) * 0x9E3779B97F4A7C15)) * _signed(0xD6E8FEB86659FD93)
-    mixed = (mixed ^ (mixed >> 32 & 0xFFFFFFFF)) * _signed(0xD6E8FEB86659FD93)
+    mixed = (numbers + _offset(seed)) * _FACTOR
+    mixed = (mixed ^ (mixed >> 32 & 0xFFFFFFFF)) * _FACTOR
     return mixed >> 33 & 0x7FFFFFFF
 
 
 def of_clusters(owner: str, cluster: Any, buckets: int, seed: int, device: torch.device) -> Tensor:
+    offset = _offset(seed)
+    if device == CPU and (found := _kernels.hash_into_buckets(cluster, offset, _FACTOR, buckets)) is not None:
+        return found  # The ids needed no checks, which for a small batch cost more than the hash.
     if (names := parted.as_text(cluster)) is not None:
         digests = [hashlib.blake2b(str(name).encode(), digest_size=8).digest() for name in names]
         cluster = [int.from_bytes(digest, "little", signed=True) for digest in digests]
     ids = parted.one_per_sample(owner, "cluster", cluster, device)
     if ids.is_floating_point() and ids.numel():
         raise InvalidInputError(f"{owner}: cluster must hold integers or text, but has dtype {ids.dtype}.")
-    return _scrambled(ids.long(), seed) * buckets >> 31
+    ids = ids.long().contiguous()
+    found = _kernels.hash_into_buckets(ids, offset, _FACTOR, buckets)
+    return _scrambled(ids, seed) * buckets >> 31 if found is None else found
+
+
+def _in_rounds(rounds: Tensor, buckets: int, seed: int) -> Tensor:
+    """Each round of `buckets` positions has one in each bucket, in an order of its own."""
+    positions = rounds[:, None] % _PERIOD * buckets + torch.arange(buckets, device=rounds.device)
+    return _scrambled(positions, seed).argsort(stable=True).flatten()
 
 
 @functools.lru_cache(maxsize=16)
 def _pattern(buckets: int, seed: int, periods: int, device: torch.device) -> Tensor:
-    """Each round of `buckets` positions has one in each bucket, in an order of its own."""
     refuse_during_capture(device)
     with torch.inference_mode(False):
-        keys = _scrambled(torch.arange(_PERIOD * buckets, device="cpu"), seed).view(_PERIOD, buckets)
-        pattern = keys.argsort(stable=True).flatten().to(torch.uint8 if buckets <= 256 else torch.int32)
-        return transfer(pattern.repeat(periods), device)
+        pattern = _in_rounds(torch.arange(_PERIOD, device="cpu"), buckets, seed)
+        return transfer(pattern.to(torch.uint8 if buckets <= 256 else torch.int32).repeat(periods), device)
 
 
-def of_positions(first: int, samples: int, buckets: int, seed: int, device: torch.device) -> Tensor:
+def of_positions(first: int | Tensor, samples: int, buckets: int, seed: int, device: torch.device) -> Tensor:
+    """For the positions from `first` on. A compiled step leaves that in a tensor, which is not waited for."""
+    if torch.compiler.is_compiling() or (isinstance(first, Tensor) and not first.is_cpu):
+        first = transfer(first, device) if isinstance(first, Tensor) else first
+        rounds = first // buckets + torch.arange(samples // buckets + 2, device=device)
+        return _in_rounds(rounds, buckets, seed)[first % buckets + torch.arange(samples, device=device)]
     period = _PERIOD * buckets
     periods = 1 << (samples // period + 1).bit_length()  # enough for a batch that starts anywhere in the first
-    return _pattern(buckets, seed, periods, device)[first % period : first % period + samples]
+    start = int(first) % period
+    return _pattern(buckets, seed, periods, device)[start : start + samples]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._devices import transfer
 from .._errors import InvalidInputError
 from .._formulas.groups import Groups, main_value
 from .._state import map_tensors
@@ -36,6 +37,10 @@ def group_names(owner: str, groups: Any) -> tuple[Any, ...]:
     return tuple(names)
 
 
+def _numbers_are_indices(names: tuple[Any, ...]) -> bool:
+    return names == tuple(range(len(names))) or not all(isinstance(name, int) for name in names)
+
+
 def group_indices(owner: str, names: tuple[Any, ...], groups: Any, device: torch.device) -> tuple[Tensor, str]:
     """Each sample's group by its index, which may be out of range, and a remark on any unknown names."""
     if groups is None:
@@ -46,9 +51,9 @@ def group_indices(owner: str, names: tuple[Any, ...], groups: Any, device: torch
         remark = f" {unknown[0]!r:.40} is not among the groups." if unknown else ""
         return parted.one_per_sample(owner, "groups", [index_of.get(item, -1) for item in items], device), remark
     given = parted.one_per_sample(owner, "groups", groups, device)
-    if names == tuple(range(len(names))) or not all(isinstance(name, int) for name in names):
+    if _numbers_are_indices(names):
         return given, ""
-    matches = given[:, None] == parted.one_per_sample(owner, "groups", names, device)  # Numbers are the names.
+    matches = given[:, None] == transfer(torch.tensor(names, device="cpu"), device)  # Numbers are the names.
     return matches.max(1).indices.where(matches.any(1), -1), f" The groups are {list(names)!r:.80}."
 
 
@@ -108,22 +113,31 @@ class ByGroup(Parted[Groups]):
     """
 
     def __init__(self, metric: Metric | MetricCollection, groups: int | Sequence[str] | Sequence[int]) -> None:
-        super().__init__(parted.emptied_copy("ByGroup", metric), Parting(group_names("ByGroup", groups)))
+        template, names = parted.emptied_copy("ByGroup", metric), group_names("ByGroup", groups)
+        super().__init__(template, Parting(names))
+        self._numbers_are_indices = _numbers_are_indices(names)
 
-    def _hand_on(self, call: Any, args: Sequence[Any], groups: Any, kwargs: Mapping[str, Any]) -> Any:
+    def _indexed(
+        self, args: Sequence[Any], groups: Any, kwargs: Mapping[str, Any]
+    ) -> tuple[Sequence[Any], Tensor, str]:
+        """The metric's own arguments, and then as `group_indices`."""
         if groups is None and len(args) == 3:
             *args, groups = args
         device = parted.batch_device(self, args, kwargs)
-        indices, remark = group_indices("ByGroup", self.parting.groups or (), groups, device)
-        return parted.hand_on(call, args, indices, kwargs, remark)
+        return args, *group_indices("ByGroup", self.parting.groups or (), groups, device)
 
     def update(self, *args: Any, groups: Any = None, **kwargs: Any) -> None:
         """Adds a batch, with each sample's group. A sample of an unknown group is a bad row."""
-        self._hand_on(self.parts.update, args, groups, kwargs)
+        if self._numbers_are_indices and self._try_add(args, groups, kwargs):
+            return
+        own, indices, remark = self._indexed(args, groups, kwargs)
+        if indices is groups or not self._try_add(own, indices, kwargs):
+            parted.hand_on(self.parts.update, own, indices, kwargs, remark)
 
     def forward(self, *args: Any, groups: Any = None, **kwargs: Any) -> Groups:
         """Adds a batch, and returns its own result. It waits for the device, to count each group's rows."""
-        return self._step(self._hand_on(self.parts, args, groups, kwargs))
+        own, indices, remark = self._indexed(args, groups, kwargs)
+        return self._step(parted.hand_on(self.parts, own, indices, kwargs, remark))
 
     def _result_of(self, partitions: Sequence[Partition], final: bool) -> Groups:
         return result_by_group(self, partitions, final)

@@ -15,8 +15,9 @@ from .._errors import InvalidInputError, warn
 from .._formulas.flat import key_of
 from .._formulas.groups import Groups
 from .._runtime import peer
-from .._statistics.inputs import as_tensor, device_of
-from ..collection import MetricCollection, flat_entries
+from .._statistics.grouped import spread_parts
+from .._statistics.inputs import as_tensor, device_of, is_usual
+from ..collection import MetricCollection, flat_entries, try_add_by_group
 from ..metric import Metric, Result, flat_name_of, flat_numbers_of
 from ..wrappers import ClasswiseWrapper
 from ..wrappers._presenting import presented
@@ -59,6 +60,22 @@ class Parted(Metric[Result]):
     @abstractmethod
     def _result_of(self, partitions: Sequence[Partition], final: bool) -> Result:
         """`final` is for `compute`, which may warn."""
+
+    def _try_add(self, args: Sequence[Any], parts: Any, kwargs: Mapping[str, Any]) -> bool:
+        """The shortcut for a layout that the kernel knows. `parts` may be unchecked."""
+        if len(args) != 2 or kwargs or torch.compiler.is_compiling():
+            return False
+        preds, target = args
+        if type(parts) is not Tensor or type(target) is not Tensor or parts.ndim != 1:
+            return False
+        if target.ndim > 1:
+            try:
+                if parts.numel() != target.shape[0]:
+                    return False
+                parts = spread_parts(parts, target)
+            except RuntimeError:  # One of them has no shape or no strides. The checked route says so.
+                return False
+        return try_add_by_group(self._modules["parts"], preds, target, parts)  # type: ignore[arg-type]
 
     def _step(self, by_member: Mapping[str, Partition]) -> Result:
         self._forward_cache = result = self._result_of(list(by_member.values()), final=False)
@@ -149,11 +166,15 @@ def hand_on(
 
 
 def batch_device(metric: Metric, args: Sequence[Any], kwargs: Mapping[str, Any]) -> torch.device:
+    if args and isinstance(args[0], Tensor):
+        return args[0].device
     return device_of(metric.device, *args, *kwargs.values())
 
 
 def one_per_sample(owner: str, role: str, data: Any, device: torch.device) -> Tensor:
     """Groups or clusters often stay on the CPU while the batch moves, so they are taken from any device."""
+    if is_usual(data) and data.ndim == 1 and data.device == device and not data.requires_grad:
+        return data  # type: ignore[no-any-return]
     tensor = as_tensor(owner, role, data, device_of(torch.device("cpu"), data)).detach()
     if tensor.ndim > 1 and tensor.shape[1:] != (1,):
         raise InvalidInputError(f"{owner}: {role} must hold one value per sample, but has shape {tuple(tensor.shape)}.")

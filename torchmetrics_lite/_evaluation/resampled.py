@@ -4,6 +4,9 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import torch
+from torch import Tensor
+
 from .._errors import InvalidInputError
 from .._formulas.groups import Groups
 from .._kernels.reference import read_labels
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 
 def _samples(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int:
     """By the target if there is one, as one sample's scores may come without an axis for it."""
+    if len(args) == 2 and isinstance(args[1], Tensor):
+        return args[1].shape[0] if args[1].ndim else 1
     given = [*args, *kwargs.values()]
     sized = kwargs.get("target", args[1] if len(args) == 2 else given[0] if given else None)
     return len(sized) if isinstance(sized, list | tuple) or getattr(sized, "shape", None) else 1
@@ -65,33 +70,48 @@ class Resampled(Parted[Any]):
         super().__init__(template, Parting(groups, operator.index(buckets), operator.index(seed)))
         self.add_state("samples_seen", [], None)  # Plain integers, as reading a tensor would wait for its device.
 
-    def _hand_on(self, call: Any, args: Sequence[Any], cluster: Any, kwargs: dict[str, Any]) -> Any:
+    def _parts_of(self, args: Sequence[Any], cluster: Any, kwargs: dict[str, Any]) -> tuple[Tensor, str]:
+        """Each sample's part, and a remark on any unknown groups. It takes `groups` out of `kwargs`."""
         names, buckets, seed = self.parting
+        device = parted.batch_device(self, args, kwargs)
         groups = None if names is None else kwargs.pop("groups", None)
-        device, seen = parted.batch_device(self, args, kwargs), self._ledger.store.values["samples_seen"]
         if cluster is None:
-            parts = bucketing.of_positions(sum(seen), _samples(args, kwargs), buckets, seed, device)
+            first = sum(self._ledger.store.values["samples_seen"])
+            parts = bucketing.of_positions(first, _samples(args, kwargs), buckets, seed, device)
         else:
             parts = bucketing.of_clusters("Resampled", cluster, buckets, seed, device)
-        remark = ""
-        if names is not None:
-            indices, remark = group_indices("Resampled", names, groups, device)
-            if len(indices) != len(parts):
-                raise InvalidInputError(f"Resampled: there are {len(indices)} groups, but {len(parts)} samples.")
-            indices, known = read_labels(indices, len(names))
-            parts = (indices * buckets + parts).where(known, -1)
-        result = parted.hand_on(call, args, parts, kwargs, remark)
-        if cluster is None:
-            seen[:] = [sum(seen) + len(parts)]
-        return result
+        if names is None:
+            return parts, ""
+        indices, remark = group_indices("Resampled", names, groups, device)
+        if len(indices) != len(parts):
+            raise InvalidInputError(f"Resampled: there are {len(indices)} groups, but {len(parts)} samples.")
+        indices, known = read_labels(indices, len(names))
+        return (indices * buckets + parts).where(known, -1), remark
+
+    def _move_past(self, parts: Tensor) -> None:
+        """A compiled step keeps the position in a tensor, as each new integer would recompile it."""
+        seen = self._ledger.store.values["samples_seen"]
+        position = sum(seen) + parts.numel()
+        if torch.compiler.is_compiling() and not isinstance(position, Tensor):
+            position = torch.full((), position, dtype=torch.int64, device=parts.device)
+        seen.clear()
+        seen.append(position)
 
     def update(self, *args: Any, cluster: Any = None, **kwargs: Any) -> None:
         """Adds a batch, with each sample's cluster. Around a `ByGroup` it also takes `groups`."""
-        self._hand_on(self.parts.update, args, cluster, kwargs)
+        parts, remark = self._parts_of(args, cluster, kwargs)
+        if not self._try_add(args, parts, kwargs):
+            parted.hand_on(self.parts.update, args, parts, kwargs, remark)
+        if cluster is None:
+            self._move_past(parts)
 
     def forward(self, *args: Any, cluster: Any = None, **kwargs: Any) -> Any:
         """Adds a batch, and returns the metric's result for that batch alone."""
-        return self._step(self._hand_on(self.parts, args, cluster, kwargs))
+        parts, remark = self._parts_of(args, cluster, kwargs)
+        by_member = parted.hand_on(self.parts, args, parts, kwargs, remark)
+        if cluster is None:
+            self._move_past(parts)
+        return self._step(by_member)
 
     def _result_of(self, partitions: Sequence[Partition], final: bool) -> Any:
         if self.parting.groups is not None:

@@ -34,6 +34,7 @@ _REFERENCES: dict[str, Callable[[KernelSpec, Operands, tuple[Tensor, ...]], None
 }
 _forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
 _failed: set[str] = set()
+_compiled: dict[str, Callable[..., Tensor]] = {}  # kernels that have run, and have no spec to remember them
 # torch's CPU allocator, the CUDA driver and the system's loader raise no error of a type of their own.
 _LACK_OF_MEMORY = ("allocate memory", "not enough memory", "out of memory", "bad_alloc", "failed to map segment")
 
@@ -190,8 +191,7 @@ def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     if torch.compiler.is_compiling():
         reference.add_batch(spec, preds, target, groups, out)
         return 0, 0
-    takes_groups = spec.mode == THRESHOLD and not spec.class_axis
-    if _are_plainly_on(spec.device, (preds, target, groups, out)) and (groups is None or takes_groups):
+    if _are_plainly_on(spec.device, (preds, target, groups, out)):
         exact = spec.mode in (THRESHOLD, COUNTS, MATRIX)  # A softmax may round either way at the edge of a bin.
         cost = warm_up.COUNTING if exact else warm_up.BINNING
         left_out = _try_tuned(lambda name: _count_with(name, spec, preds, target, groups, out), preds, cost, exact)
@@ -201,7 +201,9 @@ def count(spec: KernelSpec, preds: Tensor, target: Tensor, groups: Tensor | None
     return reference.count(spec, preds, target, groups, out)
 
 
-def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -> tuple[int, int] | None:
+def count_known_layout(
+    spec: KernelSpec, preds: Any, target: Any, out: Tensor, groups: Tensor | None = None
+) -> tuple[int, int] | None:
     """As `count`, for a batch that is laid out like an earlier one, and so needs no checks. None if it was not counted.
 
     For a small batch those checks cost more than the kernel.
@@ -214,10 +216,10 @@ def count_known_layout(spec: KernelSpec, preds: Any, target: Any, out: Tensor) -
         name = "triton"
     else:
         return None
-    if name in _failed:
+    if name in _failed or not (groups is None or groups.device == spec.device):
         return None
     try:
-        left_out: tuple[int, int] | None = _load(name).count(spec, preds, target, None, out, True)
+        left_out: tuple[int, int] | None = _load(name).count(spec, preds, target, groups, out, True)
     except RuntimeError:  # It has no strides, or is not plain.
         return None
     return left_out
@@ -284,6 +286,29 @@ def keep(spec: KernelSpec, preds: Any, target: Any, tally: Tensor) -> tuple[Tens
         return _kernel_module(name, "keeping").keep(spec, preds, target, tally) if name == "numba" else None
 
     return _try_tuned(run, preds, warm_up.COUNTING, exact=True)
+
+
+def hash_into_buckets(ids: Any, offset: int, factor: int, buckets: int) -> Tensor | None:
+    """See `cpu.hashing`. None leaves the job to torch, as for any `ids` but a contiguous int64 vector on the CPU."""
+    if torch.compiler.is_compiling() or type(ids) is not Tensor or not ids.is_cpu or ids.dtype is not torch.int64:
+        return None
+    if ids.layout is not torch.strided or ids.is_nested or ids.ndim != 1 or not ids.is_contiguous():
+        return None
+    if "hashing" in _compiled and not _forced.get():  # For a small batch, choosing a backend costs more than the hash.
+        try:
+            return _compiled["hashing"](ids, offset, factor, buckets)
+        except NotPlainError:
+            return None
+
+    def run(name: str) -> Tensor | None:
+        if name != "numba":
+            return None
+        kernel = _kernel_module(name, "hashing").buckets_of
+        found: Tensor = kernel(ids, offset, factor, buckets)
+        _compiled["hashing"] = kernel
+        return found
+
+    return _try_tuned(run, ids, warm_up.COUNTING, exact=True)
 
 
 def score(plan: RatioPlan, table: Tensor, logits: bool | Tensor) -> Tensor | None:

@@ -40,7 +40,7 @@ def table_strides(spec: KernelSpec) -> Strides:
 
 def layout_key(preds: Tensor, target: Tensor, groups: Tensor | None) -> Hashable:
     key = preds.shape, preds.stride(), preds.dtype, target.shape, target.stride(), target.dtype
-    return key if groups is None else (key, groups.stride(), groups.dtype)
+    return key if groups is None else (key, groups.shape, groups.stride(), groups.dtype)
 
 
 def remember(spec: KernelSpec, key: Hashable, plan: Plan) -> Plan:

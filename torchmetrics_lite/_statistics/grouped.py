@@ -30,6 +30,15 @@ ROWS = "_rows"  # int64: each part's rows, but for those that the int64 table sh
 _PARTS, _WEIGHTED_PARTS = "_parts", "_weighted_parts"  # beside an exact curve's scores
 
 
+def spread_parts(parts: Tensor, target: Tensor) -> Tensor:
+    """As `inputs.spread_samples` for a vector that has the target's length, in at most one operation."""
+    if target.ndim == 1:
+        return parts
+    if torch.compiler.is_compiling():
+        return inputs.spread_samples(parts, target)
+    return parts.as_strided(target.shape, parts.stride() + (0,) * (target.ndim - 1))
+
+
 @dataclass(frozen=True)
 class Grouped(Statistic):
     inner: Any = None  # a Statistic
@@ -65,7 +74,7 @@ class Grouped(Statistic):
         if parts.shape != batch.target.shape[:1]:
             found = f"there are {len(parts)} groups or clusters, but {len(batch.target)} samples"
             raise InvalidInputError(f"{owner}: {found}. Pass one for each sample.")
-        return batch.detached().with_groups(inputs.spread_samples(parts, batch.target))
+        return batch.detached().with_groups(spread_parts(parts, batch.target))
 
     def _without_unknown_parts(self, batch: Batch) -> tuple[Batch, Tensor]:
         """The batch without its groups, in which a sample of no known part has bad labels, and each sample's part."""
@@ -100,7 +109,9 @@ class Grouped(Statistic):
 class GroupedTable(Grouped, Tabulated):
     """Counts, matrices and histograms: a table for each part, which the kernel picks for each row."""
 
-    kernel_only: ClassVar[bool] = False
+    @property
+    def kernel_only(self) -> bool:  # type: ignore[override]
+        return bool(self.inner.kernel_only)
 
     def cells(self) -> int:
         return self.parts * int(self.inner.cells())

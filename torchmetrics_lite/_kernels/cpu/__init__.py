@@ -52,6 +52,17 @@ def view_record(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Se
     return kind, middle, inner, outer_step, middle_step, inner_step
 
 
+def _plan_repeated(plan: Any, name: str, tensor: Tensor, rows: Strides, steps: Strides, order: list[int]) -> None:
+    """The innermost axes along which a weight or a group stays the same leave its view, and make up its repeat."""
+    sizes, repeat = list(rows), 1
+    for axis in reversed(order):
+        if sizes[axis] > 1 and steps[axis]:
+            break
+        repeat *= sizes[axis]
+        sizes[axis] = 1
+    plan[name], plan[f"{name}_repeat"] = view_record(KINDS[tensor.dtype], sizes, steps, order), repeat
+
+
 def _plan_entries(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
     order = sorted(range(3), key=lambda axis: -steps[0][axis])
     plan["slot"] = view_record(0, sizes, table_strides(spec), order)
@@ -64,16 +75,18 @@ def _plan_entries(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strid
             cut_steps = (0, int(values.shape[1] > 1), 0)
         kind = KINDS[torch.float64 if dtype == torch.float64 else torch.float32]
         plan["cut"] = view_record(kind, sizes, cut_steps, order)
-    # Cells and cuts stay the same along the innermost `run` entries, and repeat after every `period`.
+    # Cells, cuts and groups stay the same along the innermost `run` entries. The first two repeat after every `period`.
     moves = [sizes[axis] > 1 and (table_strides(spec)[axis] or cut_steps[axis]) > 0 for axis in order]
+    regroups = [sizes[axis] > 1 and steps[2][axis] > 0 for axis in order]
     lengths = [sizes[axis] for axis in order]
-    run = math.prod(lengths[max((i + 1 for i in range(3) if moves[i]), default=0) :])
+    run = math.prod(lengths[max((i + 1 for i in range(3) if moves[i] or regroups[i]), default=0) :])
     period = math.prod(lengths[moves.index(True) :]) if any(moves) else 1
     plan["periodic"], plan["tile"] = period == 1, TILE
-    if spec.mode == THRESHOLD and not spec.groups and (run >= SHORTEST_RUN or period == 1):
+    if spec.mode == THRESHOLD and run >= min(SHORTEST_RUN, math.prod(sizes)):
         plan["run"], plan["tile"] = run, _SHORT_TILE
     elif period <= TILE:
-        plan["periodic"], plan["tile"] = True, TILE // period * period
+        longest = _SHORT_TILE if spec.groups and period <= _SHORT_TILE else TILE
+        plan["periodic"], plan["tile"] = True, longest // period * period
     lap = max(period, int(plan["tile"]))
     if spec.mode == THRESHOLD and not (spec.groups or plan["run"]) and math.prod(sizes) >= 16 * lap:
         plan["lap"] = lap
@@ -87,7 +100,11 @@ def _plan_rows(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides]
     plan["periodic"], plan["rows"] = not spec.per_sample, n * m
     plan["raw_table"] = 0 if spec.from_logits else TALLY
     plan["odds_table"] = 0 if spec.from_logits is False else TALLY + spec.two_tables * spec.table_size
-    plan["run"] = run = (m if m >= _SHORTEST_SAMPLE else 0) if spec.per_sample else n * m
+    run = n * m  # rows that share a table
+    if spec.per_sample or spec.groups:
+        groups_change_within_samples = m > 1 and steps[2][2] > 0
+        run = 0 if m < _SHORTEST_SAMPLE or groups_change_within_samples else m
+    plan["run"] = run
     plan["pairs"] = LANES * (int(plan["limit"]) ** 2 + 1) <= TILE <= run // 2
     pixel_step, pixels = (steps[0][2], m) if m > 1 else (steps[0][0], n)
     planes = spec.top_k == 1 and not spec.evidence and (pixel_step < steps[0][1] or 2 < c < 8) and pixels >= 8
@@ -95,17 +112,6 @@ def _plan_rows(spec: KernelSpec, plan: Any, sizes: Strides, steps: list[Strides]
     if not plan["scored"]:
         plan["tile"] = _SHORT_TILE
     return [1, 0, 2] if planes else [0, 2, 1]
-
-
-def _plan_weights(plan: Any, weight: Tensor, rows: Strides, steps: Strides, order: list[int]) -> None:
-    """The innermost axes along which the weight stays the same are left out of its view, and make up `repeat`."""
-    sizes, plan["repeat"] = list(rows), 1
-    for axis in reversed(order):
-        if sizes[axis] > 1 and steps[axis]:
-            break
-        plan["repeat"] *= sizes[axis]
-        sizes[axis] = 1
-    plan["weight"] = view_record(KINDS[weight.dtype], sizes, steps, order)
 
 
 def plan_batch(
@@ -135,12 +141,14 @@ def plan_batch(
     else:
         order = _plan_entries(spec, plan, sizes, steps, preds.dtype)
     rows = (n, 1, m) if spec.multiclass else sizes
-    for name, tensor, extent, step in zip(("preds", "target", "group"), tensors, (sizes, rows, rows), steps):
+    for name, tensor, extent, step in zip(("preds", "target"), tensors, (sizes, rows), steps):
         plan[name] = view_record(KINDS[tensor.dtype], extent, step, order)
+    if groups is not None:
+        _plan_repeated(plan, "group", groups, rows, steps[2], order)
     if weight is not None:
         if weight.dtype not in KINDS or (weight_steps := strides(weight, spec.class_axis)) is None:
             return None
-        _plan_weights(plan, weight, rows, weight_steps, order)
+        _plan_repeated(plan, "weight", weight, rows, weight_steps, order)
     return record
 
 

@@ -4,14 +4,27 @@ from typing import Any
 
 import numpy as np
 
-from ..spec import ANY_CLASS, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
+from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
 from .cache import Kernel
 from .memory import INT64, TILE, convert, inner, kind_of, plan_at, pointer, tile
-from .tiles import BAD_LABEL, fetch, find_bins, load_labels, load_offsets, load_scores, locate, segment
+from .tiles import (
+    BAD_LABEL,
+    IGNORED,
+    fetch,
+    find_bins,
+    load_groups,
+    load_labels,
+    load_offsets,
+    load_scores,
+    locate,
+    segment,
+    spoil,
+)
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
 _CHUNK, _AHEAD = 128, 512  # entries between two rounds of prefetching, and how far on those look
+_SCATTERED_CHUNK = 32  # the same while adding to cells, which takes longer
 SHORTEST_RUN = 48  # entries that are worth a call of `_sum_run`
 
 
@@ -93,7 +106,17 @@ def _add_nested(cells: Any, rows: int, above: int, logit_above: int) -> None:
 
 
 @inner
-def _count_runs(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, like: float) -> None:
+def _refuse_run(plan: Any, target: int, begin: int, end: int, labels: Any, out: Any) -> None:
+    """For entries of an unknown group."""
+    for start in range(begin, end, TILE):
+        count = min(TILE, end - start)
+        load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        for i in range(count):
+            out[BAD] += labels[i] != IGNORED
+
+
+@inner
+def _count_runs(plan: Any, preds: int, target: int, groups: int, out: Any, begin: int, end: int, like: float) -> None:
     """For entries that share their cuts and their cells in long runs, and so need no scattered add."""
     room, labels, spare = tile(like), tile(i32), tile(i32)
     cuts, logit_cuts = pointer(plan.cuts, 0, like), pointer(plan.logit_cuts, 0, like)
@@ -103,6 +126,13 @@ def _count_runs(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
         if start == run_end:
             run_end = min(end, start + plan.run - start % plan.run)
             label, slot = segment(plan.cut, start, 1)[0], segment(plan.slot, start, 1)[0]
+            if plan.groups:
+                load_groups(plan, groups, start, np.int64(1), spare)
+                slot += spare[0] * plan.group_step
+                if spare[0] < 0:
+                    _refuse_run(plan, target, start, run_end, labels, out)
+                    start = run_end
+                    continue
         count = min(TILE if as_it_is else plan.tile, run_end - start)
         if as_it_is:
             offset, length = segment(plan.target, start, count)
@@ -177,13 +207,6 @@ def _unpack(plan: Any, packed: Any, begin: int, cells: Any) -> int:
 
 
 @inner
-def spoil(labels: Any, others: Any, count: int) -> None:
-    """Marks a row as bad if its predicted label or its group is."""
-    for i in range(count):
-        labels[i] = min(labels[i], i32(BAD_LABEL) if others[i] < 0 else i32(ANY_CLASS))
-
-
-@inner
 def load_entries(plan: Any, preds: int, start: int, count: int, labels: Any, spare: Any, room: Any) -> Any:
     """As `load_scores`, but predicted labels become scores of 0 and 1."""
     if plan.scored:
@@ -202,12 +225,13 @@ def count_entries(
     plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
     bad, nan = out[BAD], out[NAN]
     if plan.run:
-        _count_runs(plan, preds, target, out, begin, end, like)
+        _count_runs(plan, preds, target, groups, out, begin, end, like)
         return out[BAD] - bad, out[NAN] - nan
-    room, labels, bins, slots = tile(like), tile(i32), tile(i32), tile(np.int64)
+    room, labels, bins, members, slots = tile(like), tile(i32), tile(i32), tile(i32), tile(np.int64)
     cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
     packed, place, laps = np.zeros(plan.lap, np.uint64), 0, 0
-    counted, start = 0, begin
+    counted, start, first_screened = out[COUNTED], begin, begin
+    clean_binary = plan.mode == THRESHOLD and plan.classes == 1
     while start < end:
         count = min(plan.tile, end - start)
         if plan.lap:
@@ -218,12 +242,16 @@ def count_entries(
         if fresh and not plan.lap:
             load_offsets(plan.slot, start, count, slots)
         if plan.groups:
-            load_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), bins)
-            spoil(labels, bins, count)
-            for i in range(count):
-                slots[i] = bins[i] * plan.table_size
+            load_groups(plan, groups, start, count, members)
+            # Where one entry is ignored or refused, more will follow.
+            if clean_binary := clean_binary and _find_clean_cells(plan, scores, labels, members, count, bins, out):
+                _add_ones(plan, (preds, target, groups), start + count, bins, count, out, like)
+                counted, start = counted + count, start + count
+                first_screened = start
+                continue
+            spoil(labels, members, count)
         screen_tile(plan, scores, labels, count, out)
-        if plan.mode == THRESHOLD and (start == begin if plan.one_cut else fresh):
+        if plan.mode == THRESHOLD and (start == first_screened if plan.one_cut else fresh):
             needed = plan.tile if plan.one_cut else count
             cuts = load_scores(plan.cuts, plan.cut, start, needed, cut_room)
             logit_cuts = load_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
@@ -238,10 +266,65 @@ def count_entries(
                     bins[i] = threshold_bin(scores[i], cuts[i], logit_cuts[i])
             else:
                 find_bins(plan, scores, count, bins)
-            counted += _scatter(slots, labels, bins, plan.bins, count, pointer(out, TALLY, out))
+            if plan.groups:
+                counted += _find_group_cells(plan, slots, labels, members, count, bins)
+                _add_ones(plan, (preds, target, groups), start + count, bins, count, out, like)
+            else:
+                counted += _scatter(slots, labels, bins, plan.bins, count, pointer(out, TALLY, out))
         start += count
-    out[COUNTED] += counted
+    out[COUNTED] = counted
     return out[BAD] - bad, out[NAN] - nan
+
+
+@inner
+def _find_clean_cells(plan: Any, scores: Any, labels: Any, members: Any, count: int, cells: Any, out: Any) -> bool:
+    """Screens binary entries and finds their cells, in one pass. Unless all count, it tallies nothing and says so."""
+    cut, logit_cut = pointer(plan.cuts, 0, scores)[0], pointer(plan.logit_cuts, 0, scores)[0]
+    low, high = convert(LOW, scores), convert(HIGH, scores)
+    near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
+    flaws = outside = far = i32(0)
+    for i in range(count):
+        score, label, member = scores[i], labels[i], members[i]
+        flaws = i32(flaws + (((label | member) < 0) | (score != score)))
+        outside = i32(outside + ((score < low) | (score > high)))
+        far = i32(far + ((score < near_low) | (score > near_high)))
+        cells[i] = i32(TALLY + 8 * member + 4 * label + threshold_bin(score, cut, logit_cut))
+    if flaws or (plan.strict and outside):
+        return False
+    out[OUTSIDE] += outside
+    out[FAR] += far
+    return True
+
+
+@inner
+def _find_group_cells(plan: Any, slots: Any, labels: Any, members: Any, count: int, bins: Any) -> int:
+    """Turns each bin into its cell, and returns how many entries count.
+
+    The others get the cell COUNTED, so the caller must set that afterwards.
+    """
+    width, step, counted = i32(plan.bins), i32(plan.group_step), i32(0)
+    for i in range(count):
+        live, cell = labels[i] >= 0, i32(TALLY + slots[i] + members[i] * step + bins[i])
+        bins[i] = i32(cell + (width if labels[i] == 1 else i32(0))) if live else i32(COUNTED)
+        counted = i32(counted + live)
+    return int(counted)
+
+
+@inner
+def _add_ones(plan: Any, inputs: Any, following: int, cells: Any, count: int, out: Any, like: float) -> None:
+    """Adds 1 to each cell. That leaves the memory idle, so it fetches the entries from `following` on."""
+    scores, labels = locate(inputs[0], plan.preds, following), locate(inputs[1], plan.target, following)
+    members = locate(inputs[2], plan.group, following // plan.group_repeat)
+    whole = count - count % _SCATTERED_CHUNK
+    for first in range(0, whole, _SCATTERED_CHUNK):
+        fetch(scores, first, np.int64(_SCATTERED_CHUNK), like)
+        fetch(labels, first, np.int64(_SCATTERED_CHUNK), np.float64(0))
+        if plan.group_repeat == 1:
+            fetch(members, first, np.int64(_SCATTERED_CHUNK), np.float64(0))
+        for i in range(_SCATTERED_CHUNK):
+            out[cells[first + i]] += 1
+    for i in range(whole, count):
+        out[cells[i]] += 1
 
 
 @inner

@@ -273,7 +273,7 @@ def _judge_rows(labels: Any, predicted: Any, begin: int, end: int, out: Any) -> 
 def _match_block(plan: Any, inputs: Any, first: int, count: int, room: Any, shares: Any, wrong: Any, out: Any) -> None:
     """Says of a block of samples which are wrong, and what each counts for."""
     (preds, target, weight), labels, predicted, refused = inputs, tile(i32), tile(i32), tile(i32)
-    length, end = plan.repeat, (first + count) * plan.repeat
+    length, end = plan.weight_repeat, (first + count) * plan.weight_repeat
     any_unusable = _load_shares(plan, weight, first, count, shares)
     for i in range(count):
         wrong[i], refused[i] = 0, 0
@@ -322,7 +322,7 @@ def _match_samples(
     weighted: np.ndarray,
     like: float,
 ) -> None:
-    """Adds the samples from `begin` to `end`, each of `plan.repeat` rows."""
+    """Adds the samples from `begin` to `end`, each of `plan.weight_repeat` rows."""
     plan = plan_at(plan_address)
     scratch = np.empty(max(2 * TILE, plan.classes), type(like))
     _match_blocks(plan, (preds, target, weight), begin, end, counts, sums, scratch)
@@ -385,7 +385,7 @@ def _prepare(spec: KernelSpec, preds: Tensor, target: Tensor, weight: Tensor | N
     plan, options, (n, _, m) = record[0], spec.options, spec.extent(preds, target)
     per_sample = 1 if spec.multiclass else m
     if spec.multiclass:
-        plan["repeat"] = m
+        plan["weight_repeat"] = m
     else:
         _plan_blocks(spec, plan, preds, target)
     if weight is not None:

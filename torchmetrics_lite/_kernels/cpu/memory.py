@@ -43,7 +43,7 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 VIEW = np.dtype([(name, np.int64) for name in ("kind", "middle", "inner", "outer_step", "middle_step", "inner_step")])
 _NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ignore has_ignore scored evidence strict"
 _NUMBERS += " raw_table odds_table rows run tile periodic lap one_cut planes pairs"
-_NUMBERS += " cuts logit_cuts guide cells steps group_step repeat"
+_NUMBERS += " cuts logit_cuts guide cells steps group_step group_repeat weight_repeat"
 PLAN = np.dtype(
     [(name, VIEW) for name in ("preds", "target", "group", "weight", "slot", "cut")]
     + [(name, np.int64) for name in _NUMBERS.split()]

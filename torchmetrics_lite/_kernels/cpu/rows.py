@@ -14,11 +14,13 @@ from .tiles import (
     NAN_SCORE,
     fetch,
     find_bins,
+    load_groups,
     load_labels,
     load_offsets,
     load_scores,
     locate,
     segment,
+    spoil,
 )
 
 i32 = np.int32
@@ -248,10 +250,10 @@ def _fold_pairs(plan: Any, pairs: Any, table: Any, out: Any) -> None:
 
 
 @inner
-def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, scratch: Any) -> None:
+def _count_rows(plan: Any, preds: int, target: int, groups: int, out: Any, begin: int, end: int, scratch: Any) -> None:
     """`plan.run` rows in a row share a table. It is 0 where they are too few for a tile of their own."""
     room = pointer(scratch.ctypes.data, 0, scratch[0])
-    labels, predicted, slots, pairs = tile(i32), tile(i32), tile(np.int64), tile(np.int64)
+    labels, predicted, members, slots, pairs = tile(i32), tile(i32), tile(i32), tile(np.int64), tile(np.int64)
     for i in range(TILE * plan.pairs):
         pairs[i] = 0
     for i in range(min(_STRETCH, end - begin)):
@@ -262,12 +264,21 @@ def _count_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: i
         for start in range(begin, run_end, plan.tile):
             count = min(plan.tile, run_end - start)
             load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+            if plan.groups:
+                load_groups(plan, groups, start, count, members)
+                spoil(labels, members, count)
             predict_rows(plan, preds, start, count, room, labels, predicted, out)
             if plan.run:
+                if plan.groups:  # The rows of an unknown group add nothing, so any table serves.
+                    table = pointer(out, TALLY + max(members[0], 0) * plan.group_step, out)
                 _record_stretches(plan, labels, predicted, count, (slots, pairs), table, out)
+                continue
+            if plan.groups:
+                for i in range(count):
+                    slots[i] = members[i] * plan.group_step
             else:
                 load_offsets(plan.slot, start, count, slots)
-                _record(plan, labels, predicted, count, slots, table, out)
+            _record(plan, labels, predicted, count, slots, table, out)
         if plan.pairs:
             _fold_pairs(plan, pairs, table, out)
         begin = run_end
@@ -280,7 +291,7 @@ def count_rows(
     plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
     bad, nan = out[BAD], out[NAN]
     # Allocated here and used one call down, as Numba frees an array after its last mention.
-    _count_rows(plan, preds, target, out, begin, end, np.empty(max(2 * TILE, plan.classes), type(like)))
+    _count_rows(plan, preds, target, groups, out, begin, end, np.empty(max(2 * TILE, plan.classes), type(like)))
     return out[BAD] - bad, out[NAN] - nan
 
 
@@ -320,14 +331,17 @@ def _bin_row(plan: Any, scores: Any, label: int, bins: Any, cells: Any) -> None:
 
 
 @inner
-def _bin_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int, scratch: Any, wide: Any) -> None:
+def _bin_rows(plan: Any, inputs: Any, out: Any, begin: int, end: int, scratch: Any, wide: Any) -> None:
     room, shares = pointer(scratch.ctypes.data, 0, scratch[0]), pointer(wide.ctypes.data, 0, np.float64)
-    labels, predicted, bins = tile(i32), tile(i32), tile(i32)
-    classes = plan.classes
+    labels, predicted, members, bins = tile(i32), tile(i32), tile(i32), tile(i32)
+    (preds, target, groups), classes = inputs, plan.classes
     odds = pointer(room, len(scratch) - classes, room)
     for start in range(begin, end, plan.tile):
         count = min(plan.tile, end - start)
         load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        if plan.groups:
+            load_groups(plan, groups, start, count, members)
+            spoil(labels, members, count)
         scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
         argmax_rows(scores, following_scores(plan, preds, start, count, room), classes, labels, count, predicted)
         for i in range(count):
@@ -337,11 +351,12 @@ def _bin_rows(plan: Any, preds: int, target: int, out: Any, begin: int, end: int
             if is_left_out(labels[i], winner, out):
                 continue
             out[COUNTED] += 1
+            first = members[i] * plan.group_step if plan.groups else 0
             if plan.raw_table and plausible:
-                _bin_row(plan, row, labels[i], bins, pointer(out, plan.raw_table, out))
+                _bin_row(plan, row, labels[i], bins, pointer(out, first + plan.raw_table, out))
             if plan.odds_table:
                 log_odds(row, classes, winner, shares, odds)
-                _bin_row(plan, odds, labels[i], bins, pointer(out, plan.odds_table, out))
+                _bin_row(plan, odds, labels[i], bins, pointer(out, first + plan.odds_table, out))
 
 
 @Kernel
@@ -351,5 +366,5 @@ def bin_rows(
     plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
     bad, nan = out[BAD], out[NAN]
     scratch = np.empty(max(2 * TILE, plan.classes) + plan.classes, type(like))
-    _bin_rows(plan, preds, target, out, begin, end, scratch, np.empty(2 * plan.classes))
+    _bin_rows(plan, (preds, target, groups), out, begin, end, scratch, np.empty(2 * plan.classes))
     return out[BAD] - bad, out[NAN] - nan

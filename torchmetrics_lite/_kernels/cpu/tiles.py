@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..bins import INNER_BASE, OUTER_BASE
-from ..spec import HISTOGRAM
+from ..spec import ANY_CLASS, HISTOGRAM
 from .memory import (
     BFLOAT16,
     BOOL,
@@ -25,6 +25,7 @@ from .memory import (
     pointer,
     prefetch,
     read,
+    tile,
 )
 
 # What a tile of labels holds in place of a label that is not counted.
@@ -169,6 +170,36 @@ def load_labels(address: int, view: Any, start: int, count: int, rule: Any, room
         else:
             _copy_labels(BFLOAT16, np.float32, source, rule, out)
         done += length
+
+
+@inner
+def spoil(labels: Any, others: Any, count: int) -> None:
+    """Marks a row as bad if its predicted label or its group is."""
+    for i in range(count):
+        labels[i] = min(labels[i], np.int32(BAD_LABEL) if others[i] < 0 else np.int32(ANY_CLASS))
+
+
+@inner
+def repeat_each(stored: Any, repeat: int, served: int, count: int, room: Any) -> None:
+    """Fills `room` with each stored value `repeat` times, less the `served` times of the first that came before."""
+    done, index, left = 0, 0, repeat - served
+    while done < count:
+        value, length, out = stored[index], min(left, count - done), pointer(room, done, room)
+        for i in range(length):
+            out[i] = value
+        done, index, left = done + length, index + 1, repeat
+
+
+@inner
+def load_groups(plan: Any, groups: int, start: int, count: int, room: Any) -> None:
+    """Fills `room` with each row's group, or BAD_LABEL. Each stored group serves `plan.group_repeat` rows in turn."""
+    rule, repeat = (plan.groups, plan.ignore, np.int64(0)), plan.group_repeat
+    if repeat == 1:
+        load_labels(groups, plan.group, start, count, rule, room)
+        return
+    (first, served), stored = divmod(start, repeat), tile(np.int32)
+    load_labels(groups, plan.group, first, (served + count - 1) // repeat + 1, rule, stored)
+    repeat_each(stored, repeat, served, count, room)
 
 
 @inner

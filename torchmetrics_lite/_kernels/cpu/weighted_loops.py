@@ -10,28 +10,35 @@ import numpy as np
 
 from ..spec import ANY_CLASS, BAD, COUNTED, MATRIX, NAN, TALLY, THRESHOLD
 from .cache import Kernel
-from .entries import load_entries, screen_tile, spoil, threshold_bin
+from .entries import load_entries, screen_tile, threshold_bin
 from .memory import TILE, inner, plan_at, pointer, tile
 from .rows import LANES, argmax_rows, following_scores, inspect_row, is_left_out, log_odds, predict_rows
-from .tiles import BAD_LABEL, find_bins, load_labels, load_numbers, load_offsets, load_scores
+from .tiles import (
+    BAD_LABEL,
+    find_bins,
+    load_groups,
+    load_labels,
+    load_numbers,
+    load_offsets,
+    load_scores,
+    repeat_each,
+    spoil,
+)
 
 i32 = np.int32
 
 
 @inner
 def _load_weights(plan: Any, weight: int, start: int, count: int, weights: Any) -> None:
-    """Each stored weight serves `plan.repeat` rows in turn."""
-    repeat = plan.repeat
+    """Each stored weight serves `plan.weight_repeat` rows in turn."""
+    repeat = plan.weight_repeat
     if repeat == 1:
         load_numbers(weight, plan.weight, start, count, weights)
         return
     first, served = divmod(start, repeat)
     stored, stored_count = tile(np.float64), (served + count - 1) // repeat + 1
     load_numbers(weight, plan.weight, first, stored_count, stored)
-    for index in range(stored_count):
-        value = stored[index]
-        for i in range(max(0, index * repeat - served), min(count, (index + 1) * repeat - served)):
-            weights[i] = value
+    repeat_each(stored, repeat, served, count, weights)
 
 
 @inner
@@ -51,7 +58,7 @@ def _load_rows(plan: Any, inputs: Any, start: int, count: int, fresh: bool, rows
         load_offsets(plan.slot, start, count, slots)
     if plan.groups:
         members = tile(i32)
-        load_labels(groups, plan.group, start, count, (plan.groups, plan.ignore, np.int64(0)), members)
+        load_groups(plan, groups, start, count, members)
         spoil(labels, members, count)
         for i in range(count):
             slots[i] += members[i] * plan.group_step
