@@ -279,7 +279,7 @@ class MetricCollection(nn.ModuleDict):
         Values per class or group, reports and operating points get a key for each number, such as "f1/3". Curves,
         matrices and values per sample are left out.
         """
-        numbers = []
+        numbers: list[tuple[str, float]] = []
         for key, value in (self.compute() if result is None else result).items():
             numbers += flat_numbers_of(self._modules.get(self._base_name(key)), key, value)
         return without_clashes("MetricCollection", numbers)

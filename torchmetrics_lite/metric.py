@@ -329,7 +329,7 @@ def flat_name_of(metric: Any, result: Any) -> str:
 def flat_numbers_of(metric: Any, name: str, result: Any) -> Iterator[tuple[str, float]]:
     """What `flat` makes of a result of this metric or collection, ours or torchmetrics', under a name."""
     if isinstance(metric, torch.nn.ModuleDict) and hasattr(metric, "flat"):
-        return flat_numbers(name, metric.flat(result))  # type: ignore[operator]
+        return flat_numbers(name, metric.flat(result))
     return metric._flat_numbers(name, result) if has_ledger(metric) else flat_numbers(name, result)  # type: ignore[no-any-return]
 
 
