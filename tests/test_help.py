@@ -2,7 +2,10 @@
 
 import inspect
 import re
+from types import SimpleNamespace
+from xml.etree import ElementTree
 
+import pytest
 import torch
 
 import torchmetrics_lite as t
@@ -100,3 +103,93 @@ def test_forward_still_takes_the_arguments_of_a_subclass():
             super().update(scores[mask], labels[mask])
 
     assert Masked()(torch.tensor([1, 0]), labels=torch.tensor([1, 1]), mask=torch.tensor([True, False])) == 1
+
+
+def test_weights_are_offered_only_where_they_count():
+    for case in REGISTRY:
+        assert ("`sample_weight`" in PUBLIC[case.name].__doc__) == case.make()._built_in.scorer.statistic.weighs, case
+
+
+class Sharp(c.BinaryRecall):
+    def __init__(self, threshold=0.9):
+        super().__init__(threshold)
+
+
+RECALL = c.BinaryRecall()
+
+
+@pytest.mark.parametrize(
+    ("metric", "shown"),
+    [
+        (c.BinaryF1Score(0.5, zero_division=0.0, from_logits=None), "BinaryF1Score()"),
+        (c.F1Score("multiclass", num_classes=3), "MulticlassF1Score(num_classes=3, average='micro')"),
+        (
+            c.BinaryRecall(torch.tensor(0.1), from_logits=True, sync_on_compute=False),
+            "BinaryRecall(threshold=0.1, from_logits=True, sync_on_compute=False)",
+        ),
+        (c.BinaryROC(torch.linspace(0, 1, 101)), "BinaryROC(thresholds=[0.0, ..., 1.0] (101 in all))"),
+        (c.BinaryLogAUC([0.001, 0.1]), "BinaryLogAUC()"),
+        (c.Perplexity(-100), "Perplexity(ignore_index=-100)"),
+        (c.ClassificationReport("multilabel", num_labels=2), "ClassificationReport(task='multilabel', num_labels=2)"),
+        (Sharp(), "Sharp(threshold=0.9)"),
+        (t.MeanMetric("ignore"), "MeanMetric(nan_strategy='ignore')"),
+        (t.RunningSum(3, "error"), "RunningSum(window=3, nan_strategy='error')"),
+        (t.wrappers.Running(RECALL), "Running(BinaryRecall())"),
+        (t.MetricTracker(RECALL), "MetricTracker(BinaryRecall(), maximize=True, n_steps=0)"),
+        (t.MinMaxMetric(RECALL), "MinMaxMetric( (metric): BinaryRecall() )"),
+        (t.ClasswiseWrapper(RECALL, ["a"]), "ClasswiseWrapper( labels=['a'] (metric): BinaryRecall() )"),
+        (t.BootStrapper(RECALL, 2, raw=True), "BootStrapper( num_bootstraps=2, raw=True (metrics)"),
+        (t.MultioutputWrapper(RECALL, 2, 1), "MultioutputWrapper( num_outputs=2, output_dim=1 (metrics)"),
+        (t.MultitaskWrapper({"a": RECALL}, postfix="!"), "MultitaskWrapper( postfix='!' (task_metrics)"),
+        (t.wrappers.BinaryTargetTransformer(RECALL, 3), "BinaryTargetTransformer( threshold=3 (wrapped_metric)"),
+        (t.wrappers.LambdaInputTransformer(RECALL, torch.relu), "LambdaInputTransformer( transform_pred=relu (wrapped"),
+        (t.ByGroup(RECALL, 3), "ByGroup(BinaryRecall(), groups=3)"),
+        (
+            t.Resampled(t.ByGroup(RECALL, ["a", "b"]), seed=1),
+            "Resampled(ByGroup(BinaryRecall(), groups=['a', 'b']), seed=1)",
+        ),
+    ],
+    ids=lambda value: value.partition("(")[0] if isinstance(value, str) else "",
+)
+def test_a_repr_shows_the_settings_that_differ_from_the_defaults(metric, shown):
+    assert " ".join(repr(metric).split()).startswith(shown)
+
+
+def test_a_repr_follows_a_changed_setting_and_a_copy():
+    metric = c.MulticlassRecall(3)
+    metric.average = None
+    assert repr(metric) == repr(metric.clone()) == "MulticlassRecall(num_classes=3, average=None)"
+
+
+def test_a_collection_shows_its_prefix_once_beside_torchmetrics():
+    pytest.importorskip("torchmetrics")
+    shown = repr(t.MetricCollection([c.BinaryRecall(0.3)], prefix="val/"))
+    assert shown == "MetricCollection(\n  prefix='val/'\n  (BinaryRecall): BinaryRecall(threshold=0.3)\n)"
+
+
+def table_cells(result):
+    return [[cell.text or "" for cell in row] for row in ElementTree.fromstring(result._repr_html_())]
+
+
+def test_a_notebook_shows_intervals_and_comparisons_as_tables():
+    interval = t.results.Interval([0.5, 0.25], [0.4, 0.125], [0.6, 0.75], "<Wilson>")
+    assert table_cells(interval) == [
+        ["<Wilson>", "value", "low", "high"],
+        ["0", "0.5000", "0.4000", "0.6000"],
+        ["1", "0.2500", "0.1250", "0.7500"],
+    ]
+    assert table_cells(t.results.Interval(0.5, 0.4, 0.6, "Wilson"))[1:] == [["", "0.5000", "0.4000", "0.6000"]]
+    comparison = f.binary_comparison([0.1, 0.6, 0.4, 0.8, 0.7], [0.3, 0.2, 0.9, 0.6, 0.1], [0, 0, 1, 1, 1])
+    assert [row[:3] for row in table_cells(comparison)[1:]] == [
+        ["accuracy (exact McNemar)", "0.6000", "0.8000"],
+        ["AUROC (DeLong)", "0.8333", "0.6667"],
+    ]
+
+
+def test_ipython_shows_a_result_as_print_does():
+    difference = t.results.Difference(0.9, 0.8, 0.1, 0.05, 0.15, 3.92, 8.9e-05, "DeLong")
+    groups = t.ByGroup(c.BinaryRecall(), ["a\nb"])([1], [1], groups=[0])
+    for result in (difference, t.results.Comparison(difference), t.results.Interval(0.5, 0.4, 0.6, "Wilson"), groups):
+        written = []
+        result._repr_pretty_(SimpleNamespace(text=written.append), False)
+        assert written == [str(result)]

@@ -136,10 +136,14 @@ def _brief(value: Any) -> str:
 
 
 def changed_settings(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> str:
-    """`name=value` for each setting that has no default, or differs from it."""
+    """`name=value` for each setting that has no default, or differs from it. Long lists are shortened."""
     shown = []
     for name, given in settings.items():
         value = _plain(given)
         if name not in defaults or (tuple(value) if isinstance(value, list) else value) != defaults[name]:
             shown.append(f"{name}={_brief(value)}")
     return ", ".join(shown)
+
+
+def joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))

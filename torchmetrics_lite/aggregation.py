@@ -9,7 +9,7 @@ from typing_extensions import Unpack
 
 from ._engine import aggregating
 from ._engine.aggregating import Aggregation, AggregationEvaluator, NanStrategy
-from ._help import signature_of
+from ._help import changed_settings, defaults_of, joined, signature_of
 from ._types import BaseOptions, Data
 from .metric import Metric
 from .wrappers.running import Running
@@ -45,6 +45,10 @@ class _Aggregator(Metric[Tensor]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self._built_in = AggregationEvaluator(self._ledger, self._built_in_aggregation, self.nan_strategy, self._dtype)
+
+    def extra_repr(self) -> str:
+        own = changed_settings({"nan_strategy": self.nan_strategy}, defaults_of(_Aggregator.__init__))
+        return joined(own, super().extra_repr())
 
     def update(self, value: float | Data) -> None:
         """Adds `value`: a number, or a tensor of any shape."""
@@ -97,7 +101,7 @@ class MeanMetric(_Aggregator):
         self._built_in.add(value, weight)
 
     @signature_of(update)
-    def forward(self, *args: Any, **kwargs: Any) -> Tensor:  # type: ignore[override]
+    def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         """Adds values as `update` does, and returns their own result."""
         return super().forward(*args, **kwargs)
 
@@ -163,6 +167,10 @@ class RunningMean(Running[Tensor]):
     def __init__(self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__(MeanMetric(nan_strategy, **kwargs), window)
 
+    def extra_repr(self) -> str:
+        window = changed_settings({"window": self.window}, defaults_of(RunningMean.__init__))
+        return joined(window, self.base_metric.extra_repr())
+
 
 class RunningSum(Running[Tensor]):
     """The sum of the values in the last `window` updates, each a number or a tensor of any shape.
@@ -182,3 +190,7 @@ class RunningSum(Running[Tensor]):
 
     def __init__(self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__(SumMetric(nan_strategy, **kwargs), window)
+
+    def extra_repr(self) -> str:
+        window = changed_settings({"window": self.window}, defaults_of(RunningSum.__init__))
+        return joined(window, self.base_metric.extra_repr())

@@ -10,6 +10,7 @@ from torch import nn
 from typing_extensions import Self
 
 from ._formulas.flat import without_clashes
+from ._help import changed_settings, defaults_of
 from ._members import Members
 from ._runtime import frameworks, loading, peer, scripting, sync
 from ._runtime.ledger import Ledger, has_ledger, ledger_of
@@ -72,6 +73,14 @@ class MetricCollection(nn.ModuleDict):
         listed = () if isinstance(compute_groups, bool) else compute_groups
         if unknown := {name for group in listed for name in group} - {*self._modules}:
             raise ValueError(f"MetricCollection: compute_groups names {sorted(unknown)}, which are not members.")
+
+    def extra_repr(self) -> str:
+        """The settings that differ from their defaults, for `repr`."""
+        settings = {"prefix": self.prefix, "postfix": self.postfix, "compute_groups": self._share}
+        return changed_settings(settings, defaults_of(MetricCollection.__init__))
+
+    def __repr__(self) -> str:
+        return nn.ModuleDict.__repr__(self)  # torchmetrics' own would show the prefix a second time.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

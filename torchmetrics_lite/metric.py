@@ -11,8 +11,9 @@ from torch import Tensor
 from typing_extensions import Self, TypeVar, Unpack
 
 from ._formulas.flat import flat_numbers, without_clashes
+from ._help import changed_settings
 from ._runtime import checkpoint, frameworks, loading, merging, peer, scripting, subclassing, sync
-from ._runtime.ledger import OPTION_NAMES, Ledger, handed_out, has_ledger, parse_options
+from ._runtime.ledger import OPTION_NAMES, Ledger, Options, handed_out, has_ledger, parse_options
 from ._runtime.transaction import add_to_all
 from ._state import Reduction, Slot, Store
 from ._types import BaseOptions
@@ -287,6 +288,11 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
     # Other tools
+
+    def extra_repr(self) -> str:
+        """The settings that differ from their defaults, for `repr`."""
+        ledger = vars(self).get("_ledger")  # A debugger also shows a metric that is still being made.
+        return "" if ledger is None else changed_settings(vars(ledger.options), vars(Options()))
 
     def flat(self, result: Any = None) -> dict[str, float]:
         """A result (by default `compute()`) as `{name: float}`, for any logger.

@@ -12,6 +12,7 @@ from torch import Tensor
 from .._devices import transfer
 from .._errors import InvalidInputError
 from .._formulas.groups import Groups, main_value
+from .._help import changed_settings
 from .._state import map_tensors
 from ..collection import MetricCollection
 from ..metric import Metric
@@ -35,6 +36,12 @@ def group_names(owner: str, groups: Any) -> tuple[Any, ...]:
     if not names or len(set(names)) < len(names) or not all(isinstance(name, str | int) for name in names):
         raise ValueError(f"{owner}: groups must be their number, or a list of distinct names, but is {groups!r:.80}.")
     return tuple(names)
+
+
+def shown_groups(parting: Parting) -> str:
+    """The argument `groups`, for a repr."""
+    names = parting.groups or ()
+    return changed_settings({"groups": len(names) if names == tuple(range(len(names))) else names}, {})
 
 
 def _numbers_are_indices(names: tuple[Any, ...]) -> bool:
@@ -116,6 +123,9 @@ class ByGroup(Parted[Groups]):
         template, names = parted.emptied_copy("ByGroup", metric), group_names("ByGroup", groups)
         super().__init__(template, Parting(names))
         self._numbers_are_indices = _numbers_are_indices(names)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({parted.template_of(self)!r}, {shown_groups(self.parting)})"
 
     def _indexed(
         self, args: Sequence[Any], groups: Any, kwargs: Mapping[str, Any]

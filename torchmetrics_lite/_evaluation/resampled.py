@@ -9,11 +9,12 @@ from torch import Tensor
 
 from .._errors import InvalidInputError
 from .._formulas.groups import Groups
+from .._help import changed_settings, defaults_of, joined
 from .._kernels.reference import read_labels
 from ..collection import MetricCollection
 from ..metric import Metric
 from . import buckets as bucketing, parted
-from .by_group import ByGroup, group_indices, result_by_group, rows_by_group
+from .by_group import ByGroup, group_indices, result_by_group, rows_by_group, shown_groups
 from .jackknife import interval_of
 from .parted import Parted
 from .partitions import Parting, Partition
@@ -69,6 +70,13 @@ class Resampled(Parted[Any]):
             template, groups = parted.template_of(template), template.parting.groups
         super().__init__(template, Parting(groups, operator.index(buckets), operator.index(seed)))
         self.add_state("samples_seen", [], None)  # Plain integers, as reading a tensor would wait for its device.
+
+    def __repr__(self) -> str:
+        parting, metric = self.parting, repr(parted.template_of(self))
+        if parting.groups is not None:
+            metric = f"ByGroup({metric}, {shown_groups(parting)})"
+        settings = changed_settings({"buckets": parting.buckets, "seed": parting.seed}, defaults_of(Resampled.__init__))
+        return f"{type(self).__name__}({joined(metric, settings)})"
 
     def _parts_of(self, args: Sequence[Any], cluster: Any, kwargs: dict[str, Any]) -> tuple[Tensor, str]:
         """Each sample's part, and a remark on any unknown groups. It takes `groups` out of `kwargs`."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from .._settings import Settings
 from .curves import Curve
 from .intervals import placements, quantile
-from .text import html_table, text_table
+from .text import html_table, show_as_printed, text_table
 
 _Z = quantile(0.95)
 
@@ -49,6 +49,8 @@ class Difference:
     def _repr_html_(self) -> str:
         return html_table(_cells({self.method: self}))
 
+    _repr_pretty_ = show_as_printed
+
 
 class Differences(dict[Any, Any]):
     """A dict of each member's or each class's `Difference`, which prints as a table."""
@@ -58,6 +60,8 @@ class Differences(dict[Any, Any]):
 
     def _repr_html_(self) -> str:
         return html_table(_cells(self))
+
+    _repr_pretty_ = show_as_printed
 
 
 def _cells(differences: dict[Any, Any]) -> list[list[str]]:
@@ -95,6 +99,12 @@ class Comparison:
 
     def __str__(self) -> str:
         return f"accuracy  {self.accuracy}" + (f"\nAUROC     {self.auroc}" if self.auroc else "")
+
+    def _repr_html_(self) -> str:
+        tests = {"accuracy": self.accuracy, "AUROC": self.auroc}
+        return html_table(_cells({f"{name} ({test.method})": test for name, test in tests.items() if test}))
+
+    _repr_pretty_ = show_as_printed
 
 
 def _sign_test(fewer: int, rows: int) -> float:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .comparison import Difference, Differences
 from .intervals import Interval
-from .text import html_table, text_table
+from .text import html_table, show_as_printed, text_table
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ class Groups(Mapping[Any, Any]):
 
     def _repr_html_(self) -> str:
         return html_table(self._cells())
+
+    _repr_pretty_ = show_as_printed
 
 
 def main_value(value: Any) -> Any:

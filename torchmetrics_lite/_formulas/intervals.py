@@ -15,6 +15,7 @@ from .agreement import Matrix
 from .areas import precision_area
 from .counts import Counts, Ratio
 from .curves import Curve
+from .text import html_table, show_as_printed
 
 _RESAMPLES = 1000
 _MOST_CELLS = 10_000  # of a table that is resampled
@@ -43,6 +44,14 @@ class Interval:
 
     def __str__(self) -> str:
         return f"{self:.4f} ({self.method})"
+
+    def _repr_html_(self) -> str:
+        columns = zip(*(np.atleast_1d(column) for column in (self.value, self.low, self.high)))
+        rows = [[f"{number:.4f}" for number in row] for row in columns]
+        names = [str(index) for index in range(len(rows))] if np.ndim(self.value) else [""]
+        return html_table([[self.method, "value", "low", "high"], *([name, *row] for name, row in zip(names, rows))])
+
+    _repr_pretty_ = show_as_printed
 
 
 class NoInterval(Exception):

@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 _LATEX = {char: "\\" + char for char in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -55,6 +56,11 @@ def html_table(cells: Sequence[Sequence[str]]) -> str:
     lines = ["".join(f"<th>{cell}</th>" for cell in header)]
     lines += [f"<th>{name}</th>" + "".join(f"<td>{cell}</td>" for cell in row) for name, *row in rows]
     return '<table class="tex2jax_ignore">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def show_as_printed(result: object, printer: Any, cycle: bool) -> None:
+    """As a class's `_repr_pretty_`, it makes IPython show what `print` would."""
+    printer.text(str(result))
 
 
 def _aligned(cells: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -11,11 +11,11 @@ from .._engine.catalog import STAT_SCORES
 from .._engine.classifying import ClassificationEvaluator
 from .._engine.definition import Definition, Scorer
 from .._formulas.intervals import Interval
-from .._help import signature_of
+from .._help import changed_settings, defaults_of, joined, signature_of
 from .._kernels.spec import BAD, NAN
 from .._runtime import peer
 from .._runtime.ledger import handed_out
-from .._runtime.subclassing import runs_users_code
+from .._runtime.subclassing import is_ours, runs_users_code
 from .._settings import as_builtin_sequence
 from .._state import CPU, map_tensors
 from .._statistics.base import TABLE
@@ -75,6 +75,17 @@ class ClassificationMetric(Metric[Result]):
         if not isinstance(arguments.get("class_names"), list | tuple | None):  # such as a view of a dict's keys
             arguments["class_names"] = list(scorer.settings.class_names or ())
         return scorer.with_dtype(self._dtype), arguments
+
+    def _built_in_defaults(self) -> dict[str, Any]:
+        built_in_class = next(base for base in type(self).__mro__ if is_ours(base) and "__init__" in vars(base))
+        keywords = self._built_in_definition.keywords(self._built_in.arguments)
+        return keywords | defaults_of(built_in_class.__init__)  # type: ignore[misc]
+
+    def extra_repr(self) -> str:
+        """The settings that differ from their defaults, for `repr`."""
+        if "_built_in" not in vars(self):
+            return ""
+        return joined(changed_settings(self._built_in.arguments, self._built_in_defaults()), super().extra_repr())
 
     def __getattr__(self, name: str) -> Any:
         try:

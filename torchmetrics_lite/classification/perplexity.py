@@ -1,5 +1,7 @@
 """The perplexity of a language model."""
 
+from typing import Any
+
 from torch import Tensor
 from typing_extensions import Unpack
 
@@ -28,6 +30,9 @@ class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, ta
     def __init__(self, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]) -> None:
         kwargs.setdefault("from_logits", True)
         super().__init__(locals())
+
+    def _built_in_defaults(self) -> dict[str, Any]:
+        return super()._built_in_defaults() | {"from_logits": True}
 
     def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
         """Adds a batch.

@@ -6,6 +6,7 @@ from typing_extensions import Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import report_scope
+from .._help import joined
 from .._types import Average, LabelThresholds, RatioOptions, Task
 from ._bases import ReportMetric
 
@@ -51,3 +52,6 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
     ) -> None:
         self._built_in_task, scope = report_scope(type(self).__name__, locals())
         super().__init__(scope)
+
+    def extra_repr(self) -> str:
+        return joined(f"task={self._built_in_task!r}", super().extra_repr())

@@ -16,6 +16,10 @@ from .abstract import WrapperMetric
 class DelegatingWrapper(WrapperMetric[Result]):
     """Resets, merges and syncs the metrics that it holds, and answers for them."""
 
+    def extra_repr(self) -> str:
+        """Options about ranks are shown by the wrapped metrics, as those do the syncing."""
+        return ""
+
     def _held_metrics(self) -> list[Metric]:
         return list(dict.fromkeys(member for held in held_by(self).values() for member in members_of(held)))
 

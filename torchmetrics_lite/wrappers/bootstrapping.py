@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from typing_extensions import Unpack
 
 from .._errors import InvalidInputError
+from .._help import changed_settings, defaults_of
 from .._state import CPU
 from .._types import BaseOptions
 from ..metric import Metric
@@ -87,6 +88,10 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         self.metrics: Any = nn.ModuleList(copies(self, base_metric, num_bootstraps))
         self.num_bootstraps, self.sampling_strategy = num_bootstraps, sampling_strategy
         self.mean, self.std, self.quantile, self.raw = mean, std, quantile, raw
+
+    def extra_repr(self) -> str:
+        names = ("num_bootstraps", "mean", "std", "quantile", "raw", "sampling_strategy")
+        return changed_settings({name: getattr(self, name) for name in names}, defaults_of(BootStrapper.__init__))
 
     def _draw(self, size: int) -> Tensor:
         ones = torch.ones(size, device=CPU)

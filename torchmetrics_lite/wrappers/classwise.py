@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
+from .._help import changed_settings
 from ..metric import Metric
 from ._presenting import PresentingWrapper
 
@@ -48,6 +49,11 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
         self.labels = None if labels is None else list(labels)
         self._prefix = prefix or ("" if postfix else f"{type(metric).__name__.lower()}_")
         self._postfix = postfix or ""
+
+    def extra_repr(self) -> str:
+        usual_prefix = "" if self._postfix else f"{type(self.metric).__name__.lower()}_"
+        settings = {"labels": self.labels, "prefix": self._prefix, "postfix": self._postfix}
+        return changed_settings(settings, {"labels": None, "prefix": usual_prefix, "postfix": ""})
 
     def _presented(self, values: Any) -> dict[str, Tensor]:
         if isinstance(values, Tensor) and values.ndim == 0 and getattr(self.metric, "num_labels", None) == 1:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from .._errors import InvalidInputError
 from .._formulas.flat import key_of
+from .._help import changed_settings, defaults_of
 from .._statistics.inputs import as_tensor, device_of
 from ..metric import Metric, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper
@@ -54,6 +55,12 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
         self.metrics: Any = nn.ModuleList(copies(self, base_metric, num_outputs))
         self.higher_is_better = base_metric.higher_is_better
         self.output_dim, self.remove_nans, self.squeeze_outputs = output_dim, remove_nans, squeeze_outputs
+
+    def extra_repr(self) -> str:
+        settings = {name: getattr(self, name) for name in ("output_dim", "remove_nans", "squeeze_outputs")}
+        return changed_settings(
+            {"num_outputs": len(self.metrics), **settings}, defaults_of(MultioutputWrapper.__init__)
+        )
 
     def _by_output(self, key: int | str, data: Any) -> list[Any]:
         """Each output's part of one input. Tensors keep `output_dim`, but for weights that all outputs share."""

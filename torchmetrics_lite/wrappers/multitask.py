@@ -7,6 +7,7 @@ from torch import nn
 from typing_extensions import Self
 
 from .._formulas.flat import key_of
+from .._help import changed_settings, defaults_of
 from ..metric import Metric, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import is_collection, require_metric_or_collection
@@ -48,6 +49,10 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
             raise ValueError("MultitaskWrapper: two tasks have the same metric, which would mix them. Use clone().")
         self.task_metrics: Any = nn.ModuleDict(dict(task_metrics))
         self._prefix, self._postfix = _affix("prefix", prefix), _affix("postfix", postfix)
+
+    def extra_repr(self) -> str:
+        affixes = {"prefix": self._prefix or None, "postfix": self._postfix or None}
+        return changed_settings(affixes, defaults_of(MultitaskWrapper.__init__))
 
     def _shown(self, name: str) -> str:
         return f"{self._prefix}{name}{self._postfix}"

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from .._help import changed_settings, defaults_of, joined
 from .._runtime import peer
 from .._runtime.ledger import ledger_of
 from .._state import CPU
@@ -64,6 +65,12 @@ class Running(DelegatingWrapper[Result]):
         self.add_state("batches_seen", torch.tensor(0, device=CPU), None, peer.is_persistent(base_metric))
         self._set_seen(0)
         ledger_of(self).description = {"window": window}
+
+    def extra_repr(self) -> str:
+        return joined(repr(self.base_metric), changed_settings({"window": self.window}, defaults_of(Running.__init__)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.extra_repr()})"  # without the copies that hold the window
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

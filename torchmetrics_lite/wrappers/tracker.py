@@ -85,6 +85,9 @@ class MetricTracker(nn.ModuleList):
         self._base_metric: Any = metric  # The list's first module, so that step 0 is `self[1]`, as in torchmetrics.
         self.maximize = _directions(metric, maximize)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._base_metric!r}, maximize={self.maximize}, n_steps={self.n_steps})"
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         scripting.leave_uncompiled(cls)

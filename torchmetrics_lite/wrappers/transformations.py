@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import Unpack
 
+from .._help import changed_settings, defaults_of
 from .._statistics.inputs import as_tensor, device_of
 from .._types import BaseOptions
 from ..metric import Metric, flat_name_of, flat_numbers_of
@@ -104,6 +105,10 @@ class LambdaInputTransformer(MetricInputTransformer):
         # Under the methods' own names, a module would be hidden by them.
         self._pred_function, self._target_function = transform_pred, transform_target
 
+    def extra_repr(self) -> str:
+        functions = {"transform_pred": self._pred_function, "transform_target": self._target_function}
+        return changed_settings(functions, defaults_of(LambdaInputTransformer.__init__))
+
     def transform_pred(self, pred: Tensor) -> Tensor:
         """Applies the function for predictions, if there is one."""
         return pred if self._pred_function is None else self._pred_function(pred)
@@ -132,6 +137,9 @@ class BinaryTargetTransformer(MetricInputTransformer):
         if not isinstance(threshold, int | float):
             raise TypeError(f"BinaryTargetTransformer: threshold must be a number, but is {threshold!r}.")
         self.threshold = threshold
+
+    def extra_repr(self) -> str:
+        return changed_settings({"threshold": self.threshold}, defaults_of(BinaryTargetTransformer.__init__))
 
     def transform_target(self, target: Tensor) -> Tensor:
         """Ones and zeros in the target's dtype. NaN stays, for the metric to refuse."""
