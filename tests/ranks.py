@@ -12,6 +12,7 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 
 from torchmetrics_lite import (
+    ByGroup,
     CatMetric,
     ClasswiseWrapper,
     InvalidInputError,
@@ -20,6 +21,7 @@ from torchmetrics_lite import (
     MetricCollection,
     MinMaxMetric,
     MultioutputWrapper,
+    Resampled,
     RunningSum,
     classification as c,
 )
@@ -27,7 +29,7 @@ from torchmetrics_lite.distributed import EvalSampler
 from torchmetrics_lite.utilities.distributed import gather_all_tensors
 
 from . import custom, disagreeing_ranks
-from .helpers import assert_same, fed
+from .helpers import assert_close, assert_same, fed
 from .registry import REGISTRY, STATISTICS, Case
 
 SHARES = [slice(0, 7), slice(7, 60), slice(0, 0)]  # uneven, and the last rank sees nothing
@@ -241,7 +243,45 @@ def wrappers_and_utilities(rank):
     assert_same(gather_all_tensors(torch.full((rank, 2), rank)), [torch.full((each, 2), each) for each in range(3)])
 
 
+def groups_and_clusters_give_the_result_of_one_process(rank):
+    sites, patients = torch.arange(60) // 5 % 3, torch.arange(60) // 2  # One patient's rows lie on two ranks.
+
+    def members(**options):
+        kinds = c.BinaryF1Score, c.BinaryAUROC, c.BinaryLogLoss, custom.Errors
+        return MetricCollection([kind(**options) for kind in kinds])
+
+    for weighing in ({}, {"sample_weight": torch.linspace(0, 1, 60)}):
+        make = c.BinaryF1Score if weighing else members
+        got = fed_share(ByGroup(make(), 3), BINARY, rank, groups=sites, **weighing).compute()
+        want = fed(ByGroup(make(sync_on_compute=False), 3), *BINARY, groups=sites, **weighing).compute()
+        assert_same([got.overall, got.groups, got.rows], [want.overall, want.groups, want.rows])
+    shared = fed_share(Resampled(members(), 4), BINARY, rank, cluster=patients)
+    single = fed(Resampled(members(sync_on_compute=False), 4), *BINARY, cluster=patients)
+    assert_same(shared.compute(), single.compute())
+    got, want = ([[one.low, one.high] for one in each.confidence_interval().values()] for each in (shared, single))
+    assert_close(got, want)
+    by_position = fed_share(Resampled(c.BinaryF1Score()), BINARY, rank)
+    assert_same(by_position.compute(), alone(c.BinaryF1Score, *BINARY))
+    if rank == 0:  # The others need not ask.
+        assert_close(by_position.confidence_interval().value, alone(c.BinaryF1Score, *BINARY))
+
+
+def ranks_with_other_groups_buckets_or_seeds_are_refused(rank):
+    odd = rank == 1
+    for kind in (c.BinaryRecall, c.BinaryAUROC, custom.Errors):
+        for metric in (
+            ByGroup(kind(), ["b", "a"] if odd else ["a", "b"]),
+            ByGroup(kind(), 2 + odd),
+            Resampled(kind(), 2 + odd),
+            Resampled(kind(), 2, seed=odd),
+        ):
+            keywords = {"groups": BINARY[1]} if isinstance(metric, ByGroup) else {}
+            disagreeing_ranks.refused(fed(metric, *BINARY, **keywords).compute, "on rank 0 and .* on rank 1")
+
+
 CHECKS = [
+    groups_and_clusters_give_the_result_of_one_process,
+    ranks_with_other_groups_buckets_or_seeds_are_refused,
     wrappers_and_utilities,
     every_metric_gives_the_result_of_one_process,
     float64_on_one_rank,

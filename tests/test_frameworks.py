@@ -6,9 +6,9 @@ import pytest
 import torch
 from sklearn import metrics as sk
 
-from torchmetrics_lite import MeanMetric, MetricCollection, classification as c
+from torchmetrics_lite import MeanMetric, MetricCollection, Resampled, classification as c
 
-from .helpers import assert_close, generator, python
+from .helpers import assert_close, fed, generator, python
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -54,6 +54,23 @@ def test_lightning_logs_on_step_and_on_epoch(tmp_path):
     assert_logged(steps[1], expected(LOGITS[20:40], TARGET[20:40], "train_", "_step"))
     assert not model.validation["MulticlassRecall"].update_called
     model.load_state_dict(torch.load(best.best_model_path, weights_only=True)["state_dict"])
+
+
+def test_lightning_with_groups_and_clusters():
+    import lightning
+
+    from .lightning_runs import LOGITS, QUIET, SITES, TARGET, PartedModel
+
+    model = PartedModel()
+    trainer = lightning.Trainer(max_epochs=2, logger=False, enable_checkpointing=False, **QUIET)
+    trainer.fit(model)
+    right = (LOGITS.argmax(1) == TARGET).float()
+    by_site = [right[site == SITES].mean() for site in range(2)]
+    assert_logged(trainer.callback_metrics, {"accuracy_epoch": right.mean(), "accuracy_step": right[40:].mean()})
+    assert_logged(trainer.callback_metrics, {"val_accuracy": right.mean(), "worst": min(by_site)})
+    whole = fed(Resampled(c.MulticlassAccuracy(3, average="micro")), LOGITS, TARGET, cluster=torch.arange(41) // 2)
+    assert_logged(trainer.callback_metrics, {"low": whole.confidence_interval().low})
+    assert not (model.training_set.update_called or model.validation.update_called)
 
 
 @pytest.mark.exhaustive
