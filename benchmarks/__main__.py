@@ -14,7 +14,7 @@ import torch
 
 from torchmetrics_lite._kernels import warm_up
 
-from . import contenders, experience, races, start_up, workloads
+from . import contenders, experience, parted, races, start_up, workloads
 
 # The tables of workloads: a title, the rows, and how they are timed.
 TABLES = {
@@ -46,6 +46,7 @@ PARTS = {
     "memory": experience.memory,
     "billion": experience.billion,
     "intervals": experience.intervals,
+    "parted": parted.tables,
 }
 ONLY_ON = {"large": "cuda", "threads": "cpu"}
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from benchmarks import __main__ as command, contenders, experience, races, start_up, timing, workloads
+from benchmarks import __main__ as command, contenders, experience, parted, races, start_up, timing, workloads
 from benchmarks.contender import Contender
 from benchmarks.workload import Workload
 from torchmetrics_lite import Metric, aggregation, classification, use_backend
@@ -144,7 +144,8 @@ def test_missing_peers_and_parts_out_of_time_are_skipped_and_named(monkeypatch, 
     command.run(command.PARTS, CUDA, deadline=240)
     printed = capsys.readouterr().out
     assert started == ["headline", "large", "everyday"]
-    assert "Out of time, and so skipped: training_step start_up families sweep memory billion intervals." in printed
+    skipped = "training_step start_up families sweep memory billion intervals parted"
+    assert f"Out of time, and so skipped: {skipped}." in printed
     assert "Not installed, and so skipped: torcheval, ignite." in printed
     assert list(contenders.peers(workloads.BINARY, CPU)) == ["torchmetrics"]
 
@@ -175,6 +176,21 @@ def test_every_family_has_a_workload():
 def _shrunk(work):
     shape = (min(work.shape[0], 300), *(min(length, 10) for length in work.shape[1:])) if work.shape else ()
     return replace(work, shape=shape, batches=min(work.batches, 2))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_wrappers_are_set_against_the_plain_update(monkeypatch, capsys):
+    def race(calls, device, **timing):
+        return {name: (call(), 0.002 * turn)[1] for turn, (name, call) in enumerate(calls.items(), 1)}
+
+    monkeypatch.setattr(parted, "race", race)
+    monkeypatch.setattr(parted, "UPDATES", [_shrunk(work) for work in parted.UPDATES])
+    monkeypatch.setattr(parted, "INTERVALS", [(_shrunk(work), target) for work, target in parted.INTERVALS])
+    with use_backend("torch"):
+        parted.tables(CPU)
+    printed = capsys.readouterr().out
+    assert printed.count("| 2 ms | 2.0 | 3.0 | 4.0 |") == len(parted.UPDATES)
+    assert "| MulticlassAUROC | 10 | 2 ms | 200 ms |" in printed
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,0 +1,57 @@
+"""What `ByGroup` and `Resampled` cost beside the plain metric."""
+
+from dataclasses import replace
+from functools import partial
+
+import torch
+
+from torchmetrics_lite import ByGroup, Resampled, classification
+
+from .timing import duration, header, race, row
+from .workload import Workload
+from .workloads import BINARY, BINNED, LABELS, MACRO, PIXELS
+
+GROUPS, CLUSTER_SIZE = 50, 6
+UPDATES = [replace(BINARY, shape=(256,)), BINARY, replace(MACRO, shape=(256, 10)), MACRO, PIXELS, LABELS, BINNED]
+# Each with its target, in seconds.
+INTERVALS = [
+    (Workload("Binary", "F1Score", (10_000,)), 0.02),
+    (Workload("Multiclass", "F1Score", (10_000, 10), logits=True), 0.02),
+    (Workload("Multiclass", "AUROC", (10_000, 10), logits=True), 0.2),
+]
+
+
+def _plain(work):
+    classes = [] if work.task == "Binary" else [work.classes]
+    return getattr(classification, work.task + work.metric)(*classes, **work.arguments, compute_with_cache=False)
+
+
+def updates(device):
+    columns = f"`ByGroup`, {GROUPS} groups (target 2)", "`Resampled` (target 3)", "With `cluster` (target 3)"
+    header("By group and resampled, in plain updates", "Workload", "Plain", *columns)
+    for work in UPDATES:
+        inputs, samples = work.inputs(device), work.shape[0]
+        groups = torch.randint(GROUPS, (samples,), generator=torch.Generator().manual_seed(1)).to(device)
+        cluster = torch.arange(samples, device=device) // CLUSTER_SIZE
+        calls = {
+            "plain": partial(_plain(work).update, *inputs),
+            "by group": partial(ByGroup(_plain(work), GROUPS).update, *inputs, groups=groups),
+            "resampled": partial(Resampled(_plain(work)).update, *inputs),
+            "clustered": partial(Resampled(_plain(work)).update, *inputs, cluster=cluster),
+        }
+        plain, *wrapped = race(calls, device, rounds=15).values()
+        row(work, duration(plain), *(f"{seconds / plain:.1f}" for seconds in wrapped))
+
+
+def intervals(device):
+    header("Intervals of `Resampled` on 10,000 rows", "Metric", "Classes", "Time", "Target")
+    for work, target in INTERVALS:
+        metric = Resampled(_plain(work))
+        metric.update(*work.inputs(device))
+        (seconds,) = race({"interval": metric.confidence_interval}, device).values()
+        row(work.task + work.metric, max(work.classes, 2), duration(seconds), duration(target))
+
+
+def tables(device):
+    updates(device)
+    intervals(device)
