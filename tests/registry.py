@@ -154,6 +154,36 @@ def _columns_of_mistakes(found):
     return [column.tolist() for column in (found.ids, found.target, found.predicted, found.confidence)]
 
 
+def _per_sample(score, **keywords):
+    return lambda scores, target: [score(t.T, p.T, **keywords) for p, t in zip(_labels(scores, target), target)]
+
+
+def _of_columns(score, **keywords):
+    """Scikit-learn's areas choose no classes, so they get the chosen columns."""
+
+    def oracle(scores, target):
+        truth = target if target.ndim > 1 else np.eye(CLASSES)[target]
+        return score(truth[:, CHOSEN], scores[:, CHOSEN], **keywords)
+
+    return oracle
+
+
+def _decision_columns(scores, target):
+    def at(cut):
+        called = (scores > cut).astype(int)
+        _, fp, _, tp = sk.confusion_matrix(target, called, normalize="all").ravel()
+        npv = sk.precision_score(target, called, pos_label=0)
+        return [npv, *sk.class_likelihood_ratios(target, called), tp - fp * cut / (1 - cut)]
+
+    return [at(cut) for cut in CUTS[:2]]
+
+
+def _decision_view(sweep):
+    return torch.stack(
+        [sweep.npv, sweep.positive_likelihood_ratio, sweep.negative_likelihood_ratio, sweep.net_benefit], 1
+    )
+
+
 def _listed(sweeps):
     return sweeps if isinstance(sweeps, list) else [sweeps]
 
@@ -161,6 +191,7 @@ def _listed(sweeps):
 MANY = "multiclass multilabel"
 TWO = "binary multiclass"
 CUTS = [0.2, 0.5, 0.7]
+CHOSEN = [3, 0, 1]
 REGISTRY = [
     *rows("StatScores"),
     *rows("StatScores", multidim_average="samplewise"),
@@ -222,6 +253,16 @@ REGISTRY = [
     ),
     *rows("ThresholdSweep", "binary multilabel", _best_f1, lambda result: [s.best("f1").f1 for s in _listed(result)]),
     *rows("ThresholdSweep", "binary", _recalls_above(CUTS), lambda sweep: sweep.recall, thresholds=CUTS),
+    *rows("ThresholdSweep", "binary", _decision_columns, _decision_view, thresholds=CUTS[:2]),
+    *rows("F1Score", MANY, _of_labels(sk.f1_score, labels=CHOSEN, average="micro"), classes=CHOSEN, average="micro"),
+    *rows(
+        "Recall", "multiclass", _of_labels(sk.recall_score, labels=CHOSEN, average=None), classes=CHOSEN, average=None
+    ),
+    *rows("AUROC", "multilabel", _of_columns(sk.roc_auc_score, average="micro"), classes=CHOSEN, average="micro"),
+    *rows("AveragePrecision", "multiclass", _of_columns(sk.average_precision_score), classes=CHOSEN),
+    *rows("AUROC", "multiclass", _of_scores(sk.roc_auc_score, multi_class="ovo"), multi_class="ovo"),
+    *rows("JaccardIndex", "binary", _per_sample(sk.jaccard_score), multidim_average="samplewise"),
+    *rows("JaccardIndex", MANY, _per_sample(sk.jaccard_score, average="macro"), multidim_average="samplewise"),
     *rows("WorstMistakes", TWO, _worst_mistakes, _columns_of_mistakes, k=5),
     Case("Perplexity", {"from_logits": None}, lambda scores, target: np.exp(sk.log_loss(target, scores.astype(float)))),
     *rows("Comparison", TWO, _mcnemar, lambda result: result.accuracy.p_value),

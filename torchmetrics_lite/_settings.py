@@ -23,6 +23,7 @@ class Settings:
     num_labels: int | None = None
     num_groups: int = 0
     class_names: tuple[str, ...] | None = None
+    chosen_classes: tuple[int, ...] | None = None  # the argument `classes`
     threshold: tuple[float, ...] = (0.5,)
     raw_threshold: tuple[float, ...] | None = None
     thresholds: int | tuple[float, ...] | str | None = None
@@ -36,6 +37,7 @@ class Settings:
     nan_strategy: str = "warn"
     average: str | None = None
     multidim_average: str = "global"
+    multi_class: str = "ovr"
     zero_division: float = 0.0
     beta: float = 1.0
     normalize: str | None = None
@@ -66,6 +68,15 @@ class Settings:
         """`ignore_index`, if it names one of the classes."""
         index = self.ignore_index
         return index if self.task == "multiclass" and index is not None and 0 <= index < (self.classes or 0) else None
+
+
+# Arguments that some metrics gained after the first release, with their defaults. Older pickles lack them, and users'
+# subclasses may have attributes of these names.
+LATER_KEYWORDS = {"classes": None, "multi_class": "ovr", "multidim_average": "global"}
+
+
+def is_default(value: Any, default: str | None) -> bool:
+    return isinstance(value, str | None) and value == default
 
 
 Rule = tuple[str, Callable[[Any], Any]]  # what is expected, and a parser that raises on anything else
@@ -141,11 +152,22 @@ def _names(value: Any) -> tuple[str, ...]:
     return names
 
 
+def _indices(value: Any) -> tuple[int, ...]:
+    _require(isinstance(value, list | tuple))
+    indices = tuple(_integer(0)(_plain(index)) for index in value)
+    _require(0 < len(indices) == len(set(indices)))
+    return indices
+
+
+# Arguments whose names mean something else among the settings. Fairness uses `task` in a sense of its own.
+_FIELDS = {"task": "criterion", "classes": "chosen_classes"}
+
 _RULES: dict[str, Rule] = {
     "num_classes": _optional(("an integer of 2 or more", _integer(2))),
     "num_labels": ("a positive integer", _integer(1)),
     "num_groups": ("a positive integer", _integer(1)),
     "class_names": _optional(("a list of distinct names in the order of the classes", _names)),
+    "chosen_classes": _optional(("a list of one or more distinct class indices", _indices)),
     "threshold": ("a probability from 0 to 1 (raw_threshold takes any score)", _several(_SHARE[1])),
     "raw_threshold": _optional(("a number", _SCORES)),
     "thresholds": _optional(("'auto', an integer of 2 or more, a list or 1-d tensor of numbers", _thresholds)),
@@ -157,6 +179,7 @@ _RULES: dict[str, Rule] = {
     "validate_args": _FLAG,
     "nan_strategy": _one_of("warn", "error", "ignore"),
     "multidim_average": _one_of("global", "samplewise"),
+    "multi_class": _one_of("ovr", "ovo"),
     "zero_division": ("0, 1 or NaN", _number(lambda x: x in (0, 1) or math.isnan(x))),
     "beta": ("a positive number", _number(lambda x: 0 < x < math.inf)),
     "normalize": _one_of("true", "pred", "all", "none", None),
@@ -176,7 +199,7 @@ def parse_settings(name: str, task: str, arguments: Mapping[str, Any], averages:
     """Checks each argument, then those that depend on each other."""
     found = {}
     for argument, value in arguments.items():
-        field = "criterion" if argument == "task" else argument  # Fairness uses `task` in a sense of its own.
+        field = _FIELDS.get(argument, argument)
         expected, parse = _one_of(*averages) if field == "average" else _RULES[field]
         try:
             found[field] = parse(_plain(value))
@@ -207,4 +230,24 @@ def _conflict(s: Settings) -> str | None:
         return f"class_names must hold {classes} names, but holds {len(s.class_names)}"
     if s.average == "samples" and s.task != "multilabel":
         return "average='samples' is for multilabel metrics"
+    if s.multi_class == "ovo" and s.thresholds is not None:
+        return "multi_class='ovo' needs the scores themselves, so thresholds must be None"
+    if s.multi_class == "ovo" and s.average not in ("macro", "weighted"):
+        return "multi_class='ovo' is a mean over pairs of classes, so average must be 'macro' or 'weighted'"
+    return None if s.chosen_classes is None else _conflict_of_classes(s, s.chosen_classes)
+
+
+def _conflict_of_classes(s: Settings, chosen: tuple[int, ...]) -> str | None:
+    if s.task == "binary":
+        return "classes is for multiclass and multilabel metrics"
+    if s.classes is None:
+        return "classes needs num_classes"
+    if max(chosen) >= s.classes:
+        return f"classes must lie from 0 to {s.classes - 1}, but holds {max(chosen)}"
+    if s.ignored_class in chosen:
+        return f"classes holds {s.ignored_class}, whose rows ignore_index leaves out"
+    if s.average == "samples":
+        return "average='samples' scores each example over all labels. In place of classes, pass only those columns"
+    if s.multi_class == "ovo" and len(chosen) < 2:
+        return "multi_class='ovo' needs two or more classes"
     return None

@@ -306,7 +306,10 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         return _own_name(self, result)
 
     def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        return flat_numbers(name, result)
+        return flat_numbers(name, by_chosen_class(self, result))
+
+    def _classes_of_values(self) -> tuple[int, ...] | None:
+        return None
 
     def attach(self, engine: Any, name: str) -> None:
         """Runs the metric over each epoch of an Ignite engine, and puts the result in `engine.state.metrics[name]`."""
@@ -316,7 +319,9 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         """Draws a result (by default `compute()`) as bars, or a list of results as lines. Returns (figure, axes)."""
         from ._plots import draw_values
 
-        return draw_values(self.compute() if val is None else val, ax, type(self).__name__, label)
+        val = self.compute() if val is None else val
+        shown = [by_chosen_class(self, x) for x in val] if isinstance(val, list | tuple) else by_chosen_class(self, val)
+        return draw_values(shown, ax, type(self).__name__, label)
 
     def _plot(self, val: Any = None, ax: "Axes | None" = None) -> "Picture":
         # What a subclass written for torchmetrics calls from its own `plot`.
@@ -330,6 +335,19 @@ def _own_name(metric: Any, result: Any) -> str:
 def flat_name_of(metric: Any, result: Any) -> str:
     """What the keys of `flat` begin with, for a metric or a collection that stands alone."""
     return metric._flat_name(result) if has_ledger(metric) else _own_name(metric, result)
+
+
+def classes_of_values(metric: Any) -> tuple[int, ...] | None:
+    """The class of each value in a result, if `classes=` and `average=None` make that other than its position."""
+    return metric._classes_of_values() if isinstance(metric, Metric) and has_ledger(metric) else None
+
+
+def by_chosen_class(metric: Any, result: Any) -> Any:
+    """Such a result as a dict by class. Any other is returned as it is."""
+    chosen = classes_of_values(metric)
+    if chosen is None or not isinstance(result, Tensor) or len(torch.atleast_1d(result)) != len(chosen):
+        return result
+    return dict(zip(chosen, torch.atleast_1d(result)))
 
 
 def flat_numbers_of(metric: Any, name: str, result: Any) -> Iterator[tuple[str, float]]:

@@ -6,6 +6,18 @@ from ._formulas.groups import Groups
 from ._formulas.intervals import Interval
 from ._formulas.mistakes import Mistakes
 from ._formulas.report import Report
-from ._formulas.sweep import Point, Sweep
+from ._formulas.sweep import Point, Sweep, Sweeps
 
-__all__ = ["Comparison", "Difference", "Entry", "Groups", "Interval", "Mistakes", "Point", "Report", "Sweep", "Table"]
+__all__ = [
+    "Comparison",
+    "Difference",
+    "Entry",
+    "Groups",
+    "Interval",
+    "Mistakes",
+    "Point",
+    "Report",
+    "Sweep",
+    "Sweeps",
+    "Table",
+]

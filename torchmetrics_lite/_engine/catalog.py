@@ -42,6 +42,8 @@ from .definition import (
     Formula,
 )
 
+_CLASSES = ("classes",)
+
 
 def _rounded(formula: Formula) -> Formula:
     return lambda readout, settings: formula(readout, settings).to(dtype=settings.dtype)
@@ -71,7 +73,7 @@ def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None 
     def value(readout: Any, settings: Settings) -> Tensor:
         if settings.average == "samples":
             return sums.samples_mean(ratio.__name__, readout, settings).to(settings.dtype)
-        result = over_classes(readout, settings)
+        result = over_classes(readout.chosen(settings), settings)
         if isinstance(result, float):
             return torch.scalar_tensor(result, dtype=settings.dtype, device=CPU)
         return (result if isinstance(result, Tensor) else torch.from_numpy(result)).to(dtype=settings.dtype)
@@ -82,22 +84,26 @@ def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None 
         averages=(*USUAL_AVERAGES, *more_averages),
         takes_zero_division=True,
         takes_arrays=True,
-        **{"proportion": ratio, "ratio": ratio, **fields},
+        **{"proportion": ratio, "ratio": ratio, "later_keywords": _CLASSES, **fields},
     )
 
 
-STAT_SCORES = _table_of_counts(_counts, counts.stat_scores, takes_zero_division=True)
+STAT_SCORES = _table_of_counts(_counts, counts.stat_scores, takes_zero_division=True, later_keywords=_CLASSES)
 ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy)
 PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy)
 RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy)
 F_BETA = _ratio(counts.f_beta, "samples", "harmonic_macro", proportion=None, micro_proportion=counts.accuracy)
 SPECIFICITY = _ratio(counts.specificity)
 NEGATIVE_PREDICTIVE_VALUE = _ratio(counts.negative_predictive_value)
-JACCARD_INDEX = _ratio(counts.jaccard, "samples", formula=counts.jaccard_index)
+JACCARD_INDEX = _ratio(
+    counts.jaccard, "samples", formula=counts.jaccard_index, later_keywords=("classes", "multidim_average")
+)
 HAMMING_DISTANCE = _ratio(
     counts.errors, formula=counts.hamming_distance, ratio=None, higher_is_better=False, micro_proportion=counts.errors
 )
-BALANCED_ACCURACY = _score_of_counts(_counts, _rounded(counts.balanced_accuracy), takes_zero_division=True)
+BALANCED_ACCURACY = _score_of_counts(
+    _counts, _rounded(counts.balanced_accuracy), takes_zero_division=True, later_keywords=_CLASSES
+)
 MATTHEWS_CORRCOEF = _score_of_counts(_counts, _rounded(agreement.matthews))
 
 
@@ -121,6 +127,7 @@ REPORT = _table_of_counts(
     report.report,
     averages=("macro", "micro", "weighted", "harmonic_macro", "samples"),
     takes_zero_division=True,
+    later_keywords=_CLASSES,
 )
 
 GROUP_STAT_RATES = Definition(
@@ -172,13 +179,20 @@ ROC = _curve(curves.roc, _NO_RATE, higher_is_better=None, averages=_OF_CURVES)
 PRECISION_RECALL_CURVE = _curve(
     curves.precision_recall_curve, _NO_RECALL, False, higher_is_better=None, averages=_OF_CURVES
 )
-AUROC = _curve(_rounded(areas.auroc), _UNDEFINED, baseline=uncertainty.chance_area, interval=uncertainty.delong)
+AUROC = _curve(
+    _rounded(areas.auroc),
+    _UNDEFINED,
+    baseline=uncertainty.chance_area,
+    interval=uncertainty.delong,
+    later_keywords=("classes", "multi_class"),
+)
 AVERAGE_PRECISION = _curve(
     _rounded(areas.average_precision),
     _UNDEFINED,
     False,
     baseline=uncertainty.prevalence,
     interval=uncertainty.of_average_precision,
+    later_keywords=_CLASSES,
 )
 LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE))
 EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)

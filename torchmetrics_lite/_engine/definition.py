@@ -16,7 +16,7 @@ from .._formulas.counts import RatioFormula
 from .._formulas.intervals import Interval, NoInterval
 from .._kernels.ratios import RatioPlan
 from .._kernels.spec import COUNTED, OUTSIDE
-from .._settings import Settings, parse_settings
+from .._settings import LATER_KEYWORDS, Settings, parse_settings
 from .._state import CPU, storage_device
 from .._statistics.base import TABLE, WEIGHTED, Statistic, fetch_tally
 from .._statistics.inputs import Batch, with_classes_on_axis_1, without_target
@@ -77,6 +77,7 @@ class Definition:
     inputs: tuple[str, ...] = PLAIN_INPUTS
     classes_last: bool = False  # The scores have their classes on the last axis, and each batch says how many.
     takes_zero_division: bool = False
+    later_keywords: tuple[str, ...] = ()  # those of LATER_KEYWORDS that it gained
     differentiable: bool = False
     takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
     warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
@@ -96,6 +97,11 @@ class Definition:
         if self.takes_zero_division:
             keywords["zero_division"] = 0
         return keywords
+
+    def later_defaults(self, task: str) -> dict[str, Any]:
+        """The later keywords that this task's form takes, with their defaults."""
+        lacking = {"binary": ("classes", "multi_class"), "multilabel": ("multi_class",)}.get(task, ())
+        return {name: LATER_KEYWORDS[name] for name in self.later_keywords if name not in lacking}
 
     def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> "Scorer":
         settings = parse_settings(name, task, arguments, self.averages)

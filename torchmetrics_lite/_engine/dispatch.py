@@ -13,6 +13,7 @@ from .._devices import has_float64
 from .._errors import InvalidInputError
 from .._kernels import count_known_layout
 from .._kernels.spec import BAD, NAN, TALLY
+from .._settings import LATER_KEYWORDS, is_default
 from .._state import CPU, Slot, completed
 from .._statistics.base import TABLE
 from .._statistics.inputs import Batch, as_tensor, device_of, without_target
@@ -129,6 +130,9 @@ def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned: 
     choices = forms(wrapper)
     chosen = choices[_require_task(wrapper.__name__, scope["task"], choices)]
     arguments = {key: value for key, value in scope.items() if key != "kwargs" and key in _parameters(chosen)}
+    for keyword, default in LATER_KEYWORDS.items():
+        if keyword in scope and keyword not in arguments and not is_default(scope[keyword], default):
+            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={scope['task']!r}.")
     result: Returned = chosen(**arguments | scope["kwargs"])
     return result
 

@@ -35,7 +35,7 @@ def plan_ratio(
     average, classes = _average(settings), statistic.classes or 1
     if ratio is None or average is None or type(statistic) is not ClassCounts:
         return None
-    if settings.dtype not in (torch.float32, torch.float64):
+    if settings.dtype not in (torch.float32, torch.float64) or settings.chosen_classes is not None:
         return None
 
     def by_formula(table: Tensor, logits: bool) -> Tensor:

@@ -59,14 +59,18 @@ def of_counts(definition: Definition, readout: Any, settings: Settings, level: f
     _require_unweighted(readout.weighted if isinstance(readout, Counts) else readout.cells.is_floating_point())
     sizes = _class_sizes(readout, settings)
     if isinstance(readout, Counts):
+        chosen = readout.chosen(settings)
         if settings.average == "micro" and definition.micro_proportion:
-            return intervals.wilson_interval(definition.micro_proportion(readout.summed(), settings), level)
+            # Only over all classes is every miss of one class a false alarm of another.
+            share = definition.micro_proportion if settings.chosen_classes is None else definition.proportion
+            if share is not None:
+                return intervals.wilson_interval(share(chosen.summed(), settings), level)
         if settings.average is None and definition.proportion:
-            if (sizes < 2).any() and settings.ignored_class is None:
+            if (_class_sizes(chosen, settings) < 2).any() and settings.ignored_class is None:
                 warn(
                     f"{settings.name}: a class has fewer than two rows, so the interval says nothing about that class."
                 )
-            return intervals.wilson_interval(definition.proportion(readout, settings), level)
+            return intervals.wilson_interval(definition.proportion(chosen, settings), level)
     _require_two_classes(sizes)
     if ((sizes > 0) & (sizes < 10)).any():
         warn(f"{settings.name}: a class has fewer than 10 rows, so the resampled interval may be too narrow.")

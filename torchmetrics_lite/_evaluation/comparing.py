@@ -116,8 +116,8 @@ def compare(a: Resampled | Sequence[Resampled], b: Resampled | Sequence[Resample
     refuse_unpaired("compare", named_a + named_b)
     first_name, first = named_a[0]
     for name, run in named_a + named_b:
-        if run.shapes() != first.shapes() or set(run.found[None]) != set(first.found[None]):
-            found = f"but their values have the names and shapes {first.shapes()} and {run.shapes()}"
+        if run.classes() != first.classes() or set(run.found[None]) != set(first.found[None]):
+            found = f"but their values have the names and classes {first.classes()!r:.200} and {run.classes()!r:.200}"
             raise ValueError(f"compare: {first_name} and {name} must wrap the same metrics, {found}.")
     runs_a, runs_b = [run for _, run in named_a], [run for _, run in named_b]
 

@@ -29,14 +29,14 @@ def emptied_copy(owner: str, metric: Any) -> Any:
         metric = MetricCollection([copy.deepcopy(metric)])
     if not isinstance(metric, Metric | MetricCollection):
         raise ValueError(f"{owner}: metric must be a Metric or a MetricCollection, but is {metric!r}.")
-    if any(member.update_called for member in _members_of(metric)):
+    if any(member.update_called for member in members_of(metric)):
         warn(f"{owner} works on an empty copy of its metric, so the batches that this has seen are not counted.")
     twin = copy.deepcopy(metric)
     twin.reset()
     return twin
 
 
-def _members_of(template: Any) -> list[Any]:
+def members_of(template: Any) -> list[Any]:
     return list(template.values()) if isinstance(template, MetricCollection) else [template]
 
 
@@ -48,7 +48,7 @@ class Parted(Metric[Result]):
     def __init__(self, template: Any, parting: Parting) -> None:
         """`template` is an empty metric or collection that nobody else holds. It names results, and never counts."""
         super().__init__()
-        owner, members = type(self).__name__, _members_of(template)
+        owner, members = type(self).__name__, members_of(template)
         if not members or any(isinstance(member, Parted) for member in members):
             raise ValueError(f"{owner} needs a plain metric, or a collection of them. Resampled also takes a ByGroup.")
         vars(self)["template"], self.parting = template, parting  # The template is no submodule, as it has no state.
@@ -136,7 +136,7 @@ def entries(metric: Parted[Any], values: Sequence[Any]) -> list[tuple[str | None
     template = template_of(metric)
     shown = [
         value if _taker(member) is member else presented(member, value)
-        for member, value in zip(_members_of(template), values)
+        for member, value in zip(members_of(template), values)
     ]
     if isinstance(template, MetricCollection):
         return list(flat_entries(template, shown))
@@ -150,7 +150,7 @@ def assembled(found: Sequence[tuple[str | None, int, Any]]) -> Any:
 
 def directions(metric: Parted[Any]) -> list[bool | None]:
     """Each member's `higher_is_better`."""
-    return [member.higher_is_better for member in _members_of(template_of(metric))]
+    return [member.higher_is_better for member in members_of(template_of(metric))]
 
 
 def hand_on(

@@ -11,6 +11,7 @@ from .._engine import catalog
 from .._formulas.groups import main_value
 from .._runtime.ledger import squeezed
 from .._state import map_tensors
+from ..metric import by_chosen_class
 from . import parted
 from .parted import Parted
 from .partitions import BuiltInPartition, Partition
@@ -35,6 +36,7 @@ class Replicates:
     partition: Partition  # with `parts`, where all this came from
     parts: slice
     of_a_group: bool
+    classes: tuple[int, ...]  # of the values; none for one number
 
 
 def _has_interval(partition: Partition) -> bool:
@@ -47,6 +49,14 @@ def numbers_of(value: Any) -> Tensor | None:
     if isinstance(value, int | float) or (isinstance(value, Tensor) and value.ndim <= 1):
         return torch.as_tensor(value).detach().cpu().double()
     return None
+
+
+def classes_in(metric: Any, numbers: Tensor) -> tuple[int, ...]:
+    """The class of each of a metric's numbers. A lone number has none."""
+    if numbers.ndim == 0:
+        return ()
+    by_class = by_chosen_class(metric, numbers)
+    return tuple(by_class if isinstance(by_class, dict) else range(len(numbers)))
 
 
 def replicates(metric: Parted[Any], partitions: Sequence[Partition], group: int | None) -> dict[str | None, Replicates]:
@@ -67,8 +77,9 @@ def replicates(metric: Parted[Any], partitions: Sequence[Partition], group: int 
         subject = f"Resampled({key or type(parted.template_of(metric)).__name__}){where}"
         by_bucket = [sum(rows[bucket::buckets]) for bucket in range(buckets)]
         better = True if main_value(whole) is not whole else directions[member]
+        classes = classes_in(parted.members_of(parted.template_of(metric))[member], stacked[0])
         found[key] = Replicates(
-            subject, stacked[0], stacked[1:], by_bucket, better, partitions[member], parts, group is not None
+            subject, stacked[0], stacked[1:], by_bucket, better, partitions[member], parts, group is not None, classes
         )
     if not found:
         raise ValueError("Resampled: curves, reports and tables of counts get no interval. Wrap a score of them.")

@@ -24,9 +24,9 @@ class Run:
     rows: list[int]  # of each part
     found: dict[int | None, dict[str | None, Replicates]]  # by the group's index, None for all rows, and by key
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
+    def classes(self) -> dict[str, tuple[int, ...]]:
         """Of its values, by name."""
-        return {key or self.metric: tuple(one.value.shape) for key, one in self.found[None].items()}
+        return {key or self.metric: one.classes for key, one in self.found[None].items()}
 
 
 def listed(owner: str, name: str, given: Any) -> list[Any]:
@@ -106,4 +106,4 @@ def samples_of(runs: list[Run], group: int | None, key: str | None) -> dict[int 
     left_out = torch.stack([one.left_out for one in found], -1)
     if values.ndim == 1:
         return {None: Sample(values, left_out, found[0].rows)}
-    return {index: Sample(values[index], left_out[:, index], found[0].rows) for index in range(len(values))}
+    return {c: Sample(values[index], left_out[:, index], found[0].rows) for index, c in enumerate(found[0].classes)}

@@ -1,7 +1,7 @@
 """From models' metrics to the results table."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from . import parted
 from .by_group import ByGroup
 from .comparing import differences_of
 from .jackknife import interval_of, jackknife_variance
-from .replicates import WITHOUT_INTERVAL, numbers_of
+from .replicates import WITHOUT_INTERVAL, classes_in, numbers_of
 from .resampled import Resampled
 from .runs import Run, Sample, listed, refuse_unpaired, run_of, samples_of
 from .summary import Entry, Table
@@ -42,11 +42,11 @@ def _column(metric: str, group: Any, index: int | None) -> str:
     return ", ".join(parts)
 
 
-def _estimates(metric: str, group: Any, *figures: Any) -> dict[str, _Estimate]:
+def _estimates(metric: str, group: Any, classes: Iterable[int], *figures: Any) -> dict[str, _Estimate]:
     """By column, from the value and any ends: each a number, or a list with one for each class."""
     if np.ndim(figures[0]) == 0:
         return {_column(metric, group, None): _Estimate(*figures)}
-    return {_column(metric, group, index): _Estimate(*own) for index, own in enumerate(zip(*figures))}
+    return {_column(metric, group, index): _Estimate(*own) for index, own in zip(classes, zip(*figures))}
 
 
 def _sources(run: Run) -> dict[tuple[str, Any], tuple[int | None, str | None]]:
@@ -61,9 +61,9 @@ def _resampled_estimates(run: Run, level: float) -> dict[str, _Estimate]:
         one = run.found[group][key]
         if any(one.rows):
             interval = interval_of(one, level)
-            found |= _estimates(metric, name, interval.value, interval.low, interval.high)
+            found |= _estimates(metric, name, one.classes, interval.value, interval.low, interval.high)
         else:
-            found |= _estimates(metric, name, one.value.tolist())
+            found |= _estimates(metric, name, one.classes, one.value.tolist())
     return found
 
 
@@ -98,7 +98,9 @@ def _grouped_estimates(metric: ByGroup, result: Groups) -> dict[str, _Estimate]:
         member = template[key] if isinstance(template, MetricCollection) and key and key in template else template
         for group, value in [(None, result.overall), *result.items()]:
             if _is_a_score(member) and (numbers := numbers_of(value if key is None else value[key])) is not None:
-                found |= _estimates(key or type(template).__name__, group, numbers.tolist())
+                found |= _estimates(
+                    key or type(template).__name__, group, classes_in(member, numbers), numbers.tolist()
+                )
     return found
 
 
@@ -111,11 +113,13 @@ def _plain_estimates(metric: Any, level: float) -> dict[str, _Estimate]:
     keyed = _keyed_results(metric, result)
     for member in {id(member): member for _, member, _ in keyed}.values():
         own = [(key, numbers_of(value)) for key, source, value in keyed if source is member]
-        values = {key: numbers.tolist() for key, numbers in own if numbers is not None and _is_a_score(member)}
-        estimates = {column: x for key, value in values.items() for column, x in _estimates(key, None, value).items()}
+        estimates: dict[str, _Estimate] = {}
+        for key, numbers in own:
+            if numbers is not None and _is_a_score(member):
+                estimates |= _estimates(key, None, classes_in(member, numbers), numbers.tolist())
         taker = member.metric if type(member) is ClasswiseWrapper else member
         if estimates and (interval := _own_interval(taker, level)):
-            with_ends = _estimates("", None, interval.value, interval.low, interval.high)
+            with_ends = _estimates("", None, range(len(estimates)), interval.value, interval.low, interval.high)
             estimates = dict(zip(estimates, with_ends.values()))
         found |= estimates
     return found
@@ -187,7 +191,7 @@ def _differences(name: str, model: _Model, against: str, base: _Model, level: fl
     ours, theirs = model.runs[0], base.runs[0]
     refuse_unpaired("table", [(repr(name), ours), (repr(against), theirs)])
     for (metric, group), source in _sources(ours).items():
-        if ours.shapes()[metric] == theirs.shapes().get(metric):
+        if ours.classes()[metric] == theirs.classes().get(metric):
             by_class = differences_of(f"table, {name!r}", model.runs, base.runs, *source, level)
             found |= {_column(metric, group, index): one for index, one in by_class.items()}
     return found

@@ -34,6 +34,14 @@ def confusion_matrix(readout: Counts | Matrix, settings: Settings) -> Tensor:
     return matrix.to(totals.device).to(torch.float64, copy=True).div_(totals).nan_to_num_(0).to(settings.dtype)
 
 
+def most_confused(matrix: Tensor, k: int) -> list[tuple[int, int, float]]:
+    true, predicted = matrix.nonzero().unbind(1)
+    wrong = true != predicted
+    true, predicted = true[wrong], predicted[wrong]
+    counts, order = matrix[true, predicted].sort(descending=True, stable=True)
+    return list(zip(true[order[:k]].tolist(), predicted[order[:k]].tolist(), counts[:k].tolist()))
+
+
 def empty_totals(readout: Counts | Matrix, settings: Settings) -> str | None:
     if settings.normalize is None:
         return None

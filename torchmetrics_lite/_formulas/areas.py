@@ -43,6 +43,7 @@ def class_average(
     per_class: Callable[[Ranking], Tensor], ranking: Ranking, settings: Settings, needs_negatives: bool = True
 ) -> Tensor:
     """Averages an area, which is NaN and left out for a class without the rows that it needs."""
+    ranking = ranking.chosen(settings)
     if settings.average == "micro":
         ranking = ranking.pooled()
     areas = per_class(ranking)
@@ -58,7 +59,19 @@ def _mean(values: Tensor, ranking: Ranking, settings: Settings) -> Tensor:
     return mean(values, ranking.positives if settings.average == "weighted" else torch.ones_like(values), torch.nan)
 
 
+def _one_vs_one(ranking: Ranking, settings: Settings) -> Tensor:
+    """Hand and Till's mean over the pairs of classes that have rows. Weighted, a pair counts by its rows."""
+    shares, rows = ranking.pairwise_shares(), ranking.positives
+    pairs = (rows[:, None] > 0) & (rows > 0)
+    pairs.fill_diagonal_(False)
+    weights = pairs * (rows[:, None] + rows) if settings.average == "weighted" else pairs
+    return mean(shares.flatten(), weights.flatten(), torch.nan)
+
+
 def auroc(ranking: Ranking, settings: Settings) -> Tensor:
+    if settings.multi_class == "ovo":
+        return _one_vs_one(ranking.chosen(settings), settings)
+
     def per_class(ranking: Ranking) -> Tensor:
         share = ranking.ordered_share() if settings.max_fpr is None else None
         if share is None:

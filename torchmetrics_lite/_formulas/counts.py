@@ -13,6 +13,20 @@ from torch import Tensor
 from .._settings import Settings
 
 
+def take_classes(values: Tensor, indices: tuple[int, ...], axis: int = -1) -> Tensor:
+    """A tensor is cut into runs of consecutive classes, as an index would have to be sent to its device."""
+    if not isinstance(values, Tensor):
+        return values.take(indices, axis)
+    runs: list[list[int]] = []
+    for index in indices:
+        if runs and runs[-1][-1] == index - 1:
+            runs[-1].append(index)
+        else:
+            runs.append([index])
+    pieces = [values.narrow(axis, run[0], len(run)) for run in runs]
+    return pieces[0] if len(pieces) == 1 else torch.cat(pieces, axis)
+
+
 class Counts(NamedTuple):
     """float64, with classes or labels on the last axis. Binary counts have no such axis."""
 
@@ -24,6 +38,13 @@ class Counts(NamedTuple):
 
     def summed(self) -> "Counts":
         return Counts(self.tp.sum(-1), self.fp.sum(-1), self.tn.sum(-1), self.fn.sum(-1), self.weighted)
+
+    def chosen(self, settings: Settings) -> "Counts":
+        """Those of the classes that the settings choose, in their order. By default, all."""
+        if settings.chosen_classes is None:
+            return self
+        tp, fp, tn, fn = [take_classes(count, settings.chosen_classes) for count in self[:4]]
+        return Counts(tp, fp, tn, fn, self.weighted)
 
     def shown(self, counts: Tensor) -> Tensor:
         """Counts as users get them: integers, unless they are sums of weights."""
@@ -113,12 +134,13 @@ def class_weights(counts: Counts, settings: Settings, formula: RatioFormula | No
     sizes = class_sizes(formula, counts, settings)
     if settings.average == "weighted":
         return sizes
-    if settings.task != "multiclass":
-        return sizes >= 0  # every label
+    if settings.task != "multiclass" or settings.chosen_classes is not None:
+        return sizes >= 0  # every label, or every class that was asked for
     return without_ignored_class(sizes > 0, settings)
 
 
 def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
+    """`counts` are those of the chosen classes."""
     if settings.average == "micro":
         return formula(counts.summed(), settings).value(settings.zero_division)
     if settings.average == "harmonic_macro":
@@ -137,7 +159,7 @@ def _macro(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
 
 def jaccard_index(counts: Counts, settings: Settings) -> Tensor:
     """Predictions of an ignored class do not widen the union of a micro average."""
-    if settings.average == "micro":
+    if settings.average == "micro" and settings.chosen_classes is None:  # A chosen class is never ignored.
         counts = Counts(counts.tp, without_ignored_class(counts.fp, settings), counts.tn, counts.fn, counts.weighted)
     return averaged(jaccard, counts, settings)
 
@@ -161,7 +183,7 @@ def balanced_accuracy(counts: Counts, settings: Settings) -> Tensor:
     """Mean recall over the classes present."""
     if settings.task == "binary":
         counts = as_two_classes(counts)
-    hits, support = recall(counts, settings)
+    hits, support = recall(counts.chosen(settings), settings)
     return mean(hits / support, support > 0, settings.zero_division)
 
 
@@ -173,6 +195,7 @@ def as_two_classes(counts: Counts) -> Counts:
 
 
 def stat_scores(counts: Counts, settings: Settings) -> Tensor:
+    counts = counts.chosen(settings)
     support = counts.tp + counts.fn
     table = torch.stack([counts.tp, counts.fp, counts.tn, counts.fn, support], -1)
     if settings.average == "macro":

@@ -156,6 +156,18 @@ class Ranking(ABC):
     def pooled(self) -> "Ranking":
         """All classes as one binary problem."""
 
+    @abstractmethod
+    def of_classes(self, indices: tuple[int, ...]) -> "Ranking":
+        """Only these classes, in this order, each still against all rows."""
+
+    def chosen(self, settings: Settings) -> "Ranking":
+        """The classes that the settings choose. By default, all."""
+        return self if settings.chosen_classes is None else self.of_classes(settings.chosen_classes)
+
+    def pairwise_shares(self) -> Tensor:
+        """At [a, b], how often class a's score puts a row of a above a row of b. Only exact multiclass scores tell."""
+        raise NotImplementedError
+
     def ordered_share(self) -> Tensor | None:
         """The share of positive-negative pairs in the right order, if there is a shorter way than the curves."""
         return None
@@ -276,13 +288,15 @@ def precision_recall_curve(ranking: Ranking, settings: Settings) -> Any:
 
 def one_sided(consequence: str, needs_negatives: bool, ranking: Ranking, settings: Settings) -> str | None:
     """Says which classes lack positives or negatives, and what comes of that."""
+    ranking = ranking.chosen(settings)
     if settings.average == "micro":
         ranking = ranking.pooled()
     needed = {"positives": ranking.positives}
     if needs_negatives:
         needed["negatives"] = ranking.negatives
     for kind, totals in needed.items():
-        missing = [c for c, rows in enumerate(as_list(totals.reshape(-1))) if not rows and c != settings.ignored_class]
+        by_class = zip(settings.chosen_classes or range(totals.numel()), as_list(totals.reshape(-1)))
+        missing = [c for c, rows in by_class if not rows and (totals.ndim == 0 or c != settings.ignored_class)]
         if not missing:
             continue
         if totals.ndim == 0:

@@ -78,7 +78,8 @@ def report(readout: Counts | tuple[Counts, Sums], settings: Settings) -> Report:
     counts, sums = (readout, None) if isinstance(readout, Counts) else readout
     if settings.task == "binary":
         counts, settings = ratios.as_two_classes(counts), replace(settings, task="multiclass", num_classes=2)
-    support = counts.shown(counts.tp + counts.fn)
+    listed = counts.chosen(settings)
+    support = counts.shown(listed.tp + listed.fn)
 
     def row(average: str | None) -> dict[str, Any]:
         if average == "samples" and sums is not None:
@@ -86,18 +87,20 @@ def report(readout: Counts | tuple[Counts, Sums], settings: Settings) -> Report:
         else:
             # Only F1 has a harmonic form; its parts are the macro averages.
             parts = replace(settings, average="macro" if average == "harmonic_macro" else average)
-            values = [averaged(ratio, counts, parts) for ratio in (ratios.precision, ratios.recall)]
-            values.append(averaged(ratios.f_beta, counts, replace(settings, average=average)))
+            values = [averaged(ratio, listed, parts) for ratio in (ratios.precision, ratios.recall)]
+            values.append(averaged(ratios.f_beta, listed, replace(settings, average=average)))
         values.append(support if average is None else support.sum())
         return {name: value.tolist() for name, value in zip((*_RATIOS, "support"), values)}
 
     columns = row(None)
-    names = settings.class_names or map(str, range(len(support)))
+    indices = settings.chosen_classes or range(len(support))
+    names = [settings.class_names[index] if settings.class_names else str(index) for index in indices]
     per_class = {name: dict(zip(columns, values)) for name, *values in zip(names, *columns.values())}
     chosen = settings.average or "macro"
-    shown = ["micro", "macro", "weighted", *(["samples"] if sums else []), chosen]
+    by_example = ["samples"] if sums and settings.chosen_classes is None else []  # Its sums are over all labels.
+    shown = ["micro", "macro", "weighted", *by_example, chosen]
     averages = {f"{average} avg": row(average) for average in shown}
-    micro = replace(settings, average="micro")
+    micro = replace(settings, average="micro", chosen_classes=None)
     right = float(averaged(ratios.accuracy, counts, micro))
     baseline = float(averaged(ratios.accuracy, guessed_counts(counts, "majority", micro), micro))
     one_class = {key.replace("f1", "f1_score"): averages[f"{chosen} avg"][key] for key in _RATIOS}

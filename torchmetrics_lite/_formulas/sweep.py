@@ -4,7 +4,7 @@ import dataclasses
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor
@@ -41,6 +41,42 @@ class _Columns:
     accuracy: Tensor
     f1: Tensor
 
+    @property
+    def npv(self) -> Tensor:
+        """The negative predictive value, TN / (TN + FN). It is 0 where nothing is called negative."""
+        return ratios.negative_predictive_value(self._as_counts(), _BINARY).value(0).to(self.f1.dtype)
+
+    @property
+    def positive_likelihood_ratio(self) -> Tensor:
+        """Recall / (1 - specificity): what a positive call multiplies the odds by. NaN without false positives."""
+        return self._likelihood_ratio(self.tp, self.fp)
+
+    @property
+    def negative_likelihood_ratio(self) -> Tensor:
+        """(1 - recall) / specificity: what a negative call multiplies the odds by. NaN without true negatives."""
+        return self._likelihood_ratio(self.fn, self.tn)
+
+    def _as_counts(self) -> Counts:
+        return Counts(
+            self.tp.double(), self.fp.double(), self.tn.double(), self.fn.double(), self.tp.is_floating_point()
+        )
+
+    def _likelihood_ratio(self, positives: Tensor, negatives: Tensor) -> Tensor:
+        """Of a call that this many of the positives and of the negatives get."""
+        tp, fp, tn, fn, _ = self._as_counts()
+        ratio = (positives / (tp + fn)) / (negatives / (fp + tn))
+        return ratio.where(negatives > 0, torch.nan).to(self.f1.dtype)
+
+    def _net_benefit(self, threshold: Tensor) -> Tensor:
+        tp, fp, tn, fn, _ = self._as_counts()
+        harm = (fp * threshold / (1 - threshold)).where(fp > 0, 0)
+        benefit = (tp - harm) / (tp + fp + tn + fn)
+        return benefit.where((threshold >= 0) & (threshold <= 1), torch.nan).to(self.f1.dtype)
+
+
+class _NoThreshold(ValueError):
+    """The arguments are sound, but the data have no threshold that suits them."""
+
 
 @dataclass(frozen=True, repr=False)
 class Point(_Columns):
@@ -54,6 +90,11 @@ class Point(_Columns):
 
     threshold: Tensor
     raw_threshold: Tensor
+
+    @property
+    def net_benefit(self) -> Tensor:
+        """TP / N - FP / N * t / (1 - t) at the threshold t. NaN if that is no probability."""
+        return self._net_benefit(self.threshold)
 
     def __repr__(self) -> str:
         rates = ", ".join(f"{name}={getattr(self, name):.4f}" for name in _COLUMNS)
@@ -75,6 +116,11 @@ class Sweep(_Columns):
 
     thresholds: Tensor
     raw_thresholds: Tensor
+
+    @property
+    def net_benefit(self) -> Tensor:
+        """TP / N - FP / N * t / (1 - t) at each threshold t. NaN where that is no probability."""
+        return self._net_benefit(self.thresholds)
 
     def __repr__(self) -> str:
         rows = f"{self.tp[0] + self.fn[0]:.12g} positives, {self.fp[0] + self.tn[0]:.12g} negatives"
@@ -100,31 +146,32 @@ class Sweep(_Columns):
 
         With `confidence`, they must hold for one-sided lower confidence bounds, and so are likely to hold on new data.
         """
+        if metric not in get_args(Objective):
+            raise ValueError(f"best: metric must be one of {[*_COLUMNS, 'mcc', 'youden']}, but is {metric!r}.")
+        minimums = {"precision": min_precision, "recall": min_recall, "specificity": min_specificity}
+        wanted = {name: minimum for name, minimum in minimums.items() if minimum is not None}
+        for name, minimum in wanted.items():
+            if not 0 <= minimum <= 1:
+                raise ValueError(f"best: min_{name} must be from 0 to 1, but is {minimum}.")
+        if confidence is not None and not (0.5 < confidence < 1 and wanted):
+            raise ValueError("best: confidence must lie between 0.5 and 1, and needs a minimum to apply to.")
         counts = self._counts()
         if metric == "mcc":
             goal = matthews(counts, _BINARY)
         elif metric == "youden":
             goal = ratios.balanced_accuracy(counts, _BINARY)
-        elif metric in _COLUMNS:
-            goal = _COLUMNS[metric](counts, _BINARY).value(0)
         else:
-            raise ValueError(f"best: metric must be one of {[*_COLUMNS, 'mcc', 'youden']}, but is {metric!r}.")
-        minimums = {"precision": min_precision, "recall": min_recall, "specificity": min_specificity}
-        wanted = {name: minimum for name, minimum in minimums.items() if minimum is not None}
-        if confidence is not None and not (0.5 < confidence < 1 and wanted):
-            raise ValueError("best: confidence must lie between 0.5 and 1, and needs a minimum to apply to.")
+            goal = _COLUMNS[metric](counts, _BINARY).value(0)
         if confidence is not None and counts.weighted:
             raise ValueError("best: confidence bounds need counts of rows, but this sweep is weighted.")
         allowed, met = torch.ones_like(goal, dtype=torch.bool), ""
         for name, minimum in wanted.items():
-            if not 0 <= minimum <= 1:
-                raise ValueError(f"best: min_{name} must be from 0 to 1, but is {minimum}.")
             ratio = _COLUMNS[name](counts, _BINARY)
             reached = ratio.value(0) if confidence is None else _lower_bound(ratio, (1 - confidence) / len(wanted))
             most = float(reached[allowed].max())
             if most < minimum:
                 sure = "" if confidence is None else f" with confidence {confidence}"
-                raise ValueError(
+                raise _NoThreshold(
                     f"best: no threshold gives {name} {minimum}{sure}{met}. The most it reaches is {most:.4f}."
                 )
             allowed &= reached >= minimum
@@ -141,12 +188,10 @@ class Sweep(_Columns):
         return self._point(-(fp_cost * counts.fp + fn_cost * counts.fn))
 
     def _counts(self) -> Counts:
-        counts = Counts(
-            self.tp.double(), self.fp.double(), self.tn.double(), self.fn.double(), self.tp.is_floating_point()
-        )
+        counts = self._as_counts()
         for kind, rows in (("positive", counts.tp[0] + counts.fn[0]), ("negative", counts.fp[0] + counts.tn[0])):
             if rows == 0:
-                raise ValueError(f"A threshold cannot be chosen without {kind}s, and the target has none.")
+                raise _NoThreshold(f"A threshold cannot be chosen without {kind}s, and the target has none.")
             if rows == 1 and not counts.weighted:
                 warn(f"The threshold is chosen on a single {kind}, and says little about new data.")
         return counts
@@ -155,6 +200,43 @@ class Sweep(_Columns):
         """Of the best points, the one with the fewest errors, so that none is needlessly worse in another way."""
         index = int((self.fp + self.fn).double().where(goal == goal.max(), torch.inf).argmin())
         return Point(*(getattr(self, field.name)[index].clone() for field in dataclasses.fields(self)))
+
+
+class Sweeps(list[Sweep]):
+    """A list with a `Sweep` for each label.
+
+    >>> from torchmetrics_lite.functional import multilabel_threshold_sweep
+    >>> preds, target = [[0.0, 0.2], [0.25, 0.7], [0.5, 0.4], [1.0, 0.1]], [[0, 0], [0, 0], [1, 0], [1, 0]]
+    >>> multilabel_threshold_sweep(preds, target, num_labels=2).best("f1", default=0.5).tolist()
+    [0.375, 0.5]
+    """
+
+    def best(
+        self,
+        metric: Objective = "f1",
+        *,
+        default: float | None = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
+        min_specificity: float | None = None,
+        confidence: float | None = None,
+    ) -> Tensor:
+        """Each label's threshold by `Sweep.best`, in float64 and ready for `threshold=`.
+
+        A label that lacks positives or negatives, or cannot meet the minimums, gets `default`. Without one it raises.
+        """
+        if default is not None and not 0 <= default <= 1:
+            raise ValueError(f"best: default must be a probability from 0 to 1, but is {default}.")
+        minimums = {"min_precision": min_precision, "min_recall": min_recall, "min_specificity": min_specificity}
+        thresholds = []
+        for label, one in enumerate(self):
+            try:
+                thresholds.append(one.best(metric, **minimums, confidence=confidence).threshold)
+            except _NoThreshold as reason:
+                if default is None:
+                    raise ValueError(f"Label {label}: {reason} Pass default= for such labels.") from None
+                thresholds.append(one.thresholds.new_full((), default))
+        return torch.stack(thresholds)
 
 
 def _lower_bound(ratio: Ratio, risk: float) -> Tensor:
@@ -195,6 +277,6 @@ def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
     return [Sweep(*(rows + cuts)) for rows in zip(*map(torch.atleast_2d, columns))]
 
 
-def sweep(ranking: Ranking, settings: Settings) -> Sweep | list[Sweep]:
+def sweep(ranking: Ranking, settings: Settings) -> Sweep | Sweeps:
     sweeps = [one for curve in ranking.curves() for one in _sweeps(curve, ranking.weighted, settings)]
-    return sweeps[0] if settings.task == "binary" else sweeps
+    return sweeps[0] if settings.task == "binary" else Sweeps(sweeps)

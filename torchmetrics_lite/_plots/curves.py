@@ -133,6 +133,25 @@ def draw_sweeps(sweeps: Sweep | list[Sweep], ax: Axes | None, label: str | None)
     return ax.figure, ax
 
 
+def draw_net_benefit(sweep: Sweep, ax: Axes | None, label: str | None) -> Picture:
+    thresholds, rows = array(sweep.thresholds), float(sweep.tp[0] + sweep.fp[0] + sweep.tn[0] + sweep.fn[0])
+    if ((thresholds < 0) | (thresholds > 1)).any():
+        raise ValueError("A decision curve needs thresholds that are probabilities, but these are raw scores.")
+    prevalence = float(sweep.tp[0] + sweep.fn[0]) / rows if rows else 0.0
+    ax = _frame(ax, "Threshold probability", "Net benefit", square=False)
+    _guide(ax, 0, 0, "none positive")
+    if not any(line.get_gid() == "all positive" for line in ax.lines):
+        grid = np.linspace(0, 0.999, 1000)
+        benefit = prevalence - (1 - prevalence) * grid / (1 - grid)
+        ax.plot(grid, benefit, ":", color="0.3", linewidth=1.2, label="all positive", gid="all positive", zorder=1)
+    ax.plot(*_thinned(thresholds, array(sweep.net_benefit)), label=named(label) or "model")
+    # No model gains more than the prevalence, and losses have no bound, so the view ends a little below 0.
+    top = max(prevalence, *(np.asarray(line.get_ydata()).max(initial=0) for line in ax.lines)) or 1
+    ax.set_ylim(-0.25 * top, 1.08 * top)
+    legend(ax, "upper right")
+    return ax.figure, ax
+
+
 def draw_reliability(bins: Bins, error: float, binary: bool, ax: Axes | None, label: str | None) -> Picture:
     names = ("Predicted probability", "Share of positives") if binary else ("Confidence", "Accuracy")
     ax = _frame(ax, *names)

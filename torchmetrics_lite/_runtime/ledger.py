@@ -149,6 +149,9 @@ def handed_out(result: Result, squeeze: bool = True) -> Result:
             twin[key] = handed_out(item, squeeze and type(result) is dict)
     elif type(result) in (list, tuple):
         twin = type(result)([handed_out(item, squeeze) for item in twin])  # type: ignore[call-arg]
+    elif isinstance(result, list):  # of a subclass, whose constructor may take anything
+        twin = copy.copy(result)
+        twin[:] = [handed_out(item, False) for item in result]
     elif isinstance(result, tuple) and hasattr(result, "_make"):
         twin = result._make(handed_out(item, False) for item in result)
     elif dataclasses.is_dataclass(result) and not isinstance(result, type):

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .._devices import as_list, refuse_during_capture
+from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
 from .._kernels import Launcher
 from .._kernels.addresses import is_plain
@@ -38,6 +39,12 @@ class _Binned(Ranking):
 
     def curves(self) -> Iterator[Curve]:
         yield self._curve
+
+    def of_classes(self, indices: tuple[int, ...]) -> Ranking:
+        curve = self._curve
+        counts = curve.tp, curve.fp, curve.positives, curve.negatives
+        tp, fp, positives, negatives = [take_classes(count, indices, 0) for count in counts]
+        return _Binned(replace(curve, tp=tp, fp=fp, positives=positives, negatives=negatives), self.weighted)
 
     def pooled(self) -> Ranking:
         sums = {name: getattr(self._curve, name).sum(0) for name in ("tp", "fp", "positives", "negatives")}

@@ -36,6 +36,12 @@ class _Buckets:
 
     def __init__(self, ranking: Exact, bucket_of_row: Tensor, count: int) -> None:
         self.ranking, self.bucket_of_row, self.count = ranking, bucket_of_row, count
+        self._of_classes: dict[tuple[int, ...], _Buckets] = {}
+
+    def of_classes(self, indices: tuple[int, ...]) -> "_Buckets":
+        if indices not in self._of_classes:
+            self._of_classes[indices] = _Buckets(self.ranking.of_classes(indices), self.bucket_of_row, self.count)
+        return self._of_classes[indices]
 
     def _weights(self, label: int) -> Tensor:
         marks, weights = self.ranking.labels == label, self.ranking.weights
@@ -87,8 +93,17 @@ class LeftOutRanking(Ranking):
     def _column(self, by_bucket: Tensor) -> Tensor:
         return by_bucket[0, self._left_out] if self.shares_cuts else by_bucket[:, self._left_out]
 
+    def _remaining(self) -> Exact:
+        return self._buckets.ranking.without(self._buckets.bucket_of_row == self._left_out)
+
     def curves(self) -> Iterator[Curve]:
-        return self._buckets.ranking.without(self._buckets.bucket_of_row == self._left_out).curves()
+        return self._remaining().curves()
+
+    def pairwise_shares(self) -> Tensor:
+        return self._remaining().pairwise_shares()
+
+    def of_classes(self, indices: tuple[int, ...]) -> Ranking:
+        return LeftOutRanking(self._buckets.of_classes(indices), self._left_out)
 
     def pooled(self) -> Ranking:
         return LeftOutRanking(self._buckets.pooled, self._left_out)

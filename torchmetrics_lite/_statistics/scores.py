@@ -7,9 +7,11 @@ from typing import ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .. import _kernels
 from .._devices import concatenate
+from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
 from .._kernels import reference
 from .._kernels.spec import BAD, NAN, KernelSpec
@@ -62,12 +64,31 @@ class Exact(Ranking):
         weights = None if self.weights is None else self.weights[:, rows]
         return Exact(self.scores[:, rows], self.labels[:, rows], weights, self._logits, self._binary)
 
+    def of_classes(self, indices: tuple[int, ...]) -> "Exact":
+        scores, labels = (take_classes(rows, indices, 0) for rows in (self.scores, self.labels))
+        weights = None if self.weights is None else take_classes(self.weights, indices, 0)
+        return Exact(scores, labels, weights, self._logits, self._binary)
+
     def without(self, left_out: Tensor) -> "Exact":
         return Exact(self.scores, self.labels.masked_fill(left_out, -1), self.weights, self._logits, self._binary)
 
     def pooled(self) -> "Exact":
         weights = None if self.weights is None else self.weights.reshape(1, -1)
         return Exact(self.scores.reshape(1, -1), self.labels.reshape(1, -1), weights, self._logits, True)
+
+    def pairwise_shares(self) -> Tensor:
+        class_of_row, rows = (self.labels == 1).nonzero().unbind(1)
+        weights = 1 if self.weights is None else self.weights[class_of_row, rows]
+        share_of_class = (weights / self.positives[class_of_row]).nan_to_num_(0)
+        shares = share_of_class.new_zeros(len(self.scores), len(self.scores))
+        for c, all_scores in enumerate(self.scores):
+            scores, own = all_scores[rows], class_of_row == c
+            own_scores, order = scores[own].sort()
+            below = pad(share_of_class[own][order].cumsum(0), (1, 0))
+            tie_start, tie_end = (torch.searchsorted(own_scores, scores, right=right) for right in (False, True))
+            above = below[-1] - (below[tie_start] + below[tie_end]) / 2
+            shares[c].index_add_(0, class_of_row, share_of_class * above)
+        return shares.clamp_(0, 1)
 
     def ordered_share(self) -> Tensor | None:
         if not self.scores.numel():

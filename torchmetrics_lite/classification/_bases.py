@@ -54,6 +54,7 @@ def _local_count(built_in: ClassificationEvaluator, outcome: str) -> Tensor:
         return {"tp": tp, "fp": fp, "tn": readout.cells.sum() - tp - fp - fn, "fn": fn}[outcome].clone()
     if not isinstance(readout, Counts):
         raise AttributeError
+    readout = readout.chosen(scorer.settings)
     pooled = scorer.settings.task == "multiclass" and scorer.settings.average == "micro"
     if pooled and scorer.definition.takes_zero_division:
         readout = readout.summed()

@@ -16,11 +16,11 @@ from .._kernels.spec import BAD, NAN
 from .._runtime import peer
 from .._runtime.ledger import handed_out
 from .._runtime.subclassing import is_ours, runs_users_code
-from .._settings import as_builtin_sequence
+from .._settings import LATER_KEYWORDS, as_builtin_sequence, is_default
 from .._state import CPU, map_tensors
 from .._statistics.base import TABLE
 from .._types import Data, Strategy
-from ..metric import Metric, Result
+from ..metric import Metric, Result, by_chosen_class
 
 _OUR_KEYWORDS = ("from_logits", "nan_strategy", "raw_threshold")
 
@@ -58,6 +58,10 @@ class ClassificationMetric(Metric[Result]):
             _refuse_clash(self, name)
         for keyword, default in self._built_in_definition.keywords(arguments).items():
             arguments.setdefault(keyword, options.pop(keyword, default))
+        if not is_ours(type(self)):  # Unless a subclass passes a later keyword, that name is free for its own use.
+            for keyword in self._built_in_definition.later_keywords:
+                if keyword in arguments and is_default(arguments[keyword], LATER_KEYWORDS[keyword]):
+                    del arguments[keyword]
         super().__init__(**options)
         self._argument_names = tuple(arguments)
         self._built_in = ClassificationEvaluator(self._ledger, *self._configured_with(arguments))
@@ -116,6 +120,10 @@ class ClassificationMetric(Metric[Result]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if not hasattr(type(self), "_built_in_task") and "_built_in_task" not in state:  # a report's older pickle
             state = state | {"_built_in_task": state["_task"]}
+        if is_ours(type(self)):
+            later = self._built_in_definition.later_defaults(state.get("_built_in_task") or self._built_in_task)
+            lacking = {name: default for name, default in later.items() if name not in state}
+            state = state | lacking | {"_argument_names": (*state["_argument_names"], *lacking)}
         super().__setstate__(state)
         arguments = {name: state[name] for name in self._argument_names}
         self._built_in = ClassificationEvaluator(self._ledger, *self._configured_with(arguments))
@@ -160,8 +168,14 @@ class ClassificationMetric(Metric[Result]):
         if scorer.settings.samplewise and not self._is_customised:
             return iter(())
         if scorer.definition is STAT_SCORES and isinstance(result, Tensor) and result.shape[-1:] == (5,):
-            result = dict(zip(("tp", "fp", "tn", "fn", "support"), result.unbind(-1)))
+            columns = zip(("tp", "fp", "tn", "fn", "support"), result.unbind(-1))
+            result = {outcome: by_chosen_class(self, column) for outcome, column in columns}
         return super()._flat_numbers(name, result)
+
+    def _classes_of_values(self) -> tuple[int, ...] | None:
+        settings = self._built_in.scorer.settings
+        by_class = "average" in self._argument_names and settings.average is None and not settings.samplewise
+        return settings.chosen_classes if by_class else None
 
     @property
     def skipped_rows(self) -> int:

@@ -6,6 +6,7 @@ from typing_extensions import Self, Unpack
 from .._engine.dispatch import by_task
 from .._types import (
     Average,
+    Classes,
     ClassPoints,
     CountOptions,
     CurveOptions,
@@ -55,6 +56,8 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
         multidim_average: MultidimAverage = "global",
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
         """Makes an empty metric.
@@ -68,6 +71,8 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
                 image over its pixels, and so the result gains a first axis of N.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+                so this is the way to leave out a background. None means all.
             **kwargs: `from_logits`, `nan_strategy`, `zero_division` and more, which `help` on the class explains.
         """
         super().__init__(locals())
@@ -82,6 +87,8 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
         multidim_average: MultidimAverage = "global",
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
         """Makes an empty metric.
@@ -95,6 +102,8 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
                 image over its pixels, and so the result gains a first axis of N.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+                so this is the way to leave out a background. None means all.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
@@ -113,6 +122,8 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
         top_k: int | None = 1,
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
         """Makes an empty metric.
@@ -129,6 +140,8 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
             top_k: A multiclass row is right if its target is among its k highest scores.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+                so this is the way to leave out a background. None means all.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
@@ -238,6 +251,8 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> None:
         """Makes an empty metric.
@@ -250,6 +265,8 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+                so this is the way to leave out a background. None means all.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(locals())
@@ -263,6 +280,8 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> None:
         """Makes an empty metric.
@@ -275,6 +294,8 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+                so this is the way to leave out a background. None means all.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(locals())

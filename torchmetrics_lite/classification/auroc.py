@@ -4,9 +4,9 @@ from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task
-from .._types import Average, Options, Task, Thresholds
+from .._types import Average, Classes, MultiClass, Options, Task, Thresholds
 from ._bases import AreaMetric, ByTask
-from ._signatures import MulticlassAreaBase, MultilabelAreaBase
+from ._signatures import MultilabelAreaBase
 
 
 class BinaryAUROC(AreaMetric, definition=catalog.AUROC, task="binary"):
@@ -35,7 +35,7 @@ class BinaryAUROC(AreaMetric, definition=catalog.AUROC, task="binary"):
         super().__init__(locals())
 
 
-class MulticlassAUROC(MulticlassAreaBase, AreaMetric, definition=catalog.AUROC):
+class MulticlassAUROC(AreaMetric, definition=catalog.AUROC, task="multiclass"):
     """The area under the ROC curve: the chance that a positive outscores a negative, by class or averaged.
 
     `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
@@ -46,6 +46,20 @@ class MulticlassAUROC(MulticlassAreaBase, AreaMetric, definition=catalog.AUROC):
     >>> metric.compute()
     tensor(1.)
     """
+
+    def __init__(
+        self,
+        num_classes: int,
+        average: Average = "macro",
+        thresholds: Thresholds = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        *,
+        classes: Classes = None,
+        multi_class: MultiClass = "ovr",
+        **kwargs: Unpack[Options],
+    ) -> None:
+        super().__init__(locals())
 
 
 class MultilabelAUROC(MultilabelAreaBase, AreaMetric, definition=catalog.AUROC):
@@ -87,6 +101,9 @@ class AUROC(ByTask, AreaMetric):
         max_fpr: float | None = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
+        multi_class: MultiClass = "ovr",
         **kwargs: Unpack[Options],
     ) -> Self:
         return by_task(cls, locals())

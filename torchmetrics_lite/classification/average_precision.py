@@ -5,7 +5,7 @@ from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task
-from .._types import Average, Options, Task, Thresholds
+from .._types import Average, Classes, Options, Task, Thresholds
 from ._bases import ByTask
 from ._metric import ClassificationMetric
 from ._signatures import BinaryScoresBase, MulticlassAreaBase, MultilabelAreaBase
@@ -72,6 +72,8 @@ class AveragePrecision(ByTask, ClassificationMetric[Tensor]):
         average: Average = "macro",
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> Self:
         return by_task(cls, locals())

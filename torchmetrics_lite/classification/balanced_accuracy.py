@@ -4,7 +4,7 @@ from torch import Tensor
 from typing_extensions import Unpack
 
 from .._engine import catalog
-from .._types import RatioOptions, Threshold
+from .._types import Classes, RatioOptions, Threshold
 from ._bases import CountMetric
 
 
@@ -47,6 +47,8 @@ class MulticlassBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCE
         num_classes: int,
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
         super().__init__(locals())

@@ -4,6 +4,8 @@ from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task
+from .._formulas import agreement
+from .._settings import parse_settings
 from .._types import CountOptions, LabelThresholds, Normalize, Options, Task, Threshold
 from ._bases import ByTask, MatrixMetric
 
@@ -61,6 +63,19 @@ class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
         **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(locals())
+
+    def most_confused(self, k: int = 10) -> list[tuple[int, int, float]]:
+        """The `k` commonest errors over all ranks, as `(true, predicted, count)`, largest first and ties by class.
+
+        Pairs that never occur are left out. `normalize` does not apply; with `sample_weight` a count is a float.
+
+        >>> metric = MulticlassConfusionMatrix(num_classes=3)
+        >>> metric.update([1, 0, 0, 2], [0, 2, 2, 2])
+        >>> metric.most_confused(5)
+        [(2, 0, 2), (0, 1, 1)]
+        """
+        k = parse_settings(f"{type(self).__name__}.most_confused", "multiclass", {"k": k}, ()).k
+        return agreement.most_confused(self._built_in.readout().cells, k)
 
 
 class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multilabel"):

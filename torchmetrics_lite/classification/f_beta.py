@@ -5,7 +5,7 @@ from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task
-from .._types import Average, CountOptions, LabelThresholds, MultidimAverage, Options, Task, Threshold
+from .._types import Average, Classes, CountOptions, LabelThresholds, MultidimAverage, Options, Task, Threshold
 from ._bases import ByTask, CountMetric, FixedBeta
 
 
@@ -58,6 +58,8 @@ class MulticlassF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(locals())
@@ -88,6 +90,8 @@ class MultilabelF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> None:
         super().__init__(locals())
@@ -122,6 +126,8 @@ class F1Score(ByTask, CountMetric[Tensor]):
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
         return by_task(cls, locals())
@@ -182,6 +188,8 @@ class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(locals())
@@ -214,6 +222,8 @@ class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> None:
         super().__init__(locals())
@@ -250,6 +260,8 @@ class FBetaScore(ByTask, CountMetric[Tensor]):
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
         return by_task(cls, locals())

@@ -5,7 +5,17 @@ from typing_extensions import Self, Unpack
 
 from .._engine import catalog
 from .._engine.dispatch import by_task
-from .._types import Average, CountOptions, LabelThresholds, Options, RatioOptions, Task, Threshold
+from .._types import (
+    Average,
+    Classes,
+    CountOptions,
+    LabelThresholds,
+    MultidimAverage,
+    Options,
+    RatioOptions,
+    Task,
+    Threshold,
+)
 from ._bases import ByTask, CountMetric
 
 
@@ -27,6 +37,8 @@ class BinaryJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, 
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[CountOptions],
     ) -> None:
         super().__init__(locals())
@@ -51,6 +63,9 @@ class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
+        multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(locals())
@@ -80,6 +95,9 @@ class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
         ignore_index: int | None = None,
         validate_args: bool = True,
         zero_division: float = 0,
+        *,
+        classes: Classes = None,
+        multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[CountOptions],
     ) -> None:
         super().__init__(locals())
@@ -111,6 +129,9 @@ class JaccardIndex(ByTask, CountMetric[Tensor]):
         average: Average = "macro",
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        classes: Classes = None,
+        multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
         return by_task(cls, locals())

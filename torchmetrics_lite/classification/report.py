@@ -7,7 +7,7 @@ from typing_extensions import Unpack
 from .._engine import catalog
 from .._engine.dispatch import report_scope
 from .._help import joined
-from .._types import Average, LabelThresholds, RatioOptions, Task
+from .._types import Average, Classes, LabelThresholds, RatioOptions, Task
 from ._bases import ReportMetric
 
 
@@ -48,6 +48,7 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
         average: Average = "macro",
         ignore_index: int | None = None,
         validate_args: bool = True,
+        classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
         self._built_in_task, scope = report_scope(type(self).__name__, locals())

@@ -1,12 +1,19 @@
 """Choosing a threshold."""
 
+from typing import TYPE_CHECKING
+
 from typing_extensions import Unpack
 
 from .._engine import catalog
 from .._types import Options, Thresholds
-from ..results import Sweep
+from ..results import Sweep, Sweeps
 from ._bases import SweepMetric
 from ._signatures import MultilabelScoresBase
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._plots import Picture
 
 
 class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEEP, task="binary"):
@@ -30,14 +37,20 @@ class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEE
     ) -> None:
         super().__init__(locals())
 
+    def plot_net_benefit(
+        self, val: Sweep | None = None, ax: "Axes | None" = None, *, label: str | None = None
+    ) -> "Picture":
+        """Draws the decision curve: net benefit against the threshold, beside calling all rows positive, or none."""
+        from .._plots import draw_net_benefit
 
-class MultilabelThresholdSweep(
-    MultilabelScoresBase[list[Sweep]], SweepMetric[list[Sweep]], definition=catalog.THRESHOLD_SWEEP
-):
+        return draw_net_benefit(self.compute() if val is None else val, ax, label)
+
+
+class MultilabelThresholdSweep(MultilabelScoresBase[Sweeps], SweepMetric[Sweeps], definition=catalog.THRESHOLD_SWEEP):
     """A sweep of thresholds for each label.
 
     `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
-    `compute` returns a list of L `Sweep`s.
+    `compute` returns `Sweeps`: a list of L `Sweep`s, whose `best` chooses a threshold for each label.
 
     >>> metric = MultilabelThresholdSweep(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 
 from .._help import changed_settings
-from ..metric import Metric
+from ..metric import Metric, classes_of_values
 from ._presenting import PresentingWrapper
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
 
     Args:
         metric: A metric whose result is (C,), as with `average=None`.
-        labels: The classes' names. By default, their indices.
+        labels: A name for each value, so with `classes=` for each chosen class. By default, the classes' indices.
         prefix: Goes before each label.
         postfix: Goes after each label.
 
@@ -56,7 +56,9 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
         return changed_settings(settings, {"labels": None, "prefix": usual_prefix, "postfix": ""})
 
     def _presented(self, values: Any) -> dict[str, Tensor]:
-        if isinstance(values, Tensor) and values.ndim == 0 and getattr(self.metric, "num_labels", None) == 1:
+        chosen = classes_of_values(self.metric)
+        expected = len(chosen) if chosen else getattr(self.metric, "num_labels", None)
+        if isinstance(values, Tensor) and values.ndim == 0 and expected == 1:
             values = values[None]
         if not isinstance(values, Tensor) or values.ndim == 0:
             raise ValueError("ClasswiseWrapper needs a metric with one value per class: give it average=None.")
@@ -64,7 +66,7 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
             raise ValueError(
                 f"ClasswiseWrapper has {len(self.labels)} labels, but the metric gave {len(values)} values."
             )
-        labels = self.labels or range(len(values))
+        labels = self.labels or (chosen if expected == len(values) else None) or range(len(values))
         return {f"{self._prefix}{label}{self._postfix}": value for label, value in zip(labels, values)}
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":

@@ -11,7 +11,7 @@ from .._help import changed_settings, defaults_of, joined
 from .._runtime import peer
 from .._runtime.ledger import ledger_of
 from .._state import CPU
-from ..metric import Metric, Result, flat_name_of, flat_numbers_of
+from ..metric import Metric, Result, classes_of_values, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import merge_into, refuse_cuda_graph, require_count, require_metric
 
@@ -75,6 +75,9 @@ class Running(DelegatingWrapper[Result]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         ledger_of(self).description = {"window": self.window}
+
+    def _classes_of_values(self) -> tuple[int, ...] | None:
+        return classes_of_values(self.base_metric)
 
     @property
     def window(self) -> int:

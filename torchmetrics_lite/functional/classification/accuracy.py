@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+from ..._types import Average, Classes, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
 
 
 def binary_accuracy(
@@ -36,6 +36,8 @@ def multiclass_accuracy(
     multidim_average: MultidimAverage = "global",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The share of predictions that are right, by class or averaged.
@@ -58,6 +60,8 @@ def multilabel_accuracy(
     multidim_average: MultidimAverage = "global",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The share of predictions that are right, by label or averaged.
@@ -83,6 +87,8 @@ def accuracy(
     top_k: int | None = 1,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The share of predictions that are right, for the given task.

@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, Data, Keywords, Task, Thresholds
+from ..._types import Average, Classes, Data, Keywords, MultiClass, Task, Thresholds
 
 
 def binary_auroc(
@@ -38,6 +38,9 @@ def multiclass_auroc(
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
+    multi_class: MultiClass = "ovr",
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The area under the ROC curve: the chance that a positive outscores a negative, by class or averaged.
@@ -59,6 +62,8 @@ def multilabel_auroc(
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The area under the ROC curve: the chance that a positive outscores a negative, by label or averaged.
@@ -83,6 +88,9 @@ def auroc(
     max_fpr: float | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
+    multi_class: MultiClass = "ovr",
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The area under the ROC curve: the chance that a positive outscores a negative, for the given task.

@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, Data, Keywords, Task, Thresholds
+from ..._types import Average, Classes, Data, Keywords, Task, Thresholds
 
 
 def binary_average_precision(
@@ -34,6 +34,8 @@ def multiclass_average_precision(
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean of the precision at each positive, by class or averaged.
@@ -55,6 +57,8 @@ def multilabel_average_precision(
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean of the precision at each positive, by label or averaged.
@@ -78,6 +82,8 @@ def average_precision(
     average: Average = "macro",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The mean of the precision at each positive, for the given task.

@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate
-from ..._types import Data, RatioKeywords, Threshold
+from ..._types import Classes, Data, RatioKeywords, Threshold
 
 
 def binary_balanced_accuracy(
@@ -32,6 +32,8 @@ def multiclass_balanced_accuracy(
     num_classes: int,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """The mean recall of the classes present, which a skewed target does not flatter.

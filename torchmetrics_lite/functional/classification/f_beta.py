@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
+from ..._types import Average, Classes, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
 
 
 def binary_f1_score(
@@ -38,6 +38,8 @@ def multiclass_f1_score(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The harmonic mean of precision and recall, by class or averaged.
@@ -65,6 +67,8 @@ def multilabel_f1_score(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """The harmonic mean of precision and recall, by label or averaged.
@@ -95,6 +99,8 @@ def f1_score(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """The harmonic mean of precision and recall, for the given task.
@@ -147,6 +153,8 @@ def multiclass_fbeta_score(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """A harmonic mean in which recall counts `beta` times as much as precision, by class or averaged.
@@ -176,6 +184,8 @@ def multilabel_fbeta_score(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """A harmonic mean in which recall counts `beta` times as much as precision, by label or averaged.
@@ -208,6 +218,8 @@ def fbeta_score(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """A harmonic mean in which recall counts `beta` times as much as precision, for the given task.

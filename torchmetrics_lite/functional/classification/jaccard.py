@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, Task, Threshold
+from ..._types import Average, Classes, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
 
 
 def binary_jaccard_index(
@@ -15,6 +15,8 @@ def binary_jaccard_index(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0.0,
+    *,
+    multidim_average: MultidimAverage = "global",
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union.
@@ -35,6 +37,9 @@ def multiclass_jaccard_index(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0.0,
+    *,
+    classes: Classes = None,
+    multidim_average: MultidimAverage = "global",
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union, by class or averaged.
@@ -57,6 +62,9 @@ def multilabel_jaccard_index(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0.0,
+    *,
+    classes: Classes = None,
+    multidim_average: MultidimAverage = "global",
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union, by label or averaged.
@@ -85,6 +93,9 @@ def jaccard_index(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0.0,
+    *,
+    classes: Classes = None,
+    multidim_average: MultidimAverage = "global",
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP + FN): intersection over union, for the given task.

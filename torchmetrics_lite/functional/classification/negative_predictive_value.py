@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
+from ..._types import Average, Classes, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
 
 
 def binary_negative_predictive_value(
@@ -38,6 +38,8 @@ def multiclass_negative_predictive_value(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """TN / (TN + FN): the share of predicted negatives that are right, by class or averaged.
@@ -61,6 +63,8 @@ def multilabel_negative_predictive_value(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TN / (TN + FN): the share of predicted negatives that are right, by label or averaged.
@@ -88,6 +92,8 @@ def negative_predictive_value(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TN / (TN + FN): the share of predicted negatives that are right, for the given task.

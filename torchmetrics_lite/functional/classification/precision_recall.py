@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
+from ..._types import Average, Classes, CountKeywords, Data, Keywords, LabelThresholds, MultidimAverage, Task, Threshold
 
 
 def binary_precision(
@@ -38,6 +38,8 @@ def multiclass_precision(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """TP / (TP + FP): the share of predicted positives that are right, by class or averaged.
@@ -61,6 +63,8 @@ def multilabel_precision(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP): the share of predicted positives that are right, by label or averaged.
@@ -91,6 +95,8 @@ def precision(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FP): the share of predicted positives that are right, for the given task.
@@ -138,6 +144,8 @@ def multiclass_recall(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """TP / (TP + FN): the share of positives that are found, by class or averaged.
@@ -161,6 +169,8 @@ def multilabel_recall(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FN): the share of positives that are found, by label or averaged.
@@ -191,6 +201,8 @@ def recall(
     ignore_index: int | None = None,
     validate_args: bool = True,
     zero_division: float = 0,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[CountKeywords],
 ) -> Tensor:
     """TP / (TP + FN): the share of positives that are found, for the given task.

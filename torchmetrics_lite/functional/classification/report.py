@@ -6,7 +6,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate, report_scope
-from ..._types import Average, Data, LabelThresholds, RatioKeywords, Task
+from ..._types import Average, Classes, Data, LabelThresholds, RatioKeywords, Task
 from ...results import Report
 
 
@@ -22,6 +22,7 @@ def classification_report(
     average: Average = "macro",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Report:
     """Precision, recall and F1 for each class, with their averages and accuracy. `average` chooses what `one_class`

@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+from ..._types import Average, Classes, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
 
 
 def binary_specificity(
@@ -36,6 +36,8 @@ def multiclass_specificity(
     multidim_average: MultidimAverage = "global",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """TN / (TN + FP): the share of negatives that are rejected, by class or averaged.
@@ -58,6 +60,8 @@ def multilabel_specificity(
     multidim_average: MultidimAverage = "global",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """TN / (TN + FP): the share of negatives that are rejected, by label or averaged.
@@ -83,6 +87,8 @@ def specificity(
     top_k: int | None = 1,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    classes: Classes = None,
     **kwargs: Unpack[RatioKeywords],
 ) -> Tensor:
     """TN / (TN + FP): the share of negatives that are rejected, for the given task.

@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate
 from ..._types import Data, Keywords, Thresholds
-from ...results import Sweep
+from ...results import Sweep, Sweeps
 
 
 def binary_threshold_sweep(
@@ -34,7 +34,7 @@ def multilabel_threshold_sweep(
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],
-) -> list[Sweep]:
+) -> Sweeps:
     """A sweep of thresholds for each label.
 
     Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a list of L `Sweep`s.
