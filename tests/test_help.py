@@ -49,6 +49,14 @@ def test_every_metric_gives_its_shapes_and_its_result():
         assert SHAPE.search(prose) and "returns " in prose.lower(), name
 
 
+def test_a_result_is_a_scalar_where_the_help_says_so_and_nowhere_else():
+    for case in {case.name: case for case in REGISTRY if not case.samplewise}.values():
+        prose = " ".join(PUBLIC[case.name].__doc__.split())
+        if "returns a scalar, or" not in prose:
+            result = case.make()(*case.inputs())
+            assert ("returns a scalar." in prose) == (getattr(result, "shape", None) == ()), case
+
+
 def test_every_argument_is_explained():
     for name, item in PUBLIC.items():
         inputs = {role for role in INPUTS if f"`{role}`" in item.__doc__}

@@ -71,7 +71,7 @@ from .wrappers import (
 __version__ = "0.1.0"
 
 _explain_arguments([Metric])
-for _module in (aggregation, classification, functional.classification, wrappers):
+for _module in (aggregation, classification, functional.classification):
     _explain_arguments(getattr(_module, name) for name in _module.__all__)
 
 if not _typing.TYPE_CHECKING:

@@ -3,6 +3,7 @@
 A docstring in the source has the metric's shapes, its result and its own arguments. Those take precedence.
 """
 
+import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,7 +15,6 @@ from torch import Tensor
 Inputs = ParamSpec("Inputs")
 Returned = TypeVar("Returned")
 
-_ARGS_SECTION = re.compile(r"^Args:\n((?:    .*\n?)+)\n?", re.MULTILINE)
 _ENTRY = re.compile(r"^    \*{0,2}(\w+): .*(?:\n        .*)*", re.MULTILINE)
 _MOST_ITEMS = 6  # of a list in a repr
 
@@ -85,21 +85,24 @@ def _argument_names(function: Callable[..., Any]) -> list[str]:
     return names
 
 
-def _own_entries(docstring: str) -> dict[str, str]:
-    section = _ARGS_SECTION.search(docstring)
-    return _entries(section[1]) if section else {}
+@functools.cache  # Classes share constructors.
+def _parts(docstring: str) -> tuple[str, dict[str, str], str]:
+    """The prose, the entries under `Args:`, and the example."""
+    text, prompt, example = inspect.cleandoc(docstring).partition(">>>")
+    prose, _, section = text.partition("\nArgs:\n")
+    return prose.rstrip(), _entries(section), prompt + example
 
 
 def explain_arguments(publics: Iterable[Any]) -> None:
-    """Completes the `Args:` of these classes and functions, above their examples."""
+    """Completes the `Args:` of these classes and functions, which stand between the prose and the example."""
     for public in publics:
         if not public.__doc__:  # as under `python -OO`
             continue
-        docstring, constructor = inspect.cleandoc(public.__doc__), constructor_of(public)
-        texts = SHARED_ARGUMENTS | _own_entries(inspect.cleandoc(constructor.__doc__ or "")) | _own_entries(docstring)
+        constructor = constructor_of(public)
+        prose, own, example = _parts(public.__doc__)
+        texts = SHARED_ARGUMENTS | _parts(constructor.__doc__ or "")[1] | own
         if lines := [texts[name] for name in _argument_names(constructor) if name in texts]:
-            prose, prompt, example = _ARGS_SECTION.sub("", docstring).partition(">>>")
-            public.__doc__ = "\n".join([prose.rstrip(), "", "Args:", *lines, "", prompt + example])
+            public.__doc__ = "\n".join([prose, "", "Args:", *lines, "", example])
 
 
 def signature_of(update: Callable[Inputs, None]) -> Callable[[Callable[..., Returned]], Callable[Inputs, Returned]]:

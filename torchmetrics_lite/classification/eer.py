@@ -44,7 +44,7 @@ class MultilabelEER(MultilabelScoresBase[Tensor], definition=catalog.EER):
     """The error rate where the false positive and false negative rates are closest, for each label.
 
     `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
-    `compute` returns a scalar.
+    `compute` returns (L,).
 
     >>> metric = MultilabelEER(num_labels=2)
     >>> metric.update([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]])

@@ -60,6 +60,7 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         quantile: One or several numbers from 0 to 1, for "quantile".
         raw: Whether it has "raw", the results of all copies.
         sampling_strategy: "poisson" or "multinomial".
+        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = BootStrapper(BinaryAccuracy(), num_bootstraps=20, raw=True)

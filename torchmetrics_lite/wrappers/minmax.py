@@ -25,6 +25,7 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
 
     Args:
         base_metric: A metric whose result is a scalar. Inputs are its own.
+        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = MinMaxMetric(BinaryAccuracy())

@@ -24,6 +24,7 @@ class MetricInputTransformer(DelegatingWrapper[Any]):
 
     Args:
         wrapped_metric: The metric or collection, whose shapes the transformed inputs must have.
+        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> class Flipped(MetricInputTransformer):
@@ -84,6 +85,7 @@ class LambdaInputTransformer(MetricInputTransformer):
         wrapped_metric: The metric or collection, whose shapes the transformed inputs must have. Results are its own.
         transform_pred: A function of the predictions. None leaves them as they are.
         transform_target: The same for the target.
+        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = LambdaInputTransformer(BinaryAccuracy(), transform_pred=lambda scores: scores[:, 1])
@@ -124,6 +126,7 @@ class BinaryTargetTransformer(MetricInputTransformer):
     Args:
         wrapped_metric: The metric or collection. Shapes and results are its own.
         threshold: A target above this becomes 1.
+        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
 
     >>> from torchmetrics_lite.classification import BinaryRecall
     >>> BinaryTargetTransformer(BinaryRecall(), threshold=3)([0.9, 0.2, 0.4], [5, 4, 3])

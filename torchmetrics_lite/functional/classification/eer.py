@@ -61,7 +61,7 @@ def multilabel_eer(
 ) -> Tensor:
     """The error rate where the false positive and false negative rates are closest, for each label.
 
-    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns a scalar.
+    Takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. Returns (L,).
 
     >>> multilabel_eer([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([0., 0.])
