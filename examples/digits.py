@@ -1,4 +1,4 @@
-"""What the examples share: their flags, and MNIST through torchvision."""
+"""What the examples share: their flags, MNIST through torchvision, and a small model."""
 
 import argparse
 import gzip
@@ -24,23 +24,30 @@ def parser(description):
 
 
 def _read(root, download=False):
-    parts = [MNIST(root, train, download=download) for train in (True, False)]
+    parts = [MNIST(root, train=train, download=download) for train in (True, False)]
     if any(len(part.data) != len(part.targets) for part in parts):
         raise ValueError("there are not as many labels as images")
     return [(part.data.flatten(1) / 255, part.targets) for part in parts]
 
 
 def _read_packed(folder):
+    """torchvision reads only unpacked files, so this unpacks a copy."""
     with tempfile.TemporaryDirectory() as root:
-        (raw := Path(root, "MNIST", "raw")).mkdir(parents=True)
+        raw = Path(root, "MNIST", "raw")
+        raw.mkdir(parents=True)
         for file in folder.glob("*-ubyte.gz"):
             (raw / file.stem).write_bytes(gzip.decompress(file.read_bytes()))
         return _read(root)
 
 
 def load(options):
-    """(pixels, digits) of the training set and of the test set, on the chosen device."""
-    root = options.data or (Path("data") if options.download else None)
+    """(images, digits) of the training set and of the test set, on the chosen device.
+
+    An image is a row of 784 pixels from 0 to 1.
+    """
+    root = options.data
+    if root is None and options.download:
+        root = Path("data")
     raw = SAMPLE if root is None else root / "MNIST" / "raw"
     try:
         unpacked = options.download or any(raw.glob("*-ubyte"))
@@ -52,18 +59,19 @@ def load(options):
             sys.exit(f"MNIST could not be fetched into {raw}: empty it and check the network, or drop --download.")
         sys.exit(f"MNIST in {raw} is missing or damaged: empty it and add --download, or drop --data for the sample.")
     try:
-        return [(pixels.to(options.device), digits.to(options.device)) for pixels, digits in parts]
+        return [(images.to(options.device), digits.to(options.device)) for images, digits in parts]
     except (AssertionError, RuntimeError):
         sys.exit(f"The device {options.device!r} is not available: pass --device cpu.")
 
 
-def fit(pixels, target, outputs, loss):
+def fit(images, target, outputs, loss_function):
     """A linear model after 100 steps on all the images."""
     torch.manual_seed(0)
-    model = torch.nn.Linear(pixels.shape[1], outputs).to(pixels.device)
+    model = torch.nn.Linear(images.shape[1], outputs).to(images.device)
     optimizer = torch.optim.Adam(model.parameters(), lr=0.02)
     for _ in range(100):
+        loss = loss_function(model(images), target)
         optimizer.zero_grad()
-        loss(model(pixels), target).backward()
+        loss.backward()
         optimizer.step()
-    return model.requires_grad_(False)
+    return model
