@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.integrate import trapezoid
+from sklearn.metrics import average_precision_score
 
 from torchmetrics_lite import ClasswiseWrapper, MetricCollection, classification as c
 
@@ -63,6 +64,50 @@ def test_a_matrix_is_coloured_by_row_share_and_names_are_plain_text():
     figure, ax = fed(ClasswiseWrapper(c.MulticlassRecall(2, average=None), names), [0], [0]).plot()
     figure.canvas.draw()
     assert (ax.get_yticklabels()[1].get_text(), ax.get_xlabel()) == ("b", "MulticlassRecall")
+
+
+def test_one_error_in_a_hundred_is_clearly_darker_than_none():
+    image = fed(c.MulticlassConfusionMatrix(2), [0] * 99 + [1, 1], [0] * 100 + [1]).plot()[1].images[0]
+    assert_close(image.get_array().data, [[0.99, 0.01], [0, 1]])
+    brightness = image.to_rgba(image.get_array())[..., :3].mean(-1)
+    assert brightness[1, 0] - brightness[0, 1] > 0.1
+
+
+def separated(by):
+    target = torch.arange(1000) % 2
+    return torch.randn(1000, generator=generator()) + by * target, target
+
+
+@pytest.mark.parametrize("kind", [c.BinaryROC, c.BinaryPrecisionRecallCurve])
+def test_good_curves_are_enlarged_in_one_inset_that_hides_none(kind):
+    figure, ax = fed(kind(), *separated(by=4)).plot()
+    assert fed(kind(), *separated(by=3.5)).plot(ax=ax) == (figure, ax)
+    assert figure.axes == [ax]
+    (inset,) = ax.child_axes
+    assert np.ptp(inset.get_xlim()) < 0.15
+    assert [line.get_xydata().tolist() for line in inset.lines] == [line.get_xydata().tolist() for line in ax.lines[1:]]
+    fed(kind(), *separated(by=0)).plot(ax=ax)
+    assert not ax.child_axes
+    assert not fed(kind(), *separated(by=1)).plot()[1].child_axes
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_bundle_names_its_median_and_worst_classes_but_no_absent_one():
+    target = torch.arange(440) % 11
+    scores = (torch.randn(440, 12, generator=generator()) + 2 * torch.eye(12)[target]).softmax(1)
+    areas = [average_precision_score(target == index, scores[:, index]) for index in range(11)]
+    _, ax = fed(c.MulticlassPrecisionRecallCurve(12), scores, target).plot()
+    named = zip(np.argsort(areas)[[5, 0, 1, 2]], ["median", "worst", "2nd worst", "3rd worst"])
+    assert legend(ax)[1:5] == [f"class {index} ({reason}), AP {areas[index]:.3f}" for index, reason in named]
+    assert legend(ax)[0] == f"12 classes, mean AP {c.MulticlassAveragePrecision(12)(scores, target):.3f}"
+    assert len(ax.lines) == 12 + 1
+
+
+def test_each_mistake_in_one_sample_has_its_own_bar():
+    _, ax = fed(c.BinaryWorstMistakes(k=3), [[0.9, 0.7, 0.1]], [[0, 0, 0]]).plot()
+    assert_close([bar.get_width() for bar in ax.patches], [0.9, 0.7])
+    _, ax = fed(c.BinaryWorstMistakes(k=3), [0.1], [0]).plot()
+    assert [tick.get_text() for tick in ax.get_yticklabels()] == ["no mistakes"]
 
 
 def test_values_are_bars_and_a_series_is_lines():

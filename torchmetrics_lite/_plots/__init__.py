@@ -12,7 +12,7 @@ from .curves import draw_curves, draw_net_benefit, draw_reliability, draw_sweeps
 from .groups import draw_groups
 from .matrix import draw_matrix
 from .table import draw_table
-from .values import draw_comparison, draw_report, draw_values
+from .values import draw_comparison, draw_mistakes, draw_report, draw_values
 
 __all__ = [
     "Picture",
@@ -20,6 +20,7 @@ __all__ = [
     "draw_curves",
     "draw_groups",
     "draw_matrix",
+    "draw_mistakes",
     "draw_net_benefit",
     "draw_reliability",
     "draw_report",

@@ -9,10 +9,12 @@ from torch import Tensor
 from .._formulas.sums import Bins
 from .._formulas.sweep import Sweep
 from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named
+from .zoom import zoom_on_corner
 
 _Line: TypeAlias = tuple[np.ndarray, np.ndarray]  # x and y
 
 _FINENESS = 2000  # cells along each axis; finer than the pixels of a printed figure
+_WORST = ("worst", "2nd worst", "3rd worst")
 
 
 def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,8 +29,10 @@ def _thinned(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return x[keep], y[keep]
 
 
-def _frame(ax: Axes | None, x_name: str, y_name: str, square: bool = True) -> Axes:
-    ax = canvas(ax, 4.6 if square else 5.6, 4.4 if square else 4.0)
+def _frame(ax: Axes | None, x_name: str, y_name: str, square: bool = True, large: bool = False) -> Axes:
+    width, height = (4.6, 4.4) if square else (5.6, 4.0)
+    scale = 1.4 if large else 1
+    ax = canvas(ax, scale * width, scale * height)
     ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=x_name, ylabel=y_name)
     ax.grid(alpha=0.25)
     if square:
@@ -42,17 +46,36 @@ def _guide(ax: Axes, start: float, end: float, name: str) -> None:
         ax.plot([0, 1], [start, end], "--", color="0.5", linewidth=1, label=name, gid=name, zorder=1)
 
 
-def _lines(ax: Axes, lines: list[_Line], notes: list[str], summary: str, label: str | None, **style: Any) -> None:
-    """One line per class. Too many for a legend are drawn as a bundle in one colour."""
-    crowded = len(lines) > MOST_IN_LEGEND
-    for index, ((x, y), note) in enumerate(zip(lines, notes)):
-        name = named(label, f"class {index}" if len(lines) > 1 else "", note)
-        if crowded:
-            name = "" if index else named(label, f"{len(lines)} classes", summary)
-            style |= {"linewidth": 0.7, "alpha": 0.4}
-        (line,) = ax.plot(*_thinned(x, y), label=name, **style)
-        if crowded:
-            style["color"] = line.get_color()
+def _notable(areas: np.ndarray) -> dict[int, str]:
+    """The classes that stand out of a bundle, and why: the one with the median area, and those with the least."""
+    ranked = [int(index) for index in np.argsort(areas, kind="stable") if np.isfinite(areas[index])]
+    if not ranked:
+        return {}
+    return {ranked[len(ranked) // 2]: "median"} | dict(zip(ranked, _WORST))
+
+
+def _lines(
+    ax: Axes,
+    lines: list[_Line],
+    notes: list[str],
+    summary: str,
+    label: str | None,
+    notable: dict[int, str],
+    **style: Any,
+) -> None:
+    """One line per class. Too many for a legend are a faint bundle in one colour, with the notable ones on top."""
+    if len(lines) <= MOST_IN_LEGEND:
+        for index, (line, note) in enumerate(zip(lines, notes)):
+            ax.plot(*_thinned(*line), label=named(label, f"class {index}" if len(lines) > 1 else "", note), **style)
+        return
+    first, *others = (_thinned(*line) for index, line in enumerate(lines) if index not in notable)
+    faint: dict[str, Any] = style | {"linewidth": 0.7, "alpha": 0.25 if notable else 0.4}
+    (drawn,) = ax.plot(*first, label=named(label, f"{len(lines)} classes", summary), **faint)
+    for line in others:
+        ax.plot(*line, color=drawn.get_color(), **faint)
+    for index, reason in notable.items():
+        look: dict[str, Any] = {"color": drawn.get_color(), "linewidth": 2.2} if reason == "median" else {}
+        ax.plot(*_thinned(*lines[index]), label=named(label, f"class {index} ({reason})", notes[index]), **style | look)
 
 
 def _by_class(column: Tensor | list[Tensor]) -> list[np.ndarray]:
@@ -83,28 +106,32 @@ def _precision_line(precision: np.ndarray, recall: np.ndarray) -> _Line:
 
 
 def _precision_area(recall: np.ndarray, precision: np.ndarray) -> float:
-    return float(-np.nansum(np.diff(recall) * precision[:-1])) if np.nansum(precision[:-1]) else np.nan
+    has_hits = ((recall > 0) & (precision > 0)).any()
+    return float(-np.nansum(np.diff(recall) * precision[:-1])) if has_hits else np.nan
 
 
 def draw_curves(curve: Any, score: Tensor | bool | None, ax: Axes | None, label: str | None, roc: bool) -> Picture:
     columns = _by_class(curve[0]), _by_class(curve[1])
+    several = len(columns[0]) > 1
     if roc:
-        ax = _frame(ax, "False positive rate", "True positive rate")
+        ax = _frame(ax, "False positive rate", "True positive rate", large=several)
         lines = list(map(_roc_line, *columns))
         name, areas = "AUROC", np.array([_roc_area(*line) for line in lines])
         _guide(ax, 0, 1, "chance")
         style, location = "default", "lower right"
     else:
-        ax = _frame(ax, "Recall", "Precision")
+        ax = _frame(ax, "Recall", "Precision", large=several)
         lines = list(map(_precision_line, *columns))
-        # Below the lowest threshold the curve is not known, so an area that stops there is not the whole AP.
-        name = "partial AP" if any(recall[0] < 1 for recall, _ in lines) else "AP"
         areas = np.array([_precision_area(*line) for line in lines])
+        # Below the lowest threshold the curve is not known, so an area that stops there is not the whole AP.
+        # A class without positives has no recall and no area.
+        name = "partial AP" if any(0 < recall[0] < 1 for recall, _ in lines) else "AP"
         # Where everything is called positive, precision is the share of positives.
         if shares := [precision[0] for recall, precision in lines if recall[0] == 1]:
             chance = float(np.mean(shares))
-            _guide(ax, chance, chance, f"chance, mean ({chance:.3f})" if len(lines) > 1 else f"chance ({chance:.3f})")
-        style, location = "steps-post", "best" if len(lines) == 1 else "lower left"
+            _guide(ax, chance, chance, f"chance, mean ({chance:.3f})" if several else f"chance ({chance:.3f})")
+        style, location = "steps-post", "best" if (areas < 0.5).any() else "lower left"
+    notable = _notable(areas)
     if isinstance(score, Tensor):
         name, areas = name.removeprefix("partial "), np.broadcast_to(array(score), len(lines))
     if score is False:
@@ -112,15 +139,17 @@ def draw_curves(curve: Any, score: Tensor | bool | None, ax: Axes | None, label:
     else:
         notes = [f"{name} {area:.3f}" for area in areas]
         summary = f"mean {name} {np.ma.masked_invalid(areas).mean():.3f}"
-    _lines(ax, lines, notes, summary, label, drawstyle=style)
+    _lines(ax, lines, notes, summary, label, notable, drawstyle=style)
     legend(ax, location)
+    zoom_on_corner(ax, corner_x=0 if roc else 1)
     return ax.figure, ax
 
 
 def draw_sweeps(sweeps: Sweep | list[Sweep], ax: Axes | None, label: str | None) -> Picture:
     ax = _frame(ax, "Threshold", "F1" if isinstance(sweeps, list) else "Value", square=False)
     if isinstance(sweeps, list):
-        _lines(ax, [(array(one.thresholds), array(one.f1)) for one in sweeps], [""] * len(sweeps), "", label)
+        lines = [(array(one.thresholds), array(one.f1)) for one in sweeps]
+        _lines(ax, lines, [""] * len(lines), "", label, notable={})
     else:
         thresholds, predicts = array(sweeps.thresholds), array(sweeps.tp + sweeps.fp) > 0
         precision = np.where(predicts, array(sweeps.precision), np.nan)

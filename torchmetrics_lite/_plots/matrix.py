@@ -9,12 +9,16 @@ import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from torch import Tensor
 
 from .canvas import Picture, array, plain, short
 
 _MOST_WITH_TEXT = 30
 _MOST_TICKS = 100
+# A good model's errors are a few thousandths of a class, which an even scale of colours would leave white.
+_COLOUR_POWER = 0.3
+_COLOUR_TICKS = (0, 0.001, 0.01, 0.05, 0.2, 0.5, 1)
 
 
 def _shares(value: Tensor) -> tuple[np.ndarray, str]:
@@ -36,7 +40,8 @@ def _number_format(value: float, matrix: np.ndarray) -> str:
 
 def _draw(ax: Axes, matrix: np.ndarray, shares: np.ndarray, names: list[str], add_text: bool, cmap: Any) -> Any:
     size = len(matrix)
-    image = ax.imshow(shares, cmap=cmap or "Blues", vmin=0, vmax=1, interpolation="nearest")
+    norm = PowerNorm(_COLOUR_POWER, vmin=0, vmax=1)
+    image = ax.imshow(shares, cmap=cmap or "Blues", norm=norm, interpolation="nearest")
     step = math.ceil(size / _MOST_TICKS)
     font = 10 if size <= 12 else 8 if size <= _MOST_WITH_TEXT else 6
     turned: dict[str, Any] = {}
@@ -50,7 +55,7 @@ def _draw(ax: Axes, matrix: np.ndarray, shares: np.ndarray, names: list[str], ad
     if add_text and size <= _MOST_WITH_TEXT:
         cell_font = font - 1 if size > 4 else font
         for (row, column), value in np.ndenumerate(matrix):
-            dark = np.dot(image.cmap(shares[row, column])[:3], (0.3, 0.6, 0.1)) < 0.55
+            dark = np.dot(image.cmap(norm(shares[row, column]))[:3], (0.3, 0.6, 0.1)) < 0.55
             colour = "white" if dark else "black" if value else "0.6"
             text = format(value, _number_format(value, matrix))
             ax.text(column, row, text, ha="center", va="center", fontsize=cell_font, color=colour)
@@ -72,7 +77,9 @@ def draw_matrix(
             side = min(11, 2.6 + 0.36 * len(matrix)) + 0.05 * max(map(len, names))
             ax = plt.subplots(figsize=(side + 0.9, side), layout="compressed")[1]
         image = _draw(ax, matrix, shares, names, add_text, cmap)
-        ax.figure.colorbar(image, ax=ax, label=meaning, aspect=20 + min(len(matrix), 30))
+        ax.figure.colorbar(
+            image, ax=ax, label=meaning, ticks=_COLOUR_TICKS, format="%g", aspect=20 + min(len(matrix), 30)
+        )
         ax.set_title(plain(label or ""))
         return ax.figure, ax
     if ax is None:

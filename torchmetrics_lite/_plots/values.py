@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .._formulas.comparison import Comparison
+from .._formulas.mistakes import Mistakes
 from .._formulas.report import Report
 from .canvas import MOST_IN_LEGEND, Picture, array, canvas, labelled_legend, legend, named, plain, short
 
@@ -75,6 +76,15 @@ def draw_report(report: Report, ax: Axes | None, label: str | None) -> Picture:
     rows = report.per_class
     series = {named(label, column): [row[column] for row in rows.values()] for column in ("precision", "recall", "f1")}
     return _bars(ax, list(rows), series, "")
+
+
+def draw_mistakes(mistakes: Mistakes, ax: Axes | None, label: str | None) -> Picture:
+    rows = zip(mistakes.ids.tolist(), mistakes.target.tolist(), mistakes.predicted.tolist())
+    names = [f"id {sample}: {true} taken for {predicted}" for sample, true, predicted in rows]
+    series = {named(label): mistakes.confidence.tolist() or [np.nan]}
+    figure, drawn = _bars(ax, names or ["no mistakes"], series, "Probability of the predicted class")
+    drawn.set_ylabel("Worst first")
+    return figure, drawn
 
 
 def draw_comparison(comparison: Comparison, ax: Axes | None, label: str | None) -> Picture:

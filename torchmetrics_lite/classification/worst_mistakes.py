@@ -35,12 +35,9 @@ class _WorstMistakes(ClassificationMetric[Mistakes]):
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the confidence of each mistake."""
-        from .._plots import draw_values
+        from .._plots import draw_mistakes
 
-        found = self.compute() if val is None else val
-        rows = zip(found.ids.tolist(), found.target.tolist(), found.predicted.tolist(), found.confidence)
-        bars = {f"{name}: {true} taken for {guess}": confidence for name, true, guess, confidence in rows}
-        return draw_values(bars or {"no mistakes": 0.0}, ax, "Confidence", label)
+        return draw_mistakes(self.compute() if val is None else val, ax, label)
 
 
 class BinaryWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, task="binary"):
