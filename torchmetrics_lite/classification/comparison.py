@@ -1,7 +1,7 @@
 """Comparing two models on the same examples."""
 
 from .._engine import catalog
-from ..results import Comparison
+from .._formulas.comparison import Comparison
 from ._bases import PairMetric
 from ._signatures import BinaryCutBase, MulticlassBase
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from typing_extensions import Unpack
 
 from .._engine import catalog
+from .._formulas.sweep import Sweep, Sweeps
 from .._types import Options, Thresholds
-from ..results import Sweep, Sweeps
 from ._bases import SweepMetric
 from ._signatures import MultilabelScoresBase
 

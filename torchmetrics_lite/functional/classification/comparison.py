@@ -4,8 +4,8 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate
+from ..._formulas.comparison import Comparison
 from ..._types import CountKeywords, Data, Keywords, Threshold
-from ...results import Comparison
 
 
 def binary_comparison(

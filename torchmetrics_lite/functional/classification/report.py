@@ -6,8 +6,8 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate, report_scope
+from ..._formulas.report import Report
 from ..._types import Average, Classes, Data, LabelThresholds, RatioKeywords, Task
-from ...results import Report
 
 
 def classification_report(

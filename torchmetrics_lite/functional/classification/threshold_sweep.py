@@ -4,8 +4,8 @@ from typing_extensions import Unpack
 
 from ..._engine import catalog
 from ..._engine.dispatch import evaluate
+from ..._formulas.sweep import Sweep, Sweeps
 from ..._types import Data, Keywords, Thresholds
-from ...results import Sweep, Sweeps
 
 
 def binary_threshold_sweep(
