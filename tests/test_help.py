@@ -94,6 +94,7 @@ def test_what_an_editor_shows_of_a_shared_constructor_is_what_help_shows():
                 assert f"{name}: {explained(constructor)[name]}" == " ".join(SHARED_ARGUMENTS[name].split())
 
 
+@pytest.mark.exhaustive  # With -OO, Python compiles all of torch anew.
 def test_the_package_works_without_docstrings():
     code = "from torchmetrics_lite.classification import BinaryRecall as R; print(R.__doc__, R()([1, 0], [1, 1]))"
     assert python("-OO", "-c", code).stdout.split() == ["None", "tensor(0.5000)"]
@@ -136,6 +137,8 @@ RECALL = c.BinaryRecall()
             "BinaryRecall(threshold=0.1, from_logits=True, sync_on_compute=False)",
         ),
         (c.BinaryROC(torch.linspace(0, 1, 101)), "BinaryROC(thresholds=[0.0, ..., 1.0] (101 in all))"),
+        (c.MulticlassAUROC(3, classes=[1, 2]), "MulticlassAUROC(num_classes=3, classes=[1, 2])"),
+        (c.BinaryJaccardIndex(multidim_average="samplewise"), "BinaryJaccardIndex(multidim_average='samplewise')"),
         (c.BinaryLogAUC([0.001, 0.1]), "BinaryLogAUC()"),
         (c.Perplexity(-100), "Perplexity(ignore_index=-100)"),
         (c.ClassificationReport("multilabel", num_labels=2), "ClassificationReport(task='multilabel', num_labels=2)"),
@@ -176,7 +179,8 @@ def test_a_collection_shows_its_prefix_once_beside_torchmetrics():
 
 
 def table_cells(result):
-    return [[cell.text or "" for cell in row] for row in ElementTree.fromstring(result._repr_html_())]
+    page = ElementTree.fromstring(f"<div>{result._repr_html_()}</div>")
+    return [[cell.text or "" for cell in row] for row in page.iter("tr")]
 
 
 def test_a_notebook_shows_intervals_and_comparisons_as_tables():
@@ -192,6 +196,17 @@ def test_a_notebook_shows_intervals_and_comparisons_as_tables():
         ["accuracy (exact McNemar)", "0.6000", "0.8000"],
         ["AUROC (DeLong)", "0.8333", "0.6667"],
     ]
+
+
+def test_a_notebook_shows_a_sweep_and_its_points_as_tables():
+    sweep = f.binary_threshold_sweep([0.1, 0.4, 0.6, 0.9], [0, 1, 0, 1])
+    header, *rows = table_cells(sweep)
+    assert [row[0] for row in rows] == ["0", "0.25", "0.5", "0.75", "0.9"]
+    assert rows[1] == ["0.25", "0.6667", "1.0000", "0.5000", "0.7500", "0.8000", "2", "1", "1", "0"]
+    assert table_cells(sweep.best("f1")) == [header, rows[1]]
+    long = f.binary_threshold_sweep([0.1, 0.9], [0, 1], thresholds=1001)
+    assert [float(row[0]) for row in table_cells(long)[1:]] == pytest.approx([step / 20 for step in range(21)])
+    assert "21 of 1,001 thresholds" in long._repr_html_()
 
 
 def test_ipython_shows_a_result_as_print_does():

@@ -36,7 +36,7 @@ SHARED_ARGUMENTS = _entries("""
     average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools their
         rows, and None gives one value for each.
     classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts, so
-        this is the way to leave out a background. None means all.
+        this is the way to leave out a background. With `average=None`, only they get a value.
     multi_class: "ovr" scores each class against the rest. "ovo" is Hand and Till's mean over pairs of classes, and
         needs `thresholds=None`.
     multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an

@@ -17,6 +17,7 @@ from .agreement import matthews
 from .counts import Counts, Ratio, RatioFormula
 from .curves import Curve, Ranking, as_probabilities
 from .intervals import wilson
+from .text import html_table
 
 _BINARY = Settings("Sweep", "binary")
 _COLUMNS: dict[str, RatioFormula] = {
@@ -26,6 +27,10 @@ _COLUMNS: dict[str, RatioFormula] = {
     "accuracy": ratios.accuracy,
     "f1": ratios.f_beta,
 }
+_COUNTS = ("tp", "fp", "tn", "fn")
+_HEADER = ("threshold", *_COLUMNS, *_COUNTS)
+_MOST_ROWS = 50  # that are shown in full
+_STEPS_OF_A_LONG_SWEEP = 20
 Objective = Literal["f1", "precision", "recall", "specificity", "accuracy", "mcc", "youden"]
 
 
@@ -74,6 +79,13 @@ class _Columns:
         return benefit.where((threshold >= 0) & (threshold <= 1), torch.nan).to(self.f1.dtype)
 
 
+def _row(thresholds: Tensor, columns: _Columns, index: int | tuple[()] = ()) -> list[str]:
+    """The cells under `_HEADER`: of one row of a sweep, or without an index of a point."""
+    rates = [f"{getattr(columns, name)[index]:.4f}" for name in _COLUMNS]
+    counts = [f"{getattr(columns, name)[index]:.12g}" for name in _COUNTS]
+    return [f"{thresholds[index]:.6g}", *rates, *counts]
+
+
 class _NoThreshold(ValueError):
     """The arguments are sound, but the data have no threshold that suits them."""
 
@@ -98,8 +110,11 @@ class Point(_Columns):
 
     def __repr__(self) -> str:
         rates = ", ".join(f"{name}={getattr(self, name):.4f}" for name in _COLUMNS)
-        counts = ", ".join(f"{name}={getattr(self, name):.12g}" for name in ("tp", "fp", "tn", "fn"))
+        counts = ", ".join(f"{name}={getattr(self, name):.12g}" for name in _COUNTS)
         return f"Point(threshold={self.threshold:.6g}, {rates}, {counts})"
+
+    def _repr_html_(self) -> str:
+        return html_table([_HEADER, _row(self.threshold, self)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,11 +142,19 @@ class Sweep(_Columns):
         return f"Sweep({len(self.tp)} thresholds from {self.thresholds[0]:.6g} to {self.thresholds[-1]:.6g}, {rows})"
 
     def __str__(self) -> str:
-        if len(self.tp) > 50:
+        if len(self.tp) > _MOST_ROWS:
             return repr(self)
         rows = zip(*(getattr(self, name).tolist() for name in ("thresholds", *_COLUMNS)))
         lines = ["".join(f"{name:>12}" for name in ("threshold", *_COLUMNS))]
         return "\n".join(lines + ["".join(f"{value:12.4f}" for value in row) for row in rows])
+
+    def _repr_html_(self) -> str:
+        """A long sweep shows rows at even steps, from its first to its last."""
+        last = len(self.tp) - 1
+        steps = last if last < _MOST_ROWS else _STEPS_OF_A_LONG_SWEEP
+        indices = [step * last // max(steps, 1) for step in range(steps + 1)]
+        table = html_table([_HEADER, *(_row(self.thresholds, self, index) for index in indices)])
+        return table if steps == last else f"{table}<p>{len(indices)} of {last + 1:,} thresholds</p>"
 
     def best(
         self,

@@ -72,7 +72,7 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
-                so this is the way to leave out a background. None means all.
+                so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `zero_division` and more, which `help` on the class explains.
         """
         super().__init__(locals())
@@ -103,7 +103,7 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
-                so this is the way to leave out a background. None means all.
+                so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
@@ -141,7 +141,7 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
-                so this is the way to leave out a background. None means all.
+                so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
@@ -266,7 +266,7 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
-                so this is the way to leave out a background. None means all.
+                so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(locals())
@@ -295,7 +295,7 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
-                so this is the way to leave out a background. None means all.
+                so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(locals())
