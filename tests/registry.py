@@ -175,7 +175,7 @@ def _decision_columns(scores, target):
         npv = sk.precision_score(target, called, pos_label=0)
         return [npv, *sk.class_likelihood_ratios(target, called), tp - fp * cut / (1 - cut)]
 
-    return [at(cut) for cut in CUTS[:2]]
+    return [at(cut) for cut in CUTS]
 
 
 def _decision_view(sweep):
@@ -253,7 +253,7 @@ REGISTRY = [
     ),
     *rows("ThresholdSweep", "binary multilabel", _best_f1, lambda result: [s.best("f1").f1 for s in _listed(result)]),
     *rows("ThresholdSweep", "binary", _recalls_above(CUTS), lambda sweep: sweep.recall, thresholds=CUTS),
-    *rows("ThresholdSweep", "binary", _decision_columns, _decision_view, thresholds=CUTS[:2]),
+    *rows("ThresholdSweep", "binary", _decision_columns, _decision_view, thresholds=CUTS),
     *rows("F1Score", MANY, _of_labels(sk.f1_score, labels=CHOSEN, average="micro"), classes=CHOSEN, average="micro"),
     *rows(
         "Recall", "multiclass", _of_labels(sk.recall_score, labels=CHOSEN, average=None), classes=CHOSEN, average=None

@@ -60,6 +60,8 @@ def test_collections_subclasses_and_forward_compile():
     check_compiled(MetricCollection([c.BinaryF1Score(), c.BinaryAUROC()]), BINARY, fullgraph=False)
     check_compiled(MetricCollection([c.BinaryF1Score(), c.BinaryRecall()]), BINARY, call="forward")
     check_compiled(c.MulticlassJaccardIndex(4, average="micro"), MULTICLASS, call="forward")
+    chosen = ClasswiseWrapper(c.MulticlassF1Score(4, average=None, classes=[3, 0, 1]))
+    check_compiled(chosen, MULTICLASS, call="forward")
     check_compiled(c.BinaryRecall(), [BINARY[0].clone().requires_grad_(), BINARY[1]])
     check_compiled(custom.Errors(), BINARY)
     check_compiled(MeanMetric(), BINARY[:1])

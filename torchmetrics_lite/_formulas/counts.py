@@ -43,7 +43,8 @@ class Counts(NamedTuple):
         """Those of the classes that the settings choose, in their order. By default, all."""
         if settings.chosen_classes is None:
             return self
-        tp, fp, tn, fn = [take_classes(count, settings.chosen_classes) for count in self[:4]]
+        counts = self.tp, self.fp, self.tn, self.fn
+        tp, fp, tn, fn = [take_classes(count, settings.chosen_classes) for count in counts]
         return Counts(tp, fp, tn, fn, self.weighted)
 
     def shown(self, counts: Tensor) -> Tensor:
