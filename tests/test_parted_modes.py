@@ -1,5 +1,7 @@
 """`ByGroup` and `Resampled` in a compiled step, and on a device without float64."""
 
+import shutil
+
 import pytest
 import torch
 
@@ -56,6 +58,31 @@ def test_positions_go_on_between_compiled_and_plain_updates_and_through_a_checkp
     resumed.update(*BINARY)
     eager.update(*(x.repeat(5) for x in BINARY))
     assert_same(state_of(resumed), state_of(eager))
+
+
+@pytest.mark.skipif(shutil.which("g++") is None, reason="Inductor needs a C++ compiler")
+@pytest.mark.exhaustive
+def test_inductor_chooses_the_same_buckets():
+    def step(metric, preds, target):
+        metric.update(preds, target)
+        metric.update(preds, target, cluster=torch.arange(len(target)) // 2)
+
+    metric, eager = Resampled(c.BinaryF1Score()), Resampled(c.BinaryF1Score())
+    torch.compiler.reset()
+    for _ in range(2):
+        torch.compile(step, fullgraph=True)(metric, *BINARY)
+        step(eager, *BINARY)
+    assert_same(state_of(metric), state_of(eager), 0)
+
+
+def test_a_compiled_update_takes_batches_of_any_length():
+    metric, eager = Resampled(c.BinaryF1Score(), 7), Resampled(c.BinaryF1Score(), 7)
+    step, graphs = compiled_update(metric)
+    for length in (60, 37, 5, 49, 14, 23):
+        step(*(x[:length] for x in BINARY))
+        eager.update(*(x[:length] for x in BINARY))
+    assert_same(state_of(metric), state_of(eager), 0)
+    assert len(graphs) <= 3
 
 
 def test_a_growing_state_is_updated_outside_the_graph():

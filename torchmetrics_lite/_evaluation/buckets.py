@@ -27,11 +27,23 @@ def _offset(seed: int) -> int:
     return _signed((seed + 1) * 0x9E3779B97F4A7C15)
 
 
-def _scrambled(numbers: Tensor, seed: int) -> Tensor:
+def _mixed(numbers: Tensor, offset: int) -> Tensor:
     """31 well-mixed bits of each int64, by two rounds of multiplying and folding. Products wrap around."""
-    mixed = (numbers + _offset(seed)) * _FACTOR
+    mixed = (numbers + offset) * _FACTOR
     mixed = (mixed ^ (mixed >> 32 & 0xFFFFFFFF)) * _FACTOR
     return mixed >> 33 & 0x7FFFFFFF
+
+
+# Inductor assumes that integers never wrap around, so a compiled step calls the hash as an operator of its own.
+if not hasattr(torch.ops.torchmetrics_lite, "mixed"):
+    torch.library.define("torchmetrics_lite::mixed", "(Tensor numbers, int offset) -> Tensor")
+    torch.library.impl("torchmetrics_lite::mixed", "default", _mixed)
+
+
+def _scrambled(numbers: Tensor, seed: int) -> Tensor:
+    mix = torch.ops.torchmetrics_lite.mixed if torch.compiler.is_compiling() else _mixed
+    scrambled: Tensor = mix(numbers, _offset(seed))
+    return scrambled
 
 
 def of_clusters(owner: str, cluster: Any, buckets: int, seed: int, device: torch.device) -> Tensor:

@@ -99,8 +99,8 @@ class Resampled(Parted[Any]):
     def _move_past(self, parts: Tensor) -> None:
         """A compiled step keeps the position in a tensor, as each new integer would recompile it."""
         seen = self._ledger.store.values["samples_seen"]
-        position = sum(seen) + parts.numel()
-        if torch.compiler.is_compiling() and not isinstance(position, Tensor):
+        position: int | Tensor = sum(seen) + parts.numel()
+        if torch.compiler.is_compiling() and isinstance(position, int):
             position = torch.full((), position, dtype=torch.int64, device=parts.device)
         seen.clear()
         seen.append(position)
