@@ -113,9 +113,12 @@ def test_state_is_shared_and_the_choice_can_change():
     metrics = MetricCollection({"all": c.MulticlassF1Score(4), "some": c.MulticlassF1Score(4, classes=range(1, 4))})
     metrics.update(LABELS, TARGET)
     assert len(metrics.compute_groups) == 1
-    metrics["all"].classes = [1, 2, 3]
-    want = sk.f1_score(TARGET, LABELS, labels=[1, 2, 3], average="macro")
-    assert_close(list(metrics.compute().values()), [want, want])
+    metrics["some"].classes = [1, 2]
+    with pytest.warns(UserWarning, match="changes no result"):  # A program may keep the names of its classes there.
+        metrics["all"].classes = list("abcd")
+    want = [sk.f1_score(TARGET, LABELS, labels=labels, average="macro") for labels in (None, [1, 2])]
+    assert_close(list(metrics.clone().compute().values()), want)
+    assert metrics.clone()["all"].classes == list("abcd")
 
 
 def test_intervals_follow_the_classes():
@@ -168,8 +171,7 @@ def test_an_older_pickle_gains_the_later_keywords(case):
     loaded = object.__new__(type(metric))
     loaded.__setstate__(state)
     for name in later if metric._built_in_task != "binary" else set(later) - {"classes"}:
-        with pytest.raises(ValueError, match=f"{name} must be"):
-            setattr(loaded, name, "nonsense")
+        assert getattr(loaded, name) == {"classes": None, "multi_class": "ovr", "multidim_average": "global"}[name]
 
 
 class Named(c.MulticlassAUROC):

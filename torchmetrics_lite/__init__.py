@@ -1,22 +1,16 @@
 """Fast, exact classification metrics for PyTorch, with the API of torchmetrics."""
 
+import importlib as _importlib
 import typing as _typing
 
 from . import (
     aggregation as aggregation,
     classification as classification,
     distributed as distributed,
-    functional as functional,
-    results as results,
-    utilities as utilities,
     wrappers as wrappers,
 )
 from ._elsewhere import missing_attribute as _missing_attribute
 from ._errors import InvalidInputError as InvalidInputError
-from ._evaluation.by_group import ByGroup as ByGroup
-from ._evaluation.comparing import compare as compare
-from ._evaluation.resampled import Resampled as Resampled
-from ._evaluation.tabulating import table as table
 from ._help import explain_arguments as _explain_arguments
 from ._kernels import backend_for as backend_for, use_backend as use_backend
 from .aggregation import (
@@ -71,10 +65,28 @@ from .wrappers import (
 __version__ = "0.1.0"
 
 _explain_arguments([Metric])
-for _module in (aggregation, classification, functional.classification):
+for _module in (aggregation, classification):
     _explain_arguments(getattr(_module, name) for name in _module.__all__)
 
-if not _typing.TYPE_CHECKING:
+# These are loaded at their first use, which keeps the import short beside torch's.
+_LAZY_MODULES = ("functional", "results", "utilities")
+_LAZY_NAMES = {"ByGroup": "by_group", "Resampled": "resampled", "compare": "comparing", "table": "tabulating"}
+
+if _typing.TYPE_CHECKING:
+    from . import functional as functional, results as results, utilities as utilities
+    from ._evaluation.by_group import ByGroup as ByGroup
+    from ._evaluation.comparing import compare as compare
+    from ._evaluation.resampled import Resampled as Resampled
+    from ._evaluation.tabulating import table as table
+else:
+    __all__ = [name for name in (*globals(), *_LAZY_MODULES, *_LAZY_NAMES) if not name.startswith("_")]
 
     def __getattr__(name):
+        if name in _LAZY_MODULES:
+            return _importlib.import_module(f"{__name__}.{name}")
+        if name in _LAZY_NAMES:
+            return getattr(_importlib.import_module(f"{__name__}._evaluation.{_LAZY_NAMES[name]}"), name)
         raise _missing_attribute(__name__, name)
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -352,9 +352,10 @@ def by_chosen_class(metric: Any, result: Any) -> Any:
 
 def flat_numbers_of(metric: Any, name: str, result: Any) -> Iterator[tuple[str, float]]:
     """What `flat` makes of a result of this metric or collection, ours or torchmetrics', under a name."""
-    if isinstance(metric, torch.nn.ModuleDict) and hasattr(metric, "flat"):
-        return flat_numbers(name, metric.flat(result))
-    return metric._flat_numbers(name, result) if has_ledger(metric) else flat_numbers(name, result)  # type: ignore[no-any-return]
+    if has_ledger(metric):
+        return metric._flat_numbers(name, result)  # type: ignore[no-any-return]
+    flatten = getattr(metric, "flat", None)  # a collection's
+    return flat_numbers(name, result if flatten is None else flatten(result))
 
 
 scripting.leave_uncompiled(Metric)

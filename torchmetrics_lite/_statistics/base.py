@@ -157,7 +157,6 @@ class Statistic(ABC):
         return outside.to(storage_device(outside.device, torch.float64)) if isinstance(outside, Tensor) else outside
 
 
-@dataclass(frozen=True)
 class Tabulated(Statistic):
     """A statistic whose state is a kernel's table."""
 

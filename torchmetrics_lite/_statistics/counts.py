@@ -115,7 +115,6 @@ class ClassCounts(Thresholded, Tabulated):
         return self._counts(table if one_class else table.reshape(-1, spec.cells), logits)
 
 
-@dataclass(frozen=True)
 class GroupCounts(ClassCounts):
     kernel_only: ClassVar[bool] = False
 
@@ -125,7 +124,6 @@ class GroupCounts(ClassCounts):
         return batch.with_groups(inputs.fit_rows(owner, "groups", groups, batch.target))
 
 
-@dataclass(frozen=True)
 class SampleCounts(Thresholded):
     """The counts of each sample, over its further axes."""
 
@@ -157,7 +155,6 @@ class SampleCounts(Thresholded):
         )
 
 
-@dataclass(frozen=True)
 class ConfusionTable(Tabulated):
     needs_float64: ClassVar[bool] = False
     cheaper: ClassVar[str] = "MulticlassStatScores(average=None) and the ratio metrics need three counts per class."

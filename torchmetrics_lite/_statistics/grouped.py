@@ -130,7 +130,6 @@ class GroupedTable(Grouped, Tabulated):
         return own if batch.weight is None else {**own, ROWS: self._rows_by_part(spec, batch, own[TABLE])}
 
 
-@dataclass(frozen=True)
 class GroupedSums(Grouped):
     def slots(self) -> dict[str, Slot]:
         shape = self.inner.slots()[SUMS].default.shape
@@ -141,7 +140,6 @@ class GroupedSums(Grouped):
         return {TABLE: tally, SUMS: sums, ROWS: self._rows_by_part(spec, batch, tally)}
 
 
-@dataclass(frozen=True)
 class GroupedLabelsAndSets(GroupedTable):
     """The labels' counts by the kernel, and in a second pass the sums over examples."""
 
@@ -158,7 +156,6 @@ class GroupedLabelsAndSets(GroupedTable):
         return {**super().summarise(spec, batch), SUMS: sums}
 
 
-@dataclass(frozen=True)
 class GroupedScores(Grouped):
     """An exact curve's rows, each with its part."""
 

@@ -51,7 +51,6 @@ class _Binned(Ranking):
         return _Binned(replace(self._curve, **sums), self.weighted)
 
 
-@dataclass(frozen=True)
 class _Histogram(Tabulated):
     needs_scores: ClassVar[bool] = True
     cheaper: ClassVar[str] = "Use fewer thresholds, or thresholds='auto', which takes at most 64 MiB."
@@ -148,7 +147,6 @@ class Histogram(_Histogram):
         return _Binned(curve, WEIGHTED in values)
 
 
-@dataclass(frozen=True)
 class AutoHistogram(_Histogram):
     """Bins that follow the float format, so that they need no range."""
 

@@ -30,7 +30,8 @@ class Batch(NamedTuple):
     def changed(self, **fields: Any) -> "Batch":
         """As `_replace`, which older versions of Dynamo cannot trace."""
         own = self.preds, self.target, self.weight, self.groups, self.other_preds, self.ids, self.distribution
-        return Batch(*[fields.get(name, value) for name, value in zip(_FIELDS, own)])
+        values: list[Any] = [fields.get(name, value) for name, value in zip(_FIELDS, own)]
+        return Batch(*values)
 
     def detached(self) -> "Batch":
         return self.changed(preds=self.preds.detach())

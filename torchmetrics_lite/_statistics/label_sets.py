@@ -107,7 +107,6 @@ class LabelSets(Thresholded):
         return Sums(dict(zip(self.options.names, chosen.unbind(-1))))
 
 
-@dataclass(frozen=True)
 class LabelsAndSets(ClassCounts):
     """The counts of each label, and the sums over examples, from one pass."""
 

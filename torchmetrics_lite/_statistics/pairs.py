@@ -1,6 +1,5 @@
 """Two models on the same rows. A row that is out for one model is out for both."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -19,7 +18,6 @@ from .scores import LABELS, Exact
 _SCORES = ("_scores_a", "_scores_b")
 
 
-@dataclass(frozen=True)
 class Pairs(Thresholded):
     """For binary scores a copy of both, and otherwise the rows by whether each model is right."""
 

@@ -24,7 +24,6 @@ def _carries_derivative(preds: Tensor) -> bool:
     return (preds.requires_grad and torch.is_grad_enabled()) or unpack_dual(preds).tangent is not None
 
 
-@dataclass(frozen=True)
 class ScoreSums(Statistic):
     """Keeps its sums for each reading of the scores that is still open: as probabilities, then as logits."""
 
@@ -71,7 +70,6 @@ class ScoreSums(Statistic):
         return sums[0] if len(sums) == 1 else choose(self.logits(evidence), sums.__getitem__)
 
 
-@dataclass(frozen=True)
 class Loss(ScoreSums):
     differentiable: ClassVar[bool] = True
 
@@ -91,7 +89,6 @@ class Hinge(Loss):
         return LossOptions(losses.HINGE, self.squared, self.one_vs_all)
 
 
-@dataclass(frozen=True)
 class ScoringRule(Loss):
     """A loss that takes a multiclass row for a distribution, and that scores too high for every class would flatter."""
 
@@ -136,13 +133,11 @@ class ScoringRule(Loss):
         )
 
 
-@dataclass(frozen=True)
 class Brier(ScoringRule):
     def _options(self) -> LossOptions:
         return LossOptions(losses.BRIER)
 
 
-@dataclass(frozen=True)
 class LogLoss(ScoringRule):
     def _options(self) -> LossOptions:
         return LossOptions(losses.LOG)
@@ -167,7 +162,6 @@ class CalibrationBins(ScoreSums):
         return Bins(rows, hits, confidence, evidence.double)
 
 
-@dataclass(frozen=True)
 class LabelRanking(Statistic):
     """How each example's labels are ordered by their scores, in torch operations. A tie counts against the model."""
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
@@ -102,7 +102,6 @@ class Exact(Ranking):
         return pairs / (2 * positives * negatives)
 
 
-@dataclass(frozen=True)
 class Scores(Statistic):
     needs_scores: ClassVar[bool] = True
     needs_float64: ClassVar[bool] = False

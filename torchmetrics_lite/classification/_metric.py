@@ -10,6 +10,7 @@ from typing_extensions import Self
 from .._engine.catalog import STAT_SCORES
 from .._engine.classifying import ClassificationEvaluator
 from .._engine.definition import Definition, Scorer
+from .._errors import warn
 from .._formulas.intervals import Interval
 from .._help import changed_settings, defaults_of, joined, signature_of
 from .._kernels.spec import BAD, NAN
@@ -102,6 +103,15 @@ class ClassificationMetric(Metric[Result]):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_built_in" not in vars(self) or name not in self._argument_names:
+            return super().__setattr__(name, value)
+        built_in = self._built_in
+        if name in built_in.scorer.definition.later_keywords and is_default(
+            built_in.arguments[name], LATER_KEYWORDS[name]
+        ):
+            # Programs that are older than the keyword may hang their own value on a metric under its name.
+            warn(f"{type(self).__name__}: setting {name} changes no result. For that, pass it to the constructor.")
+            built_in.arguments = {other: x for other, x in built_in.arguments.items() if other != name}
+            self._argument_names = tuple(built_in.arguments)
             return super().__setattr__(name, value)
         _refuse_clash(self, name)
         try:

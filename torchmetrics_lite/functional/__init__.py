@@ -4,7 +4,11 @@ import sys as _sys
 import typing as _typing
 
 from .._elsewhere import missing_attribute as _missing_attribute
+from .._help import explain_arguments as _explain_arguments
+from . import classification
 from .classification import *  # noqa: F403
+
+_explain_arguments(getattr(classification, name) for name in classification.__all__)
 
 # Pickles of release 0.1.0 look for the functions in these modules.
 _FORMER_MODULES = (

@@ -151,7 +151,7 @@ def scan_rows(
             last_blocks += (scores,)
             masks += (there,)
         lanes = _absorb(lanes, last_blocks, masks, start + lane, LANES, REAL)
-    return _join_lanes(lanes, REAL)
+    return _join_lanes(lanes, REAL)  # type: ignore[no-any-return]
 
 
 @triton.jit
