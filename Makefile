@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-exhaustive lint bench gpu-check gpu-test gpu-bench test-oldest test-install
+.PHONY: demo test test-exhaustive lint bench coverage gpu-check gpu-test gpu-bench test-oldest test-install
 
 demo: $(VENV)/has-examples
 	$(BIN)/python examples/mnist.py
@@ -20,6 +20,9 @@ lint: $(VENV)/has-test
 
 bench: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(PARTS)
+
+coverage: $(VENV)/has-test
+	$(BIN)/python -m benchmarks.coverage $(OPTIONS)
 
 # Each half uses the Python and the packages that are there, and no network. One that still runs after 420 s is
 # interrupted, prints what it has and fails; 15 s later it is killed.

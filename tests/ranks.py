@@ -125,6 +125,14 @@ def bad_labels_raise_on_every_rank(rank):
             assert_same(metric.compute(), alone(kind, *BINARY))
 
 
+def every_rank_learns_of_one_ranks_pixels(rank):
+    for metric in (c.BinaryRecall(), MetricCollection([c.BinaryRecall(), c.BinaryF1Score()])):
+        labels = torch.arange(40) % 2
+        fed(metric, *[labels.view(4, 10) if rank == 1 else labels] * 2).compute()
+        with pytest.warns(UserWarning, match="further axes"):
+            (metric["BinaryRecall"] if isinstance(metric, MetricCollection) else metric).confidence_interval()
+
+
 def one_rank_alone_may_ask_more_after_compute(rank):
     metrics = fed_share(MetricCollection([c.BinaryF1Score(), c.BinaryAUROC()]), BINARY, rank)
     result = metrics.compute()
@@ -290,6 +298,7 @@ CHECKS = [
     a_collection_costs_a_handshake_and_one_collective_per_dtype,
     ranks_that_share_differently,
     bad_labels_raise_on_every_rank,
+    every_rank_learns_of_one_ranks_pixels,
     one_rank_alone_may_ask_more_after_compute,
     a_ddp_model_keeps_each_ranks_counts,
     the_base_options,

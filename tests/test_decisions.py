@@ -188,12 +188,12 @@ def multiclass_rows(rng, rows):
         (c.BinaryRecall(), "Wilson", 1500),
         (c.BinaryJaccardIndex(), "Wilson", 1500),
         (c.MulticlassAccuracy(4, average="micro"), "Wilson", 1500),
-        (c.BinaryAUROC(), "DeLong", 1500),
-        (c.BinaryF1Score(), "bootstrap", 1500),
-        (c.BinaryBalancedAccuracy(), "bootstrap", 1500),
+        pytest.param(c.BinaryAUROC(), "DeLong", 1500, marks=pytest.mark.exhaustive),
+        pytest.param(c.BinaryF1Score(), "bootstrap", 1500, marks=pytest.mark.exhaustive),
+        pytest.param(c.BinaryBalancedAccuracy(), "bootstrap", 1500, marks=pytest.mark.exhaustive),
         pytest.param(c.MulticlassF1Score(4), "bootstrap", 1000, marks=pytest.mark.exhaustive),
         pytest.param(c.MulticlassPrecision(4), "bootstrap", 1000, marks=pytest.mark.exhaustive),
-        (c.MulticlassCohenKappa(4, weights="quadratic"), "bootstrap", 1000),
+        pytest.param(c.MulticlassCohenKappa(4, weights="quadratic"), "bootstrap", 1000, marks=pytest.mark.exhaustive),
         pytest.param(c.BinaryAveragePrecision(), "bootstrap", 500, marks=pytest.mark.exhaustive),
     ],
     ids=lambda value: type(value).__name__ if callable(value) else None,
@@ -245,8 +245,6 @@ def test_intervals_are_seeded_and_leave_the_global_state_alone(device):
         (c.BinaryAUROC(), ([0.1, 0.6, 0.4], [0, 0, 1]), "at least two rows in each of two classes"),
         (c.BinaryAveragePrecision(), ([0.1, 0.6, 0.4], [1, 1, 1]), "at least two rows"),
         (c.BinaryF1Score(), ([0, 1, 1], [0, 0, 1]), "at least two rows"),
-        (c.BinaryAUROC(), ([0.1, 0.2, 0.8, 0.9], [0, 0, 1, 1]), "variance is 0"),
-        (c.BinaryF1Score(), ([0, 1] * 20, [0, 1] * 20), "every resample gives the same value"),
         (c.BinaryRecall(), ([0, 1], [0, 0]), "denominator is 0"),
         (c.MultilabelF1Score(2), ([[0, 1]], [[0, 1]]), "labels of an example are not independent"),
         (c.MulticlassAUROC(2), ([[0.2, 0.8]], [1]), "only if it is binary"),
@@ -254,7 +252,7 @@ def test_intervals_are_seeded_and_leave_the_global_state_alone(device):
     ],
 )
 def test_no_interval_without_support(metric, inputs, reason):
-    with pytest.raises(ValueError, match=f"no honest confidence interval here: .*{reason}"):
+    with pytest.raises(ValueError, match=f"no honest confidence interval here: .*{reason}.*Resampled"):
         fed(metric, *inputs).confidence_interval()
 
 

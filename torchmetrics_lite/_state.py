@@ -151,6 +151,7 @@ class Store:
 
     # Changes that began and have not ended. Between calls, each is one that Ctrl-C has cut short.
     open_changes = 0
+    further_axes = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
     readings: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
     _lent: frozenset[str] = frozenset()  # states whose tensors a user may hold
@@ -202,6 +203,8 @@ class Store:
         flags = [(x.device, x.touched, x.updates, x.open_changes, x.lengths(), set(x.values)) for x in (self, other)]
         if self.captured or other.captured or flags[0] != flags[1] or self.device.type == "meta":
             return False
+        if self.further_axes != other.further_axes:
+            return False
         return all(_same_bits(value, other.values[name]) for name, value in self.values.items())
 
     # Other stores
@@ -227,6 +230,7 @@ class Store:
             self.updates,
             self.open_changes,
         )
+        other.further_axes = self.further_axes
         return other
 
     def copy(self) -> "Store":
@@ -394,6 +398,9 @@ class Store:
                 _IN_PLACE[reduction](ours, part)
         self.end_change()
 
+    def note_further_axes(self) -> None:
+        self.further_axes = True
+
     def inherit_interruptions(self, other: "Store") -> None:
         self.open_changes += other.open_changes
 
@@ -432,7 +439,7 @@ class Store:
                     self._replace(name, initial(slot, self.device))
             else:
                 self._put(name, slot.default)
-        self.touched, self.updates, self.open_changes = False, 0, 0
+        self.touched, self.updates, self.open_changes, self.further_axes = False, 0, 0, False
 
     def restore(self, saved: "Saved", lists_on_cpu: bool) -> None:
         """Takes copies of the saved values in place of its own."""
@@ -447,6 +454,7 @@ class Store:
         self.begin_change()
         self.commit(Change(copies, {}))
         self.touched, self.updates, self.open_changes = saved.touched, saved.updates, int(saved.interrupted)
+        self.further_axes = saved.further_axes
 
     # A subclass's own code
 
@@ -499,6 +507,7 @@ class Saved(NamedTuple):
     touched: bool = False
     updates: int = 0
     interrupted: bool = False
+    further_axes: bool = False
 
 
 def _alike(tensor: Any, value: Any) -> bool:

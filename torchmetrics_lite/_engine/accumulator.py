@@ -73,6 +73,11 @@ class Accumulator:
     def __init__(self, statistic: Statistic, ledger: Ledger) -> None:
         self.statistic, self.ledger = statistic, ledger
         self.spec = spec_for(statistic, ledger.store.device)
+        self._usual_axes = 2 if statistic.task == "multilabel" else 1
+
+    def has_further_axes(self, target: Tensor) -> bool:
+        """Whether each sample holds several rows, such as pixels or tokens. A label axis does not count."""
+        return target.ndim > self._usual_axes and any(length > 1 for length in target.shape[self._usual_axes :])
 
     def follow_store(self) -> KernelSpec:
         """Puts the spec's constants on the state's device. A traced step cannot, and uploads them as it goes."""
@@ -90,6 +95,8 @@ class Accumulator:
             store.abandon_change()
             raise
         if added:
+            if self.has_further_axes(target):
+                store.note_further_axes()
             store.end_change()
         else:
             store.abandon_change()
@@ -195,7 +202,9 @@ def try_add_to_all(accumulators: Sequence[Accumulator], preds: Any, target: Any,
     if len(counted) < len(accumulators):
         _abandon(counted, stores, preds, target, groups)
         return False
-    for store in stores:
+    for accumulator, store in zip(accumulators, stores):
+        if accumulator.has_further_axes(target):
+            store.note_further_axes()
         store.end_change()
     return True
 

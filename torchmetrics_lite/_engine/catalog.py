@@ -1,5 +1,6 @@
 """Every metric, as a statistic and a formula over it. One definition serves all its tasks."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -43,6 +44,7 @@ from .definition import (
 )
 
 _CLASSES = ("classes",)
+_NOT_NEGATIVE = (0, math.inf)
 
 
 def _rounded(formula: Formula) -> Formula:
@@ -104,7 +106,7 @@ HAMMING_DISTANCE = _ratio(
 BALANCED_ACCURACY = _score_of_counts(
     _counts, _rounded(counts.balanced_accuracy), takes_zero_division=True, later_keywords=_CLASSES
 )
-MATTHEWS_CORRCOEF = _score_of_counts(_counts, _rounded(agreement.matthews))
+MATTHEWS_CORRCOEF = _score_of_counts(_counts, _rounded(agreement.matthews), limits=(-1, 1))
 
 
 def _matrix(settings: Settings) -> Statistic:
@@ -112,16 +114,21 @@ def _matrix(settings: Settings) -> Statistic:
 
 
 CONFUSION_MATRIX = _table_of_counts(_matrix, agreement.confusion_matrix, warning=agreement.empty_totals)
-COHEN_KAPPA = _score_of_counts(lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa))
+COHEN_KAPPA = _score_of_counts(
+    lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa), limits=(-1, 1)
+)
 
 EXACT_MATCH = Definition(
     lambda s: LabelSets.of(s, **cut_fields(s), samplewise=s.samplewise),
     _rounded(lambda readout, s: sums.exact_matches(readout, s).value(s.zero_division)),
     takes_zero_division=True,
     interval=uncertainty.of_exact_matches,
+    scores_whole_samples=True,
 )
-LABEL_CARDINALITY = Definition(lambda s: LabelSets.of(s, beta=1.0), _rounded(sums.label_cardinality), None)
-LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density))
+LABEL_CARDINALITY = Definition(
+    lambda s: LabelSets.of(s, beta=1.0), _rounded(sums.label_cardinality), None, limits=_NOT_NEGATIVE
+)
+LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density), limits=(0, 1))
 REPORT = _table_of_counts(
     lambda s: (LabelsAndSets if s.task == "multilabel" else ClassCounts).of(s, **cut_fields(s)),
     report.report,
@@ -217,13 +224,17 @@ HINGE_LOSS = Definition(
     _like_scores(_mean("loss")),
     False,
     differentiable=True,
+    limits=_NOT_NEGATIVE,
 )
-BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True)
-LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True)
+BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True, limits=(0, 2))
+LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True, limits=_NOT_NEGATIVE)
 PERPLEXITY = replace(
-    LOG_LOSS, formula=_rounded(lambda readout, _: sums.row_mean("loss", readout).exp()), classes_last=True
+    LOG_LOSS,
+    formula=_rounded(lambda readout, _: sums.row_mean("loss", readout).exp()),
+    classes_last=True,
+    limits=(1, math.inf),
 )
-COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False)
+COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False, limits=_NOT_NEGATIVE)
 RANKING_AVERAGE_PRECISION = Definition(row_sums.LabelRanking.of, _rounded(_mean("precision")))
 RANKING_LOSS = Definition(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
 CALIBRATION_ERROR = Definition(

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .._errors import InvalidInputError
+from .._formulas.intervals import Interval
 from .._kernels.spec import TALLY
 from .._runtime import sync
 from .._runtime.evaluator import Evaluator
@@ -59,12 +60,15 @@ class ClassificationEvaluator(Evaluator):
     ) -> Pending:
         accumulator = self.accumulator
         if alone and len(args) == 2 and not kwargs and (pending := accumulator.try_stage_alone(*args)) is not None:
+            pending.further_axes = accumulator.has_further_axes(args[1])
             return pending
         batch = accumulator.prepare(self.scorer.bind(*args, **kwargs), keep_graph=alone)
         if accumulator.statistic.numbers_rows and batch.ids is None and sync.syncs_on_compute(self.ledger):
             raise InvalidInputError(f"{self.ledger.owner}: positions in one rank's stream name no sample. Pass ids=.")
         stage = accumulator.stage_alone if alone else accumulator.stage
-        return stage(batch, partial(_check_rows, sharers))
+        staged = stage(batch, partial(_check_rows, sharers))
+        staged.further_axes = accumulator.has_further_axes(batch.target)
+        return staged
 
     def step_result(self, pending: PendingSummary) -> Any:
         """The scores are read as those of the whole stream."""
@@ -115,6 +119,10 @@ class ClassificationEvaluator(Evaluator):
 
     def readout(self) -> Any:
         return self.scorer.checked_readout(self._reading())
+
+    def confidence_interval(self, level: float, seed: int) -> Interval:
+        readout = self.readout()  # First, as it is the sync that tells of the other ranks' axes.
+        return self.scorer.confidence_interval(readout, level, seed, self.ledger.store.further_axes)
 
     def result(self) -> Any:
         if self.ledger.in_forward:

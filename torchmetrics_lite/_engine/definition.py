@@ -83,6 +83,8 @@ class Definition:
     warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
     baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
     interval: "Callable[[Definition, Any, Settings, float, int], Interval] | None" = None
+    limits: tuple[float, float] = (0, 1)  # of the value, and so of an interval
+    scores_whole_samples: bool = False  # A multiclass sample is one row, whatever its further axes.
     ratio: RatioFormula | None = None  # What the formula averages, if it does no more. A kernel can then stand in.
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
     micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
@@ -180,7 +182,7 @@ class Scorer:
             raise ValueError(f"{name} {NO_BASELINE}")
         return self.definition.baseline(self.definition, readout, self.settings, strategy)
 
-    def confidence_interval(self, readout: Any, level: float, seed: int) -> Interval:
+    def confidence_interval(self, readout: Any, level: float, seed: int, further_axes: bool) -> Interval:
         settings = replace(self.settings, dtype=torch.float64)
         if not 0 < level < 1:
             raise ValueError(f"{settings.name}: the confidence level must lie between 0 and 1, but is {level!r}.")
@@ -189,6 +191,13 @@ class Scorer:
                 raise NoInterval("it is computed per sample")
             if self.definition.interval is None:
                 raise NoInterval(NO_INTERVAL)
-            return self.definition.interval(self.definition, readout, settings, level, seed)
+            interval = self.definition.interval(self.definition, readout, settings, level, seed)
         except NoInterval as reason:
-            raise ValueError(f"{settings.name} has no honest confidence interval here: {reason}.") from None
+            advice = "Resampled(metric) has an interval for any score over all samples."
+            raise ValueError(f"{settings.name} has no honest confidence interval here: {reason}. {advice}") from None
+        if further_axes and not (self.definition.scores_whole_samples and settings.task == "multiclass"):
+            warn(
+                f"{settings.name}: the targets had further axes, such as pixels or tokens. The interval takes those "
+                "for independent rows, and may be far too narrow. Resampled(metric) takes each sample as a whole."
+            )
+        return interval

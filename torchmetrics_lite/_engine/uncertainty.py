@@ -1,5 +1,6 @@
 """The baselines and the intervals that the catalog's definitions choose from."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,9 +10,10 @@ from .._errors import warn
 from .._formulas import baselines, intervals
 from .._formulas.agreement import Matrix
 from .._formulas.areas import class_average
-from .._formulas.counts import Counts
+from .._formulas.counts import Counts, Ratio, without_ignored_class
 from .._formulas.curves import Ranking
 from .._formulas.intervals import Interval, NoInterval
+from .._formulas.margins import FEW
 from .._formulas.sums import Sums, exact_matches
 from .._settings import Settings
 from .definition import NO_BASELINE, NO_INTERVAL, Definition
@@ -45,7 +47,7 @@ def guessing(definition: Definition, readout: Any, settings: Settings, strategy:
 
 def of_exact_matches(definition: Definition, sums: Sums, settings: Settings, level: float, seed: int) -> Interval:
     _require_unweighted(bool(sums.totals["weighted"]))
-    return intervals.wilson_interval(exact_matches(sums, settings), level)
+    return _of_a_share(exact_matches(sums, settings), settings, level)
 
 
 def of_counts(definition: Definition, readout: Any, settings: Settings, level: float, seed: int) -> Interval:
@@ -64,37 +66,48 @@ def of_counts(definition: Definition, readout: Any, settings: Settings, level: f
             # Only over all classes is every miss of one class a false alarm of another.
             share = definition.micro_proportion if settings.chosen_classes is None else definition.proportion
             if share is not None:
-                return intervals.wilson_interval(share(chosen.summed(), settings), level)
+                return _of_a_share(share(chosen.summed(), settings), settings, level)
         if settings.average is None and definition.proportion:
             if (_class_sizes(chosen, settings) < 2).any() and settings.ignored_class is None:
                 warn(
                     f"{settings.name}: a class has fewer than two rows, so the interval says nothing about that class."
                 )
-            return intervals.wilson_interval(definition.proportion(chosen, settings), level)
+                return intervals.wilson_interval(definition.proportion(chosen, settings), level)
+            return _of_a_share(definition.proportion(chosen, settings), settings, level)
     _require_two_classes(sizes)
-    if ((sizes > 0) & (sizes < 10)).any():
-        warn(f"{settings.name}: a class has fewer than 10 rows, so the resampled interval may be too narrow.")
-
-    def draw(rng: Any) -> Tensor:
-        values: Tensor = definition.formula(intervals.resample(readout, settings.task == "multiclass", rng), settings)
-        return values
-
-    return intervals.bootstrap_interval(definition.formula(readout, settings), draw, level, seed)
+    _warn_of_small_classes(_class_sizes(chosen, settings) if isinstance(readout, Counts) else sizes, settings)
+    score, multiclass = partial(_score, definition, settings), settings.task == "multiclass"
+    return intervals.bootstrap_of_counts(score, readout, multiclass, definition.limits, level, seed)
 
 
 def delong(definition: Definition, ranking: Ranking, settings: Settings, level: float, seed: int) -> Interval:
     _require_whole_binary_curve(ranking, settings)
-    return intervals.delong_interval(float(definition.formula(ranking, settings)), ranking.curve(), level)
+    return intervals.delong_interval(definition.formula(ranking, settings), ranking.curve(), level)
 
 
 def of_average_precision(
     definition: Definition, ranking: Ranking, settings: Settings, level: float, seed: int
 ) -> Interval:
     _require_whole_binary_curve(ranking, settings)
-    value, curve = definition.formula(ranking, settings), ranking.curve()
-    return intervals.bootstrap_interval(
-        value, lambda rng: intervals.resample_average_precision(float(value), curve, rng), level, seed
-    )
+    return intervals.bootstrap_of_average_precision(definition.formula(ranking, settings), ranking.curve(), level, seed)
+
+
+def _of_a_share(share: Ratio, settings: Settings, level: float) -> Interval:
+    if ((share.whole > 0) & (share.whole < FEW)).any():
+        warn(f"{settings.name}: a value is a share of fewer than {FEW} rows, so its interval may be too narrow.")
+    return intervals.wilson_interval(share, level)
+
+
+def _score(definition: Definition, settings: Settings, readout: Counts | Matrix) -> Tensor:
+    value: Tensor = definition.formula(readout, settings)
+    return value
+
+
+def _warn_of_small_classes(sizes: Tensor, settings: Settings) -> None:
+    """A class without rows counts too: new data may hold it, and an average would then include it."""
+    is_small = sizes < FEW
+    if (without_ignored_class(is_small, settings) if settings.chosen_classes is None else is_small).any():
+        warn(f"{settings.name}: a class has fewer than {FEW} rows, so the interval may be too narrow.")
 
 
 def _class_sizes(readout: Counts | Matrix, settings: Settings) -> Tensor:
@@ -109,7 +122,9 @@ def _require_whole_binary_curve(ranking: Ranking, settings: Settings) -> None:
     if settings.task != "binary" or settings.max_fpr not in (None, 1):
         raise NoInterval("an area has one only if it is binary, and over the whole curve")
     _require_unweighted(ranking.weighted)
-    _require_two_classes(torch.stack([ranking.positives, ranking.negatives]))
+    sizes = torch.stack([ranking.positives, ranking.negatives])
+    _require_two_classes(sizes)
+    _warn_of_small_classes(sizes, settings)
 
 
 def _require_unweighted(weighted: bool) -> None:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations  # numpy.random is slow to import
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from . import margins
 from .agreement import Matrix
 from .areas import precision_area
 from .counts import Counts, Ratio
 from .curves import Curve
+from .margins import FEW, Sides
+from .student import t_quantile
 from .text import html_table, show_as_printed
 
 _RESAMPLES = 1000
+_MOST_SKEW = 0.3  # of an AUROC with few pairs out of order, up to which DeLong's interval covers
 _MOST_CELLS = 10_000  # of a table that is resampled
 _MOST_STEPS = 500  # of a precision-recall curve that is resampled
 
@@ -72,10 +78,26 @@ def wilson(ratio: Ratio, z: float) -> tuple[Tensor, Tensor]:
     return low.where(hits > 0, 0), high.where(hits < rows, 1)
 
 
+def _least_poisson_mean(events: int, chance: float) -> float:
+    """The mean at which there are at least that many events with this chance."""
+    low, high = 0.0, float(events)
+    for _ in range(50):
+        mean = (low + high) / 2
+        fewer = math.exp(-mean) * sum(mean**k / math.factorial(k) for k in range(events))
+        low, high = (mean, high) if 1 - fewer < chance else (low, mean)
+    return low
+
+
 def wilson_interval(ratio: Ratio, level: float) -> Interval:
+    """Wilson's own bound is too near with up to three hits or misses, so there it is Poisson's (Brown et al., 2001)."""
     if not ratio.whole.any():
         raise NoInterval("its denominator is 0")
+    hits, rows = ratio
     low, high = wilson(ratio, quantile(level))
+    for events in (1, 2, 3):
+        share = _least_poisson_mean(events, 1 - level) / rows
+        low = low.minimum(share).where(hits == events, low)
+        high = high.maximum(1 - share).where(rows - hits == events, high)
     return Interval((ratio.part / ratio.whole).tolist(), low.tolist(), high.tolist(), "Wilson")
 
 
@@ -91,15 +113,32 @@ def _steps(curve: Curve) -> tuple[Tensor, Tensor]:
     return tp.diff(), fp.diff()
 
 
-def delong_interval(value: float, curve: Curve, level: float) -> Interval:
-    variance = 0.0
+def _interval(value: Tensor, sides: Sides, method: str, limits: tuple[float, float] = (0, 1)) -> Interval:
+    low, high = sides.ends(value, limits)
+    return Interval(value.tolist(), low.tolist(), high.tolist(), method)
+
+
+def _near_a_limit(area: Tensor, margin: Tensor, rows: Tensor, level: float) -> Sides:
+    """For an area that few rows keep from 0 or 1. `rows` are those of the rarer class."""
+    on_logit_scale = margins.skewed(area, Sides(margin, margin), 0, 1)
+    return on_logit_scale.at_least(margins.for_unseen_rows(margins.steps_of_a_mean(area, rows), level))
+
+
+def delong_interval(value: Tensor, curve: Curve, level: float) -> Interval:
+    """DeLong's own interval where the area is about normal, and else one on the logit scale."""
+    value, rarer = value.to(curve.tp.device), curve.positives.minimum(curve.negatives)[0]
+    variance = third_moment = torch.zeros_like(value)
     for rows, places in zip(_steps(curve), placements(curve)):
         total = rows.sum()
-        variance += float((rows * (places - (rows * places).sum() / total) ** 2).sum() / (total * (total - 1)))
-    if variance < 1e-28:
-        raise NoInterval("the scores part the classes perfectly or not at all, so DeLong's variance is 0")
-    margin = quantile(level) * variance**0.5
-    return Interval(value, max(value - margin, 0), min(value + margin, 1), "DeLong")
+        deviations = places - (rows * places).sum() / total
+        variance = variance + (rows * deviations**2).sum() / (total * (total - 1))
+        third_moment = third_moment + (rows * deviations**3).sum() / total**3
+    error, off_the_limit = variance.sqrt(), rarer * value.minimum(1 - value)
+    is_normal = off_the_limit >= (FEW / 2 if third_moment.abs() < _MOST_SKEW * error**3 else FEW)
+    if is_normal and rarer >= 3 * FEW and error > 1e-14:
+        return _interval(value, Sides(quantile(level) * error, quantile(level) * error), "DeLong")
+    margin = t_quantile(level, float(rarer) - 1) * error
+    return _interval(value, _near_a_limit(value, margin, rarer, level), "logit DeLong")
 
 
 def _redraw(cells: Tensor, rng: np.random.Generator) -> np.ndarray:
@@ -168,26 +207,47 @@ def resample_average_precision(value: float, curve: Curve, rng: np.random.Genera
     return (area(drawn) + (value - area(table))).clamp(0, 1)
 
 
-def bootstrap_interval(
-    value: Tensor, draw: Callable[[np.random.Generator], Tensor], level: float, seed: int
-) -> Interval:
-    """Percentiles of the resampled values, less their bias.
+def _percentile_margins(value: Tensor, drawn: Tensor, level: float) -> Sides:
+    """To the percentiles of the resampled values, less their bias.
 
     A mean over many small classes is biased by more than its spread. The resamples are biased against the value as the
     value is against the truth, so they carry that bias twice.
     """
-    drawn = draw(np.random.default_rng(seed))
-    ends = torch.tensor([(1 - level) / 2, (1 + level) / 2], dtype=drawn.dtype, device=drawn.device)
-    low, high = drawn.nanquantile(ends, 0)
-    if not (low < high).any():
-        raise NoInterval(f"nearly every resample gives the same value, {value.tolist()}")
-    # A class whose resamples all agree has too few rows or errors to say how far off it may be.
-    low, high = (end.where(low < high, torch.nan) for end in (low, high))
-    value = value.to(drawn.device)
+    low, high = drawn.nanquantile(torch.tensor([(1 - level) / 2, (1 + level) / 2], dtype=drawn.dtype), 0)
     bias = drawn.nanmean(0) - value
-    if (bias.abs() > high - low).any():
+    if ((bias.abs() > high - low) & (low < high)).any():
         raise NoInterval("its classes have so few rows that the value's bias exceeds the interval's width")
-    least = -1 if (drawn < 0).any() else 0
-    low = (low - 2 * bias).clamp(min=least).minimum(value)
-    high = (high - 2 * bias).clamp(max=1).maximum(value)
-    return Interval(value.tolist(), low.tolist(), high.tolist(), "bootstrap")
+    return Sides((value - low + 2 * bias).clamp(min=0), (high - 2 * bias - value).clamp(min=0))
+
+
+def bootstrap_of_counts(
+    score: Callable[[Any], Tensor],
+    readout: Counts | Matrix,
+    multiclass: bool,
+    limits: tuple[float, float],
+    level: float,
+    seed: int,
+) -> Interval:
+    """Resamples never hold a kind of error that the data lack, so small counts widen the interval."""
+    drawn = score(resample(readout, multiclass, np.random.default_rng(seed)))
+    if isinstance(readout, Matrix):
+        readout = Matrix(readout.cells.cpu())
+        steps = margins.steps_of_a_matrix(score, readout)
+    else:
+        readout = Counts(readout.tp.cpu(), readout.fp.cpu(), readout.tn.cpu(), readout.fn.cpu())
+        steps = margins.steps_of_counts(score, readout)
+    value = score(readout)
+    sides = margins.for_few_rows(_percentile_margins(value, drawn, level), steps, level)
+    # Nothing is known of a class that has no rows, or none of the kind that its value is made of.
+    known = sides.below + sides.above > 0
+    return _interval(value, Sides(*(side.where(known, torch.nan) for side in sides)), "bootstrap", limits)
+
+
+def bootstrap_of_average_precision(value: Tensor, curve: Curve, level: float, seed: int) -> Interval:
+    value, rarer = value.cpu(), curve.positives.minimum(curve.negatives)[0].cpu()
+    drawn = resample_average_precision(float(value), curve, np.random.default_rng(seed))
+    sides = _percentile_margins(value, drawn, level)
+    if rarer * value.minimum(1 - value) < 2 * FEW:
+        margin = t_quantile(level, float(rarer) - 1) * drawn[~drawn.isnan()].std()
+        sides = sides.at_least(_near_a_limit(value, margin, rarer, level))
+    return _interval(value, sides, "bootstrap")

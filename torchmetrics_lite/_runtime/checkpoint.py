@@ -135,6 +135,7 @@ def save(ledger: Ledger) -> dict[str, Tensor]:
             "touched": synced or not store.is_empty,
             "updates": store.updates,
             "interrupted": store.open_changes > 0,
+            "further_axes": store.further_axes,
             "tensors": described,
             "idle": idle,
             "lists": lengths,
@@ -197,7 +198,8 @@ def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any]) -> Checkp
         values[name] = [
             plain[index] if index in plain else entries[f"{name}:{index}"] for index in map(str, range(length))
         ]
-    state = Saved(values, manifest["touched"], manifest["updates"], manifest["interrupted"])
+    further_axes = manifest.get("further_axes", False)
+    state = Saved(values, manifest["touched"], manifest["updates"], manifest["interrupted"], further_axes)
     return Checkpoint(state, manifest["rank"], manifest["synced"])
 
 

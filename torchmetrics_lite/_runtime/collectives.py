@@ -16,13 +16,14 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .._state import CPU, Slot, Values, combine, initial, map_tensors, storage_device
+from .._state import CPU, Slot, Store, Values, combine, initial, map_tensors, storage_device
 from . import agreement
 
-# The handshake's bytes: a greeting, a digest of what must agree, and a flag for each of the first states.
+# The handshake's bytes: a greeting, a digest of what must agree, and a byte of flags for each of the first states.
 _GREETING = b"metrics1"
 _DIGEST_END = len(_GREETING) + hashlib.sha256().digest_size
 _FLAGS = 1024
+_AS_DECLARED, _FURTHER_AXES = 1, 2
 
 _SUMMABLE = (torch.int64, torch.float64, torch.float32)
 _ALIGNMENT = 16  # bytes, enough for any dtype
@@ -61,6 +62,7 @@ class Part(NamedTuple):
     back_on_cpu: bool = False  # whether the combined state belongs on the CPU instead
     description: Mapping[str, Any] | None = None  # what must be the same on every rank, as JSON
     owner: str = "Metric"  # for messages
+    store: Store | None = None  # It learns whether any rank has seen further axes.
 
     @property
     def destination(self) -> torch.device:
@@ -84,6 +86,11 @@ class _State(NamedTuple):
         if default is None or self.slot.reduction == "cat" or not isinstance(value, Tensor):
             return False
         return (value.shape, value.dtype) == (default.shape, default.dtype)
+
+    @property
+    def flags(self) -> int:
+        further_axes = self.part.store is not None and self.part.store.further_axes
+        return (_AS_DECLARED if self.is_as_declared else 0) | (_FURTHER_AXES if further_axes else 0)
 
 
 class _Channel(NamedTuple):
@@ -142,7 +149,7 @@ def _shake_hands(parts: Sequence[Part], states: Sequence[_State], channel: _Chan
     """
     terms = [{**(part.description or {}), **agreement.declaration(part.slots)} for part in parts]
     digest = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).digest()
-    flags = bytes(state.is_as_declared for state in states[:_FLAGS]).ljust(_FLAGS, b"\0")
+    flags = bytes(state.flags for state in states[:_FLAGS]).ljust(_FLAGS, b"\0")
     replies = [
         _to_bytes(reply) for reply in channel.all_gather(_from_bytes(_GREETING + digest + flags, channel.device))
     ]
@@ -151,7 +158,13 @@ def _shake_hands(parts: Sequence[Part], states: Sequence[_State], channel: _Chan
     if any(reply[:_DIGEST_END] != _GREETING + digest for reply in replies):
         details = json.loads(json.dumps([(part.owner, own) for part, own in zip(parts, terms)]))
         raise agreement.disagreement(_gather_ragged(details, channel))
-    return [index < _FLAGS and all(reply[_DIGEST_END + index] for reply in replies) for index in range(len(states))]
+    as_declared = [False] * len(states)
+    for index, state in enumerate(states[:_FLAGS]):
+        of_ranks = [reply[_DIGEST_END + index] for reply in replies]
+        as_declared[index] = all(each & _AS_DECLARED for each in of_ranks)
+        if state.part.store is not None and any(each & _FURTHER_AXES for each in of_ranks):
+            state.part.store.note_further_axes()
+    return as_declared
 
 
 def _reduce(states: Sequence[_State], as_declared: Sequence[bool] | None, channel: _Channel) -> list[Any]:

@@ -32,7 +32,7 @@ def can_refuse_now(ledger: Ledger) -> bool:
 
 def _part(ledger: Ledger, store: Store) -> Part:
     back_on_cpu = ledger.options.compute_on_cpu and bool(store.lengths())
-    return Part(store.slots, store.values, store.device, back_on_cpu, ledger.description, ledger.owner)
+    return Part(store.slots, store.values, store.device, back_on_cpu, ledger.description, ledger.owner, store)
 
 
 def gather(ledger: Ledger, store: Store) -> Values:

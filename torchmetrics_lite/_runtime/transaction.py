@@ -13,6 +13,8 @@ from .._state import Change, Store
 class Pending:
     """A change that is ready to be committed to a store."""
 
+    further_axes = False  # whether it adds samples that hold several rows
+
     def __init__(self, store: Store, change: Change, updates: int = 1) -> None:
         self.store, self.change, self.updates = store, change, updates
 
@@ -33,7 +35,7 @@ class PendingMerge(Pending):
     def __init__(self, store: Store, other: Store, lists_on_cpu: bool) -> None:
         store.follow(other.device)
         super().__init__(store, store.prepare_merge(other, lists_on_cpu), other.updates)
-        self.other = other
+        self.other, self.further_axes = other, other.further_axes
 
     def commit(self) -> None:
         super().commit()
@@ -59,4 +61,6 @@ def add_to_all(work: Sequence[Pending]) -> None:
     for pending in work:
         pending.commit()
     for pending in work:
+        if pending.further_axes:
+            pending.store.note_further_axes()
         pending.store.end_change(pending.updates)

@@ -209,7 +209,8 @@ class ClassificationMetric(Metric[Result]):
     def confidence_interval(self, level: float = 0.95, *, seed: int = 0) -> Interval:
         """The value with an interval for new data of the same kind, if rows are independent of each other.
 
-        Raises a ValueError, with the reason, where the state cannot support one.
+        Warns where it may be too narrow, as over pixels or tokens, and raises a ValueError where the state cannot
+        support one. `Resampled` serves both cases.
 
         >>> from torchmetrics_lite.classification import BinaryAccuracy
         >>> metric = BinaryAccuracy()
@@ -217,7 +218,7 @@ class ClassificationMetric(Metric[Result]):
         >>> print(metric.confidence_interval(0.95))
         0.7500 [0.6570, 0.8245] (Wilson)
         """
-        return self._built_in.scorer.confidence_interval(self._built_in.readout(), level, seed)
+        return self._built_in.confidence_interval(level, seed)
 
 
 def _refuse_clash(metric: ClassificationMetric[Any], name: str) -> None:
