@@ -46,7 +46,7 @@ class _Markup(NamedTuple):
 
 
 def _latex_figure(figure: str) -> str:
-    """An interval is set smaller, so that three metrics fit across a page."""
+    """An interval is set smaller, which makes the table narrower and its values easier to find."""
     value, _, ends = figure.partition(" [")
     return rf"${value}\ {{\scriptstyle [{ends}}}$" if ends else f"${value}$"
 
