@@ -10,7 +10,7 @@ import torch
 from scipy import special, stats
 
 from benchmarks import coverage
-from torchmetrics_lite import ByGroup, MeanMetric, MetricCollection, Resampled, classification as c
+from torchmetrics_lite import ByGroup, ClasswiseWrapper, MeanMetric, MetricCollection, Resampled, classification as c
 from torchmetrics_lite._formulas.counts import Ratio
 from torchmetrics_lite._formulas.intervals import wilson_interval
 
@@ -103,6 +103,14 @@ def test_few_or_dominant_clusters_are_warned_of():
     with pytest.warns(UserWarning, match="one bucket"):
         interval = fed(Resampled(c.BinaryAccuracy()), preds, target, cluster=[7] * 600).confidence_interval()
     assert (interval.value, math.isnan(interval.low), math.isnan(interval.high)) == (0.8, True, True)
+
+
+@pytest.mark.parametrize("kind", [c.MulticlassRecall, c.MulticlassAUROC])
+def test_a_named_class_has_the_interval_of_that_class(kind):
+    rows = coverage.classes(np.random.default_rng(0), 1, rows=200, shares=[0.6, 0.25, 0.15], gap=3)
+    listed = fed(Resampled(kind(3, average=None)), *rows[:2]).confidence_interval()
+    named = fed(Resampled(ClasswiseWrapper(kind(3, average=None))), *rows[:2]).confidence_interval()
+    assert [each.low for each in named.values()] == pytest.approx(listed.low)
 
 
 def test_a_group_without_rows_is_nan_in_silence():

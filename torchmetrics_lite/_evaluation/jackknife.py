@@ -47,7 +47,7 @@ def interval_of(replicates: Replicates, level: float) -> Interval:
     if doubt := _doubt(replicates, support, error, bias, is_constant, highest - lowest):
         warn(f"{replicates.subject}: {doubt}.")
     low, high = (value - sides.below).maximum(lowest), (value + sides.above).minimum(highest)
-    low, high = (end.where(error.isfinite(), torch.nan).reshape(value.shape) for end in (low, high))
+    low, high = (end.where(error.isfinite(), torch.nan) for end in (low, high))
     return Interval(value.tolist(), low.tolist(), high.tolist(), "jackknife")
 
 

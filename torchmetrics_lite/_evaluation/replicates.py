@@ -37,6 +37,7 @@ class Replicates:
     parts: slice
     of_a_group: bool
     classes: tuple[int, ...]  # of the values; none for one number
+    position: int  # among the entries of one member, such as the classes that a ClasswiseWrapper names
 
 
 def _has_interval(partition: Partition) -> bool:
@@ -68,7 +69,7 @@ def replicates(metric: Parted[Any], partitions: Sequence[Partition], group: int 
     ]
     named = [parted.entries(metric, map_tensors(squeezed, list(values))) for values in zip(*by_member)]
     where = "" if group is None or parting.groups is None else f", group {parting.groups[group]!r}"
-    found = {}
+    found: dict[str | None, Replicates] = {}
     for column in zip(*named):
         (key, member, whole), numbers = column[0], [numbers_of(value) for _, _, value in column]
         if any(x is None or numbers[0] is None or x.shape != numbers[0].shape for x in numbers):
@@ -78,8 +79,18 @@ def replicates(metric: Parted[Any], partitions: Sequence[Partition], group: int 
         by_bucket = [sum(rows[bucket::buckets]) for bucket in range(buckets)]
         better = True if main_value(whole) is not whole else directions[member]
         classes = classes_in(parted.members_of(parted.template_of(metric))[member], stacked[0])
+        position = sum(earlier.partition is partitions[member] for earlier in found.values())
         found[key] = Replicates(
-            subject, stacked[0], stacked[1:], by_bucket, better, partitions[member], parts, group is not None, classes
+            subject,
+            stacked[0],
+            stacked[1:],
+            by_bucket,
+            better,
+            partitions[member],
+            parts,
+            group is not None,
+            classes,
+            position,
         )
     if not found:
         raise ValueError("Resampled: curves, reports and tables of counts get no interval. Wrap a score of them.")

@@ -33,6 +33,18 @@ class Support(NamedTuple):
 
 
 def support_of(replicates: Replicates) -> Support:
+    """A value that is one class's of several gets that class's steps."""
+
+    def own(steps: Sides | None) -> Sides | None:
+        if steps is None or steps.below.ndim == replicates.value.ndim:
+            return steps
+        return Sides(steps.below[replicates.position], steps.above[replicates.position])
+
+    support = _of_all_classes(replicates)
+    return support._replace(few_steps=own(support.few_steps), unseen_steps=own(support.unseen_steps))
+
+
+def _of_all_classes(replicates: Replicates) -> Support:
     rows, partition = torch.tensor(replicates.rows, dtype=torch.float64), replicates.partition
     if not isinstance(partition, BuiltInPartition):
         return Support(rows[:, None])
@@ -124,7 +136,7 @@ def _of_counts(definition: Definition, settings: Settings, amounts: Tensor, rows
 def _of_curves(definition: Definition, settings: Settings, amounts: Tensor, value: Tensor, rows: float) -> Support:
     row = float(amounts.sum((0, 1)).mean()) / rows
     sizes = _needed(amounts, settings)
-    if value.ndim:
+    if settings.task != "binary" and settings.average is None:
         steps = margins.steps_of_a_mean(value, _chosen(amounts, settings).sum(0).amin(0) / row)
     else:
         by_class = sizes.sum(0).view(2, -1).amin(0) / row
