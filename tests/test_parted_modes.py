@@ -28,6 +28,9 @@ def compiled_update(metric, fullgraph=True):
     [
         ("Binary", ByGroup(c.BinaryF1Score(), NAMES), {"groups": SITES}),
         ("Binary", ByGroup(c.BinaryLogLoss(), [2, 0, 1]), {"groups": SITES}),
+        ("Multilabel", ByGroup(c.MultilabelExactMatch(3), NAMES), {"groups": SITES}),
+        ("Multilabel", ByGroup(c.ClassificationReport("multilabel", num_labels=3), NAMES), {"groups": SITES}),
+        ("Binary", ByGroup(c.BinaryCalibrationError(), NAMES), {"groups": SITES}),
         ("Multilabel", Resampled(c.MultilabelF1Score(3)), {"cluster": torch.arange(ROWS) // 2}),
         ("Multiclass", Resampled(ByGroup(MetricCollection([c.MulticlassROC(3, 5)]), 3), 4), {"groups": SITES}),
     ],

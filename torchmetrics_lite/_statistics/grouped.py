@@ -5,7 +5,7 @@ All parts share one tally, so the whole stream decides how scores are read.
 
 import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -24,7 +24,7 @@ from .inputs import Batch
 from .label_sets import LabelsAndSets
 from .left_out import LeftOutRanking
 from .scores import SCORES, WEIGHTED_STATES, Exact, Scores
-from .specs import spec_for
+from .specs import changed, spec_for
 
 ROWS = "_rows"  # int64: each part's rows, but for those that the int64 table shows
 _PARTS, _WEIGHTED_PARTS = "_parts", "_weighted_parts"  # beside an exact curve's scores
@@ -66,7 +66,7 @@ class Grouped(Statistic):
         return super().slots() | {ROWS: summed(self.parts)}
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return replace(spec_for(self.inner, device), groups=self.parts, per_sample=False)
+        return changed(spec_for(self.inner, device), groups=self.parts, per_sample=False)
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch: Batch = self.inner.prepare(owner, device, given)
@@ -136,7 +136,7 @@ class GroupedSums(Grouped):
         return super().slots() | {SUMS: summed(self.parts, *shape, dtype=torch.float64)}
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        tally, sums = self.inner.sums_by_part(spec.device, *self._without_unknown_parts(batch), self.parts)
+        tally, sums = self.inner.sums_by_part(spec, *self._without_unknown_parts(batch), self.parts)
         return {TABLE: tally, SUMS: sums, ROWS: self._rows_by_part(spec, batch, tally)}
 
 
@@ -149,10 +149,10 @@ class GroupedLabelsAndSets(GroupedTable):
         return super().slots() | {SUMS: summed(self.parts, *self.inner.sets.shape, dtype=torch.float64)}
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return replace(ClassCounts.spec(self.inner, device), groups=self.parts)
+        return changed(ClassCounts.spec(self.inner, device), groups=self.parts)
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        _, sums = self.inner.sets.sums_by_part(spec.device, *self._without_unknown_parts(batch), self.parts)
+        _, sums = self.inner.sets.sums_by_part(spec, *self._without_unknown_parts(batch), self.parts)
         return {**super().summarise(spec, batch), SUMS: sums}
 
 

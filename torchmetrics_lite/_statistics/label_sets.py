@@ -1,6 +1,6 @@
 """Sums over whole examples: exact match, and the ratios of each example's set of labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from .._state import GROWING, Slot, Values, summed
 from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, choose, joined
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
 from .inputs import Batch, by_sample
-from .specs import spec_for
+from .specs import changed, spec_for
 
 _KERNEL = "label_sets"
 
@@ -87,10 +87,15 @@ class LabelSets(Thresholded):
         _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _sample_weights(batch.weight)), (tally, sums))
         return {TABLE: tally, SAMPLES: [sums]} if self.samplewise else {TABLE: tally, SUMS: sums}
 
-    def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """A batch's tally, and the sums of each of `count` parts, given each sample's."""
-        samplewise = replace(self, samplewise=True)
-        own = samplewise.summarise(spec_for(samplewise, device), batch)
+    def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
+        # As `dataclasses.replace`, which the Dynamo of torch 2.6 cannot trace.
+        samplewise = LabelSets(**{**{name: getattr(self, name) for name in _FIELDS}, "samplewise": True})
+        if torch.compiler.is_compiling():  # A traced step cannot make cuts, and takes those of the parts.
+            spec = changed(spec, groups=0, pooled=True, per_sample=True, options=samplewise.options)
+        else:
+            spec = spec_for(samplewise, spec.device)
+        own = samplewise.summarise(spec, batch)
         (sums,) = own[SAMPLES]
         return own[TABLE], sums.new_zeros((count, *self.shape)).index_add_(0, parts, sums)
 
@@ -105,6 +110,9 @@ class LabelSets(Thresholded):
         sums = joined(values[SAMPLES], self.shape, torch.float64, spec.device) if self.samplewise else values[SUMS]
         chosen = choose(self.logits(evidence), lambda reading: sums[..., reading, :])
         return Sums(dict(zip(self.options.names, chosen.unbind(-1))))
+
+
+_FIELDS = tuple(field.name for field in fields(LabelSets))
 
 
 class LabelsAndSets(ClassCounts):

@@ -1,7 +1,7 @@
 """Floating-point sums over rows: losses, calibration and label ranking."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -53,9 +53,8 @@ class ScoreSums(Statistic):
             _kernels.add("losses", spec, operands, (tally, sums))
         return {TABLE: tally, SUMS: sums}
 
-    def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """A batch's tally, and the sums of each of `count` parts, given each sample's."""
-        spec = replace(self.spec(device), groups=count)
+    def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
         return losses.summarise(
             spec, batch.preds, batch.target, batch.weight, spread_samples(parts, batch.target), batch.distribution
         )
@@ -179,9 +178,8 @@ class LabelRanking(Statistic):
         tally, sums = self._summed(spec, batch)
         return {TABLE: tally, SUMS: sums[0]}
 
-    def sums_by_part(self, device: torch.device, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """A batch's tally, and the sums of each of `count` parts, given each sample's."""
-        spec = replace(self.spec(device), groups=count)
+    def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
         return self._summed(spec, batch.with_groups(spread_samples(parts, batch.target)))
 
     def _summed(self, spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
