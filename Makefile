@@ -11,7 +11,7 @@ test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "not exhaustive"
 
 test-exhaustive: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m exhaustive
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal --all-kernels
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
@@ -47,7 +47,7 @@ OLDEST_VENV ?= .venv-oldest
 OLDEST_PINS := torch==2.6.* numpy==1.26.* numba==0.61.* matplotlib==3.8.*
 
 test-oldest:
-	$(MAKE) test test-exhaustive PYTHON=$(OLDEST_PYTHON) VENV=$(OLDEST_VENV) PINS="$(OLDEST_PINS)"
+	$(MAKE) test-exhaustive PYTHON=$(OLDEST_PYTHON) VENV=$(OLDEST_VENV) PINS="$(OLDEST_PINS)"
 
 test-install: $(VENV)/has-test
 	$(BIN)/python -m tests.check_install

@@ -98,6 +98,7 @@ FAMILIES = [
     *_epochs(*_LABELS, "ExactMatch", "CoverageError", "RankingAveragePrecision", "RankingLoss"),
     *(replace(LABELS, metric=metric, call="function") for metric in ("LabelCardinality", "LabelDensity")),
     *_epochs("", (1024,), "SumMetric", "MeanMetric", "MaxMetric", "MinMetric", "CatMetric"),
+    *_epochs("", (1024,), "RunningMean", "RunningSum"),
 ]
 
 LARGE = [

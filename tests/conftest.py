@@ -19,6 +19,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-kernels", action="store_true", help="also compile the CPU's summing kernels at first use")
+
+
+def pytest_configure(config):
+    """The summing kernels take minutes to compile. A quick run leaves their work to torch unless they are cached."""
+
+    def work_of(scores, cost, usual=warm_up.work_of):
+        work = usual(scores, cost)
+        return 0 if work is None and cost == warm_up.SUMMING else work
+
+    if not config.getoption("--all-kernels"):
+        warm_up.work_of = work_of
+
+
 def pytest_collection_modifyitems(config, items):
     if not torch.cuda.is_available():
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("cuda")])

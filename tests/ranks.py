@@ -46,8 +46,18 @@ def alone(make, *inputs, **keywords):
     return fed(make(sync_on_compute=False), *inputs, **keywords).compute()
 
 
+def without_ids(cases):
+    return [case for case in cases if "Mistakes" not in case.name]
+
+
+def the_worst_mistakes_of_all_ranks(rank):
+    ids = torch.arange(len(MULTICLASS[1]))
+    metric = fed_share(c.MulticlassWorstMistakes(4, 5), MULTICLASS, rank, ids=ids)
+    assert_same(metric.compute(), alone(lambda **options: c.MulticlassWorstMistakes(4, 5, **options), *MULTICLASS))
+
+
 def every_metric_gives_the_result_of_one_process(rank):
-    for case in REGISTRY:
+    for case in without_ids(REGISTRY):
         # Only rank 1 can tell that these are logits, and rank 0 holds them in another dtype.
         inputs = case.inputs(True)
         inputs[0][:7] = inputs[0][:7].sigmoid().bfloat16()
@@ -58,7 +68,7 @@ def every_metric_gives_the_result_of_one_process(rank):
 
 
 def float64_on_one_rank(rank):
-    for case in STATISTICS:
+    for case in without_ids(STATISTICS):
         inputs = case.inputs()
         wide = [inputs[0].double(), *inputs[1:]]
         assert_same(fed_share(case.make(), wide if rank else inputs, rank).compute(), alone(case.make, *wide), 1e-5)
@@ -292,6 +302,7 @@ CHECKS = [
     ranks_with_other_groups_buckets_or_seeds_are_refused,
     wrappers_and_utilities,
     every_metric_gives_the_result_of_one_process,
+    the_worst_mistakes_of_all_ranks,
     float64_on_one_rank,
     only_some_ranks_weigh,
     subclasses_and_aggregators,

@@ -11,7 +11,7 @@ import torch
 from benchmarks import __main__ as command, contenders, experience, parted, races, start_up, timing, workloads
 from benchmarks.contender import Contender
 from benchmarks.workload import Workload
-from torchmetrics_lite import Metric, aggregation, classification, use_backend
+from torchmetrics_lite import aggregation, classification, use_backend
 from torchmetrics_lite._engine import catalog
 from torchmetrics_lite._engine.definition import Definition
 
@@ -167,9 +167,7 @@ def test_every_family_has_a_workload():
             metric = contenders.ours(work, CPU).compute.__self__
             timed.append(metric._built_in_definition if work.task else type(metric))
     families = {name: item for name, item in vars(catalog).items() if isinstance(item, Definition)}
-    for name, item in vars(aggregation).items():
-        if isinstance(item, type) and issubclass(item, Metric) and item is not Metric and not name.startswith("_"):
-            families[name] = item
+    families |= {name: getattr(aggregation, name) for name in aggregation.__all__}
     assert [name for name, family in families.items() if not any(family is one for one in timed)] == []
 
 

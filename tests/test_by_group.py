@@ -270,6 +270,7 @@ def test_buckets_follow_their_definition_and_fill_evenly():
 
 
 @every_statistic
+@pytest.mark.exhaustive
 def test_an_update_on_a_device_never_waits(case):
     inputs = case.inputs()
     with use_backend("torch"), warnings.catch_warnings(), stand_in() as log:

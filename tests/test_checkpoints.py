@@ -72,6 +72,7 @@ def resume(folder):
     torch.save([fed(metric, *inputs).compute() for metric, inputs in zip(model, second)], f"{folder}/results.pt")
 
 
+@pytest.mark.exhaustive
 def test_resuming_in_a_new_process_equals_an_unbroken_run(tmp_path):
     model, first, second = halves()
     for metric, inputs in zip(model, first):

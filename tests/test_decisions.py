@@ -106,6 +106,7 @@ def test_a_threshold_from_one_positive_comes_with_a_warning():
 @pytest.mark.parametrize(
     ("goal", "rate"), [("precision", "recall"), ("recall", "specificity"), ("recall", "precision")]
 )
+@pytest.mark.exhaustive
 def test_a_confident_constraint_holds_on_the_population(goal, rate):
     rng, held = np.random.default_rng(0), {None: [], 0.95: []}
     for _ in range(600):
@@ -211,6 +212,7 @@ def test_a_95_percent_interval_covers(metric, method, runs):
     assert 0.93 <= covered / runs <= 0.97
 
 
+@pytest.mark.exhaustive
 def test_a_macro_average_of_many_small_classes_is_covered_despite_its_bias():
     rng, classes, rows, covered = np.random.default_rng(0), 300, 6000, 0
     for seed in range(30):

@@ -27,6 +27,7 @@ def test_mnist(tmp_path):
     assert float(checked_recall) >= 0.9
 
 
+@pytest.mark.exhaustive
 def test_multiclass_multilabel():
     printed = python("examples/multiclass_multilabel.py", *ON_CPU).stdout
     assert float(printed.split("\naccuracy")[1].split()[0]) > 0.89

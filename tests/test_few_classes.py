@@ -12,6 +12,8 @@ pytest.importorskip("triton", minversion="3.4")
 
 from torchmetrics_lite._kernels import cuda
 
+pytestmark = pytest.mark.exhaustive
+
 IGNORED = 255
 
 

@@ -8,6 +8,8 @@ from torchmetrics_lite._evaluation import buckets
 
 from .helpers import assert_same, fed, generator
 
+pytestmark = pytest.mark.exhaustive
+
 GROUPS = 5
 BINNED = {"thresholds": 5}
 # The metric, its arguments, and the shape of its scores. Each reaches another loop of a kernel.

@@ -11,6 +11,8 @@ from torchmetrics_lite._statistics.label_sets import LabelsAndSets, LabelSets
 
 from .helpers import assert_close, assert_same, fed, generator
 
+pytestmark = pytest.mark.exhaustive
+
 
 def multilabel(shape, dtype=torch.float32):
     """Mostly right, with about one odd entry in every third example."""

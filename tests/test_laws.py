@@ -91,6 +91,7 @@ def test_function_equals_class(case, device):
 @every_statistic
 @both_readings
 @pytest.mark.parametrize("backend", ["torch", "triton"])
+@pytest.mark.exhaustive
 def test_each_backend_gives_the_same(case, logits, backend, device):
     if backend == "triton" and device.type == "cpu" and torch.cuda.is_available():
         pytest.skip("Triton runs on the device here")

@@ -17,6 +17,8 @@ from torchmetrics_lite.classification import BinaryLogLoss, MulticlassBrierScore
 
 from .helpers import fed, generator
 
+pytestmark = pytest.mark.exhaustive
+
 IGNORED = -100
 BINARY, FEW, MANY, IMAGES = (1300,), (700, 5), (40, 131), (2, 50, 17, 19)
 MEASURES = {
@@ -76,7 +78,7 @@ def assert_like_reference(spec, preds, target, weight=None):
 
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("shape", [BINARY, FEW, (600, 2), MANY, IMAGES], ids=str)
-@pytest.mark.parametrize("dtype", [torch.float32, pytest.param(torch.float64, marks=pytest.mark.exhaustive)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 def test_awkward_batches_give_the_references_sums(measure, shape, dtype):
     for logits, from_logits in itertools.product((True, False), (None, True, False)):
         assert_like_reference(spec_of(shape, MEASURES[measure], from_logits), *awkward_batch(shape, logits, dtype))
@@ -93,7 +95,7 @@ def test_infinite_and_huge_logits(measure, shape):
             assert_like_reference(spec_of(shape, MEASURES[measure]), row, torch.tensor([label]))
 
 
-@pytest.mark.parametrize("shape", [BINARY, FEW, pytest.param(MANY, marks=pytest.mark.exhaustive), IMAGES], ids=str)
+@pytest.mark.parametrize("shape", [BINARY, FEW, MANY, IMAGES], ids=str)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int64, torch.bool], ids=str)
 def test_weights_of_any_dtype(shape, dtype):
     preds, target = awkward_batch(shape, True)

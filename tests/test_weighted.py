@@ -16,6 +16,8 @@ from .helpers import assert_close, assert_same, fed, generator
 from .stand_in import DEVICE, stand_in
 from .test_kernels import LABELS, laid_out, problems
 
+pytestmark = pytest.mark.exhaustive
+
 ODD_WEIGHTS = torch.tensor([0.0, -1.0, torch.inf, torch.nan])
 in_the_interpreter = pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here")
 
@@ -59,7 +61,7 @@ def test_numba_equals_the_reference(problem):
 
 @in_the_interpreter
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("examples", [4, pytest.param(40, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("examples", [40])
 def test_triton_in_the_interpreter_equals_the_reference(examples):
     @settings(max_examples=examples)
     @given(weighted_problems(1500))

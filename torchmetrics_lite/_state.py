@@ -1,7 +1,7 @@
 """Where a metric's state lives, and the operations on it that do not depend on the metric."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -132,6 +132,11 @@ def completed(slots: Mapping[str, Slot], parts: Values, device: torch.device) ->
         elif not slot.lazy:
             values[name] = initial(slot, device)
     return values
+
+
+def _in_one_step(method: Callable[[Any, Any], None], lists: Iterable[list[Any]], items: Iterable[Any]) -> None:
+    """Python cannot deliver Ctrl-C within one built-in call, so lists of scores and of labels stay equally long."""
+    list(map(method, lists, items))
 
 
 def _join_small_tail(pieces: list[Tensor]) -> None:
@@ -371,21 +376,25 @@ class Store:
     def commit(self, change: Change) -> None:
         for name, value in change.replaced.items():
             self._replace(name, value)
-        totals, amounts = [], []
+        totals, amounts, lists, pieces = [], [], [], []
         for name, part in change.combined.items():
             ours, reduction = self.values[name], self.slots[name].reduction
-            if self.device != CPU and reduction == "sum" and _alike(ours, part) and not ours.ndim:
+            if isinstance(part, list):
+                lists.append(ours)
+                pieces.append(part)
+            elif self.device != CPU and reduction == "sum" and _alike(ours, part) and not ours.ndim:
                 totals.append(ours)
                 amounts.append(part)
             else:
                 _take_in(ours, part, reduction)
         if totals:
             torch._foreach_add_(totals, amounts)  # One launch for them all.
+        if lists:
+            _in_one_step(list.extend, lists, pieces)
 
     def append(self, names: Sequence[str], pieces: Sequence[Tensor]) -> None:
         """Within a change, for list states."""
-        for name, piece in zip(names, pieces):
-            self.values[name].append(piece)
+        _in_one_step(list.append, map(self.values.__getitem__, names), pieces)
 
     def add_numbers(self, parts: Mapping[str, float]) -> None:
         """A whole change, for states of one float64 number each."""

@@ -177,4 +177,4 @@ def _plan(spec: KernelSpec, operands: Tensors, outs: tuple[Tensor, ...], program
     return Plan(_launch(spec, layout, walk, outs, programs), lambda: _probe(spec, layout, walk))
 
 
-launcher = SummingKernel(_plan, losses.add).launcher
+launcher = SummingKernel(_plan, losses.add_every_reading).launcher

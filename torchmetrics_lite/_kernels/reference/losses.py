@@ -191,6 +191,16 @@ def summarise(
     return tally, sum(sums[1:], sums[0])
 
 
+def add_every_reading(spec: KernelSpec, operands: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
+    """As `add`, but without sparing the sums for probabilities, so that a kernel's can be checked on the same batch."""
+    (preds, target, weight), (tally, sums) = operands, outs
+    for rows in screen(spec, preds, target, None, weight):
+        rows = rows.with_invalid_scores_zeroed()
+        tally += _tally(spec, rows)
+        sums += torch.stack([_sums(spec, rows, None, logits) for logits in readings(spec)])
+    tally[DOUBLE] += preds.dtype == torch.float64
+
+
 def add(spec: KernelSpec, operands: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
     preds, target, weight = operands
     for out, part in zip(outs, summarise(spec, preds, target, weight)):
