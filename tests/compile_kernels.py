@@ -2,7 +2,7 @@
 
 Everything up to the launch is real: the public class, the plan, Triton's specialisation and its compiler. Nothing
 runs, so the proof of each variant is left out.
-Run as `python -m tests.compile_kernels`, without TRITON_INTERPRET. `--sample` takes only every fifth variant.
+Run as `python -m tests.compile_kernels`, without TRITON_INTERPRET.
 """
 
 import re
