@@ -7,7 +7,6 @@ Run as `python -m tests.compile_kernels`, without TRITON_INTERPRET.
 
 import re
 import subprocess
-import sys
 import tempfile
 from types import SimpleNamespace
 
@@ -129,5 +128,4 @@ def main(variants):
 
 
 if __name__ == "__main__":
-    every = VARIANTS + WEIGHTED_VARIANTS
-    raise SystemExit(main(every[::5] if "--sample" in sys.argv else every))
+    raise SystemExit(main(VARIANTS + WEIGHTED_VARIANTS))

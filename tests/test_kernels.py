@@ -262,6 +262,7 @@ def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_
     assert metric.compute().tolist() == [3, 3, 3, 3, 6]
 
 
+@pytest.mark.exhaustive
 def test_an_unwritable_numba_cache_changes_nothing(tmp_path):
     (blocked := tmp_path / "file").touch()
     code = """if True:
@@ -296,3 +297,4 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
 def test_triton_kernels_compile_with_wide_loads_and_no_spills():
     report = python("-m", "tests.compile_kernels", TRITON_INTERPRET=None).stdout
     assert report.count("sm_80") == report.count("sm_90") >= 12
+    assert "gfx942" in report

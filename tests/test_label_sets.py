@@ -44,6 +44,7 @@ def by_definition(preds, target, thresholds, weights):
 @pytest.mark.filterwarnings("ignore:.*left out", "ignore::RuntimeWarning")
 @pytest.mark.parametrize(("weighted", "highest_threshold"), [(False, 0.4), (False, 0.8), (True, 0.8)])
 @pytest.mark.parametrize(("shape", "backend"), RUNS, ids=str)
+@pytest.mark.exhaustive
 def test_examples_with_ignored_and_refused_entries(shape, backend, weighted, highest_threshold):
     labels, (preds, target) = shape[1], batch(shape)
     thresholds = torch.linspace(0.4, highest_threshold, labels if highest_threshold > 0.4 else 1).double()

@@ -96,6 +96,7 @@ def test_a_growing_state_is_updated_outside_the_graph():
 
 @every_statistic
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.exhaustive
 def test_a_device_without_float64(case, weighted):
     def results(device):
         inputs = [x.to(device) for x in case.inputs()]
