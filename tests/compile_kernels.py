@@ -117,7 +117,7 @@ def main(variants):
         for metric, shape, dtype, could_be_wide in variants:
             built = launched(metric, shape, dtype, driver)
             # An int64 target is loaded in 64-bit pairs, so only the scores can be behind 32-bit vectors.
-            words = "v2.b64" if dtype == torch.float64 else "v4.b32" if len(shape) < 4 else "v[24].b32"
+            words = "v2.b64" if dtype == torch.float64 else "v4.b32" if len(shape) < 3 else "v[24].b32"
             wide = bool(re.search(rf"ld\.global\S*\.{words}", built.asm["ptx"]))
             # A mask that is reshaped on its own may be reordered, and then no longer fits its values.
             unsafe = bool(re.search(r"tt\.reshape .*allow_reorder.*xi1,", built.asm["ttgir"]))

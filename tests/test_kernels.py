@@ -1,6 +1,7 @@
 """The tuned kernels against the reference, through the public classes, over shapes, strides, dtypes and bad values."""
 
 import shutil
+import textwrap
 import sys
 import types
 
@@ -279,7 +280,7 @@ def test_an_unwritable_numba_cache_changes_nothing(tmp_path):
 def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
     skipped = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(ROOT / "torchmetrics_lite", tmp_path / "torchmetrics_lite", ignore=skipped)
-    (tmp_path / "probe.py").write_text("""if True:
+    probe = textwrap.dedent("""
         from torchmetrics_lite._kernels.cpu.cache import Kernel
         from torchmetrics_lite._kernels.cpu.memory import TILE
         @Kernel
@@ -287,6 +288,7 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
             return TILE
         print(size(), size.variant().stats.cache_hits.total())
     """)
+    (tmp_path / "probe.py").write_text(probe)
     printed = [python("probe.py", cwd=tmp_path).stdout for _ in range(2)]
     memory = package / "_kernels" / "cpu" / "memory.py"
     memory.write_text(memory.read_text().replace("TILE = 2048", "TILE = 4096"))

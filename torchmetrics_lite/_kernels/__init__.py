@@ -318,6 +318,11 @@ def score(plan: RatioPlan, table: Tensor, logits: bool | Tensor) -> Tensor | Non
     """
     if type(table) is not Tensor:
         return None
+    if table.is_cpu and "numba" in plan.launches and not _forced.get():  # Choosing would cost more than the kernel.
+        try:
+            return _kernel_module("numba", "ratios").score(plan, table, logits)  # type: ignore[no-any-return]
+        except NotPlainError:
+            return None
     return _try_tuned(lambda name: _kernel_module(name, "ratios").score(plan, table, logits), table, warm_up.COUNTING)
 
 

@@ -212,20 +212,25 @@ class SummedParts:
             table = table[:, -spec.cells :]  # Every class's histogram has every row.
         return rows + table.sum(1)  # type: ignore[no-any-return]
 
-    def _read(self, states: dict[str, Tensor], settings: Settings, arrays: bool) -> Any:
-        values = {name: state if name == SUMS else pad(state, (TALLY, 0)) for name, state in states.items()}
+    def _read(self, values: Values, settings: Settings, arrays: bool) -> Any:
         evidence = self.evidence._replace(arrays=arrays and on_host(values[TABLE]))
         return self.statistic.inner.read(self.spec, values, evidence, settings)
 
     def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Any:
-        return self._read({name: state[parts].sum(0) for name, state in self._by_part().items()}, settings, arrays)
+        total = {name: state[parts].sum(0) for name, state in self._by_part().items()}
+        return self._read(_after_a_tally(total), settings, arrays)
 
     def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
         """That union without bucket 0, without bucket 1, and so on. Part `i` is of bucket `i % buckets`."""
         by_bucket = {name: state[parts].unflatten(0, (-1, buckets)).sum(0) for name, state in self._by_part().items()}
-        others = {name: _sums_of_the_others(state) for name, state in by_bucket.items()}
+        others = _after_a_tally({name: _sums_of_the_others(state) for name, state in by_bucket.items()})
         for bucket in range(buckets):
             yield self._read({name: state[bucket] for name, state in others.items()}, settings, arrays)
+
+
+def _after_a_tally(states: dict[str, Tensor]) -> Values:
+    """Tables as the inner statistic keeps them. It takes the tally from elsewhere."""
+    return {name: state if name == SUMS else pad(state, (TALLY, 0)) for name, state in states.items()}
 
 
 def _sums_of_the_others(state: Tensor) -> Tensor:
