@@ -1,8 +1,8 @@
 """The tuned kernels against the reference, through the public classes, over shapes, strides, dtypes and bad values."""
 
 import shutil
-import textwrap
 import sys
+import textwrap
 import types
 
 import pytest

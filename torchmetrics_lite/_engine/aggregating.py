@@ -146,9 +146,19 @@ class AggregationEvaluator(Evaluator):
         value, weight = _as_float(value), _as_float(weight)
         return None if value is None or weight is None else self.aggregation.of_number(value, weight)
 
+    def _of_host_tensor(self, values: Any, weight: Any) -> Values | None:
+        """The own state of a plain tensor on the CPU, in Python's numbers. Any NaN shows in those, and gives None."""
+        if self.grows or self.ledger.in_forward or torch.compiler.is_compiling() or self.ledger.store.device != CPU:
+            return None
+        if not (is_usual(values) and values.is_cpu and values.numel()) or type(weight) not in (int, float):
+            return None
+        parts = {name: part.item() for name, part in self.aggregation.of_tensor(values.detach(), weight, None).items()}
+        return parts if all(map(math.isfinite, parts.values())) else None
+
     def add(self, value: Any, weight: Any = None) -> None:
         """`update` of this metric alone."""
-        if (parts := self._of_number(value, 1 if weight is None else weight)) is None:
+        factor = 1 if weight is None else weight
+        if (parts := self._of_number(value, factor) or self._of_host_tensor(value, factor)) is None:
             self.update((value,) if weight is None else (value, weight), {})
         else:
             self.ledger.writable_store().add_numbers(parts)
