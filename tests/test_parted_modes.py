@@ -85,7 +85,8 @@ def test_a_compiled_update_takes_batches_of_any_length():
         step(*(x[:length] for x in BINARY))
         eager.update(*(x[:length] for x in BINARY))
     assert_same(state_of(metric), state_of(eager), 0)
-    assert len(graphs) <= 3
+    if torch.__version__ >= "2.7":  # torch 2.6 compiles once for each length.
+        assert len(graphs) <= 3
 
 
 def test_a_growing_state_is_updated_outside_the_graph():

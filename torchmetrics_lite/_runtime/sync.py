@@ -69,7 +69,7 @@ def _cached_state(ledger: Ledger) -> Values | None:
 
 
 def syncs_on_compute(ledger: Ledger) -> bool:
-    wanted = ledger.local is None and ledger.options.sync_on_compute and bool(ledger.store.slots)
+    wanted = ledger.local is None and ledger.options.sync_on_compute and len(ledger.store.slots) > 0
     return wanted and is_distributed(ledger)
 
 

@@ -48,7 +48,8 @@ _FIELDS = Batch._fields
 
 def device_of(default: torch.device, *inputs: Any) -> torch.device:
     """The device to which inputs that are not tensors go."""
-    return next((x.device for x in inputs if isinstance(x, Tensor)), default)
+    devices = [x.device for x in inputs if isinstance(x, Tensor)]
+    return devices[0] if devices else default
 
 
 def is_usual(data: Any) -> bool:
