@@ -172,7 +172,8 @@ def test_threads_share_a_large_batch(metric, shape, target_shape):
         want = fed(metric.clone(), *inputs).compute()
     torch.set_num_threads(3)
     try:
-        assert_same(fed(metric.clone(), *inputs).compute(), want, 0)
+        # Counts must be equal. The order of a float64 sum follows the threads' shares.
+        assert_same(fed(metric.clone(), *inputs).compute(), want, 1e-13)
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(1)
