@@ -13,7 +13,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from torchmetrics_lite import _devices, _kernels
+from torchmetrics_lite import _kernels
+from torchmetrics_lite._common import devices
 from torchmetrics_lite._statistics.specs import forget_specs
 
 aten = torch.ops.aten
@@ -209,7 +210,7 @@ def stand_in(float64=True):
             stack.enter_context(mock.patch.object(_kernels, "add", add_in_one_launch))
             stack.enter_context(mock.patch.object(_kernels, "known_launcher", known_launcher))
         else:
-            stack.enter_context(mock.patch.object(_devices, "_WITHOUT_FLOAT64", {"cuda"}))
+            stack.enter_context(mock.patch.object(devices, "_WITHOUT_FLOAT64", {"cuda"}))
         stack.enter_context(mock.patch.object(torch.cuda, "_lazy_init"))
         stack.enter_context(mock.patch.object(torch.cuda, "is_current_stream_capturing", lambda: False))
         stack.enter_context(_Constructors())

@@ -12,8 +12,8 @@ from benchmarks import __main__ as command, contenders, experience, parted, race
 from benchmarks.contender import Contender
 from benchmarks.workload import Workload
 from torchmetrics_lite import aggregation, classification, use_backend
-from torchmetrics_lite._engine import catalog
-from torchmetrics_lite._engine.definition import Definition
+from torchmetrics_lite._definitions import catalog
+from torchmetrics_lite._definitions.definition import Definition
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 LARGE = workloads.LARGE + workloads.LARGE_SWEEP

@@ -23,9 +23,9 @@ from torchmetrics_lite import (
     classification as c,
     use_backend,
 )
-from torchmetrics_lite._evaluation import buckets
-from torchmetrics_lite._evaluation.parted import partitions_of
-from torchmetrics_lite._evaluation.replicates import replicates
+from torchmetrics_lite._resampling import buckets
+from torchmetrics_lite._resampling.replicates import replicates
+from torchmetrics_lite.wrappers._partitioned import partitions_of
 
 from .helpers import assert_close, assert_same, fed, generator
 from .registry import REGISTRY, ROWS, STATISTICS

@@ -15,10 +15,10 @@ from torchmetrics_lite import (
     MetricCollection,
     MinMetric,
     SumMetric,
-    _devices,
     classification as c,
 )
-from torchmetrics_lite._runtime import collectives
+from torchmetrics_lite._common import devices
+from torchmetrics_lite._metric_state import collectives
 from torchmetrics_lite._statistics.specs import spec_for
 
 from .helpers import assert_same, fed
@@ -149,8 +149,8 @@ def test_a_first_update_does_not_wait_and_the_next_is_one_launch(metric):
 @pytest.mark.parametrize(("kind", "non_blocking"), [("cuda", True), ("mps", False), ("xla", False), ("cpu", False)])
 def test_only_a_copy_to_cuda_goes_on_without_waiting(kind, non_blocking):
     source, destination = mock.Mock(is_cpu=True), mock.Mock(device=torch.device(kind))
-    _devices.transfer(source, destination.device)
-    _devices.transfer_into(destination, source)
+    devices.transfer(source, destination.device)
+    devices.transfer_into(destination, source)
     assert source.to.call_args.kwargs["non_blocking"] is non_blocking
     assert destination.copy_.call_args.kwargs["non_blocking"] is non_blocking
 
@@ -208,7 +208,7 @@ FIRST_CALLS = {
 def test_a_first_call_during_capture_is_refused_and_changes_nothing(make, call):
     with stand_in():
         metric, twin = make(), make()
-        with capturing(), pytest.raises(_devices.CaptureError, match="run one update"):
+        with capturing(), pytest.raises(devices.CaptureError, match="run one update"):
             call(metric)
         for each in (metric, twin):
             call(each)
@@ -219,7 +219,7 @@ def test_a_first_call_during_capture_is_refused_and_changes_nothing(make, call):
 
 def test_constants_are_not_made_during_capture():
     with stand_in() as log, capturing():
-        with pytest.raises(_devices.CaptureError):
+        with pytest.raises(devices.CaptureError):
             spec_for(c.BinaryRecall()._built_in.scorer.statistic, DEVICE)
         assert not log.uploads
 
@@ -227,14 +227,14 @@ def test_constants_are_not_made_during_capture():
 @pytest.fixture
 def wires(monkeypatch):
     """A group of two ranks with equal states. Returns the devices of the tensors that its collectives were given."""
-    devices = set()
+    seen = set()
 
     def all_reduce(total, group):
-        devices.add(total.device)
+        seen.add(total.device)
         total.mul_(2)
 
     def all_gather(received, ours, group):
-        devices.add(ours.device)
+        seen.add(ours.device)
         for theirs in received:
             theirs.copy_(ours)
 
@@ -242,7 +242,7 @@ def wires(monkeypatch):
     monkeypatch.setattr(dist, "get_world_size", lambda group: 2)
     monkeypatch.setattr(dist, "all_reduce", all_reduce)
     monkeypatch.setattr(dist, "all_gather", all_gather)
-    return devices
+    return seen
 
 
 @pytest.mark.parametrize("options", [{}, {"compute_on_cpu": True}, {"dist_sync_on_step": True}], ids=str)

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from torchmetrics_lite import ByGroup, InvalidInputError, MetricCollection, Resampled, classification as c, use_backend
-from torchmetrics_lite._evaluation import buckets
+from torchmetrics_lite._resampling import buckets
 
 from .helpers import assert_same, fed, generator
 

@@ -10,7 +10,7 @@ import torch
 
 import torchmetrics_lite as t
 from torchmetrics_lite import classification as c, functional as f
-from torchmetrics_lite._help import SHARED_ARGUMENTS, constructor_of
+from torchmetrics_lite._common.help import SHARED_ARGUMENTS, constructor_of
 from torchmetrics_lite.classification import _signatures
 
 from .helpers import python

@@ -12,7 +12,7 @@ import torchmetrics as tm
 
 import torchmetrics_lite as lite
 from torchmetrics_lite import Metric, MetricCollection, classification as c
-from torchmetrics_lite._runtime import peer
+from torchmetrics_lite._interop import peer
 
 from .helpers import assert_close, assert_same, fed, generator, python
 

@@ -119,6 +119,6 @@ def test_values_are_bars_and_a_series_is_lines():
 
 def test_without_matplotlib_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    monkeypatch.delitem(sys.modules, "torchmetrics_lite._plots", raising=False)
+    monkeypatch.delitem(sys.modules, "torchmetrics_lite._presentation.plots", raising=False)
     with pytest.raises(ImportError, match=r"\[plot\]"):
         fed(c.BinaryROC(), *BINARY).plot()

@@ -11,7 +11,7 @@ import torch
 import torchmetrics as tm
 
 import torchmetrics_lite as lite
-from torchmetrics_lite import _elsewhere
+from torchmetrics_lite._common import elsewhere
 
 from .helpers import assert_same, generator
 
@@ -125,9 +125,9 @@ def test_other_domains_point_to_torchmetrics(statement):
 
 
 def test_that_advice_holds_and_other_names_are_simply_missing():
-    for path in _elsewhere.NAMES:
+    for path in elsewhere.NAMES:
         found(tm, path)
-    for path in _elsewhere.MODULES:
+    for path in elsewhere.MODULES:
         assert importlib.util.find_spec(f"torchmetrics.{path}")
     assert not any(hasattr(module, "Nothing") for module in (lite, lite.functional, lite.wrappers))
     assert importlib.import_module("torchmetrics_lite.collections").MetricCollection is lite.MetricCollection

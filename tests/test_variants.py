@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from sklearn.metrics import confusion_matrix
 
 from torchmetrics_lite import _kernels, backend_for, classification as c, use_backend
-from torchmetrics_lite._devices import CaptureError
+from torchmetrics_lite._common.devices import CaptureError
 
 from .helpers import fed, generator
 from .test_kernels import laid_out, problems

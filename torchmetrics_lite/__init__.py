@@ -9,9 +9,9 @@ from . import (
     distributed as distributed,
     wrappers as wrappers,
 )
-from ._elsewhere import missing_attribute as _missing_attribute
-from ._errors import InvalidInputError as InvalidInputError
-from ._help import explain_arguments as _explain_arguments
+from ._common.elsewhere import missing_attribute as _missing_attribute
+from ._common.errors import InvalidInputError as InvalidInputError
+from ._common.help import explain_arguments as _explain_arguments
 from ._kernels import backend_for as backend_for, use_backend as use_backend
 from .aggregation import (
     CatMetric as CatMetric,
@@ -51,7 +51,7 @@ from .classification import (
     SpecificityAtSensitivity as SpecificityAtSensitivity,
     StatScores as StatScores,
 )
-from .collection import MetricCollection as MetricCollection
+from .collections import MetricCollection as MetricCollection
 from .metric import Metric as Metric
 from .wrappers import (
     BootStrapper as BootStrapper,
@@ -70,14 +70,19 @@ for _module in (aggregation, classification):
 
 # These are loaded at their first use, which keeps the import short beside torch's.
 _LAZY_MODULES = ("functional", "results", "utilities")
-_LAZY_NAMES = {"ByGroup": "by_group", "Resampled": "resampled", "compare": "comparing", "table": "tabulating"}
+_LAZY_NAMES = {
+    "ByGroup": "wrappers.by_group",
+    "Resampled": "wrappers.resampled",
+    "compare": "_comparison.comparing",
+    "table": "_comparison.tabulating",
+}
 
 if _typing.TYPE_CHECKING:
     from . import functional as functional, results as results, utilities as utilities
-    from ._evaluation.by_group import ByGroup as ByGroup
-    from ._evaluation.comparing import compare as compare
-    from ._evaluation.resampled import Resampled as Resampled
-    from ._evaluation.tabulating import table as table
+    from ._comparison.comparing import compare as compare
+    from ._comparison.tabulating import table as table
+    from .wrappers.by_group import ByGroup as ByGroup
+    from .wrappers.resampled import Resampled as Resampled
 else:
     __all__ = [name for name in (*globals(), *_LAZY_MODULES, *_LAZY_NAMES) if not name.startswith("_")]
 
@@ -85,7 +90,7 @@ else:
         if name in _LAZY_MODULES:
             return _importlib.import_module(f"{__name__}.{name}")
         if name in _LAZY_NAMES:
-            return getattr(_importlib.import_module(f"{__name__}._evaluation.{_LAZY_NAMES[name]}"), name)
+            return getattr(_importlib.import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)
         raise _missing_attribute(__name__, name)
 
     def __dir__():

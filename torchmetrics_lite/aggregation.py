@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ._engine import aggregating
-from ._engine.aggregating import Aggregation, AggregationEvaluator, NanStrategy
-from ._help import changed_settings, defaults_of, joined, signature_of
-from ._types import BaseOptions, Data
+from ._accumulation import aggregating
+from ._accumulation.aggregating import Aggregation, AggregationEvaluator, NanStrategy
+from ._common.help import changed_settings, defaults_of, joined, signature_of
+from ._common.types import BaseOptions, Data
 from .metric import Metric
 from .wrappers.running import Running
 
@@ -32,8 +32,6 @@ class _Aggregator(Metric[Tensor]):
         super().__init__(**kwargs)
         if torch.get_default_dtype() == torch.float64:
             self._dtype = torch.float64
-        for name, slot in self._built_in_aggregation.all_slots().items():
-            self._ledger.store.declare(name, slot)
         self._built_in = AggregationEvaluator(self._ledger, self._built_in_aggregation, nan_strategy, self._dtype)
         self.nan_strategy = nan_strategy
 

@@ -1,4 +1,4 @@
-"""The base class of every metric. Its public methods hand their work to `_runtime`."""
+"""The base class of every metric."""
 
 import contextlib
 import copy
@@ -10,18 +10,21 @@ import torch
 from torch import Tensor
 from typing_extensions import Self, TypeVar, Unpack
 
-from ._formulas.flat import flat_numbers, without_clashes
-from ._help import changed_settings
-from ._runtime import checkpoint, frameworks, loading, merging, peer, scripting, subclassing, sync
-from ._runtime.ledger import OPTION_NAMES, Ledger, Options, handed_out, has_ledger, parse_options
-from ._runtime.transaction import add_to_all
-from ._state import Reduction, Slot, Store
-from ._types import BaseOptions
+from ._common.help import changed_settings
+from ._common.nested import copied
+from ._common.types import BaseOptions
+from ._composition import loading
+from ._interop import ignite, peer, scripting, subclassing
+from ._metric_state import checkpoint, former_pickles, merging, sync
+from ._metric_state.ledger import OPTION_NAMES, Ledger, Options, has_ledger, parse_options
+from ._metric_state.store import Reduction, Slot, Store
+from ._metric_state.transaction import add_to_all
+from ._presentation.flat import flat_numbers, without_clashes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from ._plots import Picture
+    from ._presentation.plots import Picture
 
 __all__ = ["Metric"]
 
@@ -121,7 +124,7 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
             raise ValueError(f"add_state: dist_reduce_fx is {dist_reduce_fx!r}, not a known name, a function or None.")
         dist_reduce_fx = peer.named_reduction(dist_reduce_fx)
         with torch.inference_mode(False):
-            slot = Slot(default.detach().clone() if isinstance(default, Tensor) else None, dist_reduce_fx)
+            slot = Slot(default.detach().clone() if isinstance(default, Tensor) else None, dist_reduce_fx, added=True)
         self.__dict__.pop(name, None)
         self._ledger.writable_store().declare(name, slot)
         if persistent:
@@ -155,7 +158,7 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
     @property
     def metric_state(self) -> dict[str, Any]:
         """Copies of this rank's declared states, by name."""
-        return handed_out(self._ledger.store.values, squeeze=False)
+        return copied(self._ledger.store.values)
 
     @property
     def update_called(self) -> bool:
@@ -260,7 +263,7 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         return state | {"_ledger": self._ledger.as_dict()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = checkpoint.upgraded_pickle(state)
+        state = former_pickles.upgraded(state)
         ledger = Ledger.from_dict(type(self).__name__, state["_ledger"])
         super().__setstate__(state | {"_ledger": ledger})  # type: ignore[no-untyped-call]
 
@@ -313,11 +316,11 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
 
     def attach(self, engine: Any, name: str) -> None:
         """Runs the metric over each epoch of an Ignite engine, and puts the result in `engine.state.metrics[name]`."""
-        frameworks.attach(self, engine, name)
+        ignite.attach(self, engine, name)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws a result (by default `compute()`) as bars, or a list of results as lines. Returns (figure, axes)."""
-        from ._plots import draw_values
+        from ._presentation.plots import draw_values
 
         val = self.compute() if val is None else val
         shown = [by_chosen_class(self, x) for x in val] if isinstance(val, list | tuple) else by_chosen_class(self, val)

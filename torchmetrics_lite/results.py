@@ -1,12 +1,12 @@
 """The types of results that are not tensors, for annotations."""
 
-from ._evaluation.summary import Entry, Table
+from ._comparison.summary import Entry, Table
 from ._formulas.comparison import Comparison, Difference
-from ._formulas.groups import Groups
 from ._formulas.intervals import Interval
 from ._formulas.mistakes import Mistakes
 from ._formulas.report import Report
 from ._formulas.sweep import Point, Sweep, Sweeps
+from ._presentation.groups import Groups
 
 __all__ = [
     "Comparison",

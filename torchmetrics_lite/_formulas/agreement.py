@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._settings import Settings
-from .._state import to_float64
+from .._common.devices import to_float64
+from .._common.settings import Settings
 from .counts import Counts, Ratio, as_two_classes
 
 

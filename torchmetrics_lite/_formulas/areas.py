@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from .._settings import Settings
+from .._common.settings import Settings
 from .counts import Ratio, mean
 from .curves import Curve, Ranking, macro_roc
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from .._settings import Settings
-from .._state import to_float64
+from .._common.devices import to_float64
+from .._common.settings import Settings
 from .agreement import Matrix
 from .counts import Counts, Ratio, without_ignored_class
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._settings import Settings
+from .._common.settings import Settings
+from .._common.text import html_table, show_as_printed, text_table
 from .curves import Curve
 from .intervals import placements, quantile
-from .text import html_table, show_as_printed, text_table
 
 _Z = quantile(0.95)
 

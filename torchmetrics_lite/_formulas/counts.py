@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._settings import Settings
+from .._common.settings import Settings
 
 
 def take_classes(values: Tensor, indices: tuple[int, ...], axis: int = -1) -> Tensor:

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .._devices import as_list
-from .._settings import Settings
+from .._common.devices import as_list
+from .._common.settings import Settings
 from .counts import Ratio
 
 _CPU_PIECE = 1 << 16  # points, so that a formula's temporaries stay in the cache

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .._settings import Settings
+from .._common.settings import Settings
 from .counts import Counts, Ratio, recall
 
 

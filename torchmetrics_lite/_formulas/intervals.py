@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from .._common.text import html_table, show_as_printed
 from . import margins
 from .agreement import Matrix
 from .areas import precision_area
@@ -20,7 +21,6 @@ from .counts import Counts, Ratio
 from .curves import Curve
 from .margins import FEW, Sides
 from .student import t_quantile
-from .text import html_table, show_as_printed
 
 _RESAMPLES = 1000
 _MOST_SKEW = 0.3  # of an AUROC with few pairs out of order, up to which DeLong's interval covers

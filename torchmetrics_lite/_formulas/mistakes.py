@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .._settings import Settings
-from .text import html_table, text_table
+from .._common.settings import Settings
+from .._common.text import html_table, text_table
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from .._settings import Settings
+from .._common.settings import Settings
 from .counts import Ratio
 from .curves import Curve, Ranking
 

@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._settings import Settings
+from .._common.settings import Settings
+from .._common.text import padded, text_width, visible
 from . import counts as ratios
 from .baselines import guessed_counts
 from .counts import Counts, averaged
 from .sums import Sums, exact_matches, label_cardinality, label_density, samples_mean
-from .text import padded, text_width, visible
 
 _RATIOS = {"precision": ratios.precision, "recall": ratios.recall, "f1": ratios.f_beta}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .._settings import Settings
+from .._common.settings import Settings
 from .counts import Ratio
 
 

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .._errors import warn
-from .._settings import Settings
+from .._common.errors import warn
+from .._common.settings import Settings
+from .._common.text import html_table
 from . import counts as ratios
 from .agreement import matthews
 from .counts import Counts, Ratio, RatioFormula
 from .curves import Curve, Ranking, as_probabilities
 from .intervals import wilson
-from .text import html_table
 
 _BINARY = Settings("Sweep", "binary")
 _COLUMNS: dict[str, RatioFormula] = {

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
-from .._devices import CaptureError
+from .._common.devices import CaptureError
 from . import reference, warm_up
 from .addresses import NotPlainError, was_freed
 from .ratios import RatioPlan

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._devices import transfer
+from .._common.devices import transfer
 
 # Bins that follow the float format cover four ranges: below 0, up to 0.5, up to 1, and above. In each, a score's
 # distance from 0 or 1 is binned by its leading bits, over 32 octaves that start at these float64 bit patterns.

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from .. import _kernels
-from .._devices import as_list, concatenate, has_float64
-from .._errors import InvalidInputError
+from .._common.devices import as_list, concatenate, has_float64, storage_device
+from .._common.errors import InvalidInputError
+from .._common.settings import Settings
 from .._kernels.spec import ANY_CLASS, BAD, COUNTS, FAR, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
-from .._settings import Settings
-from .._state import Scattered, Slot, Values, storage_device, summed
+from .._metric_state.store import Scattered, Slot, Values, summed
 from . import inputs
 from .inputs import Batch
 
@@ -44,6 +44,7 @@ class Statistic(ABC):
     ignore_index: int | None
     from_logits: bool | None
 
+    saved_name: ClassVar[str]  # in checkpoints, so it never changes
     weighs: ClassVar[bool] = True
     needs_scores: ClassVar[bool] = False
     differentiable: ClassVar[bool] = False
@@ -65,7 +66,7 @@ class Statistic(ABC):
         return statistic
 
     def description(self) -> dict[str, Any]:
-        return {"statistic": type(self).__name__, **dataclasses.asdict(self)}
+        return {"statistic": self.saved_name, **dataclasses.asdict(self)}
 
     @property
     def reads_scale(self) -> bool:

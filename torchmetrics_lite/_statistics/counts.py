@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._devices import as_list
-from .._errors import InvalidInputError
+from .._common.devices import as_list, storage_device, to_float64
+from .._common.errors import InvalidInputError
+from .._common.settings import Settings
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
 from .._kernels.bins import plain_cuts
 from .._kernels.spec import COUNTS, MATRIX, TALLY, THRESHOLD, KernelSpec
-from .._settings import Settings
-from .._state import GROWING, Slot, Values, storage_device, to_float64
+from .._metric_state.store import GROWING, Slot, Values
 from . import inputs
 from .base import SMALL_TABLE, TABLE, WEIGHTED, ScoreEvidence, Statistic, Tabulated, choose, counted, joined, logit
 from .inputs import Batch
@@ -96,6 +96,7 @@ def require_sample_axes(owner: str, task: str, target: Tensor) -> None:
 class ClassCounts(Thresholded, Tabulated):
     groups: int = 0
 
+    saved_name: ClassVar[str] = "ClassCounts"
     needs_float64: ClassVar[bool] = False
 
     def cells(self) -> int:
@@ -116,6 +117,7 @@ class ClassCounts(Thresholded, Tabulated):
 
 
 class GroupCounts(ClassCounts):
+    saved_name: ClassVar[str] = "GroupCounts"
     kernel_only: ClassVar[bool] = False
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
@@ -127,6 +129,7 @@ class GroupCounts(ClassCounts):
 class SampleCounts(Thresholded):
     """The counts of each sample, over its further axes."""
 
+    saved_name: ClassVar[str] = "SampleCounts"
     needs_float64: ClassVar[bool] = False
 
     @property
@@ -156,6 +159,7 @@ class SampleCounts(Thresholded):
 
 
 class ConfusionTable(Tabulated):
+    saved_name: ClassVar[str] = "ConfusionTable"
     needs_float64: ClassVar[bool] = False
     cheaper: ClassVar[str] = "MulticlassStatScores(average=None) and the ratio metrics need three counts per class."
 

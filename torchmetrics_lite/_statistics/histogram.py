@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._devices import as_list, refuse_during_capture
+from .._common.devices import CPU, as_list, refuse_during_capture, storage_device, to_float64
+from .._common.settings import Settings
 from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
 from .._kernels import Launcher
 from .._kernels.addresses import is_plain
 from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
 from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, TALLY, KernelSpec
-from .._settings import Settings
-from .._state import CPU, Values, storage_device, to_float64
+from .._metric_state.store import Values
 from .base import TABLE, WEIGHTED, ScoreEvidence, Tabulated, choose, logit
 from .inputs import Batch
 
@@ -96,6 +96,8 @@ class Histogram(_Histogram):
     thresholds: int | tuple[float, ...] = 2
     strict: bool = False  # a score on a cut is below it, as in the count metrics
 
+    saved_name: ClassVar[str] = "Histogram"
+
     def cells(self) -> int:
         count = self.thresholds if isinstance(self.thresholds, int) else len(self.thresholds)
         return self._tables * 2 * (count * (2 if self.from_logits is None else 1) + 1)
@@ -150,6 +152,7 @@ class Histogram(_Histogram):
 class AutoHistogram(_Histogram):
     """Bins that follow the float format, so that they need no range."""
 
+    saved_name: ClassVar[str] = "AutoHistogram"
     kernel_only: ClassVar[bool] = False
 
     @property

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._devices import has_float64
-from .._errors import InvalidInputError
+from .._common.devices import has_float64
+from .._common.errors import InvalidInputError
 from .._kernels.addresses import is_plain, was_freed
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}

@@ -1,18 +1,18 @@
 """Sums over whole examples: exact match, and the ratios of each example's set of labels."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from .. import _kernels
-from .._errors import InvalidInputError
+from .._common.errors import InvalidInputError
+from .._common.settings import Settings
 from .._formulas.sums import Sums
 from .._kernels.reference.label_sets import Options
 from .._kernels.spec import TALLY, KernelSpec
-from .._settings import Settings
-from .._state import GROWING, Slot, Values, summed
+from .._metric_state.store import GROWING, Slot, Values, summed
 from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, choose, joined
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
 from .inputs import Batch, by_sample
@@ -50,6 +50,8 @@ class LabelSets(Thresholded):
 
     beta: float | None = None  # None keeps exact matches only
     samplewise: bool = False
+
+    saved_name: ClassVar[str] = "LabelSets"
 
     @property
     def grows(self) -> bool:
@@ -118,6 +120,7 @@ _FIELDS = tuple(field.name for field in fields(LabelSets))
 class LabelsAndSets(ClassCounts):
     """The counts of each label, and the sums over examples, from one pass."""
 
+    saved_name: ClassVar[str] = "LabelsAndSets"
     needs_float64 = True
     counts_in_place = False
     kernel_only = False

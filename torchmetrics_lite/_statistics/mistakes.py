@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .._devices import transfer
-from .._errors import InvalidInputError
+from .._common.devices import CPU, storage_device, transfer
+from .._common.errors import InvalidInputError
+from .._common.settings import Settings
 from .._kernels import reference
 from .._kernels.reference import Rows
 from .._kernels.spec import TALLY, KernelSpec
-from .._settings import Settings
-from .._state import CPU, Slot, Values, storage_device
+from .._metric_state.store import Slot, Values
 from . import inputs
 from .base import TABLE, ScoreEvidence, Statistic, choose
 from .counts import Thresholded
@@ -43,7 +43,7 @@ def _worst_first(rows: Tensor, k: int) -> Tensor:
 
 
 def keep_worst(states: Tensor) -> Tensor:
-    """One state out of several that follow each other in the stream. Pickles name this function."""
+    """One state out of several that follow each other in the stream. Former pickles name this function."""
     rows, seen = states[:, :, :-1].clone(), states[:, :, -1:, :1]
     rows[..., ID : ID + 1] += (seen.cumsum(0) - seen) * rows[..., IS_POSITION : IS_POSITION + 1]
     worst = _worst_first(rows.movedim(0, 1).flatten(1, 2), rows.shape[2])
@@ -61,6 +61,7 @@ def _choose_rows(ranks: Tensor, ids: Tensor, k: int) -> Tensor:
 class WorstRows(Thresholded):
     k: int = 1
 
+    saved_name: ClassVar[str] = "WorstRows"
     weighs: ClassVar[bool] = False
     needs_scores: ClassVar[bool] = True
     numbers_rows: ClassVar[bool] = True

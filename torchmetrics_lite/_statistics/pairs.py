@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from .._common.devices import storage_device
+from .._common.settings import Settings
 from .._formulas.comparison import Paired
 from .._kernels import reference
 from .._kernels.spec import FAR, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
-from .._settings import Settings
-from .._state import GROWING, Slot, Values, storage_device
+from .._metric_state.store import GROWING, Slot, Values
 from .base import TABLE, ScoreEvidence, joined
 from .counts import Thresholded
 from .inputs import Batch
@@ -21,6 +22,7 @@ _SCORES = ("_scores_a", "_scores_b")
 class Pairs(Thresholded):
     """For binary scores a copy of both, and otherwise the rows by whether each model is right."""
 
+    saved_name: ClassVar[str] = "Pairs"
     weighs: ClassVar[bool] = False
     needs_float64: ClassVar[bool] = False
     evidence_cells: ClassVar = ((OUTSIDE, FAR), (OTHER_OUTSIDE, OTHER_FAR))

@@ -1,8 +1,8 @@
 """What a tally has to say about the rows behind it, as errors and warnings."""
 
-from .._errors import InvalidInputError, warn
+from .._common.errors import InvalidInputError, warn
+from .._common.settings import Settings
 from .._kernels.spec import BAD, COUNTED, NAN
-from .._settings import Settings
 from .base import Statistic
 from .inputs import Batch
 

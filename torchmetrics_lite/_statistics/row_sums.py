@@ -9,13 +9,13 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
 from .. import _kernels
-from .._errors import InvalidInputError
+from .._common.errors import InvalidInputError
+from .._common.settings import Settings
 from .._formulas.sums import Bins, Sums
 from .._kernels.reference import Rows, losses, screen, widen
 from .._kernels.reference.losses import LossOptions
 from .._kernels.spec import COUNTED, COUNTS, DOUBLE, SUM_TOLERANCE, TALLY, THRESHOLD, UNNORMALISED, KernelSpec
-from .._settings import Settings
-from .._state import Slot, Values, summed
+from .._metric_state.store import Slot, Values, summed
 from .base import SUMS, TABLE, ScoreEvidence, Statistic, choose
 from .inputs import Batch, as_tensor, device_of, spread_samples
 
@@ -82,6 +82,7 @@ class Hinge(Loss):
     squared: bool = False
     one_vs_all: bool = False
 
+    saved_name: ClassVar[str] = "Hinge"
     weighs: ClassVar[bool] = False
 
     def _options(self) -> LossOptions:
@@ -133,11 +134,15 @@ class ScoringRule(Loss):
 
 
 class Brier(ScoringRule):
+    saved_name: ClassVar[str] = "Brier"
+
     def _options(self) -> LossOptions:
         return LossOptions(losses.BRIER)
 
 
 class LogLoss(ScoringRule):
+    saved_name: ClassVar[str] = "LogLoss"
+
     def _options(self) -> LossOptions:
         return LossOptions(losses.LOG)
 
@@ -146,6 +151,7 @@ class LogLoss(ScoringRule):
 class CalibrationBins(ScoreSums):
     bins: int = 15
 
+    saved_name: ClassVar[str] = "CalibrationBins"
     weighs: ClassVar[bool] = False
     cheaper: ClassVar[str] = "Use a smaller n_bins."
 
@@ -164,6 +170,7 @@ class CalibrationBins(ScoreSums):
 class LabelRanking(Statistic):
     """How each example's labels are ordered by their scores, in torch operations. A tie counts against the model."""
 
+    saved_name: ClassVar[str] = "LabelRanking"
     needs_scores: ClassVar[bool] = True
     weighs: ClassVar[bool] = False
 

@@ -10,13 +10,13 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .. import _kernels
-from .._devices import concatenate
+from .._common.devices import concatenate, storage_device, to_float64
+from .._common.settings import Settings
 from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
 from .._kernels import reference
 from .._kernels.spec import BAD, NAN, KernelSpec
-from .._settings import Settings
-from .._state import GROWING, Slot, Values, storage_device, to_float64
+from .._metric_state.store import GROWING, Slot, Values
 from .base import TABLE, ScoreEvidence, Statistic, counted, fetch_tally, joined, left_out, on_host
 from .counts import threshold_cuts
 from .inputs import Batch
@@ -103,6 +103,7 @@ class Exact(Ranking):
 
 
 class Scores(Statistic):
+    saved_name: ClassVar[str] = "Scores"
     needs_scores: ClassVar[bool] = True
     needs_float64: ClassVar[bool] = False
     kept_states: ClassVar[tuple[str, ...]] = SCORES, LABELS

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from .._devices import refuse_during_capture
+from .._common.devices import refuse_during_capture
 from .._kernels.addresses import is_plain
 from .._kernels.spec import KernelSpec
 from .base import Statistic

@@ -1,7 +1,5 @@
 """Metrics as classes that accumulate batches. docs/reference.md defines them and their common arguments."""
 
-import sys
-
 from .accuracy import Accuracy, BinaryAccuracy, MulticlassAccuracy, MultilabelAccuracy
 from .auroc import AUROC, BinaryAUROC, MulticlassAUROC, MultilabelAUROC
 from .average_precision import (
@@ -221,20 +219,3 @@ __all__ = [
     "SpecificityAtSensitivity",
     "StatScores",
 ]
-
-# Pickles of release 0.1.0 look for the classes in these modules.
-_FORMER_MODULES = (
-    "_accuracy",
-    "_agreement",
-    "_areas",
-    "_curves",
-    "_decisions",
-    "_fairness",
-    "_losses",
-    "_operating_points",
-    "_overlap",
-    "_ranking",
-    "_rates",
-    "_tables",
-)
-sys.modules.update({f"{__name__}.{name}": sys.modules[__name__] for name in _FORMER_MODULES})

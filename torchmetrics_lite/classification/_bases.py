@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from .._engine.catalog import ROC
-from .._engine.classifying import ClassificationEvaluator
-from .._engine.dispatch import forms
-from .._errors import warn
+from .._accumulation.classifying import ClassificationEvaluator
+from .._accumulation.functions import forms
+from .._common.errors import warn
+from .._common.help import signature_of
+from .._common.types import Data
+from .._definitions.catalog import ROC
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
 from .._formulas.comparison import Comparison
 from .._formulas.counts import Counts
 from .._formulas.report import Report
-from .._help import signature_of
-from .._types import Data
 from ..metric import Result
 from ._metric import ClassificationMetric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._plots import Picture
+    from .._presentation.plots import Picture
 
 
 def _copy_of(function: Any) -> FunctionType:
@@ -118,7 +118,7 @@ class MatrixMetric(CountMetric[Tensor]):
         label: str | None = None,
     ) -> "Picture":
         """Draws the matrix, coloured by each row's shares. `labels` names the classes and `label` is the title."""
-        from .._plots import draw_matrix
+        from .._presentation.plots import draw_matrix
 
         return draw_matrix(self.compute() if val is None else val, ax, add_text, labels, cmap, label)
 
@@ -133,7 +133,7 @@ class CurveMetric(ClassificationMetric[Result]):
         label: str | None = None,
     ) -> "Picture":
         """Draws the curves with the chance line. `score` replaces the areas in the legend, or hides them if False."""
-        from .._plots import draw_curves
+        from .._presentation.plots import draw_curves
 
         return draw_curves(
             self.compute() if curve is None else curve, score, ax, label, self._built_in_definition is ROC
@@ -165,7 +165,7 @@ class OperatingPointMetric(ClassificationMetric[tuple[Tensor, Tensor]]):
 class CalibrationMetric(ClassificationMetric[Tensor]):
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the reliability diagram, or else the given values."""
-        from .._plots import draw_reliability
+        from .._presentation.plots import draw_reliability
 
         if val is not None:
             return super().plot(val, ax, label=label)
@@ -177,7 +177,7 @@ class CalibrationMetric(ClassificationMetric[Tensor]):
 class SweepMetric(ClassificationMetric[Result]):
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws precision, recall and F1 against the threshold; for several labels, the F1 of each."""
-        from .._plots import draw_sweeps
+        from .._presentation.plots import draw_sweeps
 
         sweeps: Any = self.compute() if val is None else val
         return draw_sweeps(sweeps, ax, label)
@@ -186,7 +186,7 @@ class SweepMetric(ClassificationMetric[Result]):
 class ReportMetric(CountMetric[Report]):
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws each class's precision, recall and F1."""
-        from .._plots import draw_report
+        from .._presentation.plots import draw_report
 
         return draw_report(self.compute() if val is None else val, ax, label)
 
@@ -227,6 +227,6 @@ class PairMetric(ClassificationMetric[Comparison]):
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws each difference with its interval."""
-        from .._plots import draw_comparison
+        from .._presentation.plots import draw_comparison
 
         return draw_comparison(self.compute() if val is None else val, ax, label)

@@ -7,20 +7,20 @@ import torch
 from torch import Tensor
 from typing_extensions import Self
 
-from .._engine.catalog import STAT_SCORES
-from .._engine.classifying import ClassificationEvaluator
-from .._engine.definition import Definition, Scorer
-from .._errors import warn
+from .._accumulation.classifying import ClassificationEvaluator
+from .._common.devices import CPU
+from .._common.errors import warn
+from .._common.help import changed_settings, defaults_of, joined, signature_of
+from .._common.nested import copied, map_tensors
+from .._common.settings import LATER_KEYWORDS, as_builtin_sequence, is_default
+from .._common.types import Data, Strategy
+from .._definitions.catalog import STAT_SCORES
+from .._definitions.definition import Definition, Scorer
 from .._formulas.intervals import Interval
-from .._help import changed_settings, defaults_of, joined, signature_of
+from .._interop import peer
+from .._interop.subclassing import is_ours, runs_users_code
 from .._kernels.spec import BAD, NAN
-from .._runtime import peer
-from .._runtime.ledger import handed_out
-from .._runtime.subclassing import is_ours, runs_users_code
-from .._settings import LATER_KEYWORDS, as_builtin_sequence, is_default
-from .._state import CPU, map_tensors
 from .._statistics.base import TABLE
-from .._types import Data, Strategy
 from ..metric import Metric, Result, by_chosen_class
 
 _OUR_KEYWORDS = ("from_logits", "nan_strategy", "raw_threshold")
@@ -28,7 +28,7 @@ _OUR_KEYWORDS = ("from_logits", "nan_strategy", "raw_threshold")
 
 def _own_copy(argument: Any) -> Any:
     """So that the metric does not change with the caller's list or tensor when it is next configured."""
-    return map_tensors(lambda tensor: tensor.detach().to(CPU), handed_out(as_builtin_sequence(argument), squeeze=False))
+    return map_tensors(lambda tensor: tensor.detach().to(CPU), copied(as_builtin_sequence(argument)))
 
 
 class ClassificationMetric(Metric[Result]):
@@ -66,9 +66,7 @@ class ClassificationMetric(Metric[Result]):
         super().__init__(**options)
         self._argument_names = tuple(arguments)
         self._built_in = ClassificationEvaluator(self._ledger, *self._configured_with(arguments))
-        vars(self).update(handed_out(self._built_in.arguments, squeeze=False))
-        for name, slot in self._built_in.scorer.statistic.slots().items():
-            self._ledger.store.declare(name, slot)
+        vars(self).update(copied(self._built_in.arguments))
 
     # Settings
 
@@ -125,7 +123,7 @@ class ClassificationMetric(Metric[Result]):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | handed_out(dict(self._built_in.arguments), squeeze=False)
+        return super().__getstate__() | copied(dict(self._built_in.arguments))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if not hasattr(type(self), "_built_in_task") and "_built_in_task" not in state:  # a report's older pickle

@@ -3,8 +3,8 @@
 from torch import Tensor
 from typing_extensions import Self, Unpack
 
-from .._engine.dispatch import by_task
-from .._types import (
+from .._accumulation.functions import by_task
+from .._common.types import (
     Average,
     Classes,
     ClassPoints,

@@ -3,8 +3,8 @@
 from torch import Tensor
 from typing_extensions import Unpack
 
-from .._engine import catalog
-from .._types import Classes, RatioOptions, Threshold
+from .._common.types import Classes, RatioOptions, Threshold
+from .._definitions import catalog
 from ._bases import CountMetric
 
 

@@ -1,6 +1,6 @@
 """Comparing two models on the same examples."""
 
-from .._engine import catalog
+from .._definitions import catalog
 from .._formulas.comparison import Comparison
 from ._bases import PairMetric
 from ._signatures import BinaryCutBase, MulticlassBase

@@ -2,11 +2,11 @@
 
 from typing_extensions import Self, Unpack
 
-from .._engine import catalog
-from .._engine.dispatch import by_task
+from .._accumulation.functions import by_task
+from .._common.settings import parse_settings
+from .._common.types import CountOptions, LabelThresholds, Normalize, Options, Task, Threshold
+from .._definitions import catalog
 from .._formulas import agreement
-from .._settings import parse_settings
-from .._types import CountOptions, LabelThresholds, Normalize, Options, Task, Threshold
 from ._bases import ByTask, MatrixMetric
 
 

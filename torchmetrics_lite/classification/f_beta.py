@@ -3,9 +3,9 @@
 from torch import Tensor
 from typing_extensions import Self, Unpack
 
-from .._engine import catalog
-from .._engine.dispatch import by_task
-from .._types import Average, Classes, CountOptions, LabelThresholds, MultidimAverage, Options, Task, Threshold
+from .._accumulation.functions import by_task
+from .._common.types import Average, Classes, CountOptions, LabelThresholds, MultidimAverage, Options, Task, Threshold
+from .._definitions import catalog
 from ._bases import ByTask, CountMetric, FixedBeta
 
 

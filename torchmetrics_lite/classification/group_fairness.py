@@ -2,8 +2,8 @@
 
 from typing_extensions import Unpack
 
-from .._engine import catalog
-from .._types import CountOptions, FairnessTask, Threshold
+from .._common.types import CountOptions, FairnessTask, Threshold
+from .._definitions import catalog
 from ._bases import GroupMetric
 
 

@@ -3,9 +3,9 @@
 from torch import Tensor
 from typing_extensions import Self, Unpack
 
-from .._engine import catalog
-from .._engine.dispatch import by_task
-from .._types import HingeMode, Options, Task
+from .._accumulation.functions import by_task
+from .._common.types import HingeMode, Options, Task
+from .._definitions import catalog
 from ._bases import ByTask
 from ._metric import ClassificationMetric
 

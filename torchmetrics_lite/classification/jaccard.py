@@ -3,9 +3,8 @@
 from torch import Tensor
 from typing_extensions import Self, Unpack
 
-from .._engine import catalog
-from .._engine.dispatch import by_task
-from .._types import (
+from .._accumulation.functions import by_task
+from .._common.types import (
     Average,
     Classes,
     CountOptions,
@@ -16,6 +15,7 @@ from .._types import (
     Task,
     Threshold,
 )
+from .._definitions import catalog
 from ._bases import ByTask, CountMetric
 
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from .._engine import catalog
+from .._definitions import catalog
 from ._signatures import BinaryLossBase, MulticlassBase
 
 

@@ -1,6 +1,6 @@
 """The negative predictive value."""
 
-from .._engine import catalog
+from .._definitions import catalog
 from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from torch import Tensor
 from typing_extensions import Unpack
 
-from .._engine import catalog
-from .._types import Data, Options
+from .._common.types import Data, Options
+from .._definitions import catalog
 from ._metric import ClassificationMetric
 
 

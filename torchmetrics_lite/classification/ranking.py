@@ -1,6 +1,6 @@
 """How well each example's labels are ranked."""
 
-from .._engine import catalog
+from .._definitions import catalog
 from ._signatures import MultilabelRankingBase
 
 

@@ -2,9 +2,9 @@
 
 from typing_extensions import Self, Unpack
 
-from .._engine import catalog
-from .._engine.dispatch import by_task
-from .._types import Options, Task, Thresholds
+from .._accumulation.functions import by_task
+from .._common.types import Options, Task, Thresholds
+from .._definitions import catalog
 from ._bases import ByTask, OperatingPointMetric
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from typing_extensions import Unpack
 
-from .._engine import catalog
-from .._engine.dispatch import report_scope
-from .._help import joined
-from .._types import Average, Classes, LabelThresholds, RatioOptions, Task
+from .._accumulation.functions import report_scope
+from .._common.help import joined
+from .._common.types import Average, Classes, LabelThresholds, RatioOptions, Task
+from .._definitions import catalog
 from ._bases import ReportMetric
 
 

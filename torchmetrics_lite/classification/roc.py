@@ -1,7 +1,7 @@
 """The ROC curve."""
 
-from .._engine import catalog
-from .._types import ClassPoints, Points
+from .._common.types import ClassPoints, Points
+from .._definitions import catalog
 from ._bases import CurveMetric
 from ._signatures import BinaryScoresBase, CurveByTask, MulticlassScoresBase, MultilabelScoresBase
 

@@ -1,6 +1,6 @@
 """Specificity."""
 
-from .._engine import catalog
+from .._definitions import catalog
 from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
 
 

@@ -1,6 +1,6 @@
 """Counts of true and false positives and negatives."""
 
-from .._engine import catalog
+from .._definitions import catalog
 from ._signatures import BinaryCountsBase, CountsByTask, MulticlassCountsBase, MultilabelCountsBase
 
 

@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING
 
 from typing_extensions import Unpack
 
-from .._engine import catalog
+from .._common.types import Options, Thresholds
+from .._definitions import catalog
 from .._formulas.sweep import Sweep, Sweeps
-from .._types import Options, Thresholds
 from ._bases import SweepMetric
 from ._signatures import MultilabelScoresBase
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._plots import Picture
+    from .._presentation.plots import Picture
 
 
 class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEEP, task="binary"):
@@ -41,7 +41,7 @@ class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEE
         self, val: Sweep | None = None, ax: "Axes | None" = None, *, label: str | None = None
     ) -> "Picture":
         """Draws the decision curve: net benefit against the threshold, beside calling all rows positive, or none."""
-        from .._plots import draw_net_benefit
+        from .._presentation.plots import draw_net_benefit
 
         return draw_net_benefit(self.compute() if val is None else val, ax, label)
 

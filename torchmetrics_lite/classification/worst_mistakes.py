@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import Unpack
 
-from .._engine import catalog
+from .._common.help import signature_of
+from .._common.types import CountOptions, Data, Options, Threshold
+from .._definitions import catalog
 from .._formulas.mistakes import Mistakes
-from .._help import signature_of
-from .._types import CountOptions, Data, Options, Threshold
 from ._metric import ClassificationMetric
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._plots import Picture
+    from .._presentation.plots import Picture
 
 
 class _WorstMistakes(ClassificationMetric[Mistakes]):
@@ -35,7 +35,7 @@ class _WorstMistakes(ClassificationMetric[Mistakes]):
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the confidence of each mistake."""
-        from .._plots import draw_mistakes
+        from .._presentation.plots import draw_mistakes
 
         return draw_mistakes(self.compute() if val is None else val, ax, label)
 

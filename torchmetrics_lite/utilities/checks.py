@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from .._errors import InvalidInputError
+from .._common.errors import InvalidInputError
 
 
 def _check_same_shape(preds: Tensor, target: Tensor) -> None:

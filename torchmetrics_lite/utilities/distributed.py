@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .._runtime import collectives
+from .._metric_state import collectives
 
 __all__ = ["gather_all_tensors"]
 

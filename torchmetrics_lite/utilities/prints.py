@@ -4,7 +4,7 @@ import os
 import warnings
 from typing import Any
 
-from .._runtime import collectives
+from .._metric_state import collectives
 
 __all__ = ["rank_zero_warn"]
 

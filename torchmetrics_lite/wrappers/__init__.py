@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._elsewhere import missing_attribute
+from .._common.elsewhere import missing_attribute
 from .bootstrapping import BootStrapper
 from .classwise import ClasswiseWrapper
 from .minmax import MinMaxMetric

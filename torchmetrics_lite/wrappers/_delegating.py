@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._runtime import peer
-from .._state import map_tensors
+from .._common.nested import map_tensors
+from .._interop import peer
 from ..metric import Metric, Result
 from ._held import held_by, members_of, merge_held
 from .abstract import WrapperMetric

@@ -5,10 +5,10 @@ from typing import Any
 
 from torch import nn
 
-from .._devices import is_capturing
-from .._errors import warn
-from .._runtime import peer
-from .._runtime.ledger import has_ledger
+from .._common.devices import is_capturing
+from .._common.errors import warn
+from .._interop import peer
+from .._metric_state.ledger import has_ledger
 from ..metric import Metric
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from .._runtime.subclassing import runs_users_code
-from .._types import BaseOptions
+from .._common.types import BaseOptions
+from .._interop.subclassing import runs_users_code
 from ..metric import Metric, Result
 from ._delegating import DelegatingWrapper
 from ._held import require_metric

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import Unpack
 
-from .._errors import InvalidInputError
-from .._help import changed_settings, defaults_of
-from .._state import CPU
-from .._types import BaseOptions
+from .._common.devices import CPU
+from .._common.errors import InvalidInputError
+from .._common.help import changed_settings, defaults_of
+from .._common.types import BaseOptions
 from ..metric import Metric
 from ._delegating import DelegatingWrapper
 from ._held import copies, refuse_cuda_graph, require_count, require_metric

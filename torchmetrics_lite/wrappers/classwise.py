@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
-from .._help import changed_settings
+from .._common.help import changed_settings
 from ..metric import Metric, classes_of_values
 from ._presenting import PresentingWrapper
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._plots import Picture
+    from .._presentation.plots import Picture
 
 __all__ = ["ClasswiseWrapper"]
 
@@ -71,7 +71,7 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws a result as bars, or a list of results as lines, under the labels without their affixes."""
-        from .._plots import draw_values
+        from .._presentation.plots import draw_values
 
         def bare(result: Mapping[str, Tensor]) -> dict[str, Tensor]:
             return {key.removeprefix(self._prefix).removesuffix(self._postfix): x for key, x in result.items()}

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from .._runtime import peer
-from .._runtime.ledger import ledger_of
-from .._state import CPU, Store, moved, to_float64
-from .._types import BaseOptions
+from .._common.devices import CPU, moved, to_float64
+from .._common.types import BaseOptions
+from .._interop import peer
+from .._metric_state.ledger import ledger_of
+from .._metric_state.store import Store
 from ..metric import Metric
 from ._presenting import PresentingWrapper
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._errors import InvalidInputError
-from .._formulas.flat import key_of
-from .._help import changed_settings, defaults_of
+from .._common.errors import InvalidInputError
+from .._common.help import changed_settings, defaults_of
+from .._presentation.flat import key_of
 from .._statistics.inputs import as_tensor, device_of
 from ..metric import Metric, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper

@@ -6,8 +6,8 @@ from typing import Any
 from torch import nn
 from typing_extensions import Self
 
-from .._formulas.flat import key_of
-from .._help import changed_settings, defaults_of
+from .._common.help import changed_settings, defaults_of
+from .._presentation.flat import key_of
 from ..metric import Metric, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import is_collection, require_metric_or_collection

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._help import changed_settings, defaults_of, joined
-from .._runtime import peer
-from .._runtime.ledger import ledger_of
-from .._state import CPU
+from .._common.devices import CPU
+from .._common.help import changed_settings, defaults_of, joined
+from .._interop import peer
+from .._metric_state.ledger import ledger_of
 from ..metric import Metric, Result, classes_of_values, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import merge_into, refuse_cuda_graph, require_count, require_metric

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import Self
 
-from .._errors import warn
-from .._runtime import scripting
+from .._common.errors import warn
+from .._interop import scripting
 from ..metric import Metric, flat_name_of, flat_numbers_of
 from ._held import copies, is_collection, members_of, require_metric_or_collection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from .._plots import Picture
+    from .._presentation.plots import Picture
 
 __all__ = ["MetricTracker"]
 
@@ -193,7 +193,7 @@ class MetricTracker(nn.ModuleList):
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the steps' results, or what `compute_all` gave, as lines. Returns (figure, axes)."""
-        from .._plots import draw_values
+        from .._presentation.plots import draw_values
 
         if val is None:
             val = self._results()

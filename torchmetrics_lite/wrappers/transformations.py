@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import Unpack
 
-from .._help import changed_settings, defaults_of
+from .._common.help import changed_settings, defaults_of
+from .._common.types import BaseOptions
 from .._statistics.inputs import as_tensor, device_of
-from .._types import BaseOptions
 from ..metric import Metric, flat_name_of, flat_numbers_of
 from ._delegating import DelegatingWrapper
 from ._held import require_metric_or_collection

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import triton
 
-from ..._devices import refuse_during_capture
+from ..._common.devices import refuse_during_capture
 from .rows import count_rows
 from .variants import Launch, Runner
 

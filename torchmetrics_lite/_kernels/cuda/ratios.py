@@ -7,7 +7,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ..._devices import refuse_during_capture
+from ..._common.devices import refuse_during_capture
 from .. import ratios, spec
 from ..addresses import address_of, table_address
 from ..bins import upload

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..._devices import as_list, has_float64
+from ..._common.devices import as_list, has_float64
 from ..spec import BAD, COUNTS, HIGH, HISTOGRAM, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, TALLY, THRESHOLD, KernelSpec
 
 

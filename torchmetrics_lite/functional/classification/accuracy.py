@@ -3,9 +3,9 @@
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import by_task, evaluate
-from ..._types import Average, Classes, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+from ..._accumulation.functions import by_task, evaluate
+from ..._common.types import Average, Classes, Data, LabelThresholds, MultidimAverage, RatioKeywords, Task, Threshold
+from ..._definitions import catalog
 
 
 def binary_accuracy(

@@ -3,9 +3,9 @@
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import evaluate, fairness_scope
-from ..._types import CountKeywords, Data, FairnessTask, Threshold
+from ..._accumulation.functions import evaluate, fairness_scope
+from ..._common.types import CountKeywords, Data, FairnessTask, Threshold
+from ..._definitions import catalog
 
 
 def binary_groups_stat_rates(

@@ -3,9 +3,9 @@
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import evaluate
-from ..._types import Data, Keywords
+from ..._accumulation.functions import evaluate
+from ..._common.types import Data, Keywords
+from ..._definitions import catalog
 
 
 def binary_log_loss(

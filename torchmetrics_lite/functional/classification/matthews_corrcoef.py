@@ -3,9 +3,9 @@
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import by_task, evaluate
-from ..._types import CountKeywords, Data, Keywords, LabelThresholds, Task, Threshold
+from ..._accumulation.functions import by_task, evaluate
+from ..._common.types import CountKeywords, Data, Keywords, LabelThresholds, Task, Threshold
+from ..._definitions import catalog
 
 
 def binary_matthews_corrcoef(

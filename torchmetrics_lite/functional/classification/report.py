@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import evaluate, report_scope
+from ..._accumulation.functions import evaluate, report_scope
+from ..._common.types import Average, Classes, Data, LabelThresholds, RatioKeywords, Task
+from ..._definitions import catalog
 from ..._formulas.report import Report
-from ..._types import Average, Classes, Data, LabelThresholds, RatioKeywords, Task
 
 
 def classification_report(

@@ -2,9 +2,9 @@
 
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import by_task, evaluate
-from ..._types import Data, Keywords, Pair, Task, Thresholds
+from ..._accumulation.functions import by_task, evaluate
+from ..._common.types import Data, Keywords, Pair, Task, Thresholds
+from ..._definitions import catalog
 
 
 def binary_sensitivity_at_specificity(

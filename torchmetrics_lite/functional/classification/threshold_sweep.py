@@ -2,10 +2,10 @@
 
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import evaluate
+from ..._accumulation.functions import evaluate
+from ..._common.types import Data, Keywords, Thresholds
+from ..._definitions import catalog
 from ..._formulas.sweep import Sweep, Sweeps
-from ..._types import Data, Keywords, Thresholds
 
 
 def binary_threshold_sweep(

@@ -2,10 +2,10 @@
 
 from typing_extensions import Unpack
 
-from ..._engine import catalog
-from ..._engine.dispatch import evaluate
+from ..._accumulation.functions import evaluate
+from ..._common.types import CountKeywords, Data, Keywords, Threshold
+from ..._definitions import catalog
 from ..._formulas.mistakes import Mistakes
-from ..._types import CountKeywords, Data, Keywords, Threshold
 
 
 def binary_worst_mistakes(

@@ -1,0 +1,1 @@
+"""A batch's one way into the state."""

@@ -1,0 +1,163 @@
+"""How the public functions and the `task=` wrappers turn their `locals()` into work."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar, get_args
+
+import torch
+from torch import Tensor
+
+from .._common.devices import CPU, has_float64
+from .._common.errors import InvalidInputError
+from .._common.settings import LATER_KEYWORDS, is_default
+from .._common.types import Task
+from .._definitions.definition import Definition, Scorer
+from .._definitions.snapshot import Snapshot
+from .._kernels import count_known_layout
+from .._kernels.spec import BAD, NAN, TALLY
+from .._metric_state.store import Slot, completed
+from .._statistics.base import TABLE
+from .._statistics.inputs import Batch, as_tensor, device_of, without_target
+from .._statistics.specs import spec_for
+
+Returned = TypeVar("Returned")
+_TASKS = get_args(Task)
+_PLAIN = frozenset({int, float, bool, str, type(None)})
+_MOST_CALLS = 256
+_calls: dict[Hashable, "_Call"] = {}
+
+
+class _Call(NamedTuple):
+    """What a function's arguments come to, apart from its batch."""
+
+    scorer: Scorer
+    slots: dict[str, Slot]
+    cells: int  # of the table, with its tally
+
+
+def _configure(
+    name: str, definition: Definition, task: str, arguments: dict[str, Any], keywords: dict[str, Any]
+) -> _Call:
+    if unknown := set(keywords) - set(definition.keywords(arguments)):
+        raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
+    scorer = definition.configure(name, task, arguments | keywords)
+    return _Call(scorer, scorer.statistic.slots(), TALLY + scorer.statistic.cells())
+
+
+def _configured(
+    name: str, definition: Definition, task: str, arguments: dict[str, Any], keywords: dict[str, Any]
+) -> _Call:
+    """Checking the arguments costs more than counting a small batch, so plain ones are checked once."""
+    values = *arguments.values(), *keywords.values()
+    kinds = tuple(map(type, values))  # They tell 1 from True.
+    if not _PLAIN.issuperset(kinds):
+        return _configure(name, definition, task, arguments, keywords)
+    key = name, task, kinds, values, *keywords
+    if (call := _calls.get(key)) is None:
+        if len(_calls) >= _MOST_CALLS:
+            _calls.clear()
+        call = _calls[key] = _configure(name, definition, task, arguments, keywords)
+    return call
+
+
+def _count_known_layout(call: _Call, preds: Any, target: Any) -> Snapshot | None:
+    statistic = call.scorer.statistic
+    if not statistic.kernel_only or type(preds) is not Tensor:
+        return None
+    spec = spec_for(statistic, preds.device)
+    if not spec.launches:
+        return None
+    table = torch.zeros(call.cells, dtype=torch.int64, device=spec.device)
+    if count_known_layout(spec, preds, target, table) is None:
+        return None
+    reading = Snapshot(spec, {TABLE: table})
+    return None if reading.tally[BAD] or reading.tally[NAN] else reading
+
+
+def _count(call: _Call, given: Batch) -> Snapshot:
+    scorer, statistic = call.scorer, call.scorer.statistic
+    batch = statistic.prepare(scorer.settings.name, CPU, given)
+    if not has_float64(batch.preds.device):
+        batch = batch.on_cpu()
+    spec = spec_for(statistic, batch.preds.device)
+    parts = statistic.summarise(spec, batch) if batch.target.numel() else {}
+    reading = Snapshot(spec, completed(call.slots, parts, spec.device))
+    if refusal := scorer.refusal(reading.tally[BAD], reading.tally[NAN], batch):
+        raise InvalidInputError(refusal)
+    return reading
+
+
+def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
+    """A metric of one batch. It waits for the device once, to learn whether any rows were bad."""
+    if torch.compiler.is_compiling():
+        return torch.compiler.disable(evaluate)(name, definition, task, scope)  # type: ignore[no-any-return]
+    arguments = dict(scope)
+    keywords = dict(arguments.pop("kwargs"))
+    given = [arguments.pop(role) for role in definition.inputs]
+    weight = keywords.pop("sample_weight", None)
+    call = _configured(name, definition, task, arguments, keywords)
+    reading = _count_known_layout(call, *given) if weight is None and len(given) == 2 else None
+    result: Returned = call.scorer.final_value(
+        reading or _count(call, call.scorer.bind(*given)._replace(weight=weight))
+    )
+    return result
+
+
+@functools.cache
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)
+
+
+def _require_task(name: str, task: object, choices: Collection[str]) -> str:
+    if not isinstance(task, str) or task.lower() not in choices:
+        raise ValueError(f"{name}: task must be one of {', '.join(map(repr, choices))}, but is {task!r}.")
+    return task.lower()
+
+
+def forms(wrapper: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    """What a `task=` wrapper picks from, by task: `BinaryF1Score` beside `F1Score`, `binary_roc` beside `roc`."""
+    beside, name = vars(sys.modules[wrapper.__module__]), wrapper.__name__
+    names = {task: task.title() + name if isinstance(wrapper, type) else f"{task}_{name}" for task in _TASKS}
+    return {task: beside[form] for task, form in names.items() if form in beside}
+
+
+def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
+    """Calls the task's own class or function, with those of the wrapper's arguments that it has."""
+    if torch.compiler.is_compiling():
+        return torch.compiler.disable(by_task)(wrapper, scope)  # type: ignore[no-any-return]
+    choices = forms(wrapper)
+    chosen = choices[_require_task(wrapper.__name__, scope["task"], choices)]
+    arguments = {key: value for key, value in scope.items() if key != "kwargs" and key in _parameters(chosen)}
+    for keyword, default in LATER_KEYWORDS.items():
+        if keyword in scope and keyword not in arguments and not is_default(scope[keyword], default):
+            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={scope['task']!r}.")
+    result: Returned = chosen(**arguments | scope["kwargs"])
+    return result
+
+
+def report_scope(name: str, scope: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A report's task, and its arguments with only that task's size, which the class names may imply."""
+    task, arguments = _require_task(name, scope["task"], _TASKS), dict(scope)
+    del arguments["task"]
+    sizes = {size: arguments.pop(size) for size in ("num_classes", "num_labels")}
+    if task != "binary":
+        size, names = "num_classes" if task == "multiclass" else "num_labels", scope["class_names"]
+        arguments[size] = len(names) if sizes[size] is None and names is not None else sizes[size]
+    return task, arguments
+
+
+def fairness_scope(name: str, scope: Mapping[str, Any], criterion: str) -> dict[str, Any]:
+    """The arguments of a fairness function, which takes the number of groups from the data."""
+    groups = as_tensor(name, "groups", scope["groups"], device_of(CPU, scope["preds"], scope["groups"]))
+    highest = int(groups.nan_to_num(0, 0).max()) if groups.numel() else 0
+    return {**scope, "target": scope.get("target"), "task": criterion, "num_groups": max(highest, 0) + 1}
+
+
+def target_scope(name: str, scope: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a function that describes a multilabel target alone."""
+    target = as_tensor(name, "target", scope["target"], device_of(CPU, scope["target"]))
+    if target.ndim < 2:
+        raise InvalidInputError(f"{name}: target must be (N, labels, ...), but has shape {tuple(target.shape)}.")
+    return {**scope, "preds": without_target(target), "target": target, "num_labels": target.shape[1]}

@@ -1,0 +1,1 @@
+"""Small parts that every layer uses: settings, types, errors, devices and text."""

@@ -1,0 +1,1 @@
+"""Several models side by side: paired tests and the results table."""

@@ -1,0 +1,135 @@
+"""Paired tests of any metric, between two checkpoints or between two methods."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .._common.errors import warn
+from .._formulas.comparison import Difference, Differences
+from .._formulas.student import t_p_value, t_quantile
+from .._presentation.groups import Groups
+from .._resampling.jackknife import jackknife_variance
+from ..wrappers.resampled import Resampled
+from .runs import Run, Sample, listed, refuse_unpaired, run_of, samples_of
+
+_ROUNDING = 1e-12  # Values that are closer than this, relative to their size, are equal.
+_FEW_BUCKETS = 10
+
+
+def _variance_between_runs(a: Sample, b: Sample) -> tuple[float, float]:
+    """With Welch's degrees of freedom, as two methods may differ in their scatter and in their number of runs."""
+    sides = [(side.variance_between_runs(), side.runs - 1) for side in (a, b)]
+    variance = sum(own for own, _ in sides)
+    if not variance > 0:
+        return variance, math.inf
+    return variance, 1 / sum((own / variance) ** 2 / degrees for own, degrees in sides if own)
+
+
+def _method(a: Sample, b: Sample) -> str:
+    return "paired jackknife" + (f", {a.runs} vs {b.runs} runs" if a.runs + b.runs > 2 else "")
+
+
+def difference_of(a: Sample, b: Sample, level: float) -> tuple[Difference, str | None]:
+    """A t test whose variance is that from the rows plus that between runs, and any doubt about it."""
+    mean_a, mean_b = float(a.values.mean()), float(b.values.mean())
+    difference, left_out = mean_a - mean_b, a.left_out.mean(1) - b.left_out.mean(1)
+    rounding = _ROUNDING * max(abs(mean_a), abs(mean_b))
+
+    # A bucket that leaves the difference as it is, such as one without positives for recall, says nothing of spread.
+    telling = int(((left_out - difference).abs() > rounding).sum())
+    jackknifed, bucket_degrees = jackknife_variance(left_out, a.rows)
+    from_rows = float((jackknifed - a.unshared_variance() - b.unshared_variance()).clamp(min=0))
+    row_degrees = max(min(float(bucket_degrees), telling - 1), 1)
+    from_runs, run_degrees = _variance_between_runs(a, b)
+    variance = from_rows + from_runs
+
+    doubt = None
+    if math.sqrt(variance) > rounding:
+        # Each part counts by its share. Satterthwaite squares the shares, which trusts a few runs that chance to agree.
+        degrees = variance / (from_rows / row_degrees + from_runs / run_degrees)
+        statistic = difference / math.sqrt(variance)
+        margin, p_value = t_quantile(level, degrees) * math.sqrt(variance), t_p_value(statistic, degrees)
+        if telling < _FEW_BUCKETS:
+            doubt = "too few rows or clusters bear on the difference, so its interval and p-value are rough"
+        elif a.runs + b.runs == 3:
+            doubt = "two runs say little of how runs differ, so the p-value may be too small"
+    elif abs(difference) <= rounding and not math.isnan(variance):
+        statistic, margin, p_value = 0.0, 0.0, 1.0
+        doubt = "the models score alike in every bucket, so the interval has no width, though new rows may part them"
+    else:
+        statistic = margin = p_value = math.nan
+        doubt = "the rows give the difference no variance, so its interval and p-value are NaN" if any(a.rows) else None
+    low, high = difference - margin, difference + margin
+    return Difference(mean_a, mean_b, difference, low, high, statistic, p_value, _method(a, b)), doubt
+
+
+def differences_of(
+    owner: str, a: list[Run], b: list[Run], group: int | None, key: str | None, level: float
+) -> dict[int | None, Difference]:
+    """By class, or under None for a metric that gives one number. Each doubt is one warning, for all classes."""
+    ours, theirs = samples_of(a, group, key), samples_of(b, group, key)
+    found = {index: difference_of(ours[index], theirs[index], level) for index in ours}
+    for doubt in dict.fromkeys(doubt for _, doubt in found.values() if doubt):
+        classes = [index for index, (_, own) in found.items() if own == doubt]
+        where = "" if classes == [None] else f", classes {classes!r:.80}"
+        warn(f"{owner}: {a[0].found[group][key].subject}{where}: {doubt}.")
+    return {index: difference for index, (difference, _) in found.items()}
+
+
+def _named_runs(name: str, given: Any) -> list[tuple[str, Run]]:
+    metrics, runs = listed("compare", name, given), []
+    for index, metric in enumerate(metrics):
+        own = name if len(metrics) == 1 else f"{name}[{index}]"
+        if not isinstance(metric, Resampled):
+            advice = "Wrap the metric as Resampled(metric) before its updates, and pass that."
+            raise ValueError(f"compare: {own} must be a Resampled, but is a {type(metric).__name__}. {advice}")
+        runs.append((own, run_of("compare", own, metric)))
+    return runs
+
+
+def compare(a: Resampled | Sequence[Resampled], b: Resampled | Sequence[Resampled], level: float = 0.95) -> Any:
+    """Whether two models differ in any metric: a - b with its interval, and a paired test.
+
+    Args:
+        a: A `Resampled` for one checkpoint, or a list with one for each training run of a method. Only lists add the
+            variance between runs, and so say something of the method. They may differ in length.
+        b: The same for the other model. All must have the same buckets and seed, and must have seen the same rows:
+            with the same `cluster` ids, or without those in the same order.
+        level: Of the interval.
+
+    The result is a `Difference`. A collection gives a dict of them by member, a value per class a dict by class, and a
+    `ByGroup` gives `Groups` of them. The p-values are not adjusted for their number; `table` does that.
+
+    >>> import torch
+    >>> from torchmetrics_lite.classification import BinaryAccuracy
+    >>> row, target = torch.arange(640), torch.ones(640)
+    >>> a, b = Resampled(BinaryAccuracy()), Resampled(BinaryAccuracy())
+    >>> a.update(row % 10 > 0, target)
+    >>> b.update(row % 5 > 0, target)
+    >>> result = compare(a, b)
+    >>> print(f"{result:+.1f}", result.p_value < 0.001)
+    +0.1 [+0.1, +0.1] True
+    """
+    if not 0 < level < 1:
+        raise ValueError(f"compare: the confidence level must lie between 0 and 1, but is {level!r}.")
+    named_a, named_b = _named_runs("a", a), _named_runs("b", b)
+    refuse_unpaired("compare", named_a + named_b)
+    first_name, first = named_a[0]
+    for name, run in named_a + named_b:
+        if run.classes() != first.classes() or set(run.found[None]) != set(first.found[None]):
+            found = f"but their values have the names and classes {first.classes()!r:.200} and {run.classes()!r:.200}"
+            raise ValueError(f"compare: {first_name} and {name} must wrap the same metrics, {found}.")
+    runs_a, runs_b = [run for _, run in named_a], [run for _, run in named_b]
+
+    def of_group(group: int | None) -> Any:
+        by_key = Differences()
+        for key in first.found[group]:
+            by_class = differences_of("compare", runs_a, runs_b, group, key, level)
+            by_key[key] = by_class[None] if None in by_class else Differences(by_class)
+        return by_key.get(None, by_key)
+
+    if (names := first.parting.groups) is None:
+        return of_group(None)
+    groups = {name: of_group(index) for index, name in enumerate(names)}
+    rows = {name: sum(first.rows[first.parting.span(index)]) for index, name in enumerate(names)}
+    return Groups(of_group(None), groups, rows, {key: one.higher_is_better for key, one in first.found[None].items()})

@@ -1,0 +1,109 @@
+"""A model's metrics: one for a checkpoint, or one for each training run of a method."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._common.errors import warn
+from .._partitions.states import Parting
+from .._resampling.jackknife import jackknife_variance
+from .._resampling.replicates import Replicates, replicates
+from ..wrappers import _partitioned as parted
+from ..wrappers.resampled import Resampled
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one `Resampled` has measured."""
+
+    parting: Parting
+    metric: str  # the class of what it wraps
+    rows: list[int]  # of each part
+    found: dict[int | None, dict[str | None, Replicates]]  # by the group's index, None for all rows, and by key
+
+    def classes(self) -> dict[str, tuple[int, ...]]:
+        """Of its values, by name."""
+        return {key or self.metric: one.classes for key, one in self.found[None].items()}
+
+
+def listed(owner: str, name: str, given: Any) -> list[Any]:
+    if not isinstance(given, list | tuple):
+        return [given]
+    if not given:
+        raise ValueError(f"{owner}: {name} is an empty list. It needs a metric for each training run.")
+    if len(given) == 1:
+        warn(f"{owner}: {name} has one run, so it stands for that checkpoint and not for its method. Add runs.")
+    elif len({id(metric) for metric in given}) < len(given):
+        warn(f"{owner}: {name} holds the same metric twice, which hides how runs differ. Make one for each run.")
+    return list(given)
+
+
+def _blank_without_rows(one: Replicates) -> Replicates:
+    return one if any(one.rows) else replace(one, value=one.value * math.nan)
+
+
+def run_of(owner: str, name: str, metric: Resampled) -> Run:
+    partitions = parted.partitions_of(metric)
+    rows = [max(counts) for counts in zip(*(partition.rows() for partition in partitions))]
+    if not any(rows):
+        raise ValueError(f"{owner}: {name} has seen no rows. Update it first, and do not reset it.")
+    found = {
+        group: {key: _blank_without_rows(one) for key, one in replicates(metric, partitions, group).items()}
+        for group in (None, *range(len(metric.parting.groups or ())))
+    }
+    return Run(metric.parting, type(parted.template_of(metric)).__name__, rows, found)
+
+
+def refuse_unpaired(owner: str, runs: list[tuple[str, Run]]) -> None:
+    """Buckets pair only if they hold the same rows. The runs come with their names."""
+    (first_name, first), *others = runs
+    for name, run in others:
+        both = f"{owner}: {first_name} and {name}"
+        for setting, ours, theirs in zip(Parting._fields, first.parting, run.parting):
+            if ours != theirs:
+                raise ValueError(f"{both} must have the same {setting}, but have {ours!r:.80} and {theirs!r:.80}.")
+        if run.rows != first.rows:
+            counts = f"{sum(first.rows):,} and {sum(run.rows):,} rows"
+            if sum(first.rows) == sum(run.rows):
+                counts = f"{sum(run.rows):,} rows each, but in other clusters or groups"
+            raise ValueError(f"{both} must see the same rows, but saw {counts}. Give both the same data and cluster.")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One number, such as one class's F1 score in one group, in each run of a model."""
+
+    values: Tensor  # (runs,)
+    left_out: Tensor  # (buckets, runs)
+    rows: list[int]  # of each bucket
+
+    @property
+    def runs(self) -> int:
+        return len(self.values)
+
+    def variance_between_runs(self) -> float:
+        """Of the runs' mean, as their scatter shows it. A lone checkpoint has none."""
+        return float(self.values.var()) / self.runs if self.runs > 1 else 0.0
+
+    def unshared_variance(self) -> float:
+        """The part of the mean's jackknife variance that comes from runs which err on different rows.
+
+        That also scatters the runs' values, so the variance between runs holds it already.
+        """
+        if self.runs == 1:
+            return 0.0
+        apart, _ = jackknife_variance(self.left_out - self.left_out.mean(1, keepdim=True), self.rows)
+        return float(apart.sum()) / (self.runs * (self.runs - 1))
+
+
+def samples_of(runs: list[Run], group: int | None, key: str | None) -> dict[int | None, Sample]:
+    """By class, or under None for a metric that gives one number."""
+    found = [run.found[group][key] for run in runs]
+    values = torch.stack([one.value for one in found], -1)
+    left_out = torch.stack([one.left_out for one in found], -1)
+    if values.ndim == 1:
+        return {None: Sample(values, left_out, found[0].rows)}
+    return {c: Sample(values[index], left_out[:, index], found[0].rows) for index, c in enumerate(found[0].classes)}

@@ -1,0 +1,55 @@
+"""Loads a metric's part of a state dict, whether we saved it or torchmetrics did."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import nn
+
+from .._common.errors import warn
+from .._interop import peer_states
+from .._metric_state import checkpoint
+from .._metric_state.checkpoint import Checkpoint
+from .._metric_state.collectives import own_rank
+from .._metric_state.ledger import ledger_of
+from .._metric_state.store import Saved
+
+
+def _own_entries(metric: nn.Module, state_dict: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """Without the prefix. A subclass's parameters and buffers are left to torch."""
+    ledger = ledger_of(metric)
+    entries = {key.removeprefix(prefix): value for key, value in state_dict.items() if key.startswith(prefix)}
+    return {
+        key: value
+        for key, value in entries.items()
+        if (checkpoint.is_entry(ledger, key) or peer_states.is_raw_state(ledger, key))
+        and not (key in metric._parameters or key in metric._buffers)
+    }
+
+
+def read(metric: nn.Module, state_dict: Mapping[str, Any], prefix: str) -> Checkpoint | None:
+    """What the metric would load, or None if there is nothing for it. Raises if the state is refused."""
+    ledger, entries = ledger_of(metric), _own_entries(metric, state_dict, prefix)
+    if not entries:
+        return None
+    return (
+        peer_states.read(ledger, entries)
+        if peer_states.are_theirs(ledger, entries)
+        else checkpoint.read(ledger, entries)
+    )
+
+
+def load(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:
+    """Takes the metric's entries out of `state_dict`: torch's own copy, in which it would find them unexpected."""
+    peer_states.rename_held_metric(metric, state_dict, prefix)
+    ledger, found, rank = ledger_of(metric), read(metric, state_dict, prefix), own_rank()
+    if found is None:
+        if ledger.persistent:
+            warn(f"{ledger.owner} is persistent, but the state dict holds no state for it, so it keeps its own.")
+        return
+    ledger.writable_store().restore(found.state if found.rank == rank else Saved({}), ledger.options.compute_on_cpu)
+    for key in _own_entries(metric, state_dict, prefix):
+        del state_dict[prefix + key]
+    if found.loss is not None:
+        warn(f"{ledger.owner} starts empty. The saved state {found.loss}.")
+    elif found.rank != rank and found.state.touched and not found.synced:
+        warn(f"{ledger.owner}: the saved state is rank {found.rank}'s, so rank {rank} starts empty.")

@@ -1,0 +1,1 @@
+"""What each built-in metric is: its statistic, its formula and the description of its result."""

@@ -1,0 +1,248 @@
+"""Every metric, as a statistic and a formula over it. One definition serves all its tasks."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._common.devices import CPU
+from .._common.settings import Settings
+from .._formulas import (
+    agreement,
+    areas,
+    comparison,
+    counts,
+    curves,
+    fairness,
+    mistakes,
+    operating_points,
+    report,
+    sums,
+    sweep,
+)
+from .._formulas.counts import RatioFormula
+from .._statistics import row_sums
+from .._statistics.base import Statistic
+from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
+from .._statistics.histogram import AutoHistogram, Histogram
+from .._statistics.label_sets import LabelsAndSets, LabelSets
+from .._statistics.mistakes import WorstRows
+from .._statistics.pairs import Pairs
+from .._statistics.scores import Scores
+from . import uncertainty
+from .definition import (
+    GROUPED_INPUTS,
+    IDENTIFIED_INPUTS,
+    NO_AVERAGE,
+    PAIRED_INPUTS,
+    USUAL_AVERAGES,
+    Definition,
+    Formula,
+)
+
+_CLASSES = ("classes",)
+_NOT_NEGATIVE = (0, math.inf)
+
+
+def _rounded(formula: Formula) -> Formula:
+    return lambda readout, settings: formula(readout, settings).to(dtype=settings.dtype)
+
+
+def _like_scores(formula: Formula) -> Formula:
+    return lambda readout, settings: formula(readout, settings).to(torch.float64 if readout.double else settings.dtype)
+
+
+# Counts
+
+
+def _counts(settings: Settings) -> Statistic:
+    fields = cut_fields(settings) | {"top_k": settings.top_k}
+    if settings.average == "samples":
+        return LabelSets.of(settings, **fields, beta=settings.beta, samplewise=settings.samplewise)
+    return (SampleCounts if settings.samplewise else ClassCounts).of(settings, **fields)
+
+
+_table_of_counts = partial(Definition, higher_is_better=None, baseline=uncertainty.guessing)
+_score_of_counts = partial(Definition, baseline=uncertainty.guessing, interval=uncertainty.of_counts)
+
+
+def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None = None, **fields: Any) -> Definition:
+    over_classes = formula or partial(counts.averaged, ratio)
+
+    def value(readout: Any, settings: Settings) -> Tensor:
+        if settings.average == "samples":
+            return sums.samples_mean(ratio.__name__, readout, settings).to(settings.dtype)
+        result = over_classes(readout.chosen(settings), settings)
+        if isinstance(result, float):
+            return torch.scalar_tensor(result, dtype=settings.dtype, device=CPU)
+        return (result if isinstance(result, Tensor) else torch.from_numpy(result)).to(dtype=settings.dtype)
+
+    return _score_of_counts(
+        _counts,
+        value,
+        averages=(*USUAL_AVERAGES, *more_averages),
+        takes_zero_division=True,
+        takes_arrays=True,
+        **{"proportion": ratio, "ratio": ratio, "later_keywords": _CLASSES, **fields},
+    )
+
+
+STAT_SCORES = _table_of_counts(_counts, counts.stat_scores, takes_zero_division=True, later_keywords=_CLASSES)
+ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy)
+PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy)
+RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy)
+F_BETA = _ratio(counts.f_beta, "samples", "harmonic_macro", proportion=None, micro_proportion=counts.accuracy)
+SPECIFICITY = _ratio(counts.specificity)
+NEGATIVE_PREDICTIVE_VALUE = _ratio(counts.negative_predictive_value)
+JACCARD_INDEX = _ratio(
+    counts.jaccard, "samples", formula=counts.jaccard_index, later_keywords=("classes", "multidim_average")
+)
+HAMMING_DISTANCE = _ratio(
+    counts.errors, formula=counts.hamming_distance, ratio=None, higher_is_better=False, micro_proportion=counts.errors
+)
+BALANCED_ACCURACY = _score_of_counts(
+    _counts, _rounded(counts.balanced_accuracy), takes_zero_division=True, later_keywords=_CLASSES
+)
+MATTHEWS_CORRCOEF = _score_of_counts(_counts, _rounded(agreement.matthews), limits=(-1, 1))
+
+
+def _matrix(settings: Settings) -> Statistic:
+    return ConfusionTable.of(settings) if settings.task == "multiclass" else _counts(settings)
+
+
+CONFUSION_MATRIX = _table_of_counts(_matrix, agreement.confusion_matrix, warning=agreement.empty_totals)
+COHEN_KAPPA = _score_of_counts(
+    lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa), limits=(-1, 1)
+)
+
+EXACT_MATCH = Definition(
+    lambda s: LabelSets.of(s, **cut_fields(s), samplewise=s.samplewise),
+    _rounded(lambda readout, s: sums.exact_matches(readout, s).value(s.zero_division)),
+    takes_zero_division=True,
+    interval=uncertainty.of_exact_matches,
+    scores_whole_samples=True,
+)
+LABEL_CARDINALITY = Definition(
+    lambda s: LabelSets.of(s, beta=1.0), _rounded(sums.label_cardinality), None, limits=_NOT_NEGATIVE
+)
+LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density), limits=(0, 1))
+REPORT = _table_of_counts(
+    lambda s: (LabelsAndSets if s.task == "multilabel" else ClassCounts).of(s, **cut_fields(s)),
+    report.report,
+    averages=("macro", "micro", "weighted", "harmonic_macro", "samples"),
+    takes_zero_division=True,
+    later_keywords=_CLASSES,
+)
+
+GROUP_STAT_RATES = Definition(
+    lambda s: GroupCounts.of(s, **cut_fields(s), groups=s.num_groups),
+    fairness.group_rates,
+    False,
+    inputs=GROUPED_INPUTS,
+)
+FAIRNESS = replace(GROUP_STAT_RATES, formula=fairness.fairness, warning=fairness.groups_without_rate)
+COMPARISON = Definition(
+    lambda s: Pairs.of(s, **cut_fields(s)),
+    comparison.compare,
+    None,
+    inputs=PAIRED_INPUTS,
+    warning=comparison.untestable,
+)
+
+# Curves
+
+
+def _ranking(settings: Settings, strict: bool = False) -> Statistic:
+    if settings.thresholds is None:
+        return Scores.of(settings)
+    if settings.thresholds == "auto":
+        return AutoHistogram.of(settings)
+    return Histogram.of(settings, thresholds=settings.thresholds, strict=strict)
+
+
+def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **fields: Any) -> Definition:
+    return Definition(_ranking, formula, warning=partial(curves.one_sided, consequence, needs_negatives), **fields)
+
+
+def _operating_point(rule: operating_points.Rule, consequence: str, needs_negatives: bool = True) -> Definition:
+    def warning(ranking: curves.Ranking, settings: Settings) -> str | None:
+        one_sided = curves.one_sided(consequence, needs_negatives, ranking, settings)
+        saturation = operating_points.saturation(rule, ranking, settings)
+        return " Also, ".join(filter(None, [one_sided, saturation])) or None
+
+    formula = partial(operating_points.value_and_threshold, rule)
+    return Definition(_ranking, formula, higher_is_better=None, warning=warning)
+
+
+_UNDEFINED = "its area is NaN, and is left out of any average"
+_NO_RATE = "the rate that divides by them is taken as 0"
+_NO_RECALL = "recall is not defined, and the result says nothing about it"
+_OF_CURVES = ("micro", "macro", *NO_AVERAGE)
+
+ROC = _curve(curves.roc, _NO_RATE, higher_is_better=None, averages=_OF_CURVES)
+PRECISION_RECALL_CURVE = _curve(
+    curves.precision_recall_curve, _NO_RECALL, False, higher_is_better=None, averages=_OF_CURVES
+)
+AUROC = _curve(
+    _rounded(areas.auroc),
+    _UNDEFINED,
+    baseline=uncertainty.chance_area,
+    interval=uncertainty.delong,
+    later_keywords=("classes", "multi_class"),
+)
+AVERAGE_PRECISION = _curve(
+    _rounded(areas.average_precision),
+    _UNDEFINED,
+    False,
+    baseline=uncertainty.prevalence,
+    interval=uncertainty.of_average_precision,
+    later_keywords=_CLASSES,
+)
+LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE))
+EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)
+PRECISION_AT_FIXED_RECALL = _operating_point(operating_points.precision_at_recall, _NO_RECALL, False)
+RECALL_AT_FIXED_PRECISION = _operating_point(operating_points.recall_at_precision, _NO_RECALL, False)
+SENSITIVITY_AT_SPECIFICITY = _operating_point(operating_points.sensitivity_at_specificity, _NO_RATE)
+SPECIFICITY_AT_SENSITIVITY = _operating_point(operating_points.specificity_at_sensitivity, _NO_RATE)
+THRESHOLD_SWEEP = replace(
+    _curve(sweep.sweep, "no threshold can be chosen for it", higher_is_better=None),
+    statistic=partial(_ranking, strict=True),
+)
+
+# Sums over rows
+
+
+def _mean(name: str) -> Formula:
+    return lambda readout, _: sums.row_mean(name, readout)
+
+
+HINGE_LOSS = Definition(
+    lambda s: row_sums.Hinge.of(s, squared=s.squared, one_vs_all=s.multiclass_mode == "one-vs-all"),
+    _like_scores(_mean("loss")),
+    False,
+    differentiable=True,
+    limits=_NOT_NEGATIVE,
+)
+BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True, limits=(0, 2))
+LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True, limits=_NOT_NEGATIVE)
+PERPLEXITY = replace(
+    LOG_LOSS,
+    formula=_rounded(lambda readout, _: sums.row_mean("loss", readout).exp()),
+    classes_last=True,
+    limits=(1, math.inf),
+)
+COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False, limits=_NOT_NEGATIVE)
+RANKING_AVERAGE_PRECISION = Definition(row_sums.LabelRanking.of, _rounded(_mean("precision")))
+RANKING_LOSS = Definition(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
+CALIBRATION_ERROR = Definition(
+    lambda s: row_sums.CalibrationBins.of(s, bins=s.n_bins), _like_scores(sums.calibration_error), False
+)
+
+# Single rows
+
+WORST_MISTAKES = Definition(
+    lambda s: WorstRows.of(s, **cut_fields(s), k=s.k), mistakes.worst_mistakes, None, inputs=IDENTIFIED_INPUTS
+)

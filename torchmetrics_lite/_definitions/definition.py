@@ -1,0 +1,202 @@
+"""What a metric is: a `Definition` before it has its arguments, and a `Scorer` after."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _kernels
+from .._common.devices import CPU, storage_device, transfer
+from .._common.errors import warn
+from .._common.settings import LATER_KEYWORDS, Settings, parse_settings
+from .._formulas import baselines
+from .._formulas.counts import RatioFormula
+from .._formulas.intervals import Interval, NoInterval
+from .._kernels.ratios import RatioPlan
+from .._kernels.spec import COUNTED, OUTSIDE
+from .._statistics.base import TABLE, WEIGHTED, Statistic, fetch_tally
+from .._statistics.inputs import Batch, with_classes_on_axis_1, without_target
+from .._statistics.review import check_tally, invalid_rows_message
+from .ratio_plans import plan_ratio
+from .snapshot import Snapshot
+
+Formula = Callable[[Any, Settings], Any]
+
+NO_AVERAGE = ("none", None)
+USUAL_AVERAGES = ("micro", "macro", "weighted", *NO_AVERAGE)
+NO_BASELINE = "has no baseline: that needs a metric of class counts, AUROC or average precision."
+NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUROC and average precision"
+
+# The names of a metric's inputs, in the order of its signature.
+PLAIN_INPUTS = ("preds", "target")
+GROUPED_INPUTS = ("preds", "target", "groups")
+IDENTIFIED_INPUTS = ("preds", "target", "ids")
+PAIRED_INPUTS = ("preds_a", "preds_b", "target")
+
+
+def _plain(settings: Settings, preds: Any, target: Any, *more: Any, sample_weight: Any = None) -> Batch:
+    if more:
+        raise TypeError(f"{settings.name} takes preds and target. Pass weights as sample_weight=.")
+    return Batch(preds, target, sample_weight)
+
+
+def _grouped(settings: Settings, preds: Any, target: Any, groups: Any, *, sample_weight: Any = None) -> Batch:
+    if target is None and settings.criterion == "demographic_parity":
+        target = without_target(preds)
+    return Batch(preds, target, sample_weight, groups)
+
+
+def _paired(settings: Settings, preds_a: Any, preds_b: Any, target: Any) -> Batch:
+    return Batch(preds_a, target, other_preds=preds_b)
+
+
+def _identified(settings: Settings, preds: Any, target: Any, ids: Any = None) -> Batch:
+    return Batch(preds, target, ids=ids)
+
+
+_BINDERS: dict[tuple[str, ...], Callable[..., Batch]] = {
+    PLAIN_INPUTS: _plain,
+    GROUPED_INPUTS: _grouped,
+    PAIRED_INPUTS: _paired,
+    IDENTIFIED_INPUTS: _identified,
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A statistic and a formula over it. One definition serves all of a metric's tasks."""
+
+    statistic: Callable[[Settings], Statistic]
+    formula: Formula
+    higher_is_better: bool | None = True
+    averages: tuple[str | None, ...] = USUAL_AVERAGES
+    inputs: tuple[str, ...] = PLAIN_INPUTS
+    classes_last: bool = False  # The scores have their classes on the last axis, and each batch says how many.
+    takes_zero_division: bool = False
+    later_keywords: tuple[str, ...] = ()  # those of LATER_KEYWORDS that it gained
+    differentiable: bool = False
+    takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
+    warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
+    baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
+    interval: "Callable[[Definition, Any, Settings, float, int], Interval] | None" = None
+    limits: tuple[float, float] = (0, 1)  # of the value, and so of an interval
+    scores_whole_samples: bool = False  # A multiclass sample is one row, whatever its further axes.
+    ratio: RatioFormula | None = None  # What the formula averages, if it does no more. A kernel can then stand in.
+    proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
+    micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
+
+    def keywords(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments that a signature with these names leaves to its **kwargs, with their defaults."""
+        keywords: dict[str, Any] = {"from_logits": None, "nan_strategy": "warn"}
+        if "threshold" in arguments:
+            keywords["raw_threshold"] = None
+        if "thresholds" in arguments and not {"num_classes", "num_labels"} & set(arguments):
+            keywords["normalization"] = "sigmoid"
+        if self.takes_zero_division:
+            keywords["zero_division"] = 0
+        return keywords
+
+    def later_defaults(self, task: str) -> dict[str, Any]:
+        """The later keywords that this task's form takes, with their defaults."""
+        lacking = {"binary": ("classes", "multi_class"), "multilabel": ("multi_class",)}.get(task, ())
+        return {name: LATER_KEYWORDS[name] for name in self.later_keywords if name not in lacking}
+
+    def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> "Scorer":
+        settings = parse_settings(name, task, arguments, self.averages)
+        any_classes = self.classes_last or (self.micro_proportion and settings.average == "micro")
+        if settings.classes is None and not any_classes:
+            exception = ", unless average is micro" if self.micro_proportion else ""
+            raise ValueError(f"{name}: num_classes is needed{exception}.")
+        return Scorer(self, settings, self.statistic(settings))
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A definition with its settings. It judges rows and turns a state into results, but holds no state."""
+
+    definition: Definition
+    settings: Settings
+    statistic: Statistic
+
+    def with_dtype(self, dtype: torch.dtype) -> "Scorer":
+        return replace(self, settings=replace(self.settings, dtype=dtype))
+
+    def bind(self, *args: Any, **kwargs: Any) -> Batch:
+        """The arguments of `update` by their roles, still unchecked."""
+        batch = _BINDERS[self.definition.inputs](self.settings, *args, **kwargs)
+        return with_classes_on_axis_1(self.settings.name, batch) if self.definition.classes_last else batch
+
+    def refusal(self, bad: int, nan: int, batch: Batch) -> str | None:
+        """Why a batch with that many bad and NaN rows is refused, if it is."""
+        return invalid_rows_message(self.settings, bad, nan, batch)
+
+    @cached_property
+    def _ratio_plan(self) -> RatioPlan | None:
+        return plan_ratio(self.definition.ratio, self.definition.formula, self.statistic, self.settings)
+
+    def value_by_kernel(self, table: Tensor, stream: Tensor | list[int]) -> Tensor | None:
+        """The value of an unweighted table in one step, if there is a kernel for it. `stream` begins with its tally."""
+        if (plan := self._ratio_plan) is None:
+            return None
+        logits: bool | Tensor = bool(self.statistic.from_logits)
+        if self.statistic.from_logits is None and not plan.multiclass:
+            if isinstance(stream, Tensor) and not stream.is_cpu:
+                logits = stream[OUTSIDE]
+            else:
+                logits = (stream if isinstance(stream, list) else fetch_tally(stream))[OUTSIDE] > 0
+        return _kernels.score(plan, table, logits)
+
+    def value(self, readout: Any) -> Any:
+        """The formula alone, which never waits for the device."""
+        return self.definition.formula(readout, self.settings)
+
+    def checked_readout(self, reading: Snapshot) -> Any:
+        """The read-out of a whole stream, after the errors and warnings about its rows."""
+        check_tally(self.settings, self.statistic, reading.tally)
+        return reading.readout(self.statistic, self.settings, arrays=False)
+
+    def final_value(self, reading: Snapshot) -> Any:
+        """The value of a whole stream, after its errors and warnings."""
+        definition, settings, tally, device = self.definition, self.settings, reading.tally, reading.spec.device
+        check_tally(settings, self.statistic, tally)
+        unweighted_on_cpu = device == CPU and WEIGHTED not in reading.values
+        if unweighted_on_cpu and (value := self.value_by_kernel(reading.values[TABLE], tally)) is not None:
+            return value
+        readout = reading.readout(self.statistic, settings, definition.takes_arrays)
+        result = definition.formula(readout, settings)
+        if tally[COUNTED] and definition.warning is not None and (warning := definition.warning(readout, settings)):
+            warn(f"{settings.name}: {warning}")
+        if definition.takes_arrays and device != CPU:
+            return transfer(result, storage_device(device, result.dtype))
+        return result
+
+    def baseline(self, readout: Any, strategy: str) -> Any:
+        name = self.settings.name
+        if strategy not in baselines.STRATEGIES:
+            raise ValueError(f"{name}: strategy must be one of {baselines.STRATEGIES}, but is {strategy!r}.")
+        if self.definition.baseline is None:
+            raise ValueError(f"{name} {NO_BASELINE}")
+        return self.definition.baseline(self.definition, readout, self.settings, strategy)
+
+    def confidence_interval(self, readout: Any, level: float, seed: int, further_axes: bool) -> Interval:
+        settings = replace(self.settings, dtype=torch.float64)
+        if not 0 < level < 1:
+            raise ValueError(f"{settings.name}: the confidence level must lie between 0 and 1, but is {level!r}.")
+        try:
+            if settings.samplewise:
+                raise NoInterval("it is computed per sample")
+            if self.definition.interval is None:
+                raise NoInterval(NO_INTERVAL)
+            interval = self.definition.interval(self.definition, readout, settings, level, seed)
+        except NoInterval as reason:
+            advice = "Resampled(metric) has an interval for any score over all samples."
+            raise ValueError(f"{settings.name} has no honest confidence interval here: {reason}. {advice}") from None
+        if further_axes and not (self.definition.scores_whole_samples and settings.task == "multiclass"):
+            warn(
+                f"{settings.name}: the targets had further axes, such as pixels or tokens. The interval takes those "
+                "for independent rows, and may be far too narrow. Resampled(metric) takes each sample as a whole."
+            )
+        return interval

@@ -1,0 +1,36 @@
+"""One look at a whole stream's state."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from .._common.settings import Settings
+from .._kernels.spec import DOUBLE, KernelSpec
+from .._metric_state.store import Values
+from .._statistics.base import SMALL_TABLE, TABLE, WEIGHTED, ScoreEvidence, Statistic, fetch_tally
+
+
+def readout_key(settings: Settings, arrays: bool) -> Hashable:
+    """All that a read-out depends on, beside the state."""
+    return arrays, settings.normalization, settings.thresholds_dtype
+
+
+class Snapshot:
+    """It waits for the device once, and keeps its read-outs for every metric that shares the state."""
+
+    def __init__(self, spec: KernelSpec, values: Values) -> None:
+        self.spec, self.values = spec, values
+        self._for_arrays, table = values, values[TABLE]
+        if not table.is_cpu and len(table) <= SMALL_TABLE and WEIGHTED not in values:
+            table = table.cpu()
+            self._for_arrays = {**values, TABLE: table}
+        self.tally = fetch_tally(table)
+        self._readouts: dict[Hashable, Any] = {}
+
+    def readout(self, statistic: Statistic, settings: Settings, arrays: bool) -> Any:
+        key = readout_key(settings, arrays)
+        if key not in self._readouts:
+            evidence = ScoreEvidence(self.tally, self.tally[DOUBLE] > 0, arrays)
+            self._readouts[key] = statistic.read(
+                self.spec, self._for_arrays if arrays else self.values, evidence, settings
+            )
+        return self._readouts[key]

@@ -1,0 +1,1 @@
+"""Other people's code: torchmetrics, Ignite, TorchScript, and users' subclasses."""

@@ -1,0 +1,317 @@
+"""All that we know of torchmetrics' private protocol, so that its metrics and ours mix. It is never imported here.
+
+tests/test_mixing.py runs this against the real package, and checks the names below against its source.
+"""
+
+import contextlib
+import functools
+import importlib.abc
+import inspect
+import json
+import sys
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from .._common.errors import warn
+from .._common.nested import handed_out, map_tensors
+from .._metric_state import merging
+from .._metric_state.ledger import Ledger, has_ledger
+from .._metric_state.store import Reduction, combine, initial
+from .._metric_state.transaction import add_to_all
+
+PACKAGE = "torchmetrics"
+
+# Methods that its subclasses override to change how a metric runs, and that we never call.
+HOOKS = (
+    "_wrap_update",
+    "_wrap_compute",
+    "_sync_dist",
+    "_forward_reduce_state_update",
+    "_forward_full_state_update",
+    "_reduce_states",
+)
+
+# The states of its classification metrics, with the public way to what they hold.
+RAW_STATES = {
+    **dict.fromkeys(("preds", "target"), "Use compute(), or keep the batches in a state of your own, by add_state"),
+    **dict.fromkeys(
+        ("confidences", "accuracies"), "Use compute() or plot(), or keep a state of your own, by add_state"
+    ),
+    **dict.fromkeys(("correct", "total", "measure", "measures"), "Use compute()"),
+    **dict.fromkeys(("tp", "fp", "tn", "fn"), "Use a StatScores metric"),
+    "confmat": "Use a ConfusionMatrix metric, or a ThresholdSweep for the counts at each threshold",
+}
+
+_MARK = "_of_"  # between a state's name and the checksum of its settings
+
+
+# Recognising each other
+
+
+def _descends_from(cls: type, module: str, name: str) -> bool:
+    return any(base.__module__ == f"{PACKAGE}.{module}" and base.__name__ == name for base in cls.__mro__[1:])
+
+
+def is_metric_class(cls: type) -> bool:
+    return _descends_from(cls, "metric", "Metric")
+
+
+def is_collection(candidate: object) -> bool:
+    return isinstance(candidate, getattr(sys.modules.get(PACKAGE), "MetricCollection", ()))
+
+
+class _AfterImport(importlib.abc.MetaPathFinder):
+    """Lets the other finders find torchmetrics, and calls back once it has been imported."""
+
+    def __init__(self, callback: Callable[[ModuleType], None]) -> None:
+        self.callback = callback
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != PACKAGE:
+            return None
+        later = [finder for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if hasattr(finder, "find_spec")]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec is not None and spec.loader is not None:
+            spec.loader.exec_module = functools.partial(self._run, spec.loader.exec_module)  # type: ignore[method-assign]
+        return spec
+
+    def _run(self, execute: Callable[[ModuleType], None], module: ModuleType) -> None:
+        execute(module)
+        if module.__name__ == PACKAGE:
+            self.callback(module)
+
+
+def introduce(metric_class: type, collection_class: type) -> None:
+    """Makes our classes pass for torchmetrics', now or when it is imported. Its wrappers and Lightning ask that."""
+
+    def register(package: ModuleType) -> None:
+        if hasattr(getattr(package, "Metric", None), "register"):
+            package.Metric.register(metric_class)
+            # Its collection is no abstract class, so only inheritance will do. Ours overrides all its public methods.
+            collection_class.__bases__ = (package.MetricCollection,)
+            collection_class._enable_compute_groups = False  # type: ignore[attr-defined]  # Lightning reads it.
+
+    if (package := sys.modules.get(PACKAGE)) is not None:
+        register(package)
+    else:
+        sys.meta_path.insert(0, _AfterImport(register))
+
+
+def warn_of_hooks(cls: type, own_bases: Sequence[type]) -> None:
+    """`own_bases` are the class and those of its bases that the user wrote, and that nobody has warned of."""
+    for hook in HOOKS:
+        if any(hook in vars(base) for base in own_bases):
+            warn(f"{cls.__name__} overrides {hook}, a private method of torchmetrics that is never called here.")
+
+
+def named_reduction(reduction: Reduction) -> Reduction:
+    """The name for which one of either library's `dim_zero_` functions stands. Any other reduction stays as it is."""
+    modules = [f"{package}.utilities.data" for package in (PACKAGE, __name__.partition(".")[0])]
+    name: str = getattr(reduction, "__name__", "")
+    if getattr(reduction, "__module__", None) in modules and name.startswith("dim_zero_"):
+        return name.removeprefix("dim_zero_")
+    return reduction
+
+
+# Their metrics within ours
+
+
+def without_syncing(metric: Any) -> Any:
+    """The metric, of either library, set so that `compute` gives this rank's result."""
+    for module in metric.modules():  # A wrapper leaves syncing to the metrics within it.
+        if is_metric_class(type(module)):
+            module.sync_on_compute = module._to_sync = False
+        elif has_ledger(module):
+            module.sync_on_compute = False
+    return metric
+
+
+def is_synced(metric: Any) -> bool:
+    """Of either library's metric. Theirs does not count as synced after a `sync` without other ranks."""
+    return bool(metric._is_synced)
+
+
+def is_persistent(metric: Any) -> bool:
+    """Of either library's metric."""
+    return any(metric._persistent.values())
+
+
+def _weight_in_merge(metric: Any) -> int:
+    """Its updates. They do not save that number, so a state that was loaded counts as one."""
+
+    def is_initial(value: Any, default: Any) -> bool:
+        if not isinstance(default, Tensor):
+            return len(value) == 0
+        return isinstance(value, Tensor) and value.equal(default.to(value))
+
+    count: int = metric._update_count
+    return count or int(not all(is_initial(getattr(metric, name), x) for name, x in metric._defaults.items()))
+
+
+def merge(metric: Any, other: Any) -> None:
+    """Adds the state of one of their metrics to another. Their `merge_state` misweighs means, and shares tensors."""
+    owner = type(metric).__name__
+    if type(other) is not type(metric):
+        raise ValueError(f"{owner}: cannot merge the state of a {type(other).__name__}.")
+    count, other_count = _weight_in_merge(metric), _weight_in_merge(other)
+    merged = {"_update_count": count + other_count, "_computed": None}
+    for name, function in metric._reductions.items() if other_count else ():
+        ours, theirs = getattr(metric, name), map_tensors(lambda x: x.detach().clone(), getattr(other, name))
+        reduction = named_reduction(function)
+        if not count:
+            merged[name] = theirs
+        elif isinstance(ours, list):
+            merged[name] = ours + theirs
+        elif reduction is None:
+            raise ValueError(f"{owner}: cannot merge a tensor state whose dist_reduce_fx is None.")
+        elif reduction == "mean":
+            merged[name] = (count * ours + other_count * theirs) / (count + other_count)
+        else:
+            merged[name] = combine(reduction, [ours, theirs])
+    for name, value in merged.items():
+        setattr(metric, name, value)
+
+
+def snapshot(metric: Any) -> dict[str, Any]:
+    return {name: getattr(metric, name) for name in (*metric._defaults, "_update_count", "_to_sync")}
+
+
+def empty_snapshot(metric: Any) -> dict[str, Any]:
+    states: dict[str, Any] = {name: x.clone() if isinstance(x, Tensor) else [] for name, x in metric._defaults.items()}
+    return {**states, "_update_count": 0, "_to_sync": metric.dist_sync_on_step}
+
+
+@contextlib.contextmanager
+def showing(metrics: Sequence[Any], snapshots: Sequence[Mapping[str, Any]]) -> Iterator[None]:
+    """Lets their metrics hold other states for a while."""
+
+    def show(shown: Sequence[Mapping[str, Any]]) -> None:
+        for metric, attributes in zip(metrics, shown):
+            for name, value in {**attributes, "_computed": None}.items():
+                setattr(metric, name, value)
+
+    before = [snapshot(metric) for metric in metrics]
+    try:
+        show(snapshots)
+        yield
+    finally:
+        show(before)
+
+
+# Ours within theirs
+
+
+class _Defaults(dict[str, Any]):
+    """Their collection merges members whose keys are equal and whose states look equal so far. These keys never are."""
+
+    def keys(self) -> Any:
+        return iter(self)
+
+
+def _suffix(ledger: Ledger) -> str:
+    """Their containers copy states by name. With this, a state cannot land in a metric that counts otherwise."""
+    if not ledger.description:
+        return ""
+    return f"{_MARK}{zlib.crc32(json.dumps(ledger.description).encode()):08x}"
+
+
+def _is_marked(name: str) -> bool:
+    return name[-8 - len(_MARK) : -8] == _MARK
+
+
+def _without_idle_states(ledger: Ledger, states: Mapping[str, Any]) -> dict[str, Any]:
+    """By our names, and without a lazy state that holds nothing."""
+    named = {name.removesuffix(_suffix(ledger)): value for name, value in states.items()}
+    slots = ledger.store.slots
+    return {name: x for name, x in named.items() if not (name in slots and slots[name].lazy and not x.any())}
+
+
+def knows_attribute(ledger: Ledger, name: str) -> bool:
+    if name in ("_defaults", "_reductions", "_persistent", "_device", "_is_synced", "_update_called"):
+        return True
+    return _is_marked(name) and name.removesuffix(_suffix(ledger)) in ledger.store.slots
+
+
+def read_attribute(ledger: Ledger, name: str) -> Any:
+    """What their code reads of a metric. A subclass may use these names for its own ends, so they are no properties."""
+    store = ledger.store
+    if name == "_defaults":
+        return _Defaults({state + _suffix(ledger): initial(slot, store.device) for state, slot in store.slots.items()})
+    if name == "_reductions":
+        return {state + _suffix(ledger): slot.reduction for state, slot in store.slots.items()}
+    if name == "_persistent":
+        return {state + _suffix(ledger): state in ledger.persistent for state in store.slots}
+    if name in ("_device", "_is_synced", "_update_called"):
+        return {"_device": store.device, "_is_synced": ledger.shows_synced_state, "_update_called": store.touched}[name]
+    state = name.removesuffix(_suffix(ledger))
+    if state not in store.values:
+        return initial(store.slots[state], store.device)
+    return list(store.values[state]) if isinstance(store.values[state], list) else store.values[state].clone()
+
+
+def write_state(ledger: Ledger, name: str, value: Any) -> bool:
+    """For a collection that was given compute groups by name. False if `name` is not one of our states' there."""
+    if not _is_marked(name) or not ledger.description:
+        return False
+    if not name.endswith(_suffix(ledger)):
+        raise ValueError(f"{ledger.owner} counts otherwise than the first of its compute group. Give it its own group.")
+    for state, own in _without_idle_states(ledger, {name: value}).items():
+        ledger.writable_store().adopt(state, own)
+    return True
+
+
+class Protocol(nn.Module):
+    """The part of every metric that torchmetrics' containers, Lightning and Composer use."""
+
+    _ledger: Ledger
+
+    plot_lower_bound: ClassVar[float | None] = None
+    plot_upper_bound: ClassVar[float | None] = None
+    plot_legend_name: ClassVar[str | None] = None
+
+    @property
+    def _forward_cache(self) -> Any:
+        return self._ledger.step_result
+
+    @_forward_cache.setter
+    def _forward_cache(self, result: Any) -> None:
+        self._ledger.step_result = result
+
+    @property
+    def _computed(self) -> Any:
+        computed = self._ledger.computed
+        return handed_out(computed[1]) if computed is not None and computed[0] is self._ledger.stamp() else None
+
+    @_computed.setter
+    def _computed(self, result: Any) -> None:
+        self._ledger.computed = None if result is None else (self._ledger.stamp(), handed_out(result))
+
+    @property
+    def _update_count(self) -> int:
+        count: int = self.update_count  # type: ignore[assignment]
+        return count
+
+    @_update_count.setter
+    def _update_count(self, count: int) -> None:
+        self._ledger.writable_store().set_updates(count)
+
+    def _filter_kwargs(self, **kwargs: Any) -> dict[str, Any]:
+        taken = keywords_of(type(self).update)  # type: ignore[attr-defined]
+        return {name: value for name, value in kwargs.items() if taken is None or name in taken}
+
+    def _reduce_states(self, incoming_state: Mapping[str, Any]) -> None:
+        ledger = self._ledger
+        other = merging.incoming_store(self, _without_idle_states(ledger, incoming_state))
+        add_to_all(merging.stage_merge(ledger, ledger.writable_store(), other))
+
+
+@functools.cache
+def keywords_of(update: Callable[..., Any]) -> frozenset[str] | None:
+    """The keywords that an `update` takes; None for any."""
+    parameters = inspect.signature(update).parameters.values()
+    return None if any(p.kind is p.VAR_KEYWORD for p in parameters) else frozenset(p.name for p in parameters)

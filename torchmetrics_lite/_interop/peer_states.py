@@ -1,0 +1,132 @@
+"""What torchmetrics puts in a state dict, and the states of ours that follow from it.
+
+It saves each state under its bare name, a list as a list, and neither settings nor a rank. tests/test_peer_states.py
+loads what the real package saves.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .._common.devices import CPU
+from .._kernels.spec import COUNTED, TALLY
+from .._metric_state.checkpoint import Checkpoint, lost
+from .._metric_state.ledger import Ledger
+from .._metric_state.store import Saved, Slot, Values
+from .peer import RAW_STATES
+
+# Two of our own saved names. Every classification metric has the first, and every aggregator the second.
+_TABLE, _NANS = "_table", "_nans"
+_AGGREGATES = ("sum_value", "mean_value", "weight", "max_value", "min_value", "value")
+_OUTCOMES = ("tn", "fp", "fn", "tp")
+# Their cells among a label's eight: those whose rows lie on one side of both the logit cut and the probability cut.
+_CELLS_OF_OUTCOMES = [0, 3, 4, 7]
+
+
+def is_raw_state(ledger: Ledger, key: str) -> bool:
+    """Whether torchmetrics saves this key for such a metric, beside the states that both declare."""
+    if "window" in ledger.description:  # A running window numbers each state, but saves no place in its ring.
+        return re.fullmatch(r"\w+_\d+", key) is not None
+    return "statistic" in ledger.description and key in RAW_STATES
+
+
+def are_theirs(ledger: Ledger, entries: Mapping[str, Any]) -> bool:
+    """False also for a state of ours that has lost its manifest."""
+    shared_names = ledger.store.slots.keys() - {_TABLE, _NANS}
+    return all(key in shared_names or is_raw_state(ledger, key) for key in entries)
+
+
+def rename_held_metric(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:
+    """Its MinMaxMetric holds as `_base_metric` what ours holds as `metric`."""
+    if metric._modules.keys() == {"metric"}:
+        theirs = f"{prefix}_base_metric."
+        for key in [key for key in state_dict if key.startswith(theirs)]:
+            state_dict[f"{prefix}metric.{key.removeprefix(theirs)}"] = state_dict.pop(key)
+
+
+def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
+    slots = ledger.store.slots
+    values = {name: _fitted(slots[name], value) for name, value in entries.items() if name in slots}
+    raw = {name: value for name, value in entries.items() if name not in slots}
+    if _NANS in slots:
+        aggregates = {name for name in _AGGREGATES if name in slots}
+        if aggregates & values.keys() and aggregates - values.keys():
+            return lost("is torchmetrics', and holds only a part of the aggregate")
+        values |= {name: _widened(values[name]) for name in aggregates & values.keys()}
+    if any(map(_holds_rows, raw.values())):
+        if (table := _table(ledger.description, raw)) is None:
+            return lost("is torchmetrics', and lacks what this metric counts")
+        values[_TABLE] = table
+    touched = any(not _is_default(slots[name], value) for name, value in values.items())
+    return Checkpoint(Saved(values, touched, updates=int(touched)))
+
+
+def _fitted(slot: Slot, value: Any) -> Any:
+    """A list that was saved while synced is one tensor."""
+    if isinstance(value, list):
+        return value
+    return [value] if slot.default is None else torch.as_tensor(value)
+
+
+def _widened(value: Any) -> Any:
+    if isinstance(value, list):
+        return [torch.atleast_1d(item).to(CPU).double() for item in value]
+    return value.to(CPU).double().reshape(())
+
+
+def _holds_rows(value: Any) -> bool:
+    return bool(value.any()) if isinstance(value, Tensor) else bool(value)
+
+
+def _is_default(slot: Slot, value: Any) -> bool:
+    if isinstance(value, list) or slot.default is None:
+        return not len(value)
+    return value.shape == slot.default.shape and bool((value.to(CPU) == slot.default.to(CPU)).all())
+
+
+def _table(settings: Mapping[str, Any], raw: Mapping[str, Any]) -> Tensor | None:
+    """A tally and a table of counts. Curves have none: torchmetrics has put their scores on a scale of its own."""
+    if settings.get("statistic") not in ("ClassCounts", "GroupCounts", "ConfusionTable"):
+        return None
+    if not all(isinstance(x, Tensor) and not x.is_floating_point() for x in raw.values()):
+        return None
+    counts: Values = {name: x.to(CPU, torch.int64) for name, x in raw.items()}
+    classes, multiclass = settings.get("groups") or settings["classes"] or 1, settings["task"] == "multiclass"
+    if settings["statistic"] == "ConfusionTable":
+        matrix = counts.get("confmat")
+        return _tallied(matrix, matrix.sum()) if matrix is not None and matrix.shape == (classes, classes) else None
+    outcomes = _outcomes(counts, classes, multiclass)
+    if outcomes is None:
+        return None
+    if not multiclass:
+        cells = outcomes.new_zeros(classes, 8)
+        cells[:, _CELLS_OF_OUTCOMES] = outcomes
+        return _tallied(cells, outcomes.sum())
+    _, fp, fn, tp = outcomes.unbind(1)
+    if fp.sum() != fn.sum():  # Older releases counted each of the top k as a prediction.
+        return None
+    return _tallied(torch.stack([tp, fp, fn], 1), (tp + fn).sum())
+
+
+def _outcomes(counts: Mapping[str, Tensor], classes: int, multiclass: bool) -> Tensor | None:
+    """TN, FP, FN and TP in a row for each class. A multiclass micro average has kept only their sums."""
+    if counts.keys() == set(_OUTCOMES) and all(x.shape == (classes,) for x in counts.values()):
+        return torch.stack([counts[name] for name in _OUTCOMES], 1)
+    if (matrix := counts.get("confmat")) is None:
+        return None
+    if not multiclass:
+        return matrix.reshape(classes, 4) if matrix.shape[-2:] == (2, 2) and matrix.numel() == 4 * classes else None
+    if matrix.shape != (classes, classes):
+        return None
+    tp = matrix.diagonal()
+    fp, fn = matrix.sum(0) - tp, matrix.sum(1) - tp
+    return torch.stack([matrix.sum() - tp - fp - fn, fp, fn, tp], 1)
+
+
+def _tallied(cells: Tensor, rows: Tensor) -> Tensor:
+    tally = cells.new_zeros(TALLY)
+    tally[COUNTED] = rows
+    return torch.cat([tally, cells.flatten()])

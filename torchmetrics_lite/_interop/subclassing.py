@@ -1,0 +1,130 @@
+"""Runs a subclass's own `update`, `compute` and `forward`, with what the built-in ones do for themselves."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._common.errors import warn
+from .._common.nested import handed_out, map_tensors
+from .._metric_state import sync
+from .._metric_state.ledger import Ledger, has_ledger, ledger_of
+from .._metric_state.store import Store
+from .._metric_state.transaction import PendingMerge, add_to_all
+from . import peer
+
+_PACKAGE = __name__.partition(".")[0] + "."
+
+
+def is_ours(cls: type) -> bool:
+    return cls.__module__.startswith(_PACKAGE)
+
+
+def is_customised(cls: type) -> bool:
+    """Whether a user's subclass replaces any of the behaviour of the built-in class that it comes from."""
+    base = next(base for base in cls.__mro__ if is_ours(base))
+    methods = ("update", "compute", "forward", "reset", "merge_state")
+    return any(getattr(cls, name) is not getattr(base, name) for name in methods)
+
+
+def runs_users_code(metric: Any) -> bool:
+    customised: bool = getattr(type(metric), "_is_customised", True)
+    return customised
+
+
+@contextlib.contextmanager
+def swapped_stores(ledgers: Sequence[Ledger], stores: Sequence[Store], in_forward: bool) -> Iterator[None]:
+    """Lets the metrics' own code see other stores for a while."""
+    before = [(ledger.store, ledger.local, ledger.in_forward) for ledger in ledgers]
+    try:
+        for ledger, store in zip(ledgers, stores):
+            ledger.local, ledger.store, ledger.in_forward = ledger.local or ledger.store, store, in_forward
+        yield
+    finally:
+        for ledger, shown in zip(ledgers, before):
+            ledger.store, ledger.local, ledger.in_forward = shown
+
+
+def guard_update(update: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(update)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> None:
+        ledger = ledger_of(self)
+        store, compiling = ledger.writable_store(), torch.compiler.is_compiling()
+        if compiling:
+            store.begin_change()
+            with torch.no_grad():
+                update(self, *args, **kwargs)
+            store.end_change()
+            return
+        devices = [x.device for x in (*args, *kwargs.values()) if isinstance(x, Tensor) and (x.ndim or not x.is_cpu)]
+        if devices and store.device.type in ("cpu", "meta"):
+            store.follow(devices[0])
+        lengths, updates = store.lengths(), store.updates
+        try:
+            with torch.set_grad_enabled(ledger.in_forward and torch.is_grad_enabled()):
+                update(self, *args, **kwargs)
+        except BaseException as error:
+            store.begin_change()  # The state may have changed, and after an interrupt nobody knows how far.
+            if isinstance(error, Exception):
+                store.abandon_change()
+            raise
+        store.record_own_update(updates)
+        if not ledger.in_forward:
+            store.tidy(lengths, ledger.options.compute_on_cpu)
+
+    return guarded
+
+
+def warn_if_never_updated(ledger: Ledger, values: object) -> None:
+    if values is ledger.store.values and ledger.store.slots and ledger.store.is_empty:
+        warn(f"{ledger.owner}: compute was called before any update.")
+
+
+def guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
+    """Runs `compute` on the state of all ranks."""
+
+    @functools.wraps(compute)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        ledger = ledger_of(self)
+
+        def run() -> Any:
+            values = sync.state_of_all_ranks(ledger)
+            warn_if_never_updated(ledger, values)
+            shown = ledger.store if values is ledger.store.values else ledger.store.showing(values)
+            with swapped_stores([ledger], [shown], ledger.in_forward):
+                return compute(self, *args, **kwargs)
+
+        # A module within this one changes without our knowledge.
+        holds_modules = next(self.children(), None) is not None
+        return handed_out(run()) if args or kwargs or holds_modules else ledger.cached(run)
+
+    return guarded
+
+
+def forward(metric: Any, args: Any, kwargs: Any) -> Any:
+    """Counts a batch alone, adds it, and computes on it. So do the metrics within this one, ours or torchmetrics'."""
+    ledgers = [ledger_of(module) for module in metric.modules() if has_ledger(module)]
+    foreign = [module for module in metric.modules() if peer.is_metric_class(type(module))]
+    running = [ledger.writable_store() for ledger in ledgers]
+    with (
+        swapped_stores(ledgers, [store.emptied() for store in running], in_forward=True),
+        peer.showing(foreign, [peer.empty_snapshot(module) for module in foreign]),
+    ):
+        metric.update(*args, **kwargs)
+        batches, foreign_batches = [ledger.store for ledger in ledgers], [peer.snapshot(module) for module in foreign]
+    if metric.full_state_update is False and not foreign and all(store.is_mergeable for store in running):
+        merges = zip(running, batches, ledgers)
+        add_to_all([PendingMerge(store, batch, ledger.options.compute_on_cpu) for store, batch, ledger in merges])
+    else:
+        metric.update(*args, **kwargs)
+    batches = [
+        batch.showing(sync.gather(ledger, batch)) if sync.syncs_on_step(ledger) else batch
+        for ledger, batch in zip(ledgers, batches)
+    ]
+    with swapped_stores(ledgers, batches, in_forward=True), peer.showing(foreign, foreign_batches):
+        result = metric.compute()
+    ledger_of(metric).step_result = map_tensors(Tensor.detach, result)
+    return result

@@ -1,0 +1,1 @@
+"""The state of one metric: holding, changing, merging, syncing and saving it."""

@@ -1,0 +1,234 @@
+"""The saved form of a state: tensors only, with a manifest. docs/checkpoints.md describes it.
+
+Tools such as torch.distributed.checkpoint copy into the state dict of a new metric. So the keys and shapes of the
+entries depend only on how a metric was built, except for the items of its lists.
+"""
+
+import contextlib
+import json
+import zlib
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from .._common.devices import CPU
+from .._common.errors import InvalidInputError
+from .collectives import own_rank
+from .ledger import Ledger
+from .store import FORMAT_VERSION, Saved, Slot, initial
+
+MANIFEST = "_manifest"
+_PLAIN = "json"  # in place of an index: the entry with those items of a list that are not tensors
+
+
+class Checkpoint(NamedTuple):
+    state: Saved
+    rank: int = 0  # the one that is to load it
+    synced: bool = False  # whether it holds the rows of all ranks
+    loss: str | None = None  # why the state is empty, though the saved one was not
+
+
+def lost(reason: str) -> Checkpoint:
+    return Checkpoint(Saved({}), loss=reason)
+
+
+# Entries
+
+
+def state_name(key: str) -> str:
+    """The state that an entry belongs to. Version 1 put a dot before an item's index."""
+    return key.partition(":")[0].partition(".")[0]
+
+
+def is_entry(ledger: Ledger, key: str) -> bool:
+    return key == MANIFEST or state_name(key) in ledger.store.slots
+
+
+def _describe(tensor: Tensor) -> list[Any]:
+    return [str(tensor.dtype), *tensor.shape]
+
+
+def _encoded(value: Any, length: int = 0) -> Tensor:
+    return torch.tensor(list(json.dumps(value).encode().ljust(length)), dtype=torch.uint8, device=CPU)
+
+
+def _decoded(tensor: Tensor) -> Any:
+    return json.loads(bytes(tensor.tolist()))
+
+
+def _items(entries: Mapping[str, Tensor], name: str) -> list[Tensor]:
+    return [tensor for key, tensor in entries.items() if key.startswith(f"{name}:")]
+
+
+def _bytes_of_items(entries: Mapping[str, Tensor], name: str) -> int:
+    return sum(tensor.numel() * tensor.element_size() for tensor in _items(entries, name))
+
+
+def _checksum(entries: Mapping[str, Tensor]) -> int | None:
+    """None if the values cannot be read, as on the meta device."""
+    checksum = 0
+    for key in sorted(entries.keys() - {MANIFEST}):
+        tensor = entries[key]
+        if type(tensor) is not Tensor or tensor.is_meta or tensor.layout != torch.strided:
+            return None
+        checksum = zlib.crc32(key.encode(), checksum)
+        if tensor.numel():
+            flat = tensor.detach().flatten().to(CPU, memory_format=torch.contiguous_format, copy=True)
+            checksum = zlib.crc32(flat.view(torch.uint8).numpy().data, checksum)
+    return checksum
+
+
+# Saving
+
+
+def _as_json(state: str, item: Any) -> Any:
+    with contextlib.suppress(TypeError, ValueError):
+        if repr(json.loads(json.dumps(item))) == repr(item):
+            return item
+    raise TypeError(f"State {state!r} cannot be saved: its items must be tensors or plain JSON, not {item!r:.60}.")
+
+
+def _entries_of_list(name: str, items: list[Any]) -> dict[str, Tensor]:
+    entries = {f"{name}:{index}": item.detach().clone() for index, item in enumerate(items) if isinstance(item, Tensor)}
+    plain = {index: _as_json(name, item) for index, item in enumerate(items) if not isinstance(item, Tensor)}
+    return entries | {f"{name}:{_PLAIN}": _encoded(plain)} if plain else entries
+
+
+def _manifest_length(settings: Mapping[str, Any], names: list[str]) -> int:
+    """Room for whatever these states may come to hold, in whole KiB. This is format."""
+    needed = 384 + len(json.dumps(settings)) + sum(96 + 2 * len(json.dumps(name)) for name in names)
+    return 1024 * (needed // 1024 + 1)
+
+
+def _has_other_ranks() -> bool:
+    distributed = torch.distributed
+    return distributed.is_available() and distributed.is_initialized() and distributed.get_world_size() > 1
+
+
+def save(ledger: Ledger) -> dict[str, Tensor]:
+    store = ledger.store
+    names = [name for name in store.slots if name in ledger.persistent]
+    idle = [name for name in names if name not in store.values]
+    entries, described, lengths = {}, {}, {}
+    with torch.inference_mode(False):
+        for name in names:
+            value = store.values.get(name)
+            if isinstance(value, list):
+                entries.update(_entries_of_list(name, value))
+                lengths[name] = len(value)
+                continue
+            if name in idle:
+                entries[name] = initial(store.slots[name], store.device)
+            else:
+                entries[name] = torch.as_tensor(value).detach().clone()
+            described[name] = _describe(entries[name])
+        # Whichever rank saves a synced state, only one may load it, or its rows would count once per rank.
+        synced = ledger.shows_synced_state and ledger.holds_all_ranks
+        settings = {key: value for key, value in ledger.description.items() if value is not None}
+        manifest = {
+            "version": FORMAT_VERSION,
+            "settings": settings,
+            "rank": 0 if synced else own_rank(),
+            "synced": synced,
+            "touched": synced or not store.is_empty,
+            "updates": store.updates,
+            "interrupted": store.open_changes > 0,
+            "further_axes": store.further_axes,
+            "tensors": described,
+            "idle": idle,
+            "lists": lengths,
+            "list_bytes": {name: _bytes_of_items(entries, name) for name in lengths},
+            # In one process, users may edit the saved states that they can name.
+            "checksum": _checksum(entries) if settings or _has_other_ranks() else None,
+        }
+        return {MANIFEST: _encoded(manifest, _manifest_length(settings, names)), **entries}
+
+
+# Reading
+
+
+def _from_version_1(manifest: dict[str, Any], entries: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Its manifest described each item of a list, and held those that are not tensors."""
+    renamed = {key.replace(".", ":"): tensor for key, tensor in entries.items()}
+    for name in manifest["lists"]:
+        plain = {key.partition(".")[2]: x for key, x in manifest.get("plain", {}).items() if state_name(key) == name}
+        if plain:
+            renamed[f"{name}:{_PLAIN}"] = _encoded(plain)
+    described = {key.replace(".", ":"): description for key, description in manifest["tensors"].items()}
+    added = {"synced": False, "interrupted": False, "idle": [], "list_bytes": {}, "checksum": None}
+    return added | manifest | {"tensors": described}, renamed
+
+
+def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
+    """Checks a metric's entries, without their prefix, against the metric that is to load them."""
+    try:
+        manifest = _decoded(entries[MANIFEST])
+        if manifest["version"] == 1:
+            manifest, entries = _from_version_1(manifest, entries)
+        slots, problem = ledger.store.slots, _misfit(manifest, ledger.description)
+        if problem is None and (loss := _lost_in_copying(manifest, entries, slots)):
+            return lost(loss)
+        if (problem := problem or _damage(manifest, entries, slots)) is None:
+            return _unpacked(manifest, entries)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        problem = "has no readable manifest: it is damaged, or was not saved by torchmetrics_lite"
+    raise InvalidInputError(f"{ledger.owner}: the saved state {problem}. Nothing was loaded.")
+
+
+def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> str | None:
+    """What the state dict of a new metric had no room for."""
+    if any(manifest["lists"].values()) and not any(_items(entries, name) for name in manifest["lists"]):
+        return "lacks the items of its lists, which the state dict of a new metric has no keys for"
+    for name, slot in slots.items():
+        if slot.default is not None and name in manifest["tensors"] and isinstance(entries.get(name), Tensor):
+            saved_dtype, default_dtype = manifest["tensors"][name][0], slot.default.dtype
+            if entries[name].dtype == default_dtype and saved_dtype != str(default_dtype):
+                return f"held {name!r} in {saved_dtype}, but was cast to the default's dtype. Give both one dtype"
+    return None
+
+
+def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any]) -> Checkpoint:
+    if manifest["checksum"] is not None and _checksum(entries) not in (manifest["checksum"], None):
+        return lost("does not match its checksum: it mixes the entries of several ranks, or was altered")
+    values = {key: entries[key] for key in manifest["tensors"] if ":" not in key and key not in manifest["idle"]}
+    for name, length in manifest["lists"].items():
+        plain = _decoded(entries[f"{name}:{_PLAIN}"]) if f"{name}:{_PLAIN}" in entries else {}
+        values[name] = [
+            plain[index] if index in plain else entries[f"{name}:{index}"] for index in map(str, range(length))
+        ]
+    further_axes = manifest.get("further_axes", False)
+    state = Saved(values, manifest["touched"], manifest["updates"], manifest["interrupted"], further_axes)
+    return Checkpoint(state, manifest["rank"], manifest["synced"])
+
+
+def differences(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> str:
+    """Names the settings that differ, or is empty. A setting that is added to a statistic must default to None."""
+    keys = ["statistic"] if theirs.get("statistic") != ours.get("statistic") else sorted({*theirs, *ours})
+    pairs = [(key, json.dumps(theirs.get(key)), json.dumps(ours.get(key))) for key in keys]
+    return ", ".join(f"{key} is {there:.60} there and {here:.60} here" for key, there, here in pairs if there != here)
+
+
+def _misfit(manifest: Mapping[str, Any], settings: Mapping[str, Any]) -> str | None:
+    if manifest["version"] > FORMAT_VERSION:
+        return f"has format version {manifest['version']}, and this release reads up to {FORMAT_VERSION}: upgrade it"
+    if changed := differences(manifest["settings"], settings):
+        return f"was counted under other settings: {changed}"
+    return None
+
+
+def _damage(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> str | None:
+    for key in (*manifest["tensors"], *(name for name, length in manifest["lists"].items() if length)):
+        if state_name(key) not in slots:
+            return f"holds {key!r}, which this metric does not have"
+    for key, described in manifest["tensors"].items():
+        if not isinstance(entries.get(key), Tensor) or _describe(entries[key]) != described:
+            return f"is truncated or was altered: {key!r} should be a {described[0]} tensor of shape {described[1:]}"
+        slot = slots[state_name(key)]
+        if slot.zeros and slot.default is not None and _describe(slot.default) != described:
+            return f"holds {key!r} in shape {described[1:]}, which does not fit this metric"
+    for name, size in manifest["list_bytes"].items():
+        if _bytes_of_items(entries, name) != size:
+            return f"is truncated or was altered: the items of {name!r} should take {size:,} bytes"
+    return None

@@ -1,0 +1,135 @@
+"""State, sync options and cached results of one metric. Collections work on these, not on metrics."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from .._common.devices import moved
+from .._common.nested import handed_out
+from .store import Slot, Store, Values
+
+Result = TypeVar("Result")
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The keywords that every metric takes."""
+
+    compute_on_cpu: bool = False
+    compute_with_cache: bool = True
+    dist_sync_fn: Callable[..., list[Tensor]] | None = None
+    dist_sync_on_step: bool = False
+    distributed_available_fn: Callable[[], bool] | None = None
+    process_group: Any = None
+    sync_on_compute: bool = True
+
+
+OPTION_NAMES = frozenset(field.name for field in dataclasses.fields(Options))
+
+
+def parse_options(owner: str, given: Mapping[str, Any]) -> Options:
+    for option, value in given.items():
+        if option not in OPTION_NAMES:
+            raise ValueError(f"{owner}: unknown argument {option!r}.")
+        if isinstance(getattr(Options, option), bool) and not isinstance(value, bool):
+            raise ValueError(f"{owner}: {option} must be True or False, but is {value!r}.")
+        if option.endswith("_fn") and not (value is None or callable(value)):
+            raise ValueError(f"{owner}: {option} must be callable or None, but is {value!r}.")
+    return Options(**given)
+
+
+class Ledger:
+    def __init__(self, owner: str, store: Store, options: Options) -> None:
+        self.owner = owner
+        self.store = store
+        self.options = options
+        self.description: dict[str, Any] = {}  # what two states must have in common to be merged, loaded or synced
+        self.persistent: set[str] = set()
+        self.local: Store | None = None  # this rank's running state, while `store` shows a synced one or one batch
+        self.in_forward = False
+        self.holds_all_ranks = False  # whether the synced state that is shown really came from the ranks
+        self.synced: tuple[object, Values] | None = None  # dated by the stamp, as is the result
+        self.computed: tuple[object, Any] | None = None
+        self.step_result: Any = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """What a pickle keeps. These keys are format."""
+        kept = {"store": self.store, "local": self.local, "in_forward": self.in_forward, "persistent": self.persistent}
+        return kept | vars(self.options)
+
+    @classmethod
+    def from_dict(cls, owner: str, kept: Mapping[str, Any]) -> "Ledger":
+        ledger = cls(owner, kept["store"], Options(**{name: kept[name] for name in OPTION_NAMES}))
+        ledger.local, ledger.in_forward, ledger.persistent = kept["local"], kept["in_forward"], set(kept["persistent"])
+        return ledger
+
+    def declare_built_in(self, slots: Mapping[str, Slot]) -> None:
+        for store in filter(None, (self.store, self.local)):
+            store.declare_built_in(slots)
+
+    @property
+    def shows_synced_state(self) -> bool:
+        return self.local is not None and not self.in_forward
+
+    def require_local_state(self) -> None:
+        if self.shows_synced_state:
+            raise RuntimeError(f"{self.owner} shows its synced state: call unsync() before changing it.")
+
+    def show_local_state(self) -> None:
+        if self.local is not None and not self.in_forward:
+            self.store, self.local = self.local, None
+
+    def writable_store(self) -> Store:
+        """The store, ready to be changed by this metric alone."""
+        if self.local is not None:
+            self.require_local_state()
+        if self.store.sharers > 1:
+            self.store = self.store.unshared()
+        return self.store
+
+    def set_option(self, name: str, value: Any) -> None:
+        if value != getattr(self.options, name):
+            if name == "compute_on_cpu":
+                self.store = self.store.unshared()
+            self.options = dataclasses.replace(self.options, **{name: value})
+            self.synced = self.computed = None
+
+    def move(self, device: torch.device) -> None:
+        """A member that shares the store may have moved it already."""
+        for store in filter(None, (self.store, self.local)):
+            store.move(device, self.options.compute_on_cpu)
+        self.computed = None
+        if self.synced is not None and not self.options.compute_on_cpu:
+            # It stays valid, as a rank that moves alone must not sync again alone.
+            self.synced = self.synced[0], moved(self.synced[1], device)
+
+    def forget(self) -> None:
+        self.synced = self.computed = self.step_result = None
+
+    def stamp(self) -> object:
+        """What dates a cached value."""
+        return self.store.current_stamp() if self.options.compute_with_cache else object()
+
+    def cached(self, compute: Callable[[], Result]) -> Result:
+        """The result of `compute`, which is kept until the next change. The caller gets a copy."""
+        if self.local is not None or not self.options.compute_with_cache:
+            return handed_out(compute())
+        if self.computed is None or self.computed[0] is not self.stamp():
+            result = compute()
+            self.computed = self.stamp(), result
+        kept: Result = self.computed[1]
+        return handed_out(kept)
+
+
+def ledger_of(metric: Any) -> Ledger:
+    """The one door through which the rest of the package reaches a metric's state."""
+    ledger: Ledger = metric._ledger
+    return ledger
+
+
+def has_ledger(module: Any) -> bool:
+    """Whether this is one of our metrics. `isinstance` is also true of torchmetrics'."""
+    return isinstance(getattr(module, "__dict__", {}).get("_ledger"), Ledger)

@@ -1,0 +1,548 @@
+"""Where a metric's state lives, and the operations on it that do not depend on the metric."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .._common.devices import (
+    CPU,
+    concatenate,
+    is_capturing,
+    moved,
+    refuse_during_capture,
+    storage_device,
+    transfer,
+    transfer_into,
+)
+from .._common.errors import InvalidInputError
+from .._common.nested import map_tensors
+
+Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slot
+Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
+
+FORMAT_VERSION = 2  # of state dicts and pickles
+_PAIRWISE: dict[str, Any] = {"sum": torch.add, "mean": torch.add, "max": torch.maximum, "min": torch.minimum}
+_IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
+    "sum": lambda total, part: total.add_(part),
+    "max": lambda highest, part: highest.clamp_(min=part),
+    "min": lambda lowest, part: lowest.clamp_(max=part),
+}
+_SMALL_PIECE = 1 << 14  # bytes
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One declared state."""
+
+    default: Tensor | None  # None for a list
+    reduction: Reduction
+    zeros: bool = False  # the default is all zeros, so no upload is needed to restore it
+    lazy: bool = False  # absent from the values, and as good as zero, until it is first needed
+    added: bool = False  # by `add_state`, so a pickle has to describe it
+
+
+def summed(*shape: int, dtype: torch.dtype = torch.int64, lazy: bool = False) -> Slot:
+    """A slot of zeros whose default takes no memory."""
+    return Slot(torch.zeros((), dtype=dtype, device=CPU).expand(shape), "sum", True, lazy)
+
+
+GROWING = Slot(None, "cat")
+
+
+def initial(slot: Slot, device: torch.device) -> Any:
+    if slot.default is None:
+        return []
+    device = storage_device(device, slot.default.dtype)
+    if slot.zeros:
+        return torch.zeros(slot.default.shape, dtype=slot.default.dtype, device=device)
+    return transfer(slot.default, device, copy=True)
+
+
+def fresh(slots: Mapping[str, Slot], device: torch.device) -> Values:
+    return {name: initial(slot, device) for name, slot in slots.items() if not slot.lazy}
+
+
+def combine(reduction: Reduction, parts: list[Any]) -> Any:
+    """One state out of the same state of several ranks or batches."""
+    if isinstance(parts[0], list):
+        joined = [item for part in parts for item in part]
+        return reduction(joined) if callable(reduction) else joined  # type: ignore[arg-type]
+    if reduction == "cat":
+        return concatenate([torch.atleast_1d(part) for part in parts])
+    if isinstance(reduction, str):
+        total = functools.reduce(_PAIRWISE[reduction], parts)
+        return total / len(parts) if reduction == "mean" else total
+    return torch.stack(parts) if reduction is None else reduction(torch.stack(parts))
+
+
+class Scattered(NamedTuple):
+    """What a batch adds to a few cells of a large table."""
+
+    cells: Tensor
+    amounts: Tensor
+
+
+class Change(NamedTuple):
+    """An addition to a store for which all memory is at hand, so that committing it cannot fail half-way."""
+
+    replaced: Values  # States that take these values.
+    combined: Values  # States that then take these in, by their reduction. A table's part may be its first cells.
+
+
+def _take_in(ours: Any, part: Any, reduction: Reduction) -> None:
+    """Combines a state with a part of its kind, in place."""
+    if isinstance(part, list):
+        ours.extend(part)
+    elif isinstance(part, Scattered):
+        ours.index_add_(0, part.cells, part.amounts)
+    elif isinstance(part, Tensor) and part.ndim == 1 and len(part) < len(ours):
+        ours[: len(part)].add_(part)
+    else:
+        _IN_PLACE[reduction](ours, part)
+
+
+def completed(slots: Mapping[str, Slot], parts: Values, device: torch.device) -> Values:
+    """The whole state of one batch, from the parts that it adds to a running one."""
+    values = {}
+    for name, slot in slots.items():
+        part = parts.get(name)
+        if isinstance(part, Tensor) and slot.default is not None and part.shape == slot.default.shape:
+            values[name] = part
+        elif part is not None:
+            values[name] = initial(slot, device)
+            _take_in(values[name], part, slot.reduction)
+        elif not slot.lazy:
+            values[name] = initial(slot, device)
+    return values
+
+
+def _in_one_step(method: Callable[[Any, Any], None], lists: Iterable[list[Any]], items: Iterable[Any]) -> None:
+    """Python cannot deliver Ctrl-C within one built-in call, so lists of scores and of labels stay equally long."""
+    list(map(method, lists, items))
+
+
+def _join_small_tail(pieces: list[Tensor]) -> None:
+    start, device = len(pieces), pieces[-1].device
+    while start and pieces[start - 1].nbytes < _SMALL_PIECE and pieces[start - 1].device == device:
+        start -= 1
+    if len(pieces) - start > 1:
+        pieces[start:] = [torch.cat(pieces[start:])]
+
+
+class Store:
+    """The state of one metric, or of several in a collection that count alike. Only it writes its fields.
+
+    Not buffers: DDP would overwrite every rank's counts with rank 0's. Fixed-size tensors keep their addresses through
+    resets, merges and loads, so that a captured CUDA graph stays valid, and none is ever an inference tensor.
+    """
+
+    # Changes that began and have not ended. Between calls, each is one that Ctrl-C has cut short.
+    open_changes = 0
+    further_axes = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
+    readings: dict[int, Any] | None = None  # see `read_once`
+    _versions: list[int] | None = None
+    _lent: frozenset[str] = frozenset()  # states whose tensors a user may hold
+
+    def __init__(self, slots: Mapping[str, Slot], device: torch.device, values: Values | None = None) -> None:
+        self.slots = dict(slots)
+        self.device = device
+        self.values: Values = {} if values is None else values
+        self.owned: dict[str, Tensor] = {}  # The tensors that are ours to overwrite; a subclass may assign others.
+        self.sharers = 1
+        self.touched = False
+        self.captured = False
+        self.updates = 0  # A subclass's "mean" states are weighted by it.
+        self.open_changes = 0
+        self.stamp: object = None  # Replaced by None at every change, so it dates what was cached.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Plain data, in the format of docs/checkpoints.md. Members that share a store get one back."""
+        added = {name: (slot.default, slot.reduction) for name, slot in self.slots.items() if slot.added}
+        saved = Saved(
+            self.values, self.touched or self.captured, self.updates, self.open_changes > 0, self.further_axes
+        )
+        owned = [name for name, x in self.owned.items() if x is self.values.get(name) and name not in self._lent]
+        placing = {"added": added, "owned": owned, "device": self.device, "sharers": self.sharers}
+        return unpickled_store, ({"version": FORMAT_VERSION, **saved._asdict(), **placing},)
+
+    @property
+    def is_empty(self) -> bool:
+        """A captured CUDA graph may have been replayed without our knowledge."""
+        return not (self.touched or self.captured or self.open_changes)
+
+    @property
+    def is_mergeable(self) -> bool:
+        return all(slot.default is None or slot.reduction is not None for slot in self.slots.values())
+
+    def lengths(self) -> dict[str, int]:
+        return {name: len(value) for name, value in self.values.items() if isinstance(value, list)}
+
+    def current_stamp(self) -> object:
+        """An object that stays the same for as long as the state does, even if a user changes a tensor in place."""
+        versions = [_version(value) for value in self.values.values()]
+        if self.stamp is None or self.captured or versions != self._versions:
+            self.stamp, self._versions = object(), versions
+        return self.stamp
+
+    def read_once(self, begin: bool) -> None:
+        """Begins or ends a time without changes, during which the sharers may keep what they read in `readings`."""
+        self.readings = {} if begin else None
+
+    def equals(self, other: "Store") -> bool:
+        """For two built-in states with the same slots."""
+        flags = [(x.device, x.touched, x.updates, x.open_changes, x.lengths(), set(x.values)) for x in (self, other)]
+        if self.captured or other.captured or flags[0] != flags[1] or self.device.type == "meta":
+            return False
+        if self.further_axes != other.further_axes:
+            return False
+        return all(_same_bits(value, other.values[name]) for name, value in self.values.items())
+
+    # Other stores
+
+    @classmethod
+    def holding(cls, slots: Mapping[str, Slot], device: torch.device, values: Values) -> "Store":
+        """A state that came as plain values, and is taken for one update."""
+        store = cls(slots, device, values)
+        store.touched, store.updates = True, 1
+        return store
+
+    def emptied(self) -> "Store":
+        other = Store({}, self.device)
+        for name, slot in self.slots.items():
+            other.declare(name, slot)
+        return other
+
+    def showing(self, values: Values) -> "Store":
+        """A stand-in that holds other values. Assigning to it changes nothing else."""
+        other = Store(self.slots, self.device, map_tensors(lambda tensor: tensor, values))
+        other.touched, other.updates, other.open_changes = (
+            self.touched or self.captured,
+            self.updates,
+            self.open_changes,
+        )
+        other.further_axes = self.further_axes
+        return other
+
+    def copy(self) -> "Store":
+        refuse_during_capture(self.device)
+        other = self.showing(self.values)
+        other.convert(torch.clone)
+        return other
+
+    def hand_over(self, other: "Store") -> "Store":
+        """One of this store's sharers goes over to `other`, which it returns."""
+        self.sharers -= 1
+        other.sharers += 1
+        return other
+
+    def unclaimed(self) -> "Store":
+        """This new store, ready to be handed to its sharers."""
+        self.sharers = 0
+        return self
+
+    def unshared(self) -> "Store":
+        """This store, or for one of several sharers a copy."""
+        return self if self.sharers == 1 else self.hand_over(self.copy().unclaimed())
+
+    # Declaring, converting and moving
+
+    def declare(self, name: str, slot: Slot) -> None:
+        self.slots[name] = slot
+        with torch.inference_mode(False):
+            added = fresh({name: slot}, self.device)
+        self.values.update(added)
+        self.owned.update({name: value for name, value in added.items() if isinstance(value, Tensor)})
+        self.stamp = None
+
+    def declare_built_in(self, slots: Mapping[str, Slot]) -> None:
+        """Those that follow from a metric's arguments. An unpickled store holds their values already."""
+        for name, slot in slots.items():
+            if name not in self.slots and name not in self.values:
+                self.declare(name, slot)
+        self.slots = {**slots, **self.slots}
+
+    def convert(self, function: Callable[[Tensor], Tensor]) -> None:
+        """Replaces every tensor of the state by what `function` makes of it."""
+        before = self.values
+        with torch.inference_mode(False):
+            self.values = map_tensors(function, before)
+        self.owned = {
+            name: value
+            for name, value in self.values.items()
+            if isinstance(value, Tensor) and (value is not before[name] or value is self.owned.get(name))
+        }
+
+    def cast(self, function: Callable[[Tensor], Tensor]) -> None:
+        """Converts the defaults too."""
+        self.convert(function)
+        self.slots = {name: replace(x, default=map_tensors(function, x.default)) for name, x in self.slots.items()}
+        self.stamp = None
+
+    def move(self, device: torch.device, lists_on_cpu: bool = False) -> None:
+        if device == self.device:
+            return
+        refuse_during_capture(device)
+        blank = all(slot.zeros or slot.default is None for slot in self.slots.values())
+        with torch.inference_mode(False):
+            if self.device.type == "meta" or (blank and self.is_empty):
+                values = fresh(self.slots, device)
+            else:
+                values = {
+                    name: value if lists_on_cpu and isinstance(value, list) else moved(value, device)
+                    for name, value in self.values.items()
+                }
+        owned = {name: value for name, value in values.items() if isinstance(value, Tensor)}
+        self.values, self.owned, self.device = values, owned, device
+        self.touched, self.captured = self.touched or self.captured, False
+        self._versions = [_version(value) for value in values.values()]  # It is the same state.
+
+    def follow(self, device: torch.device) -> None:
+        """Moves a state that has seen nothing to the device of its first batch."""
+        if device != self.device and self.is_empty:
+            self.move(device)
+
+    # Changing the state: `begin_change`, then the writes, then `end_change` or `abandon_change`.
+
+    def begin_change(self) -> None:
+        self.open_changes += 1
+        self.stamp = None
+
+    def abandon_change(self) -> None:
+        """Nothing was written, or all was taken back."""
+        self.open_changes -= 1
+
+    def end_change(self, updates: int = 1) -> None:
+        self.touched = True
+        if not torch.compiler.is_compiling():  # A counter would recompile the step each time.
+            self.updates += updates
+            if self.device != CPU and is_capturing(self.device):
+                self.captured = True
+        self.open_changes -= 1
+
+    def join_small_pieces(self, names: Sequence[str]) -> None:
+        """Now and then joins the small pieces at the lists' ends, whose bookkeeping would outweigh their contents."""
+        for name in names:
+            if len(self.values[name]) % 64 == 63:
+                _join_small_tail(self.values[name])
+
+    def prepare_batch(self, parts: Values, lists_on_cpu: bool) -> Change:
+        """The change that adds a batch's own state, whose tensors nobody else holds."""
+        replaced, combined = {}, {}
+        for name, part in parts.items():
+            if isinstance(part, list):
+                self.join_small_pieces([name])
+                part = [piece.cpu() for piece in part] if lists_on_cpu else part
+            elif callable(reduction := self.slots[name].reduction):
+                replaced[name] = combine(reduction, [self.values[name], part])
+                continue
+            elif name not in self.values:
+                refuse_during_capture(self.device)  # Each replay would make this state anew.
+                with torch.inference_mode(False):
+                    replaced[name] = initial(self.slots[name], self.device)
+            combined[name] = part
+        return Change(replaced, combined)
+
+    def prepare_merge(self, other: "Store", lists_on_cpu: bool) -> Change:
+        """The change that adds another state with the same slots, which is left as it was."""
+        self._give_up_lent()
+        replaced, combined = {}, {}
+        with torch.inference_mode(False), torch.no_grad():
+            for name, theirs in other.values.items():
+                ours, reduction = self.values.get(name), self.slots[name].reduction
+                if isinstance(ours, list):
+                    pieces = theirs if isinstance(theirs, list) else [theirs]
+                    combined[name] = self._own_copy(pieces, CPU if lists_on_cpu else self.device)
+                    continue
+                theirs = moved(map_tensors(Tensor.detach, theirs), self.device)
+                if ours is None:
+                    replaced[name] = self._own_copy(theirs, self.device)
+                elif reduction in _IN_PLACE and self.owned.get(name) is ours and _alike(ours, theirs):
+                    combined[name] = theirs
+                elif reduction == "mean":
+                    share = other.updates / max(self.updates + other.updates, 1)
+                    replaced[name] = (1 - share) * ours + share * theirs
+                else:
+                    replaced[name] = self._own_copy(combine(reduction, [ours, theirs]), self.device)
+        return Change(replaced, combined)
+
+    def commit(self, change: Change) -> None:
+        for name, value in change.replaced.items():
+            self._replace(name, value)
+        totals, amounts, lists, pieces = [], [], [], []
+        for name, part in change.combined.items():
+            ours, reduction = self.values[name], self.slots[name].reduction
+            if isinstance(part, list):
+                lists.append(ours)
+                pieces.append(part)
+            elif self.device != CPU and reduction == "sum" and _alike(ours, part) and not ours.ndim:
+                totals.append(ours)
+                amounts.append(part)
+            else:
+                _take_in(ours, part, reduction)
+        if totals:
+            torch._foreach_add_(totals, amounts)  # One launch for them all.
+        if lists:
+            _in_one_step(list.extend, lists, pieces)
+
+    def append(self, names: Sequence[str], pieces: Sequence[Tensor]) -> None:
+        """Within a change, for list states."""
+        _in_one_step(list.append, map(self.values.__getitem__, names), pieces)
+
+    def add_numbers(self, parts: Mapping[str, float]) -> None:
+        """A whole change, for states of one float64 number each."""
+        self.begin_change()
+        for name, part in parts.items():
+            ours, reduction = self.values[name], self.slots[name].reduction
+            if reduction == "sum" and ours.is_cpu:
+                ours.fill_(ours.item() + part)  # `add_` would first make a tensor of the number.
+            else:
+                _IN_PLACE[reduction](ours, part)
+        self.end_change()
+
+    def note_further_axes(self) -> None:
+        self.further_axes = True
+
+    def inherit_interruptions(self, other: "Store") -> None:
+        self.open_changes += other.open_changes
+
+    @staticmethod
+    def _own_copy(value: Any, device: torch.device) -> Any:
+        return map_tensors(lambda x: x.detach().to(storage_device(device, x.dtype), copy=True), value)
+
+    def _replace(self, name: str, value: Any) -> None:
+        """Sets a state to `value`, which nobody else holds, in place where it fits."""
+        own = self.owned.get(name)
+        if own is not None and _alike(own, value):
+            value = transfer_into(own, value)
+        self.values[name] = value
+        if isinstance(value, Tensor):
+            self.owned[name] = value
+
+    def _put(self, name: str, value: Any) -> None:
+        """Sets a state to a copy of `value`."""
+        own = self.owned.get(name)
+        with torch.inference_mode(False), torch.no_grad():
+            self._replace(name, value if own is not None and _alike(own, value) else self._own_copy(value, self.device))
+
+    def reset(self) -> None:
+        self._give_up_lent()
+        self.begin_change()
+        for name, slot in self.slots.items():
+            if slot.lazy and not (self.captured and name in self.values):
+                self.values.pop(name, None)
+                self.owned.pop(name, None)
+            elif slot.default is None:
+                self.values[name] = []
+            elif slot.zeros and self.values[name] is self.owned.get(name):
+                self.values[name].zero_()
+            elif slot.zeros and name not in self.owned:
+                with torch.inference_mode(False):
+                    self._replace(name, initial(slot, self.device))
+            else:
+                self._put(name, slot.default)
+        self.touched, self.updates, self.open_changes, self.further_axes = False, 0, 0, False
+
+    def restore(self, saved: "Saved", lists_on_cpu: bool) -> None:
+        """Takes copies of the saved values in place of its own."""
+        if self.device.type == "meta":
+            self.move(CPU)
+        with torch.inference_mode(False):
+            copies = {
+                name: self._own_copy(value, CPU if lists_on_cpu and isinstance(value, list) else self.device)
+                for name, value in saved.values.items()
+            }
+        self.reset()
+        self.begin_change()
+        self.commit(Change(copies, {}))
+        self.touched, self.updates, self.open_changes = saved.touched, saved.updates, int(saved.interrupted)
+        self.further_axes = saved.further_axes
+
+    # A subclass's own code
+
+    def lend(self, name: str) -> Any:
+        """A state itself. The user may change it in place, and a reset, merge or load will leave it to them."""
+        if not torch.compiler.is_compiling() and name not in self._lent:
+            self._lent |= {name}
+        return self.values[name]
+
+    def _give_up_lent(self) -> None:
+        """A captured CUDA graph needs its addresses more than a user needs an old value."""
+        if self._lent and not (self.captured or is_capturing(self.device)):
+            self.owned = {name: tensor for name, tensor in self.owned.items() if name not in self._lent}
+            self._lent = frozenset()
+
+    def adopt(self, name: str, value: Any) -> None:
+        """Sets a state to a copy of another store's."""
+        self._put(name, value)
+        self.stamp = None
+
+    def set_updates(self, count: int) -> None:
+        self.updates, self.touched, self.stamp = count, self.touched or count > 0, None
+
+    def assign(self, name: str, value: Any) -> None:
+        self.values[name] = value
+        self.stamp = None
+
+    def record_own_update(self, updates_before: int) -> None:
+        """A subclass's `update` has run. It counts once, even if it has called a built-in one."""
+        self.begin_change()
+        self.updates = updates_before
+        self.end_change()
+
+    def tidy(self, lengths: Mapping[str, int], lists_on_cpu: bool) -> None:
+        """Copies what was assigned, or appended beyond `lengths`: it may hold a graph, or be a reused buffer."""
+        for name, value in self.values.items():
+            if isinstance(value, list):
+                start, device = lengths.get(name, 0), CPU if lists_on_cpu else None
+                value[start:] = map_tensors(lambda x: x.detach().to(device, copy=True), value[start:])  # noqa: B023
+            elif isinstance(value, Tensor) and value is not self.owned.get(name):
+                if not self.captured:
+                    self.owned.pop(name, None)  # The subclass may still hold the old value under another name.
+                self._put(name, value)
+
+
+class Saved(NamedTuple):
+    """A state that was read from a checkpoint."""
+
+    values: Values
+    touched: bool = False
+    updates: int = 0
+    interrupted: bool = False
+    further_axes: bool = False
+
+
+def unpickled_store(saved: Mapping[str, Any]) -> Store:
+    """Pickles name this function. The metric then declares its built-in states."""
+    if saved["version"] > FORMAT_VERSION:
+        problem = f"has format version {saved['version']}, and this release reads up to {FORMAT_VERSION}"
+        raise InvalidInputError(f"The pickled metric {problem}: upgrade it.")
+    slots = {name: Slot(default, reduction, added=True) for name, (default, reduction) in saved["added"].items()}
+    # torch.load may have mapped the tensors to another device.
+    devices = [value.device for value in saved["values"].values() if isinstance(value, Tensor)]
+    store = Store(slots, max(devices, key=CPU.__ne__, default=saved["device"]))
+    store.values = saved["values"]
+    store.owned = {name: store.values[name] for name in saved["owned"]}
+    store.convert(lambda tensor: tensor.clone() if tensor.is_inference() else tensor)
+    store.touched, store.updates, store.open_changes = saved["touched"], saved["updates"], int(saved["interrupted"])
+    store.further_axes, store.sharers = saved["further_axes"], saved["sharers"]
+    return store
+
+
+def _alike(tensor: Any, value: Any) -> bool:
+    return isinstance(value, Tensor) and (tensor.shape, tensor.dtype) == (value.shape, value.dtype)
+
+
+def _version(value: Any) -> int:
+    if isinstance(value, Tensor):
+        return 0 if value.is_inference() else value._version
+    return len(value) if isinstance(value, list) else 0
+
+
+def _same_bits(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, list):
+        return all(map(_same_bits, ours, theirs))
+    return _alike(ours, theirs) and torch.equal(*(x.reshape(-1).view(torch.uint8) for x in (ours, theirs)))

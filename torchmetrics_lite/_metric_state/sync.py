@@ -1,0 +1,130 @@
+"""When a metric's state is combined over the ranks, and the cache of that."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._common.devices import CPU
+from .._common.errors import warn
+from . import collectives
+from .collectives import Part
+from .ledger import Ledger
+from .store import Slot, Store, Values
+
+
+def is_distributed(ledger: Ledger) -> bool:
+    options = ledger.options
+    available = (options.distributed_available_fn or collectives.initialized)()
+    return available and (options.dist_sync_fn is not None or collectives.world_size(options.process_group) > 1)
+
+
+def syncs_on_step(ledger: Ledger) -> bool:
+    return ledger.options.dist_sync_on_step and is_distributed(ledger)
+
+
+def can_refuse_now(ledger: Ledger) -> bool:
+    """One rank that raises alone would leave the others waiting in their next collective."""
+    return collectives.world_size(ledger.options.process_group) < 2
+
+
+def _part(ledger: Ledger, store: Store) -> Part:
+    back_on_cpu = ledger.options.compute_on_cpu and bool(store.lengths())
+    return Part(store.slots, store.values, store.device, back_on_cpu, ledger.description, ledger.owner, store)
+
+
+def gather(ledger: Ledger, store: Store) -> Values:
+    """A state of this metric's kind, over all ranks."""
+    options = ledger.options
+    return collectives.synchronise([_part(ledger, store)], options.process_group, options.dist_sync_fn)[0]
+
+
+def gather_step(ledger: Ledger, own: Values, tally: Tensor) -> tuple[Values, Tensor]:
+    """A batch's own state over all ranks, and with it the sum of their running tallies."""
+    store, options = ledger.store, ledger.options
+    tallied = Part({"tally": Slot(torch.zeros_like(tally), "sum", zeros=True)}, {"tally": tally}, store.device)
+    parts = [Part(store.slots, own, store.device, False, ledger.description, ledger.owner), tallied]
+    whole, tallies = collectives.synchronise(parts, options.process_group, options.dist_sync_fn)
+    return whole, tallies["tally"]
+
+
+def show_synced_state(
+    ledger: Ledger,
+    dist_sync_fn: Callable[..., list[Tensor]] | None,
+    process_group: Any,
+    distributed_available: Callable[[], bool] | None,
+) -> None:
+    store, values, options = ledger.store, ledger.store.values, ledger.options
+    if distributed_available() if distributed_available else is_distributed(ledger):
+        group, gather_with = process_group or options.process_group, dist_sync_fn or options.dist_sync_fn
+        (values,) = collectives.synchronise([_part(ledger, store)], group, gather_with)
+    ledger.holds_all_ranks = values is not store.values
+    ledger.local, ledger.store = store, store.showing(values)
+
+
+def _cached_state(ledger: Ledger) -> Values | None:
+    return ledger.synced[1] if ledger.synced is not None and ledger.synced[0] is ledger.stamp() else None
+
+
+def syncs_on_compute(ledger: Ledger) -> bool:
+    wanted = ledger.local is None and ledger.options.sync_on_compute and len(ledger.store.slots) > 0
+    return wanted and is_distributed(ledger)
+
+
+def _needs_sync(ledger: Ledger) -> bool:
+    return syncs_on_compute(ledger) and _cached_state(ledger) is None
+
+
+def state_of_all_ranks(ledger: Ledger) -> Values:
+    """The state that results are made of. It is kept until the next change."""
+    if _needs_sync(ledger):
+        values = gather(ledger, ledger.store)
+        ledger.synced = ledger.stamp(), values
+    else:
+        values = (ledger.local is None and _cached_state(ledger)) or ledger.store.values
+    if ledger.store.open_changes and not ledger.in_forward:
+        warn(
+            f"{ledger.owner}: an update was interrupted, so its batch may be counted in part, or by only some members "
+            "of a collection. Call reset() to start afresh."
+        )
+    return values
+
+
+def _sets_that_may_share(ledgers: Sequence[Ledger]) -> list[list[Ledger]]:
+    """The sets of ledgers that may share a store. They are the same on every rank, however that rank's do share."""
+    sets: dict[Any, list[Ledger]] = {}
+    for ledger in ledgers:
+        description = json.dumps(ledger.description) if ledger.description else id(ledger)
+        options = replace(ledger.options, dist_sync_on_step=False)
+        sets.setdefault((description, tuple(ledger.store.slots), options), []).append(ledger)
+    return list(sets.values())
+
+
+def _roll_call(names: Sequence[str], sets: Sequence[Sequence[Ledger]]) -> Part:
+    """Names the members, and counts for each set the ranks on which its members do not all share one store."""
+    apart = [any(ledger.store is not members[0].store for ledger in members) for members in sets]
+    flags = torch.tensor(apart, dtype=torch.int64, device=CPU)
+    slots, values = {"apart": Slot(torch.zeros_like(flags), "sum")}, {"apart": flags.to(sets[0][0].store.device)}
+    return Part(slots, values, CPU, description={"the list of members": list(names)}, owner="MetricCollection")
+
+
+def synchronise_together(members: Mapping[str, Ledger]) -> None:
+    """Fills the caches of a collection's members in the same few collectives."""
+    if not any(map(_needs_sync, members.values())):
+        return
+    names = sorted(members)  # Ranks may list them in any order.
+    rounds: dict[Any, list[list[Ledger]]] = {}
+    for alike in _sets_that_may_share(list(dict.fromkeys(members[name] for name in names))):
+        first, options = alike[0], alike[0].options
+        if syncs_on_compute(first) and options.compute_with_cache and not first.store.captured:
+            rounds.setdefault((options.process_group, options.dist_sync_fn), []).append(alike)
+    for (group, gather_with), sets in rounds.items():
+        parts = [_roll_call(names, sets), *(_part(alike[0], alike[0].store) for alike in sets)]
+        roll_call, *synced = collectives.synchronise(parts, group, gather_with)
+        for alike, values, apart in zip(sets, synced, roll_call["apart"].tolist()):
+            for ledger in alike:
+                whole = gather(ledger, ledger.store) if apart and ledger is not alike[0] else values
+                ledger.synced, ledger.computed = (ledger.stamp(), whole), None

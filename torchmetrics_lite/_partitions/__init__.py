@@ -1,0 +1,1 @@
+"""A metric's state kept apart for each group or bucket of the samples."""

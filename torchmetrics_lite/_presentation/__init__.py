@@ -1,0 +1,1 @@
+"""Results for people and loggers: their descriptions, flat numbers and plots."""

@@ -1,0 +1,48 @@
+"""Each group's value against the overall one."""
+
+import re
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from ..._formulas.comparison import Difference
+from ..._formulas.intervals import Interval
+from ..groups import Groups, main_value
+from .canvas import Picture, array, canvas, labelled_legend, named, panels_for, plain, short
+
+
+def _ticks(result: Groups) -> list[str]:
+    return [f"{name} ({count:,})" for name, count in zip(short(result), result.rows.values())]
+
+
+def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None) -> None:
+    overall, *values = [value if member is None else value[member] for value in (result.overall, *result.values())]
+    if array(main_value(overall)).ndim:
+        raise ValueError("Groups can only be drawn for a metric that gives one number. Choose an average.")
+    rows = np.arange(len(values))
+    (points,) = ax.plot([float(main_value(value)) for value in values], rows, "o", label=named(label))
+    if isinstance(overall, Interval | Difference):
+        ax.hlines(rows, [value.low for value in values], [value.high for value in values], points.get_color())
+    style: dict[str, Any] = {"color": points.get_color(), "linestyle": "--", "linewidth": 1, "gid": "overall"}
+    ax.axvline(float(main_value(overall)), label=named(label, "overall"), **style)
+    ax.set_yticks(rows, _ticks(result))
+    ax.set_ylim(len(values) - 0.5, -0.5)
+    ax.margins(x=0.1)
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.grid(axis="x", alpha=0.25)
+
+
+def draw_groups(result: Groups, ax: Any, name: str, label: str | None) -> Picture:
+    """A panel for each member of a collection."""
+    members = list(result.higher_is_better)
+    ax, panels = panels_for(ax, len(members), _ticks(result), height=min(1.4 + 0.3 * len(result), 24))
+    for member, panel in zip(members, panels):
+        _draw_member(result, member, canvas(panel), label)
+        panel.set_xlabel(plain(member or name))
+    panels[0].set_ylabel("Group (rows)")
+    handles = [line for line in panels[0].lines if not re.fullmatch(r"(_child\d+)?", str(line.get_label()))]
+    # Above the panel, as rows fill its whole height and their intervals its whole width.
+    labelled_legend(panels[0], handles, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    return panels[0].figure, ax

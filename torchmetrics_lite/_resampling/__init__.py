@@ -1,0 +1,1 @@
+"""Jackknife intervals over buckets of the samples."""

@@ -1,0 +1,266 @@
+"""Another statistic, kept apart for each of several parts of the samples: groups, buckets, or buckets within groups.
+
+All parts share one tally, so the whole stream decides how scores are read.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from .._common.errors import InvalidInputError
+from .._common.settings import Settings
+from .._kernels import reference
+from .._kernels.spec import COUNTS, MATRIX, TALLY, KernelSpec
+from .._metric_state.store import GROWING, Slot, Values, summed
+from . import inputs
+from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, Statistic, Tabulated, joined, left_out, on_host
+from .counts import ClassCounts
+from .inputs import Batch
+from .label_sets import LabelsAndSets
+from .left_out import LeftOutRanking
+from .scores import SCORES, WEIGHTED_STATES, Exact, Scores
+from .specs import changed, spec_for
+
+ROWS = "_rows"  # int64: each part's rows, but for those that the int64 table shows
+_PARTS, _WEIGHTED_PARTS = "_parts", "_weighted_parts"  # beside an exact curve's scores
+
+
+def spread_parts(parts: Tensor, target: Tensor) -> Tensor:
+    """As `inputs.spread_samples` for a vector that has the target's length, in at most one operation."""
+    if target.ndim == 1:
+        return parts
+    if torch.compiler.is_compiling():
+        return inputs.spread_samples(parts, target)
+    return parts.as_strided(target.shape, parts.stride() + (0,) * (target.ndim - 1))
+
+
+@dataclass(frozen=True)
+class Grouped(Statistic):
+    inner: Any = None  # a Statistic
+    parts: int = 1
+    labelling: tuple[Any, ...] = ()  # what the parts stand for, on which states must agree to be combined
+
+    cheaper: ClassVar[str] = "Use fewer groups or buckets, or a metric with a smaller state."
+
+    def description(self) -> dict[str, Any]:
+        own = {"statistic": f"{self.inner.saved_name} in parts", "parts": self.parts}
+        return {**dataclasses.asdict(self.inner), **own, "groups, buckets and seed": self.labelling}
+
+    @property
+    def reads_scale(self) -> bool:
+        return bool(self.inner.reads_scale)
+
+    def warning(self, tally: list[int]) -> str | None:
+        doubt: str | None = self.inner.warning(tally)
+        return doubt
+
+    def nbytes(self) -> int:
+        return self.parts * int(self.inner.nbytes())
+
+    def slots(self) -> dict[str, Slot]:
+        return super().slots() | {ROWS: summed(self.parts)}
+
+    def spec(self, device: torch.device) -> KernelSpec:
+        return changed(spec_for(self.inner, device), groups=self.parts, per_sample=False)
+
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        batch: Batch = self.inner.prepare(owner, device, given)
+        parts = inputs.as_tensor(owner, "groups", given.groups, batch.preds.device)
+        if parts.shape != batch.target.shape[:1]:
+            found = f"there are {len(parts)} groups or clusters, but {len(batch.target)} samples"
+            raise InvalidInputError(f"{owner}: {found}. Pass one for each sample.")
+        return batch.detached().with_groups(spread_parts(parts, batch.target))
+
+    def _without_unknown_parts(self, batch: Batch) -> tuple[Batch, Tensor]:
+        """The batch without its groups, in which a sample of no known part has bad labels, and each sample's part."""
+        assert batch.groups is not None
+        parts, known = reference.read_labels(inputs.by_sample(batch.groups), self.parts)
+        target = batch.target
+        if not (on_host(known) and known.all()):
+            stays = inputs.spread_samples(known, target)
+            if self.ignore_index is not None:
+                stays = stays | ~reference.not_ignored(target, self.ignore_index)
+            bad_label = -2 if self.ignore_index == -1 else -1
+            target = (target if target.is_floating_point() else target.long()).where(stays, bad_label)
+        return batch.changed(target=target, groups=None), parts
+
+    def _rows_by_part(self, spec: KernelSpec, batch: Batch, tally: Tensor) -> Tensor:
+        """The scores are read again only if some rows were left out, or if nobody can tell without waiting."""
+        assert batch.groups is not None
+        rows = torch.zeros(self.parts, dtype=torch.int64, device=batch.preds.device)
+        if self.ignore_index is None and on_host(tally) and left_out(tally) == (0, 0):
+            per_sample = batch.target[0].numel()
+            return rows.add_(inputs.by_sample(batch.groups).long().bincount(minlength=self.parts), alpha=per_sample)
+        for piece in reference.screen(spec, batch.preds, batch.target, batch.groups, batch.weight):
+            assert isinstance(piece.table_index, Tensor)
+            rows.index_add_(0, piece.table_index.flatten(), piece.valid.flatten().long())
+        return rows
+
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> "SummedParts":
+        return SummedParts(self, spec_for(self.inner, spec.device), values, evidence)
+
+
+@dataclass(frozen=True)
+class GroupedTable(Grouped, Tabulated):
+    """Counts, matrices and histograms: a table for each part, which the kernel picks for each row."""
+
+    @property
+    def kernel_only(self) -> bool:  # type: ignore[override]
+        return bool(self.inner.kernel_only)
+
+    def cells(self) -> int:
+        return self.parts * int(self.inner.cells())
+
+    def beside_the_kernel(self, batch: Batch) -> Values:
+        rest: Values = self.inner.beside_the_kernel(batch)
+        return rest
+
+    def known_launcher(self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any) -> None:
+        return None
+
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        own = Tabulated.summarise(self, spec, batch)
+        if rest := self.beside_the_kernel(batch):
+            own[TABLE][:TALLY] += rest[TABLE]
+        return own if batch.weight is None else {**own, ROWS: self._rows_by_part(spec, batch, own[TABLE])}
+
+
+class GroupedSums(Grouped):
+    def slots(self) -> dict[str, Slot]:
+        shape = self.inner.slots()[SUMS].default.shape
+        return super().slots() | {SUMS: summed(self.parts, *shape, dtype=torch.float64)}
+
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        tally, sums = self.inner.sums_by_part(spec, *self._without_unknown_parts(batch), self.parts)
+        return {TABLE: tally, SUMS: sums, ROWS: self._rows_by_part(spec, batch, tally)}
+
+
+class GroupedLabelsAndSets(GroupedTable):
+    """The labels' counts by the kernel, and in a second pass the sums over examples."""
+
+    counts_in_place: ClassVar[bool] = False
+
+    def slots(self) -> dict[str, Slot]:
+        return super().slots() | {SUMS: summed(self.parts, *self.inner.sets.shape, dtype=torch.float64)}
+
+    def spec(self, device: torch.device) -> KernelSpec:
+        return changed(ClassCounts.spec(self.inner, device), groups=self.parts)
+
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        _, sums = self.inner.sets.sums_by_part(spec, *self._without_unknown_parts(batch), self.parts)
+        return {**super().summarise(spec, batch), SUMS: sums}
+
+
+class GroupedScores(Grouped):
+    """An exact curve's rows, each with its part."""
+
+    @property
+    def grows(self) -> bool:
+        return True
+
+    def slots(self) -> dict[str, Slot]:
+        return {**self.inner.slots(), **super().slots(), _PARTS: GROWING, _WEIGHTED_PARTS: GROWING}
+
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        plain, parts = self._without_unknown_parts(batch)
+        own: Values = self.inner.summarise(spec_for(self.inner, spec.device), plain)
+        scores, name = (SCORES, _PARTS) if batch.weight is None else (WEIGHTED_STATES[0], _WEIGHTED_PARTS)
+        parts = parts.to(torch.uint8 if self.parts <= 256 else torch.int32)
+        by_row = parts[:, None].expand(-1, len(own[scores][0]) // len(parts)).flatten()
+        return {**own, name: [by_row], ROWS: self._rows_by_part(spec, batch, own[TABLE])}
+
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> "ScoredParts":
+        return ScoredParts(self, spec_for(self.inner, spec.device), values, evidence, settings)
+
+
+def in_parts(inner: Statistic, settings: Settings, parts: int, labelling: tuple[Any, ...]) -> Statistic:
+    kind: type[Grouped] = GroupedSums
+    if isinstance(inner, Scores):
+        kind = GroupedScores
+    elif isinstance(inner, Tabulated):
+        kind = GroupedLabelsAndSets if isinstance(inner, LabelsAndSets) else GroupedTable
+    return kind.of(settings, inner=inner, parts=parts, labelling=labelling)
+
+
+class SummedParts:
+    """The read-out of a `Grouped` statistic. It gives the inner one's for a range of the parts."""
+
+    def __init__(self, statistic: Grouped, spec: KernelSpec, values: Values, evidence: ScoreEvidence) -> None:
+        self.statistic, self.spec, self.values, self.evidence = statistic, spec, values, evidence
+
+    def _by_part(self) -> dict[str, Tensor]:
+        """Each state with the parts on its first axis, and without the tally."""
+        parts, values = self.statistic.parts, self.values
+        tables = {name: values[name][TALLY:] for name in (TABLE, WEIGHTED) if name in values}
+        by_part = {name: table.view(parts, len(table) // parts) for name, table in tables.items()}
+        return {**by_part, SUMS: values[SUMS]} if SUMS in values else by_part
+
+    def rows(self) -> Tensor:
+        """For each part, the entries of the target that were counted."""
+        spec, rows = self.spec, self.values[ROWS]
+        if not isinstance(self.statistic, GroupedTable):
+            return rows  # type: ignore[no-any-return]
+        table = self._by_part()[TABLE]
+        if spec.mode == COUNTS:
+            table = table.view(len(table), -1, 3)[..., ::2].flatten(1)  # TP and FN
+        elif spec.multiclass and spec.mode != MATRIX:
+            table = table[:, -spec.cells :]  # Every class's histogram has every row.
+        return rows + table.sum(1)  # type: ignore[no-any-return]
+
+    def _read(self, values: Values, settings: Settings, arrays: bool) -> Any:
+        evidence = self.evidence._replace(arrays=arrays and on_host(values[TABLE]))
+        return self.statistic.inner.read(self.spec, values, evidence, settings)
+
+    def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Any:
+        total = {name: state[parts].sum(0) for name, state in self._by_part().items()}
+        return self._read(_after_a_tally(total), settings, arrays)
+
+    def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
+        """That union without bucket 0, without bucket 1, and so on. Part `i` is of bucket `i % buckets`."""
+        by_bucket = {name: state[parts].unflatten(0, (-1, buckets)).sum(0) for name, state in self._by_part().items()}
+        others = _after_a_tally({name: _sums_of_the_others(state) for name, state in by_bucket.items()})
+        for bucket in range(buckets):
+            yield self._read({name: state[bucket] for name, state in others.items()}, settings, arrays)
+
+
+def _after_a_tally(states: dict[str, Tensor]) -> Values:
+    """Tables as the inner statistic keeps them. It takes the tally from elsewhere."""
+    return {name: state if name == SUMS else pad(state, (TALLY, 0)) for name, state in states.items()}
+
+
+def _sums_of_the_others(state: Tensor) -> Tensor:
+    if not state.is_floating_point():
+        return state.sum(0) - state
+    # Subtracting floats could leave a little less than 0, or NaN beside an infinite loss.
+    others = torch.zeros_like(state)
+    others[1:] += state[:-1].cumsum(0)
+    others[:-1] += state[1:].flip(0).cumsum(0).flip(0)
+    return others
+
+
+class ScoredParts(SummedParts):
+    def __init__(
+        self, statistic: Grouped, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings
+    ) -> None:
+        super().__init__(statistic, spec, values, evidence)
+        self.ranking: Exact = statistic.inner.read(spec, values, evidence, settings)
+        pieces = [joined(values[name], (), torch.uint8, spec.device) for name in (_PARTS, _WEIGHTED_PARTS)]
+        self.part_of_row = torch.cat([piece.to(self.ranking.scores.device, torch.int32) for piece in pieces])
+
+    def _within(self, parts: slice) -> tuple[Exact, Tensor]:
+        if (parts.start, parts.stop) == (0, self.statistic.parts):
+            return self.ranking, self.part_of_row
+        chosen = ((self.part_of_row >= parts.start) & (self.part_of_row < parts.stop)).nonzero()[:, 0]
+        return self.ranking.of_rows(chosen), self.part_of_row[chosen]
+
+    def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Exact:
+        return self._within(parts)[0]
+
+    def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
+        ranking, part_of_row = self._within(parts)
+        return LeftOutRanking.each_of(ranking, part_of_row.long() % buckets, buckets)
