@@ -15,8 +15,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from torchmetrics_lite import classification as c, use_backend
-from torchmetrics_lite._kernels import cuda
-from torchmetrics_lite._kernels.cuda import summing
+from torchmetrics_lite._kernels.triton_runtime import launcher
 
 N = 1 << 20
 # Each with the shape of its scores, their dtype, and whether they lie so that wide loads are possible.
@@ -90,7 +89,7 @@ class Driver:
 def launched(metric, shape, dtype, driver):
     """The variant behind two updates, each of which must be one launch on the batch's own memory."""
     weighted = any(metric is variant[0] for variant in WEIGHTED_VARIANTS)
-    spec, metric = metric._built_in.accumulator.spec, metric.clone()
+    spec, metric = metric._built_in.spec, metric.clone()
     spec.launches.clear()
     for _ in range(2):
         preds = torch.empty(shape, dtype=dtype)
@@ -106,7 +105,7 @@ def launched(metric, shape, dtype, driver):
 
 
 def main(variants):
-    cuda.counts_rightly = summing.sums_rightly = lambda *_: True
+    launcher.adds_rightly = lambda *_: True
     triton.runtime.driver.set_active(driver := Driver(GPUTarget("hip", "gfx942", 64)))
     for metric, shape, dtype, _ in variants[::7]:
         assert launched(metric, shape, dtype, driver).asm["hsaco"]

@@ -4,7 +4,8 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from torchmetrics_lite._kernels import require_recent_triton, warm_up
+from torchmetrics_lite._kernels import warm_up
+from torchmetrics_lite._kernels.backends import require_recent_triton
 
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")  # Triton reads it when a kernel is defined.

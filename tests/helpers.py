@@ -1,10 +1,12 @@
 """Comparing results of any kind, and running code in another process."""
 
+import contextlib
 import dataclasses
 import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import torch
 
@@ -56,3 +58,19 @@ def python(*arguments, check=True, cwd=ROOT, **environment):
     done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, timeout=280, check=False)
     assert done.returncode == 0 or not check, done.stdout[-3000:] + done.stderr[-6000:]
     return done
+
+
+@contextlib.contextmanager
+def kernel_launches():
+    """Yields a list that gains an entry for each launch of a Numba kernel over a batch."""
+    from torchmetrics_lite._kernels.numba_runtime import launcher
+
+    launches, address_of = [], launcher.TableAddress.of
+
+    def noting(self, table):
+        if table.dtype == torch.int64 and sys._getframe(1).f_globals is vars(launcher):
+            launches.append(len(table))
+        return address_of(self, table)
+
+    with mock.patch.object(launcher.TableAddress, "of", noting):
+        yield launches

@@ -13,8 +13,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from torchmetrics_lite import _kernels
 from torchmetrics_lite._common import devices
+from torchmetrics_lite._kernels.batch import Batch, commit_now
+from torchmetrics_lite._kernels.dispatch import Family
 from torchmetrics_lite._statistics.specs import forget_specs
 
 aten = torch.ops.aten
@@ -152,50 +153,34 @@ class _Constructors(TorchFunctionMode):
         return function(*args, **kwargs)
 
 
-def layout_of(kernel, spec, operands):
-    return kernel, spec, *[(x.shape, x.stride(), x.dtype) if isinstance(x, Remote) else type(x) for x in operands]
-
-
 @contextlib.contextmanager
 def stand_in(float64=True):
     """Yields the device's log. With float64 it counts a batch in one launch as CUDA does; without, it acts as MPS."""
     log = Log()
 
-    def count_in_one_launch(spec, preds, target, groups, out, count=_kernels.count):
-        if not isinstance(out, Remote):
-            return count(spec, preds, target, groups, out)
-        launches = [*log.launches, "kernel"]
-        _kernels.reference.count(spec, preds, target, groups, out)
-        log.launches = launches
-        return 0, 0
+    @contextlib.contextmanager
+    def unlogged():
+        before = [*log.launches], [*log.syncs], [*log.uploads]
+        yield
+        log.launches, log.syncs, log.uploads = before
 
-    def score_in_one_launch(plan, table, logits, score=_kernels.score):
-        if not isinstance(table, Remote):
-            return score(plan, table, logits)
-        launches, syncs = [*log.launches, "kernel"], [*log.syncs]
-        value = plan.formula(table.cpu(), bool(logits)).to(table.device)
-        log.launches, log.syncs = launches, syncs
-        return value
+    def in_one_launch(family, options, *operands, usual=Family.run_tuned):
+        """The reference does the work of a Triton kernel."""
+        first = operands[0].preds if isinstance(operands[0], Batch) else operands[0]
+        if not isinstance(first, Remote) or "triton" not in family.tuned_for:
+            return usual(family, options, *operands)
+        with unlogged():
+            result = family.reference(options, *operands)
+        if isinstance(result, torch.Tensor):
+            log.launches.append("kernel")
+            return result
 
-    warm = set()
+        def commit():
+            with unlogged():
+                commit_now(result)
+            log.launches.append("kernel")
 
-    def add_in_one_launch(kernel, spec, operands, outs, add=_kernels.add):
-        if not isinstance(outs[0], Remote):
-            return add(kernel, spec, operands, outs)
-        launches = [*log.launches, "kernel"]
-        add(kernel, spec, operands, outs)
-        log.launches = launches
-        warm.add(layout_of(kernel, spec, operands))
-        return None
-
-    def known_launcher(kernel, spec, operands, outs, usual=_kernels.known_launcher):
-        if not isinstance(outs[0], Remote):
-            return usual(kernel, spec, operands, outs)
-        if layout_of(kernel, spec, operands) not in warm:
-            return None
-        return lambda _: (
-            add_in_one_launch(kernel, spec, [x if x is None else x.detach() for x in operands], outs) or True
-        )
+        return 0, 0, (commit,), None
 
     if torch.cuda.is_available():
         torch.cuda.init()  # torch would not start the real one later.
@@ -205,10 +190,7 @@ def stand_in(float64=True):
         pytest.skip("This torch cannot pretend to have a CUDA device.")
     with contextlib.ExitStack() as stack:
         if float64:
-            stack.enter_context(mock.patch.object(_kernels, "count", count_in_one_launch))
-            stack.enter_context(mock.patch.object(_kernels, "score", score_in_one_launch))
-            stack.enter_context(mock.patch.object(_kernels, "add", add_in_one_launch))
-            stack.enter_context(mock.patch.object(_kernels, "known_launcher", known_launcher))
+            stack.enter_context(mock.patch.object(Family, "run_tuned", in_one_launch))
         else:
             stack.enter_context(mock.patch.object(devices, "_WITHOUT_FLOAT64", {"cuda"}))
         stack.enter_context(mock.patch.object(torch.cuda, "_lazy_init"))

@@ -6,17 +6,10 @@ import pytest
 import torch
 from hypothesis import given, strategies as st
 
-from torchmetrics_lite import (
-    ClasswiseWrapper,
-    InvalidInputError,
-    MeanMetric,
-    MetricCollection,
-    _kernels,
-    classification as c,
-)
+from torchmetrics_lite import ClasswiseWrapper, InvalidInputError, MeanMetric, MetricCollection, classification as c
 
 from . import custom
-from .helpers import assert_close, assert_same, fed, generator
+from .helpers import assert_close, assert_same, fed, generator, kernel_launches
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no rows|before any update)")
 
@@ -37,9 +30,7 @@ def members():
     return {kind.__name__: kind() for kind in kinds} | {"strict": c.BinaryRecall(0.7), "own": custom.Errors()}
 
 
-def test_a_batch_is_read_once_per_statistic(monkeypatch):
-    calls, count = [], _kernels.count
-    monkeypatch.setattr(_kernels, "count", lambda *arguments: calls.append(1) or count(*arguments))
+def test_a_batch_is_read_once_per_statistic():
     metrics = MetricCollection(
         c.MulticlassAccuracy(3, average="micro"),
         c.MulticlassMatthewsCorrCoef(3),
@@ -48,9 +39,10 @@ def test_a_batch_is_read_once_per_statistic(monkeypatch):
         c.MulticlassConfusionMatrix(3),
         c.MulticlassCohenKappa(3, weights="linear"),
     )
-    metrics.update([0, 1], [0, 2])
-    metrics([0, 1], [0, 2])
-    assert len(calls) == 4
+    with kernel_launches() as launches:
+        metrics.update([0, 1], [0, 2])
+        metrics([0, 1], [0, 2])
+    assert len(launches) == 4
     assert [len(group) for group in metrics.compute_groups.values()] == [4, 2]
     assert len(MetricCollection(members(), compute_groups=False).compute_groups) == len(members())
 

@@ -4,13 +4,14 @@ import pytest
 import torch
 
 from torchmetrics_lite import use_backend
+from torchmetrics_lite._statistics.specs import forget_specs
 from torchmetrics_lite.classification import MulticlassConfusionMatrix, MulticlassStatScores
 
 from .helpers import generator
 
 pytest.importorskip("triton", minversion="3.4")
 
-from torchmetrics_lite._kernels import cuda
+from torchmetrics_lite._kernels.counts import cuda
 
 pytestmark = pytest.mark.exhaustive
 
@@ -58,6 +59,7 @@ def shifted(preds):
 def tilings(monkeypatch):
     """The tilings that the test's batches were given."""
     chosen, choose = [], cuda.choose_tiling
+    forget_specs()  # with their plans
 
     def record(spec, layout):
         chosen.append(choose(spec, layout))

@@ -10,14 +10,24 @@ import torch
 from sklearn import metrics as sk
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from torchmetrics_lite import _kernels, backend_for, classification as c, use_backend
-from torchmetrics_lite._kernels import cpu, reference
-from torchmetrics_lite._kernels.cpu import threads
+from torchmetrics_lite import backend_for, classification as c, use_backend
+from torchmetrics_lite._kernels import counts, ranking, screening
+from torchmetrics_lite._kernels.batch import TABLE, Batch, commit_now
+from torchmetrics_lite._kernels.counts import cpu, reference
+from torchmetrics_lite._kernels.numba_runtime import launcher, threads
+from torchmetrics_lite._kernels.ranking import cpu as sorting
+from torchmetrics_lite._kernels.ranking.options import CURVE, ORDERED_PAIRS
 from torchmetrics_lite._statistics.specs import spec_for
 
 from .helpers import generator, python
 
 CPU = torch.device("cpu")
+
+
+def count(spec, preds, target, out):
+    staged = counts.KERNEL.run(spec, Batch(preds, target), {TABLE: out})
+    commit_now(staged)
+    return staged[:2]
 
 
 def problem(metric, rows=50):
@@ -27,7 +37,7 @@ def problem(metric, rows=50):
     preds[0] = torch.nan
     target = torch.arange(rows) % max(2, spec.classes)
     out = torch.zeros(spec.size(preds, target), dtype=torch.int64)
-    assert _kernels.count(spec, preds, target, None, out) == (0, 1)
+    assert count(spec, preds, target, out) == (0, 1)
     return spec, preds, target, out
 
 
@@ -47,20 +57,30 @@ class FailingAt(TorchDispatchMode):
 
 @pytest.mark.parametrize("metric", [c.BinaryRecall(), c.MulticlassRecall(3), c.MulticlassConfusionMatrix(8)], ids=repr)
 @pytest.mark.parametrize("pieces", [1, 2])
-@pytest.mark.parametrize(("change", "times"), [(_kernels.count, 2), (_kernels.take_back, 0)], ids=["add", "take_back"])
-def test_a_failure_at_any_operation_leaves_the_table(metric, pieces, change, times, monkeypatch):
+def test_a_failure_at_any_operation_leaves_the_table(metric, pieces, monkeypatch):
     spec, preds, target, out = problem(metric)
-    monkeypatch.setattr(reference, "_piece_size", lambda _: preds.numel() // pieces)
+    for module in (reference, screening):
+        monkeypatch.setattr(module, "piece_size", lambda _: preds.numel() // pieces)
     before = out.clone()
     for step in range(1000):
         try:
             with use_backend("torch"), FailingAt(step):
-                change(spec, preds, target, None, out)
+                count(spec, preds, target, out)
             break
         except RuntimeError:
             assert torch.equal(out, before)
     assert step > 10
-    assert torch.equal(out, times * before)
+    assert torch.equal(out, 2 * before)
+
+
+@pytest.mark.parametrize("metric", [c.BinaryRecall(), c.MulticlassRecall(3), c.MulticlassROC(8, 5)], ids=repr)
+def test_counts_in_place_are_taken_back(metric):
+    spec, preds, target, out = problem(metric)
+    before = out.clone()
+    *_, (undo, *arguments) = counts.KERNEL.run(spec, Batch(3 * preds, target.flip(0)), {TABLE: out})
+    assert not torch.equal(out, before)
+    undo(*arguments)
+    assert torch.equal(out, before)
 
 
 @pytest.mark.parametrize(
@@ -68,10 +88,10 @@ def test_a_failure_at_any_operation_leaves_the_table(metric, pieces, change, tim
 )
 def test_lack_of_memory_keeps_the_backend(error):
     spec, preds, target, out = problem(c.BinaryRecall())
-    with mock.patch.object(cpu, "count", side_effect=error), pytest.raises(type(error)):
-        _kernels.count(spec, preds, target, None, out)
-    with mock.patch.object(cpu, "rank", side_effect=error), pytest.raises(type(error)):
-        _kernels.rank(preds, target, None)
+    with mock.patch.object(cpu, "plan", side_effect=error), pytest.raises(type(error)):
+        count(spec, preds.repeat(3)[::3], target, out)
+    with mock.patch.object(sorting, "_sort", side_effect=error), pytest.raises(type(error)):
+        ranking.KERNEL.run(CURVE, preds, target)
     assert backend_for(preds) == "numba"
 
 
@@ -81,11 +101,11 @@ def test_a_table_that_does_not_fit_is_not_written():
     freed.untyped_storage().resize_(0)
     room = torch.zeros(2 * len(out), dtype=torch.int64)
     for table in (room[: len(out) - 1], room.view(torch.float64)[: len(out)], freed):
-        assert _kernels.count_known_layout(spec, preds, target, table) is None
+        assert counts.KERNEL.run_tuned(spec, Batch(preds, target), {TABLE: table}) is None
         with pytest.raises(RuntimeError, match="table of counts"):
-            _kernels.count(spec, preds, target, None, table)
+            count(spec, preds, target, table)
     assert not room.any()
-    _kernels.count(spec, preds, target, None, room[::2])
+    count(spec, preds, target, room[::2])
     assert torch.equal(room[::2], out)
     assert not room[1::2].any()
     assert backend_for(preds) == "numba"
@@ -94,7 +114,7 @@ def test_a_table_that_does_not_fit_is_not_written():
 def test_the_sort_kernels_leave_other_tensors_to_torch():
     scores, labels = torch.rand(1, 40, generator=generator()), torch.arange(40)[None] % 2
     for unusual in (torch._neg_view(-scores), scores.half()):
-        pairs, positives, negatives = _kernels.ordered_pairs(unusual, labels)
+        pairs, positives, negatives = ranking.KERNEL.run(ORDERED_PAIRS, unusual, labels)
         want = sk.roc_auc_score(labels[0], unusual[0].tolist())
         assert float(pairs / (2 * positives * negatives)) == pytest.approx(want)
     assert backend_for(scores) == "numba"
@@ -111,8 +131,8 @@ def test_a_failing_worker_leaves_the_table(monkeypatch):
     spec, preds, target, out = problem(c.BinaryRecall(), 1 << 19)
     before = out.clone()
     failing = lambda tasks: threads.side_by_side([tasks[0], mock.Mock(side_effect=MemoryError)])  # noqa: E731
-    with mock.patch.object(cpu, "side_by_side", failing), pytest.raises(MemoryError):
-        _kernels.count(spec, preds, target, None, out)
+    with mock.patch.object(launcher, "side_by_side", failing), pytest.raises(MemoryError):
+        count(spec, preds, target, out)
     assert torch.equal(out, before)
 
 
@@ -163,7 +183,7 @@ def test_a_spec_made_in_inference_mode_serves_training():
 PROBE = """
 import sys
 import numpy as np
-from torchmetrics_lite._kernels.cpu.cache import Kernel
+from torchmetrics_lite._kernels.numba_runtime.cache import Kernel
 
 @Kernel
 def size(array):

@@ -9,7 +9,8 @@ import pytest
 import torch
 from hypothesis import given, settings, strategies as st
 
-from torchmetrics_lite import InvalidInputError, MetricCollection, _kernels, backend_for, classification, use_backend
+from torchmetrics_lite import InvalidInputError, MetricCollection, backend_for, classification, use_backend
+from torchmetrics_lite._kernels import backends
 
 from .helpers import ROOT, assert_same, fed, generator, python
 
@@ -97,7 +98,7 @@ def check(problem, backend, device):
         # A log-odds may round to either side of an edge: each class keeps its rows, and hardly any change their bin.
         got, want = (state["_table"].cpu() for state in states)
         assert_same(got[:8], want[:8])
-        moved = (got - want)[8:].view(-1, metric._built_in.accumulator.spec.bins).cumsum(1)
+        moved = (got - want)[8:].view(-1, metric._built_in.spec.bins).cumsum(1)
         assert not moved[:, -1].any()
         assert moved.count_nonzero() <= inputs[0].numel() // 1000 * (arguments["thresholds"] == "auto")
     else:
@@ -250,9 +251,9 @@ def test_without_numba_it_falls_back_with_one_warning():
 
 def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_forced(monkeypatch):
     monkeypatch.setitem(sys.modules, "triton", types.SimpleNamespace(__version__="3.3.1"))
-    monkeypatch.setattr(_kernels, "_load", _kernels._load.__wrapped__)
-    monkeypatch.setattr(_kernels, "_failed", set())
-    monkeypatch.setattr(_kernels, "_tuned_backend", lambda tensor: "triton")  # as for tensors on a GPU
+    monkeypatch.setattr(backends, "_runtime", backends._runtime.__wrapped__)
+    monkeypatch.setattr(backends, "_failed", set())
+    monkeypatch.setattr(backends, "tuned_backend", lambda tensor: "triton")  # as for tensors on a GPU
     cause = "needs Triton 3.4 or later.* found 3.3.1"
     with pytest.raises(RuntimeError, match=cause), use_backend("triton"):
         pass
@@ -268,13 +269,13 @@ def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_
 def test_an_unwritable_numba_cache_changes_nothing(tmp_path):
     (blocked := tmp_path / "file").touch()
     code = """if True:
-        from torchmetrics_lite._kernels.cpu import ranking
-        import torch
-        print(ranking.ordered_pairs(torch.tensor([[0.1, 0.6, 0.4, 0.9]]), torch.tensor([[0, 0, 1, 1]])).tolist())
+        from torchmetrics_lite import functional, use_backend
+        with use_backend("numba"):
+            print(functional.binary_auroc([0.1, 0.6, 0.4, 0.9], [0, 0, 1, 1]).item())
     """
     folders = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": blocked / "cache"}
     done = python("-W", "error", "-c", code, **folders)
-    assert done.stdout == "[[6], [2], [2]]\n"
+    assert done.stdout == "0.75\n"
 
 
 @pytest.mark.exhaustive
@@ -282,8 +283,8 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
     skipped = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(ROOT / "torchmetrics_lite", tmp_path / "torchmetrics_lite", ignore=skipped)
     probe = textwrap.dedent("""
-        from torchmetrics_lite._kernels.cpu.cache import Kernel
-        from torchmetrics_lite._kernels.cpu.memory import TILE
+        from torchmetrics_lite._kernels.numba_runtime.cache import Kernel
+        from torchmetrics_lite._kernels.numba_runtime.memory import TILE
         @Kernel
         def size():
             return TILE
@@ -291,7 +292,7 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
     """)
     (tmp_path / "probe.py").write_text(probe)
     printed = [python("probe.py", cwd=tmp_path).stdout for _ in range(2)]
-    memory = package / "_kernels" / "cpu" / "memory.py"
+    memory = package / "_kernels" / "numba_runtime" / "memory.py"
     memory.write_text(memory.read_text().replace("TILE = 2048", "TILE = 4096"))
     assert [*printed, python("probe.py", cwd=tmp_path).stdout] == ["2048 0\n", "2048 1\n", "4096 0\n"]
 

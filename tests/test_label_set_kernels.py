@@ -3,10 +3,13 @@
 import pytest
 import torch
 
-from torchmetrics_lite import InvalidInputError, _kernels, classification as c, use_backend
+from torchmetrics_lite import InvalidInputError, classification as c, use_backend
+from torchmetrics_lite._accumulation.counter import Counter
+from torchmetrics_lite._accumulation.destinations import OwnState
+from torchmetrics_lite._kernels.batch import TABLE, Batch
+from torchmetrics_lite._kernels.label_sets import reference
 from torchmetrics_lite._kernels.spec import BAD, NAN, TALLY
-from torchmetrics_lite._statistics.base import TABLE
-from torchmetrics_lite._statistics.inputs import Batch
+from torchmetrics_lite._metric_state.transaction import all_or_none
 from torchmetrics_lite._statistics.label_sets import LabelsAndSets, LabelSets
 
 from .helpers import assert_close, assert_same, fed, generator
@@ -93,15 +96,18 @@ def summary(statistic, inputs, weight_dtype, backend, device):
         weight = 4 * torch.rand(len(inputs[0]), generator=generator(1))
         weight[3::7], weight[4::7] = -1, 0
         weight = weight.to(device, weight_dtype)
-    batch = statistic.prepare("", device, Batch(*(tensor.to(device) for tensor in inputs), weight))
+    counter = Counter("", statistic, device)
     with use_backend(backend):
-        return statistic.summarise(statistic.spec(device), batch)
+        all_or_none(
+            counter.stage, Batch(*(x.to(device) for x in inputs), weight), own := OwnState(counter.slots, device)
+        )
+    return own.parts
 
 
 def assert_like_reference(statistic, inputs, weight_dtype, backend, device, monkeypatch):
     expected = summary(statistic, inputs, weight_dtype, "torch", device)
     assert expected[TABLE][BAD : NAN + 1].any()
-    monkeypatch.delitem(_kernels._REFERENCES, "label_sets")
+    monkeypatch.delattr(reference, "screen")
     torch.testing.assert_close(summary(statistic, inputs, weight_dtype, backend, device), expected, rtol=1e-12, atol=0)
 
 

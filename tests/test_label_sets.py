@@ -1,17 +1,13 @@
 """Metrics of whole multilabel examples, and the report that counts them beside its labels."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torchmetrics_lite import InvalidInputError, MetricCollection, classification as c, use_backend
-from torchmetrics_lite._kernels import cpu
-from torchmetrics_lite._kernels.cpu import label_sets as cpu_label_sets
 
-from .helpers import assert_close, assert_same, fed, generator
+from .helpers import assert_close, assert_same, fed, generator, kernel_launches
 
 SMALL, LARGE = [(40, 1), (70, 5), (6, 19, 5, 3)], [(12, 270), (20_000, 3), (3, 3, 40_000)]
 RUNS = [(shape, backend) for shape in SMALL + LARGE for backend in ("numba", "torch")]
@@ -97,11 +93,10 @@ class Readers(TorchDispatchMode):
 def test_the_report_reads_a_batch_once(task, shape):
     preds, target = torch.rand(shape), torch.ones(shape[:1] if task == "multiclass" else shape).long()
     metric = fed(c.ClassificationReport(task, 4, 4, ignore_index=-1), preds, target)
-    module, name = (cpu_label_sets, "_launch") if task == "multilabel" else (cpu, "count")
     for add in (metric.update, metric):
-        with mock.patch.object(module, name, wraps=getattr(module, name)) as kernel, Readers(preds, target) as readers:
+        with kernel_launches() as launches, Readers(preds, target) as readers:
             add(preds, target)
-        assert (kernel.call_count, readers.seen) == (1, [])
+        assert (len(launches), readers.seen) == (1, [])
 
 
 def test_a_batch_that_a_later_member_refuses_leaves_the_report_as_it_was():

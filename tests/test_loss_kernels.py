@@ -9,9 +9,10 @@ from sklearn.metrics import brier_score_loss
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from torchmetrics_lite import functional, use_backend
-from torchmetrics_lite._kernels.cpu import losses as kernel
-from torchmetrics_lite._kernels.reference import losses as reference
-from torchmetrics_lite._kernels.reference.losses import BRIER, CALIBRATION, HINGE, LOG, LossOptions
+from torchmetrics_lite._kernels import losses
+from torchmetrics_lite._kernels.batch import SUMS, TABLE, Batch, commit_now
+from torchmetrics_lite._kernels.losses import cpu as kernel, reference as reference
+from torchmetrics_lite._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, LossOptions, readings, width
 from torchmetrics_lite._kernels.spec import COUNTS, OUTSIDE, TALLY, THRESHOLD, KernelSpec
 from torchmetrics_lite.classification import BinaryLogLoss, MulticlassBrierScore, MulticlassLogLoss
 
@@ -56,20 +57,24 @@ def awkward_batch(shape, logits, dtype=torch.float32):
     return preds.to(dtype), target
 
 
-def empty_outs(spec):
-    shape = len(reference.readings(spec)), reference.width(spec.options, spec.classes)
-    return torch.zeros(TALLY, dtype=torch.int64), torch.zeros(shape, dtype=torch.float64)
+def empty_state(spec):
+    shape = len(readings(spec)), width(spec.options, spec.classes)
+    return {TABLE: torch.zeros(TALLY, dtype=torch.int64), SUMS: torch.zeros(shape, dtype=torch.float64)}
+
+
+def staged(spec, batch, state):
+    with use_backend("numba"):
+        return losses.KERNEL.run_tuned(spec, batch, state)
 
 
 def launched(spec, preds, target, weight=None):
-    outs = empty_outs(spec)
-    assert kernel.launcher(spec, (preds, target, weight), outs, False)(False)
-    return outs
+    commit_now(staged(spec, Batch(preds, target, weight), state := empty_state(spec)))
+    return state[TABLE], state[SUMS]
 
 
 def assert_like_reference(spec, preds, target, weight=None):
     tally, sums = launched(spec, preds, target, weight)
-    wanted_tally, wanted = reference.summarise(spec, preds, target, weight)
+    wanted_tally, wanted = reference.summarise(spec, Batch(preds, target, weight)).values()
     assert tally.tolist() == wanted_tally.tolist()
     in_use = slice(-1, None) if tally[OUTSIDE] else slice(None)
     tolerance = 1e-12 if preds.dtype == torch.float64 else 3e-7
@@ -129,7 +134,7 @@ def test_a_confidence_next_to_an_edge_falls_into_the_references_bin(classes):
 
 
 def test_shifted_token_logits_are_read_in_place(monkeypatch):
-    monkeypatch.delattr(kernel, "plain_copy")
+    monkeypatch.delattr(kernel, "readable")
     monkeypatch.delattr(reference, "summarise")
     logits = torch.randn(3, 9, 5000, generator=generator(0)).bfloat16()
     tokens = torch.randint(5000, (3, 9), generator=generator(1))
@@ -166,15 +171,14 @@ def test_a_late_logit_rereads_the_batches_before_it():
 
 
 @pytest.mark.parametrize("shape", [(400_000,), (50_000, 8), (3000, 131)], ids=str)
-def test_threads_repeat_their_sums_and_add_all_or_nothing(shape, monkeypatch):
+def test_threads_repeat_their_sums_and_add_nothing_before_the_commit(shape, monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     spec, (preds, target) = spec_of(shape, MEASURES["log"]), awkward_batch(shape, True)
     assert_like_reference(spec, preds, target)
     assert torch.equal(launched(spec, preds, target)[1], launched(spec, preds, target)[1])
     for rows in (len(preds), 100):
-        outs = empty_outs(spec)
-        assert not kernel.launcher(spec, (preds[:rows], target[:rows], None), outs, False)(True)
-        assert not any(out.any() for out in outs)
+        bad, nan, *_ = staged(spec, Batch(preds[:rows], target[:rows]), state := empty_state(spec))
+        assert bad and nan and not any(out.any() for out in state.values())
 
 
 @pytest.mark.parametrize("shape", [FEW, MANY, (2, 3, 100_000)], ids=str)

@@ -8,12 +8,14 @@ from sklearn.metrics import brier_score_loss, log_loss
 
 from torchmetrics_lite import classification as c, use_backend
 from torchmetrics_lite._kernels.spec import OUTSIDE
+from torchmetrics_lite._statistics.specs import forget_specs
 
 from .helpers import fed, generator
 
 pytest.importorskip("triton", minversion="3.4")
 
-from torchmetrics_lite._kernels.cuda import compiler, losses, summing
+from torchmetrics_lite._kernels.losses import cuda as losses
+from torchmetrics_lite._kernels.triton_runtime import compiler, launcher
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 pytestmark = [
@@ -110,10 +112,10 @@ def test_a_language_models_logits_are_read_in_place_and_confident_rows_keep_thei
     logits, tokens = batch((2, 1100, 4))
     logits = logits.scatter(1, tokens.roll(-1, 1)[:, None], 40.0).mT.bfloat16().contiguous()
     preds, target = logits[:, :-1].mT, tokens[:, 1:]
-    launched, run_on = [], summing._run_on
-    monkeypatch.setattr(summing, "_run_on", lambda *call: launched.append(call[2][0]) or run_on(*call))
+    launched, run = [], launcher.Proven.run
+    monkeypatch.setattr(launcher.Proven, "run", lambda *call: launched.append(call[2][0]) or run(*call))
     got = by_triton(c.MulticlassLogLoss(1100, from_logits=True), preds, target).compute()
-    assert [start if DEVICE == "cuda" else start.data_ptr() for start in launched] == [preds.data_ptr()]
+    assert launched == [preds.data_ptr()]
     want = -np.take_along_axis(log_softmax(preds.double().cpu().numpy(), 1), target.cpu().numpy()[:, None], 1).mean()
     assert want < 1e-9
     assert got.item() == pytest.approx(want, rel=1e-2, abs=0)
@@ -123,9 +125,10 @@ def test_a_language_models_logits_are_read_in_place_and_confident_rows_keep_thei
 def variants(monkeypatch):
     """The variants that are asked for. None is compiled or run."""
     found = set()
-    monkeypatch.setattr(summing, "proven_kernel", lambda launch, *_: found.add(launch.variant()) or (lambda *_: None))
-    monkeypatch.setattr(summing, "remember", lambda *_: None)
-    return found
+    forget_specs()  # with their plans
+    monkeypatch.setattr(launcher, "proven_kernel", lambda launch, *_: found.add(launch.variant()) or (lambda *_: None))
+    yield found
+    forget_specs()
 
 
 def empty(*shape, dtype=torch.float32):
@@ -148,7 +151,6 @@ FAMILIES = {
 def test_sizes_bring_at_most_three_variants(family, variants):
     make, inputs = FAMILIES[family]
     metric = make()
-    metric._built_in.accumulator.spec.launches.clear()
     for b in (1, 2, 16, 33):
         for t in (1, 2, 16, 33, 64, 129):
             by_triton(metric, *inputs(b, t))

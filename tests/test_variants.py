@@ -1,5 +1,6 @@
 """Few kernel variants are compiled, and each proves itself before it touches a state. Runs in Triton's interpreter."""
 
+import contextlib
 import itertools
 import warnings
 
@@ -8,8 +9,10 @@ import torch
 from hypothesis import given, settings
 from sklearn.metrics import confusion_matrix
 
-from torchmetrics_lite import _kernels, backend_for, classification as c, use_backend
+from torchmetrics_lite import backend_for, classification as c, use_backend
 from torchmetrics_lite._common.devices import CaptureError
+from torchmetrics_lite._kernels import backends
+from torchmetrics_lite._statistics.specs import forget_specs
 
 from .helpers import fed, generator
 from .test_kernels import laid_out, problems
@@ -18,8 +21,7 @@ pytest.importorskip("triton", minversion="3.4")
 
 import triton
 
-from torchmetrics_lite._kernels import cuda
-from torchmetrics_lite._kernels.cuda import compiler, planning, proof, summing
+from torchmetrics_lite._kernels.triton_runtime import compiler, launcher, proof
 
 pytestmark = [
     pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here"),
@@ -27,23 +29,28 @@ pytestmark = [
 ]
 
 
-def planned(metric, *batch):
-    """The spec, layout and tiling that the launcher chooses for each of an update's launches."""
+@contextlib.contextmanager
+def plans_made():
+    """Yields a list of the plans for the kernels of metrics that are made meanwhile. None is compiled or run."""
     found = []
 
     def record(launch, device, prove):
-        found.append((*prove.args, launch))
+        found.append(prove.__self__)
         return lambda *_: None
 
+    forget_specs()  # with their plans
     with pytest.MonkeyPatch.context() as patch, use_backend("triton"):
-        patch.setattr(cuda, "proven_kernel", record)
-        patch.setattr(summing, "proven_kernel", lambda *_: lambda *_: None)  # Those have probes of their own.
-        metric.update(*batch)
-    return found
+        patch.setattr(launcher, "proven_kernel", record)
+        yield found
+    forget_specs()
 
 
 def variants(metric, batches):
-    return {launch.variant() for batch in batches for *_, launch in planned(metric, *batch)}
+    with plans_made() as plans:
+        metric = metric.clone()
+        for *batch, keywords in batches:
+            metric.update(*batch, **keywords)
+    return {plan.launch.variant() for plan in plans}
 
 
 def scores(*shape):
@@ -79,49 +86,36 @@ FAMILIES = {
 def test_sizes_bring_at_most_three_variants(family):
     metric, make = FAMILIES[family]
     sizes = itertools.product([1, 2, 7, 16, 33, 64], [1, 2, 15, 16, 31, 32, 100, 255, 512, 1001])
-    assert 1 <= len(variants(metric.clone(), (make(*size) for size in sizes))) <= 3
+    assert 1 <= len(variants(metric, ((*make(*size), {}) for size in sizes))) <= 3
 
 
 @pytest.mark.parametrize("per_sample", [False, True])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_sizes_bring_at_most_three_weighted_variants(family, per_sample, monkeypatch):
-    def record(launch, device, prove):
-        found.add(launch.variant())
-        return lambda *_: None
-
-    found, (metric, make) = set(), FAMILIES[family]
-    monkeypatch.setattr(summing, "proven_kernel", record)
-    with use_backend("triton"):
-        for size in itertools.product([1, 7, 16, 33], [1, 2, 16, 32, 100, 512]):
-            batch = make(*size)
-            metric.clone().update(*batch, sample_weight=torch.ones(batch[1].shape[: 1 if per_sample else None]))
-    assert 1 <= len(found) <= 3
+def test_sizes_bring_at_most_three_weighted_variants(family, per_sample):
+    metric, make = FAMILIES[family]
+    batches = [make(*size) for size in itertools.product([1, 7, 16, 33], [1, 2, 16, 32, 100, 512])]
+    weighted = [(*x, {"sample_weight": torch.ones(x[1].shape[: 1 if per_sample else None])}) for x in batches]
+    assert 1 <= len(variants(metric, weighted)) <= 3
 
 
 @pytest.mark.parametrize("metric", [c.MultilabelExactMatch(4), c.MulticlassExactMatch(4)])
-def test_sizes_bring_at_most_three_variants_of_exact_match(metric, monkeypatch):
-    def record(launch, device, prove):
-        found.add(launch.variant())
-        return lambda *_: None
-
-    found, label_axis = set(), [4] if isinstance(metric, c.MultilabelExactMatch) else []
-    monkeypatch.setattr(summing, "proven_kernel", record)
-    with use_backend("triton"):
-        for b, t in itertools.product([1, 2, 7, 16, 33, 64], [1, 2, 15, 16, 31, 32, 100, 255, 512, 1001]):
-            metric.clone().update(scores(b, 4, t), labels(b, *label_axis, t))
-    assert 1 <= len(found) <= 3
+def test_sizes_bring_at_most_three_variants_of_exact_match(metric):
+    label_axis = [4] if isinstance(metric, c.MultilabelExactMatch) else []
+    sizes = itertools.product([1, 2, 7, 16, 33, 64], [1, 2, 15, 16, 31, 32, 100, 255, 512, 1001])
+    assert 1 <= len(variants(metric, ((scores(b, 4, t), labels(b, *label_axis, t), {}) for b, t in sizes))) <= 3
 
 
 @settings(max_examples=200)
 @given(problems(40_000))
 def test_a_probe_is_small_and_fits_the_variant_that_it_proves(problem):
     name, arguments, inputs, layouts = problem
-    for spec, layout, tiling, launch in planned(getattr(c, name)(**arguments), *map(laid_out, inputs, layouts)):
-        small_spec, probe = proof.make_probe(spec, layout, tiling)
-        assert all(operand.tensor.untyped_storage().nbytes() < 1 << 24 for operand in probe.operands.values())
-        arguments = planning.plan(small_spec, probe, tiling, torch.zeros(1).long(), 1).arguments
-        del arguments["LOCAL_BINS"]  # A smaller table still fits.
-        assert arguments.items() <= launch.arguments.items()
+    with plans_made() as plans:
+        getattr(c, name)(**arguments).update(*map(laid_out, inputs, layouts))
+    for plan in plans:
+        probe = plan.probe()
+        assert all(x.untyped_storage().nbytes() < 1 << 24 for x in probe.batch if x is not None)
+        compiled_in = {name: x for name, x in probe.launch.arguments.items() if name not in plan.loose}
+        assert compiled_in.items() <= plan.launch.arguments.items()
 
 
 class Miscounting:
@@ -143,7 +137,10 @@ class Miscounting:
 def fresh(monkeypatch):
     """A process in which no variant has proved itself yet."""
     monkeypatch.setattr(compiler, "_proven", {})
-    monkeypatch.setattr(_kernels, "_failed", set())
+    monkeypatch.setattr(backends, "_failed", set())
+    forget_specs()  # with their plans
+    yield
+    forget_specs()
 
 
 @pytest.fixture
@@ -156,8 +153,7 @@ def miscounting(fresh, monkeypatch):
 @pytest.fixture
 def triton_by_default(monkeypatch):
     """As for tensors on a GPU."""
-    monkeypatch.setattr(_kernels, "_tuned_backend", lambda tensor: "triton")
-    c.MulticlassConfusionMatrix(3)._built_in.accumulator.spec.launches.clear()  # The layouts that Numba knows.
+    monkeypatch.setattr(backends, "tuned_backend", lambda tensor: "triton")
 
 
 PREDS, TARGET = torch.rand(50, 3, generator=generator()), torch.randint(3, (50,), generator=generator(1))
@@ -183,6 +179,7 @@ def test_a_miscounting_kernel_gives_way_to_torch_with_one_warning(miscounting, t
     ],
 )
 def test_a_miscounting_kernel_that_was_forced_raises_and_leaves_the_state(miscounting, metric, preds, target):
+    metric = metric.clone()
     before = {name: value.clone() for name, value in fed(metric, preds, target).metric_state.items()}
     with use_backend("triton"), pytest.raises(RuntimeError, match="miscounts"):
         metric.update(preds, target)
@@ -192,7 +189,7 @@ def test_a_miscounting_kernel_that_was_forced_raises_and_leaves_the_state(miscou
 
 def test_a_variant_is_proved_once_and_draws_none_of_the_users_random_numbers(fresh, monkeypatch):
     proofs, random = [], torch.get_rng_state()
-    monkeypatch.setattr(cuda, "counts_rightly", lambda *a: proofs.append(proof.counts_rightly(*a)) or proofs[-1])
+    monkeypatch.setattr(launcher, "adds_rightly", lambda *a: proofs.append(proof.adds_rightly(*a)) or proofs[-1])
     with use_backend("triton"):
         for rows in (50, 49, 50):
             metric = fed(c.MulticlassConfusionMatrix(3), PREDS[:rows], TARGET[:rows])

@@ -1,13 +1,19 @@
 """Torch does the CPU's work until Numba is worth the wait."""
 
+import sys
+from types import SimpleNamespace
+
 import pytest
 import torch
 
-from torchmetrics_lite import _kernels, backend_for, classification as c, use_backend
-from torchmetrics_lite._kernels import cpu, warm_up
-from torchmetrics_lite._kernels.cpu.cache import Kernel
+from torchmetrics_lite import backend_for, classification as c, use_backend
+from torchmetrics_lite._kernels import warm_up
+from torchmetrics_lite._kernels.counts import cpu
+from torchmetrics_lite._kernels.dispatch import Family
+from torchmetrics_lite._kernels.numba_runtime.cache import Kernel
+from torchmetrics_lite._kernels.options import Options
 
-from .helpers import assert_same, fed, python
+from .helpers import assert_same, fed, kernel_launches, python
 from .registry import every_statistic
 
 SCORES = torch.zeros(100)
@@ -33,7 +39,11 @@ def new_kernel(monkeypatch, tmp_path):
 
 
 def attempt(kernel, scores=SCORES, exact=True):
-    return _kernels._try_tuned(lambda name: kernel(), scores, warm_up.COUNTING, exact)
+    """Runs it as the tuned backend of a family that keeps no plans."""
+    family = Family("made_up", None, lambda _: None, lambda _: warm_up.Effort(warm_up.COUNTING, exact))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "made_up.cpu", SimpleNamespace(plan=lambda *_: lambda *_: kernel()))
+        return family.run_tuned(Options(), scores)
 
 
 def test_a_kernel_compiles_once_the_work_has_paid_for_it_and_a_cached_one_runs_at_once(new_kernel):
@@ -65,20 +75,14 @@ def test_deterministic_mode_keeps_float_sums_on_one_route(new_kernel, monkeypatc
 
 
 def test_a_stream_changes_route_midway_and_counts_the_same(monkeypatch):
-    routes, count = [], cpu.count
-
-    def count_once_paid_for(*arguments):
-        routes.append("torch")
-        if "numba" not in routes:
-            warm_up.pay_for_compiling()
-        routes[-1] = "numba"
-        return count(*arguments)
-
-    monkeypatch.setattr(cpu, "count", count_once_paid_for)
-    metric = c.BinaryStatScores(threshold=0.4321)
-    for _ in range(8):
-        metric.update(torch.arange(100) / 100, torch.arange(100) % 2)
-    assert routes == ["torch"] * 4 + ["numba"] * 4
+    plan = cpu.plan
+    monkeypatch.setattr(cpu, "plan", lambda *operands: warm_up.pay_for_compiling() or plan(*operands))
+    metric, launches_so_far = c.BinaryStatScores(threshold=0.4321), []
+    with kernel_launches() as launches:
+        for _ in range(8):
+            metric.update(torch.arange(100) / 100, torch.arange(100) % 2)
+            launches_so_far.append(len(launches))
+    assert launches_so_far == [0, 0, 0, 0, 1, 2, 3, 4]
     assert metric.compute().tolist() == [8 * 28, 8 * 28, 8 * 22, 8 * 22, 8 * 50]
 
 

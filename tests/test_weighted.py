@@ -9,8 +9,10 @@ import torch
 from hypothesis import given, settings, strategies as st
 from sklearn import metrics as sk
 
-from torchmetrics_lite import InvalidInputError, _kernels, classification as c, use_backend
+from torchmetrics_lite import InvalidInputError, classification as c, use_backend
+from torchmetrics_lite._kernels.batch import Batch
 from torchmetrics_lite._kernels.spec import TALLY
+from torchmetrics_lite._kernels.weighted_counts import count_apart
 
 from .helpers import assert_close, assert_same, fed, generator
 from .stand_in import DEVICE, stand_in
@@ -127,12 +129,10 @@ def test_each_group_gets_the_table_of_its_own_rows(metric, multilabel, backend):
     if multilabel:
         target, groups, weight = preds.flip(0).round(), groups[:, None].expand(40, 3), weight[:, None].expand(40, 3)
 
-    def table(spec, *operands):
-        outs = torch.zeros(TALLY, dtype=torch.int64), torch.zeros(spec.size(*operands[:2]), dtype=torch.float64)
-        _kernels.add("weighted", spec, operands, outs)
-        return outs[1][TALLY:]
+    def table(spec, preds, target, groups, weight):
+        return count_apart(spec, Batch(preds, target, weight, groups))[1]
 
-    spec = metric._built_in.accumulator.spec
+    spec = metric._built_in.spec
     with use_backend(backend):
         got = table(dataclasses.replace(spec, groups=3), preds, target, groups, weight)
     with use_backend("torch"):

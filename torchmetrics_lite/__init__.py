@@ -12,7 +12,7 @@ from . import (
 from ._common.elsewhere import missing_attribute as _missing_attribute
 from ._common.errors import InvalidInputError as InvalidInputError
 from ._common.help import explain_arguments as _explain_arguments
-from ._kernels import backend_for as backend_for, use_backend as use_backend
+from ._kernels.backends import backend_for as backend_for, use_backend as use_backend
 from .aggregation import (
     CatMetric as CatMetric,
     MaxMetric as MaxMetric,

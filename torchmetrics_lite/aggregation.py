@@ -50,7 +50,7 @@ class _Aggregator(Metric[Tensor]):
 
     def update(self, value: float | Data) -> None:
         """Adds `value`: a number, or a tensor of any shape."""
-        self._built_in.add(value)
+        self._built_in.update((value,), {})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
@@ -96,7 +96,7 @@ class MeanMetric(_Aggregator):
 
     def update(self, value: float | Data, weight: float | Data | None = None) -> None:
         """Adds `value`, a number or a tensor of any shape, with a `weight` that broadcasts to it."""
-        self._built_in.add(value, weight)
+        self._built_in.update((value, weight), {})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:

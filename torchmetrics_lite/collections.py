@@ -139,10 +139,6 @@ class MetricCollection(nn.ModuleDict):
         """Adds a batch to every member. If a built-in one refuses it or fails, no member changes."""
         self.__members().update(args, kwargs)
 
-    def _try_add_by_group(self, preds: Any, target: Any, groups: torch.Tensor) -> bool:
-        members = self.__members()
-        return not members.others and members.sharing.try_add(preds, target, groups)
-
     def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Adds a batch to every member, and returns their results for that batch alone."""
         return self.__flatten(self.__members().forward(args, kwargs))
@@ -324,11 +320,6 @@ class MetricCollection(nn.ModuleDict):
             return result[self._full_name(name)]
         present = [metric.compute() for metric in self._modules.values()]
         return {own: result[flat] for flat, member, own in self._flat_keys(present) if member == name}
-
-
-def try_add_by_group(collection: MetricCollection, preds: Any, target: Any, groups: torch.Tensor) -> bool:
-    """Adds a clean batch of a known layout, with `groups` in the target's shape, or changes nothing."""
-    return collection._try_add_by_group(preds, target, groups)
 
 
 def flat_entries(collection: MetricCollection, results: list[Any]) -> Iterator[tuple[str, int, Any]]:

@@ -18,7 +18,7 @@ from ._interop import ignite, peer, scripting, subclassing
 from ._metric_state import checkpoint, former_pickles, merging, sync
 from ._metric_state.ledger import OPTION_NAMES, Ledger, Options, has_ledger, parse_options
 from ._metric_state.store import Reduction, Slot, Store
-from ._metric_state.transaction import add_to_all
+from ._metric_state.transaction import all_or_none
 from ._presentation.flat import flat_numbers, without_clashes
 
 if TYPE_CHECKING:
@@ -178,8 +178,7 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
 
     def merge_state(self, incoming_state: "Metric[Any] | Mapping[str, Any]") -> None:
         """Adds the state of another metric that counts alike, or its `metric_state`."""
-        other = merging.incoming_store(self, incoming_state)
-        add_to_all(merging.stage_merge(self._ledger, self._ledger.writable_store(), other))
+        all_or_none(merging.stage_incoming, self, incoming_state)
 
     # Devices and dtypes
 

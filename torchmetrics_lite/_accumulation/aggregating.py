@@ -13,11 +13,13 @@ from .._common.devices import CPU, storage_device
 from .._common.errors import InvalidInputError, warn
 from .._common.nested import map_tensors, squeezed
 from .._interop import subclassing
+from .._kernels.batch import on_host
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger
-from .._metric_state.store import GROWING, Change, Slot, Store, Values, completed, summed
-from .._metric_state.transaction import Pending
-from .._statistics.base import joined, on_host
+from .._metric_state.merging import require_joinable
+from .._metric_state.store import GROWING, Slot, Values, completed, summed
+from .._metric_state.transaction import Transaction
+from .._statistics.base import joined
 from .._statistics.inputs import as_tensor, device_of, is_usual
 from .evaluator import Evaluator
 
@@ -104,12 +106,6 @@ CAT = Aggregation(
 )
 
 
-class PendingValues(Pending):
-    def __init__(self, store: Store, change: Change, parts: Values) -> None:
-        super().__init__(store, change)
-        self.parts = parts
-
-
 def _is_number(data: Any) -> bool:
     """Whether this is one value in the host's memory, which says nothing about where a metric should be."""
     if isinstance(data, Tensor):
@@ -126,7 +122,7 @@ def _as_float(data: Any) -> float | None:
 
 class AggregationEvaluator(Evaluator):
     def __init__(self, ledger: Ledger, aggregation: Aggregation, nan_strategy: NanStrategy, dtype: torch.dtype) -> None:
-        super().__init__(ledger, aggregation is CAT)
+        super().__init__(ledger, aggregation is not CAT)
         self.aggregation, self.dtype = aggregation, dtype
         self.set_nan_strategy(nan_strategy)
         ledger.declare_built_in({**aggregation.slots, NANS: _TOTAL})
@@ -140,55 +136,54 @@ class AggregationEvaluator(Evaluator):
     def set_dtype(self, dtype: torch.dtype) -> None:
         self.dtype = dtype
 
-    def _of_number(self, value: Any, weight: Any) -> Values | None:
-        """The inputs' own state in Python's arithmetic, which is far quicker than that of tensors."""
-        if self.aggregation.of_number is None or self.ledger.in_forward or torch.compiler.is_compiling():
-            return None
-        value, weight = _as_float(value), _as_float(weight)
-        return None if value is None or weight is None else self.aggregation.of_number(value, weight)
-
-    def _of_host_tensor(self, values: Any, weight: Any) -> Values | None:
-        """The own state of a plain tensor on the CPU, in Python's numbers. Any NaN shows in those, and gives None."""
-        if self.grows or self.ledger.in_forward or torch.compiler.is_compiling() or self.ledger.store.device != CPU:
-            return None
-        if not (is_usual(values) and values.is_cpu and values.numel()) or type(weight) not in (int, float):
-            return None
-        parts = {name: part.item() for name, part in self.aggregation.of_tensor(values.detach(), weight, None).items()}
-        return parts if all(map(math.isfinite, parts.values())) else None
-
-    def add(self, value: Any, weight: Any = None) -> None:
-        """`update` of this metric alone."""
-        factor = 1 if weight is None else weight
-        if (parts := self._of_number(value, factor) or self._of_host_tensor(value, factor)) is None:
-            self.update((value,) if weight is None else (value, weight), {})
-        else:
-            self.ledger.writable_store().add_numbers(parts)
-
-    def forward(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        ledger, (value, weight) = self.ledger, self.aggregation.bind(*args, **kwargs)
-        wants_graph = getattr(value, "requires_grad", False) or getattr(weight, "requires_grad", False)
-        parts = None if wants_graph or ledger.store.device != CPU else self._of_number(value, weight)
-        if parts is None or not weight or sync.syncs_on_step(ledger):
-            return super().forward(args, kwargs)
-        result = torch.scalar_tensor(self.aggregation.formula(parts), dtype=self.dtype, device=CPU)  # type: ignore[arg-type]
-        ledger.writable_store().add_numbers(parts)
-        ledger.step_result = result
-        return result
-
     def stage(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any], sharers: Sequence[Any], alone: bool = False
-    ) -> Pending:
-        ledger, store = self.ledger, self.ledger.store
-        value, weight = self.aggregation.bind(*args, **kwargs)
+        self,
+        work: Transaction,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        sharers: Sequence[Any],
+        parts: Tensor | None = None,
+    ) -> Values:
+        store, (value, weight) = self.ledger.store, self.aggregation.bind(*args, **kwargs)
+        if (own := self._in_numbers(value, weight, work.scores_batch)) is not None:
+            work.open(store)
+            work.commits.append((store.add_numbers, own))
+            return own
         if devices := [data.device for data in (value, weight) if isinstance(data, Tensor) and not _is_number(data)]:
             store.follow(devices[0])
-        keep_graph = alone or ledger.in_forward
+        keep_graph = work.scores_batch or self.ledger.in_forward
         values = self._tensor(value, keep_graph)
         if not (isinstance(weight, (int, float)) and math.isfinite(weight)):
             values, weight = self._broadcast(values.double(), self._tensor(weight, keep_graph).double())
-        parts = self._summarise(values, weight) if values.numel() else {}
-        added = map_tensors(Tensor.detach, parts) if alone else parts
-        return PendingValues(store, store.prepare_batch(added, ledger.options.compute_on_cpu), parts)
+        own = self._summarise(values, weight) if values.numel() else {}
+        if self.aggregation is CAT:
+            require_joinable(self.ledger, own)
+            store.join_small_pieces()
+        work.open(store)
+        change = store.prepare_batch(
+            map_tensors(Tensor.detach, own) if work.scores_batch else own, self.ledger.options.compute_on_cpu
+        )
+        work.commits.append((store.commit, change))
+        return own
+
+    def _in_numbers(self, value: Any, weight: Any, scores_batch: bool) -> Values | None:
+        """The inputs' own state in Python's arithmetic, which is far quicker than that of tensors."""
+        ledger, aggregation = self.ledger, self.aggregation
+        if aggregation.of_number is None or ledger.in_forward or torch.compiler.is_compiling():
+            return None
+        if scores_batch:
+            wants_graph = getattr(value, "requires_grad", False) or getattr(weight, "requires_grad", False)
+            if wants_graph or ledger.store.device != CPU or sync.syncs_on_step(ledger):
+                return None
+        number, factor = _as_float(value), _as_float(weight)
+        if factor is None or (scores_batch and not factor):  # Python would raise for 0 / 0.
+            return None
+        if number is not None:
+            return aggregation.of_number(number, factor)
+        if not (is_usual(value) and value.is_cpu and value.numel() and ledger.store.device == CPU):
+            return None
+        own = {name: part.item() for name, part in aggregation.of_tensor(value.detach(), factor, None).items()}
+        return own if all(map(math.isfinite, own.values())) else None  # Any NaN shows in these.
 
     def _tensor(self, data: Any, keep_graph: bool) -> Tensor:
         """An input beside the state. A number goes there as a kernel's argument, as a copy would wait."""
@@ -236,12 +231,16 @@ class AggregationEvaluator(Evaluator):
             return {**summarise(values.masked_fill(nan, 0), weights.masked_fill(nan, 0), None), NANS: nans}
         return {**summarise(values, weights, nans), NANS: nans}
 
-    def step_result(self, pending: PendingValues) -> Tensor:
+    def step_result(self, parts: Values) -> Tensor:
         ledger, store = self.ledger, self.ledger.store
-        own = completed(store.slots, pending.parts, store.device)
+        if any(isinstance(part, float) for part in parts.values()):
+            number: Any = self.aggregation.formula(parts)
+            ledger.step_result = result = torch.scalar_tensor(number, dtype=self.dtype, device=CPU)
+            return result
+        own = completed(store.slots, parts, store.device)
         if sync.syncs_on_step(ledger):
             own = sync.gather(ledger, store.showing(own))
-        result = squeezed(self.aggregation.formula(own).to(self.dtype, copy=self.grows))
+        result = squeezed(self.aggregation.formula(own).to(self.dtype, copy=self.aggregation is CAT))
         ledger.step_result = result.detach()
         return result
 

@@ -1,22 +1,23 @@
-"""What a built-in metric offers to a collection, so that a batch can go to all members or to none."""
+"""What a built-in metric offers to whatever holds it, so that a batch can go to many metrics or to none."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .._interop.subclassing import runs_users_code
 from .._metric_state.ledger import Ledger
-from .._metric_state.transaction import Pending, add_to_all
+from .._metric_state.transaction import Transaction, all_or_none
 
 
 class Evaluator(ABC):
     """A built-in metric without its Module. A lone metric is a collection of one."""
 
-    def __init__(self, ledger: Ledger, grows: bool) -> None:
+    def __init__(self, ledger: Ledger, traceable: bool) -> None:
         self.ledger = ledger
-        self.grows = grows  # whether the state gains a tensor with each batch, which a compiled step cannot trace
+        self.traceable = traceable  # A compiled step cannot trace a state that gains a tensor with each batch.
 
     def sharing_key(self) -> Hashable:
         """Evaluators with equal keys can share one store."""
@@ -24,34 +25,37 @@ class Evaluator(ABC):
 
     @abstractmethod
     def stage(
-        self, args: Sequence[Any], kwargs: Mapping[str, Any], sharers: Sequence[Any], alone: bool = False
-    ) -> Pending:
-        """Checks the arguments of `update`, and prepares to add them for all that share this store.
+        self,
+        work: Transaction,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        sharers: Sequence[Any],
+        parts: Tensor | None = None,
+    ) -> Any:
+        """Stages the arguments of `update` for all that share this store. `parts` has each sample's, if there are any.
 
-        With `alone`, the batch is counted apart from the running state, so that it can have a result of its own.
+        If the transaction scores the batch, it returns what `step_result` takes.
         """
 
     @abstractmethod
-    def step_result(self, pending: Any) -> Any:
-        """The result of a batch that was staged alone, and is now added. It never waits for the device."""
+    def step_result(self, own: Any) -> Any:
+        """The result of a batch that is now added. It never waits for the device."""
 
     @abstractmethod
     def set_dtype(self, dtype: torch.dtype) -> None:
         """Sets the dtype of results."""
 
     def update(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        if self.grows and torch.compiler.is_compiling():
+        if not self.traceable and torch.compiler.is_compiling():
             return torch.compiler.disable(self.update)(args, kwargs)  # type: ignore[no-any-return]
         self.ledger.writable_store()
-        add_to_all([self.stage(args, kwargs, (self,))])
+        all_or_none(self.stage, args, kwargs, (self,))
 
     def forward(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if self.grows and torch.compiler.is_compiling():
+        if not self.traceable and torch.compiler.is_compiling():
             return torch.compiler.disable(self.forward)(args, kwargs)
         self.ledger.writable_store()
-        pending = self.stage(args, kwargs, (self,), alone=True)
-        add_to_all([pending])
-        return self.step_result(pending)
+        return self.step_result(all_or_none(self.stage, args, kwargs, (self,), scores_batch=True))
 
 
 def evaluator_of(metric: Any) -> Evaluator | None:

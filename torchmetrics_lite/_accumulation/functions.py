@@ -7,20 +7,18 @@ from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar, get_args
 
 import torch
-from torch import Tensor
 
-from .._common.devices import CPU, has_float64
+from .._common.devices import CPU
 from .._common.errors import InvalidInputError
 from .._common.settings import LATER_KEYWORDS, is_default
 from .._common.types import Task
 from .._definitions.definition import Definition, Scorer
 from .._definitions.snapshot import Snapshot
-from .._kernels import count_known_layout
-from .._kernels.spec import BAD, NAN, TALLY
-from .._metric_state.store import Slot, completed
-from .._statistics.base import TABLE
-from .._statistics.inputs import Batch, as_tensor, device_of, without_target
-from .._statistics.specs import spec_for
+from .._kernels.spec import BAD, NAN
+from .._metric_state.transaction import all_or_none
+from .._statistics.inputs import as_tensor, device_of, without_target
+from .counter import Counter
+from .destinations import OwnState
 
 Returned = TypeVar("Returned")
 _TASKS = get_args(Task)
@@ -33,8 +31,7 @@ class _Call(NamedTuple):
     """What a function's arguments come to, apart from its batch."""
 
     scorer: Scorer
-    slots: dict[str, Slot]
-    cells: int  # of the table, with its tally
+    counter: Counter
 
 
 def _configure(
@@ -43,7 +40,7 @@ def _configure(
     if unknown := set(keywords) - set(definition.keywords(arguments)):
         raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
     scorer = definition.configure(name, task, arguments | keywords)
-    return _Call(scorer, scorer.statistic.slots(), TALLY + scorer.statistic.cells())
+    return _Call(scorer, Counter(name, scorer.statistic, CPU))
 
 
 def _configured(
@@ -55,38 +52,11 @@ def _configured(
     if not _PLAIN.issuperset(kinds):
         return _configure(name, definition, task, arguments, keywords)
     key = name, task, kinds, values, *keywords
-    if (call := _calls.get(key)) is None:
+    if (call := _calls.get(key)) is None or not call.counter.is_reusable:
         if len(_calls) >= _MOST_CALLS:
             _calls.clear()
         call = _calls[key] = _configure(name, definition, task, arguments, keywords)
     return call
-
-
-def _count_known_layout(call: _Call, preds: Any, target: Any) -> Snapshot | None:
-    statistic = call.scorer.statistic
-    if not statistic.kernel_only or type(preds) is not Tensor:
-        return None
-    spec = spec_for(statistic, preds.device)
-    if not spec.launches:
-        return None
-    table = torch.zeros(call.cells, dtype=torch.int64, device=spec.device)
-    if count_known_layout(spec, preds, target, table) is None:
-        return None
-    reading = Snapshot(spec, {TABLE: table})
-    return None if reading.tally[BAD] or reading.tally[NAN] else reading
-
-
-def _count(call: _Call, given: Batch) -> Snapshot:
-    scorer, statistic = call.scorer, call.scorer.statistic
-    batch = statistic.prepare(scorer.settings.name, CPU, given)
-    if not has_float64(batch.preds.device):
-        batch = batch.on_cpu()
-    spec = spec_for(statistic, batch.preds.device)
-    parts = statistic.summarise(spec, batch) if batch.target.numel() else {}
-    reading = Snapshot(spec, completed(call.slots, parts, spec.device))
-    if refusal := scorer.refusal(reading.tally[BAD], reading.tally[NAN], batch):
-        raise InvalidInputError(refusal)
-    return reading
 
 
 def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
@@ -97,11 +67,16 @@ def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, A
     keywords = dict(arguments.pop("kwargs"))
     given = [arguments.pop(role) for role in definition.inputs]
     weight = keywords.pop("sample_weight", None)
-    call = _configured(name, definition, task, arguments, keywords)
-    reading = _count_known_layout(call, *given) if weight is None and len(given) == 2 else None
-    result: Returned = call.scorer.final_value(
-        reading or _count(call, call.scorer.bind(*given)._replace(weight=weight))
-    )
+    scorer, counter = _configured(name, definition, task, arguments, keywords)
+    batch, own = definition.bind(scorer.settings, None, *given), OwnState(counter.slots, CPU)
+    if weight is not None:
+        batch = batch.changed(weight=weight)
+    all_or_none(counter.stage, batch, own)
+    snapshot = Snapshot(counter.spec_on(own.device), own.values())
+    bad, nan = snapshot.tally[BAD], snapshot.tally[NAN]
+    if (bad or nan) and scorer.refusal(bad, nan):
+        raise InvalidInputError(scorer.refusal(bad, nan, counter.checked(batch, CPU)))
+    result: Returned = scorer.final_value(snapshot)
     return result
 
 

@@ -44,9 +44,9 @@ def copied(value: Nested) -> Nested:
             twin[key] = copied(item)
     elif isinstance(value, list):
         twin = copy.copy(value)  # The constructor of a subclass may take anything.
-        twin[:] = [copied(item) for item in value]
+        twin[:] = [copied(item) for item in twin]
     elif type(value) is tuple:
-        twin = tuple([copied(item) for item in value])
+        twin = tuple([copied(item) for item in twin])
     elif isinstance(value, tuple) and hasattr(value, "_make"):
         twin = value._make(copied(item) for item in twin)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):

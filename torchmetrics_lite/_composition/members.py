@@ -11,7 +11,7 @@ from .._interop import peer
 from .._metric_state import merging
 from .._metric_state.ledger import Ledger, has_ledger, ledger_of
 from .._metric_state.store import Store
-from .._metric_state.transaction import Pending, add_to_all
+from .._metric_state.transaction import Transaction, all_or_none, stage_merge
 from ..metric import Metric
 from ..wrappers._presenting import inner, presented_step
 from .sharing import SharingGroups, claim
@@ -53,8 +53,7 @@ class Members:
         if self.sharing.grows and torch.compiler.is_compiling():
             return torch.compiler.disable(self.update)(args, kwargs)  # type: ignore[no-any-return]
         keywords = self._keywords_by_member(kwargs)
-        if kwargs or len(args) != 2 or not self.sharing.try_add(*args):
-            self.sharing.add(args, keywords)
+        all_or_none(self.sharing.stage, args, keywords)
         for key, metric in self.others.items():
             metric.update(*args, **keywords.get(key, {}))
 
@@ -94,9 +93,11 @@ class Members:
             ledger, other = ledger_of(ours), merging.incoming_store(ours, theirs)
             ledger.require_local_state()
             merges.setdefault((id(ledger.store), id(other)), ([], other))[0].append(ledger)
-        work: list[Pending] = []
-        for ledgers, other in merges.values():
-            work += merging.stage_merge(ledgers[0], claim(ledgers), other)
-        add_to_all(work)
+
+        def stage(work: Transaction) -> None:
+            for ledgers, other in merges.values():
+                stage_merge(work, claim(ledgers), other, ledgers[0].options.compute_on_cpu)
+
+        all_or_none(stage)
         for ours, theirs in by_their_own_code:
             ours.merge_state(theirs)

@@ -4,15 +4,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
 
-from .._accumulation.accumulator import Accumulator, try_add_to_all
-from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.evaluator import Evaluator
 from .._common.devices import CPU, refuse_during_capture
 from .._metric_state.ledger import Ledger
 from .._metric_state.store import Store
-from .._metric_state.transaction import Pending, add_to_all
+from .._metric_state.transaction import Transaction, all_or_none
 
 
 class Group(NamedTuple):
@@ -29,9 +26,8 @@ class SharingGroups:
             alike.setdefault(evaluator.sharing_key(), []).append(evaluator)
         self.evaluators = list(evaluators)
         self.groups = [group for members in alike.values() for group in _group(members, share)]
-        self.grows = any(evaluator.grows for evaluator in evaluators)
+        self.grows = not all(evaluator.traceable for evaluator in evaluators)
         self._have_parted = share and len(self.groups) > len(alike)
-        self._shortcut = _kernel_only_accumulators(self.groups)
 
     def is_current(self) -> bool:
         """False once a member was changed alone, which may include its settings, or parted members are empty again."""
@@ -44,32 +40,22 @@ class SharingGroups:
                     return False
         return True
 
-    def try_add(self, preds: Any, target: Any, groups: Tensor | None = None) -> bool:
-        """Adds a batch by each group's shortcut, or changes nothing."""
-        accumulators = self._shortcut
-        if not accumulators or torch.compiler.is_compiling():
-            return False
-        if len(accumulators) > 1 and not getattr(preds, "is_cpu", False):  # Taking a batch back would cost launches.
-            return False
-        return try_add_to_all(accumulators, preds, target, groups)
-
-    def add(self, args: Sequence[Any], keywords: Mapping[int, Mapping[str, Any]], alone: bool = False) -> list[Pending]:
-        """Adds a batch to every group, or to none. `keywords` has those of each evaluator's ledger, by its id."""
+    def stage(
+        self, work: Transaction, args: Sequence[Any], keywords: Mapping[int, Mapping[str, Any]]
+    ) -> dict[int, Any]:
+        """`keywords` has those of each evaluator's ledger, by its id. Returns what each store's leader gave."""
         for evaluator in self.evaluators:
             evaluator.ledger.require_local_state()
-        work = [
-            members[0].stage(args, keywords.get(id(members[0].ledger), {}), members, alone)
-            for _, members in self.groups
-        ]
-        add_to_all(work)
-        return work
+        return {
+            id(store): members[0].stage(work, args, keywords.get(id(members[0].ledger), {}), members)
+            for store, members in self.groups
+        }
 
     def forward(self, args: Sequence[Any], keywords: Mapping[int, Mapping[str, Any]]) -> dict[int, Any]:
         """Adds a batch, and returns each evaluator's result for it, by its ledger's id."""
-        work = self.add(args, keywords, alone=True)
-        pending = {id(group.store): staged for group, staged in zip(self.groups, work)}
+        own = all_or_none(self.stage, args, keywords, scores_batch=True)
         # In the members' order, which is the same on every rank however they share.
-        return {id(each.ledger): each.step_result(pending[id(each.ledger.store)]) for each in self.evaluators}
+        return {id(each.ledger): each.step_result(own[id(each.ledger.store)]) for each in self.evaluators}
 
     def read_once(self, begin: bool) -> None:
         for store, _ in self.groups:
@@ -90,18 +76,6 @@ class SharingGroups:
                 earlier.append(store)
             else:
                 hand_over([member.ledger for member in members], twin)
-
-
-def _kernel_only_accumulators(groups: Sequence[Group]) -> list[Accumulator]:
-    """One for each group if all have a shortcut, else none."""
-    leaders = [members[0] for _, members in groups]
-    found = [
-        leader.accumulator
-        for leader in leaders
-        if isinstance(leader, ClassificationEvaluator) and leader.scorer.statistic.kernel_only
-    ]
-    shows_other_state = any(member.ledger.local is not None for _, members in groups for member in members)
-    return found if len(found) == len(leaders) and not shows_other_state else []
 
 
 def _group(members: Sequence[Evaluator], share: bool) -> list[Group]:

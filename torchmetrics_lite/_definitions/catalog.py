@@ -231,7 +231,7 @@ LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, diffe
 PERPLEXITY = replace(
     LOG_LOSS,
     formula=_rounded(lambda readout, _: sums.row_mean("loss", readout).exp()),
-    classes_last=True,
+    any_classes=True,
     limits=(1, math.inf),
 )
 COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False, limits=_NOT_NEGATIVE)

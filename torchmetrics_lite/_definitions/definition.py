@@ -8,17 +8,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _kernels
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import warn
 from .._common.settings import LATER_KEYWORDS, Settings, parse_settings
 from .._formulas import baselines
 from .._formulas.counts import RatioFormula
 from .._formulas.intervals import Interval, NoInterval
-from .._kernels.ratios import RatioPlan
-from .._kernels.spec import COUNTED, OUTSIDE
-from .._statistics.base import TABLE, WEIGHTED, Statistic, fetch_tally
-from .._statistics.inputs import Batch, with_classes_on_axis_1, without_target
+from .._kernels import ratios
+from .._kernels.batch import TABLE, WEIGHTED, Batch
+from .._kernels.ratios.options import RatioOptions
+from .._kernels.spec import COUNTED
+from .._statistics.base import Statistic
+from .._statistics.inputs import without_target
 from .._statistics.review import check_tally, invalid_rows_message
 from .ratio_plans import plan_ratio
 from .snapshot import Snapshot
@@ -37,23 +38,28 @@ IDENTIFIED_INPUTS = ("preds", "target", "ids")
 PAIRED_INPUTS = ("preds_a", "preds_b", "target")
 
 
-def _plain(settings: Settings, preds: Any, target: Any, *more: Any, sample_weight: Any = None) -> Batch:
+# Each gives the arguments of `update` their roles, still unchecked. `parts` comes from a `ByGroup` or a `Resampled`.
+
+
+def _plain(settings: Settings, parts: Any, /, preds: Any, target: Any, *more: Any, sample_weight: Any = None) -> Batch:
     if more:
         raise TypeError(f"{settings.name} takes preds and target. Pass weights as sample_weight=.")
-    return Batch(preds, target, sample_weight)
+    return Batch(preds, target, sample_weight, parts)
 
 
-def _grouped(settings: Settings, preds: Any, target: Any, groups: Any, *, sample_weight: Any = None) -> Batch:
+def _grouped(
+    settings: Settings, _: None, /, preds: Any, target: Any, groups: Any, *, sample_weight: Any = None
+) -> Batch:
     if target is None and settings.criterion == "demographic_parity":
         target = without_target(preds)
     return Batch(preds, target, sample_weight, groups)
 
 
-def _paired(settings: Settings, preds_a: Any, preds_b: Any, target: Any) -> Batch:
+def _paired(settings: Settings, _: None, /, preds_a: Any, preds_b: Any, target: Any) -> Batch:
     return Batch(preds_a, target, other_preds=preds_b)
 
 
-def _identified(settings: Settings, preds: Any, target: Any, ids: Any = None) -> Batch:
+def _identified(settings: Settings, _: None, /, preds: Any, target: Any, ids: Any = None) -> Batch:
     return Batch(preds, target, ids=ids)
 
 
@@ -74,7 +80,7 @@ class Definition:
     higher_is_better: bool | None = True
     averages: tuple[str | None, ...] = USUAL_AVERAGES
     inputs: tuple[str, ...] = PLAIN_INPUTS
-    classes_last: bool = False  # The scores have their classes on the last axis, and each batch says how many.
+    any_classes: bool = False  # Each batch says how many classes there are.
     takes_zero_division: bool = False
     later_keywords: tuple[str, ...] = ()  # those of LATER_KEYWORDS that it gained
     differentiable: bool = False
@@ -87,6 +93,10 @@ class Definition:
     ratio: RatioFormula | None = None  # What the formula averages, if it does no more. A kernel can then stand in.
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
     micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
+
+    @property
+    def bind(self) -> Callable[..., Batch]:
+        return _BINDERS[self.inputs]
 
     def keywords(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that a signature with these names leaves to its **kwargs, with their defaults."""
@@ -106,7 +116,7 @@ class Definition:
 
     def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> "Scorer":
         settings = parse_settings(name, task, arguments, self.averages)
-        any_classes = self.classes_last or (self.micro_proportion and settings.average == "micro")
+        any_classes = self.any_classes or (self.micro_proportion and settings.average == "micro")
         if settings.classes is None and not any_classes:
             exception = ", unless average is micro" if self.micro_proportion else ""
             raise ValueError(f"{name}: num_classes is needed{exception}.")
@@ -124,48 +134,42 @@ class Scorer:
     def with_dtype(self, dtype: torch.dtype) -> "Scorer":
         return replace(self, settings=replace(self.settings, dtype=dtype))
 
-    def bind(self, *args: Any, **kwargs: Any) -> Batch:
-        """The arguments of `update` by their roles, still unchecked."""
-        batch = _BINDERS[self.definition.inputs](self.settings, *args, **kwargs)
-        return with_classes_on_axis_1(self.settings.name, batch) if self.definition.classes_last else batch
-
-    def refusal(self, bad: int, nan: int, batch: Batch) -> str | None:
+    def refusal(self, bad: int, nan: int, batch: Batch | None = None) -> str | None:
         """Why a batch with that many bad and NaN rows is refused, if it is."""
         return invalid_rows_message(self.settings, bad, nan, batch)
 
     @cached_property
-    def _ratio_plan(self) -> RatioPlan | None:
+    def _ratio_options(self) -> RatioOptions | None:
         return plan_ratio(self.definition.ratio, self.definition.formula, self.statistic, self.settings)
 
-    def value_by_kernel(self, table: Tensor, stream: Tensor | list[int]) -> Tensor | None:
-        """The value of an unweighted table in one step, if there is a kernel for it. `stream` begins with its tally."""
-        if (plan := self._ratio_plan) is None:
+    def value_by_kernel(self, table: Tensor, stream: Tensor) -> Tensor | None:
+        """The value of an unweighted table in one step, if there is a kernel for it. `stream` is the running table."""
+        if (options := self._ratio_options) is None:
             return None
-        logits: bool | Tensor = bool(self.statistic.from_logits)
-        if self.statistic.from_logits is None and not plan.multiclass:
-            if isinstance(stream, Tensor) and not stream.is_cpu:
-                logits = stream[OUTSIDE]
-            else:
-                logits = (stream if isinstance(stream, list) else fetch_tally(stream))[OUTSIDE] > 0
-        return _kernels.score(plan, table, logits)
+        from_logits = self.statistic.from_logits
+        logits = stream if from_logits is None and not options.multiclass else bool(from_logits)
+        return ratios.KERNEL.run_tuned(options, table, logits)
 
     def value(self, readout: Any) -> Any:
         """The formula alone, which never waits for the device."""
         return self.definition.formula(readout, self.settings)
 
-    def checked_readout(self, reading: Snapshot) -> Any:
+    def checked_readout(self, snapshot: Snapshot) -> Any:
         """The read-out of a whole stream, after the errors and warnings about its rows."""
-        check_tally(self.settings, self.statistic, reading.tally)
-        return reading.readout(self.statistic, self.settings, arrays=False)
+        check_tally(self.settings, self.statistic, snapshot.tally)
+        return snapshot.readout(self.statistic, self.settings, arrays=False)
 
-    def final_value(self, reading: Snapshot) -> Any:
+    def final_value(self, snapshot: Snapshot) -> Any:
         """The value of a whole stream, after its errors and warnings."""
-        definition, settings, tally, device = self.definition, self.settings, reading.tally, reading.spec.device
+        definition, settings, tally, device = self.definition, self.settings, snapshot.tally, snapshot.spec.device
         check_tally(settings, self.statistic, tally)
-        unweighted_on_cpu = device == CPU and WEIGHTED not in reading.values
-        if unweighted_on_cpu and (value := self.value_by_kernel(reading.values[TABLE], tally)) is not None:
+        unweighted_on_cpu = device == CPU and WEIGHTED not in snapshot.values
+        if (
+            unweighted_on_cpu
+            and (value := self.value_by_kernel(snapshot.values[TABLE], snapshot.values[TABLE])) is not None
+        ):
             return value
-        readout = reading.readout(self.statistic, settings, definition.takes_arrays)
+        readout = snapshot.readout(self.statistic, settings, definition.takes_arrays)
         result = definition.formula(readout, settings)
         if tally[COUNTED] and definition.warning is not None and (warning := definition.warning(readout, settings)):
             warn(f"{settings.name}: {warning}")

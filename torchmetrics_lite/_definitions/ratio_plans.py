@@ -10,10 +10,11 @@ from torch import Tensor
 from .._common.devices import CPU
 from .._common.settings import Settings
 from .._formulas.counts import Counts, RatioFormula, class_sizes
-from .._kernels import ratios
-from .._kernels.ratios import RatioPlan
+from .._kernels.batch import TABLE
+from .._kernels.ratios import options as ratios
+from .._kernels.ratios.options import RatioOptions
 from .._kernels.spec import OUTSIDE, TALLY
-from .._statistics.base import TABLE, ScoreEvidence, Statistic
+from .._statistics.base import ScoreEvidence, Statistic
 from .._statistics.counts import ClassCounts
 from .._statistics.specs import spec_for
 
@@ -30,7 +31,7 @@ def _average(settings: Settings) -> int | None:
 
 def plan_ratio(
     ratio: RatioFormula | None, formula: Callable[[Any, Settings], Any], statistic: Statistic, settings: Settings
-) -> RatioPlan | None:
+) -> RatioOptions | None:
     """None if only the formula can give this value."""
     average, classes = _average(settings), statistic.classes or 1
     if ratio is None or average is None or type(statistic) is not ClassCounts:
@@ -49,4 +50,4 @@ def plan_ratio(
     ignored = settings.ignored_class if average == ratios.MACRO and settings.ignored_class is not None else -1
     shape = (classes,) if average == ratios.PER_CLASS else ()
     multiclass = settings.task == "multiclass"
-    return RatioPlan(multiclass, classes, average, ignored, numbers, shape, settings.dtype, by_formula)
+    return RatioOptions(multiclass, classes, average, ignored, numbers, shape, settings.dtype, by_formula)

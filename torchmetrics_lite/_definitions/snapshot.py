@@ -4,9 +4,10 @@ from collections.abc import Hashable
 from typing import Any
 
 from .._common.settings import Settings
+from .._kernels.batch import TABLE, WEIGHTED, fetch_tally
 from .._kernels.spec import DOUBLE, KernelSpec
 from .._metric_state.store import Values
-from .._statistics.base import SMALL_TABLE, TABLE, WEIGHTED, ScoreEvidence, Statistic, fetch_tally
+from .._statistics.base import SMALL_TABLE, ScoreEvidence, Statistic
 
 
 def readout_key(settings: Settings, arrays: bool) -> Hashable:

@@ -22,7 +22,7 @@ from .._common.nested import handed_out, map_tensors
 from .._metric_state import merging
 from .._metric_state.ledger import Ledger, has_ledger
 from .._metric_state.store import Reduction, combine, initial
-from .._metric_state.transaction import add_to_all
+from .._metric_state.transaction import all_or_none
 
 PACKAGE = "torchmetrics"
 
@@ -305,9 +305,7 @@ class Protocol(nn.Module):
         return {name: value for name, value in kwargs.items() if taken is None or name in taken}
 
     def _reduce_states(self, incoming_state: Mapping[str, Any]) -> None:
-        ledger = self._ledger
-        other = merging.incoming_store(self, _without_idle_states(ledger, incoming_state))
-        add_to_all(merging.stage_merge(ledger, ledger.writable_store(), other))
+        all_or_none(merging.stage_incoming, self, _without_idle_states(self._ledger, incoming_state))
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from .._common.nested import handed_out, map_tensors
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger, has_ledger, ledger_of
 from .._metric_state.store import Store
-from .._metric_state.transaction import PendingMerge, add_to_all
+from .._metric_state.transaction import Transaction, all_or_none, stage_merge
 from . import peer
 
 _PACKAGE = __name__.partition(".")[0] + "."
@@ -104,6 +104,11 @@ def guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
     return guarded
 
 
+def _stage_merges(work: Transaction, ledgers: Sequence[Ledger], batches: Sequence[Store]) -> None:
+    for ledger, batch in zip(ledgers, batches):
+        stage_merge(work, ledger.store, batch, ledger.options.compute_on_cpu)
+
+
 def forward(metric: Any, args: Any, kwargs: Any) -> Any:
     """Counts a batch alone, adds it, and computes on it. So do the metrics within this one, ours or torchmetrics'."""
     ledgers = [ledger_of(module) for module in metric.modules() if has_ledger(module)]
@@ -116,8 +121,7 @@ def forward(metric: Any, args: Any, kwargs: Any) -> Any:
         metric.update(*args, **kwargs)
         batches, foreign_batches = [ledger.store for ledger in ledgers], [peer.snapshot(module) for module in foreign]
     if metric.full_state_update is False and not foreign and all(store.is_mergeable for store in running):
-        merges = zip(running, batches, ledgers)
-        add_to_all([PendingMerge(store, batch, ledger.options.compute_on_cpu) for store, batch, ledger in merges])
+        all_or_none(_stage_merges, ledgers, batches)
     else:
         metric.update(*args, **kwargs)
     batches = [

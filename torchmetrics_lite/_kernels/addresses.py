@@ -4,14 +4,16 @@ A kernel trusts its addresses, and a tensor's shape is no proof of memory behind
 `torch.func` have none, a storage can be shrunk under its views, and the memory of a lazy negation lacks the sign.
 """
 
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 
-class NotPlainError(RuntimeError):
-    """A tensor is more, or less, than the memory at its address. Only torch can work on it."""
+class LeftToTorchError(RuntimeError):
+    """A tuned kernel declines a call, and has changed nothing: a tensor is not the memory at its address, say."""
 
 
 def span(tensor: Tensor) -> int:
@@ -25,22 +27,37 @@ def span(tensor: Tensor) -> int:
 def address_of(tensor: Tensor, nbytes: int) -> int:
     """Where a tensor starts whose span is `nbytes`."""
     if type(tensor) is not Tensor or tensor.is_neg():
-        raise NotPlainError
+        raise LeftToTorchError
     try:
         start, storage = tensor.data_ptr(), tensor.untyped_storage()
         end = storage.data_ptr() + storage.nbytes()
     except RuntimeError:
-        raise NotPlainError from None
+        raise LeftToTorchError from None
     if start + nbytes > end or start % tensor.itemsize:
-        raise NotPlainError
+        raise LeftToTorchError
     return start
 
 
 def table_address(out: Tensor, cells: int, dtype: torch.dtype = torch.int64) -> int:
-    """Where a table starts that a kernel takes for `cells` int64, or float64, in a row."""
-    if out.dtype is not dtype or out.numel() != cells or not out.is_contiguous():
-        raise NotPlainError
+    """Where a table starts of which a kernel takes the first `cells` int64, or float64, in a row."""
+    if out.dtype is not dtype or out.numel() < cells or not out.is_contiguous():
+        raise LeftToTorchError
     return address_of(out, 8 * cells)
+
+
+class TableAddress:
+    """`table_address` for a launch, which mostly meets one table. That is checked once while it stays in place."""
+
+    def __init__(self, cells: int, dtype: torch.dtype = torch.int64) -> None:
+        self._cells, self._dtype = cells, dtype
+        self._last: tuple[Callable[[], Tensor | None], int] = lambda: None, 0
+
+    def of(self, table: Tensor) -> int:
+        last, address = self._last
+        if last() is not table or table.data_ptr() != address:
+            address = table_address(table, self._cells, self._dtype)
+            self._last = weakref.ref(table), address
+        return address
 
 
 def is_plain(data: Any) -> bool:
@@ -49,14 +66,14 @@ def is_plain(data: Any) -> bool:
         return False
     try:
         address_of(data, span(data))
-    except NotPlainError:
+    except LeftToTorchError:
         return False
     return True
 
 
 def require_plain(*tensors: Tensor | None) -> None:
     if not all(tensor is None or is_plain(tensor) for tensor in tensors):
-        raise NotPlainError
+        raise LeftToTorchError
 
 
 def was_freed(tensor: Tensor) -> bool:

@@ -5,15 +5,16 @@ Every kernel adds into one flat int64 tensor: a tally of `TALLY` cells, then the
 positions, with all its labels.
 """
 
-import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic
 
 import torch
 from torch import Tensor
+from typing_extensions import TypeVar
 
 from .bins import Cuts
+from .options import Options
 
 # The tally: rows counted, rows with a bad label, rows with a NaN score, counted scores outside the probability range,
 # and those of them that are also outside the near range. The statistics fill the rest: DOUBLE counts batches of float64
@@ -37,9 +38,11 @@ MATRIX = 4  # (predicted class,)
 ANY_CLASS = 2**31 - 1
 _SMALL_TABLE = 4096  # cells
 
+Sums = TypeVar("Sums", default=Any)
+
 
 @dataclass(frozen=True, eq=False)
-class KernelSpec:
+class KernelSpec(Options, Generic[Sums]):
     """One way to count batches, with its constants on one device."""
 
     device: torch.device
@@ -57,12 +60,7 @@ class KernelSpec:
     bins: int = 4
     single: Cuts | None = None  # for scores of at most 32 bits
     double: Cuts | None = None
-    options: Any = None  # what is particular to a summing kernel
-
-    @functools.cached_property
-    def launches(self) -> dict[Any, Any]:
-        """The backends' plans, by layout. Not a field, as torch 2.6 recompiles a step whenever a field changes."""
-        return {}
+    options: Sums = None  # type: ignore[assignment]  # what is particular to a family of sums
 
     @property
     def cells(self) -> int:

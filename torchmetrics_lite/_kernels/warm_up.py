@@ -4,6 +4,7 @@ Work is counted, in scores, and never timed: a program takes the same route on a
 """
 
 from contextvars import ContextVar
+from typing import NamedTuple
 
 # What torch spends on any call, and on each score, in units of the time that it takes to count one.
 _CALL = 1 << 14
@@ -17,6 +18,13 @@ _LARGEST_BATCH = 1 << 24  # for torch, whose scratch memory grows with the batch
 pending: ContextVar[int | None] = ContextVar("pending", default=None)
 _unpaid = 0  # what torch has done since the last compilation
 _skipped = False
+
+
+class Effort(NamedTuple):
+    """What it means to leave a kernel's work to torch."""
+
+    cost: int  # for each score
+    exact: bool = False  # whether both give the same bits
 
 
 class NotWorthCompilingError(Exception):

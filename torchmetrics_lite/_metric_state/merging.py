@@ -6,10 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._common.errors import InvalidInputError
 from .checkpoint import differences
 from .ledger import Ledger, has_ledger, ledger_of
-from .store import Slot, Store
-from .transaction import Pending, PendingMerge
+from .store import GROWING, Slot, Store
+from .transaction import Transaction, stage_merge
 
 
 def _fitted(owner: str, name: str, slot: Slot, value: Any) -> Any:
@@ -22,6 +23,17 @@ def _fitted(owner: str, name: str, slot: Slot, value: Any) -> Any:
     if not (value.dtype == converted.dtype or converted.is_floating_point() or torch.equal(converted, value)):
         raise ValueError(f"{owner}: cannot merge, as state {name!r} must hold whole numbers.")
     return converted
+
+
+def require_joinable(ledger: Ledger, incoming: Mapping[str, Any]) -> None:
+    """A built-in list is read as one tensor, so a piece with rows of another shape would spoil it for good."""
+    for name, pieces in incoming.items():
+        ours = ledger.store.values.get(name)
+        if isinstance(ours, list) and ours and len(pieces) and ledger.store.slots[name] is GROWING:
+            have, got = ours[0].shape[1:], (pieces[0] if isinstance(pieces, list) else pieces).shape[1:]
+            if have != got:
+                shapes = f"its rows have shape {tuple(have)}, but the new ones {tuple(got)}"
+                raise InvalidInputError(f"{ledger.owner}: {shapes}. They are joined along the first axis.")
 
 
 def incoming_store(metric: Any, incoming: Any) -> Store:
@@ -42,6 +54,7 @@ def incoming_store(metric: Any, incoming: Any) -> Store:
     for name in {*slots, *other.values}:
         if name not in slots or (other.values.get(name) is None and not slots[name].lazy):
             raise ValueError(f"{owner}: cannot merge, as only one side has a state {name!r}.")
+    require_joinable(ledger, other.values)
     if not ledger.store.is_mergeable:
         raise ValueError(f"{owner}: cannot merge a tensor state whose dist_reduce_fx is None.")
     if isinstance(incoming, Mapping):
@@ -50,8 +63,7 @@ def incoming_store(metric: Any, incoming: Any) -> Store:
     return other
 
 
-def stage_merge(ledger: Ledger, store: Store, other: Store) -> list[Pending]:
-    """Nothing, if the other state has seen nothing and holds what it began with."""
-    if other.is_empty and all(slot.zeros or slot.default is None for slot in other.slots.values()):
-        return []
-    return [PendingMerge(store, other, ledger.options.compute_on_cpu)]
+def stage_incoming(work: Transaction, metric: Any, incoming: Any) -> None:
+    """Of another metric's own state, or its `metric_state`."""
+    ledger, other = ledger_of(metric), incoming_store(metric, incoming)
+    stage_merge(work, ledger.writable_store(), other, ledger.options.compute_on_cpu)

@@ -1,7 +1,7 @@
 """Where a metric's state lives, and the operations on it that do not depend on the metric."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -56,9 +56,12 @@ GROWING = Slot(None, "cat")
 def initial(slot: Slot, device: torch.device) -> Any:
     if slot.default is None:
         return []
-    device = storage_device(device, slot.default.dtype)
-    if slot.zeros:
-        return torch.zeros(slot.default.shape, dtype=slot.default.dtype, device=device)
+    dtype = slot.default.dtype
+    device = storage_device(device, dtype)
+    if slot.zeros:  # torch parses one integer in two thirds of the time of a shape.
+        return torch.zeros(
+            slot.default.numel() if slot.default.ndim == 1 else slot.default.shape, dtype=dtype, device=device
+        )
     return transfer(slot.default, device, copy=True)
 
 
@@ -79,13 +82,6 @@ def combine(reduction: Reduction, parts: list[Any]) -> Any:
     return torch.stack(parts) if reduction is None else reduction(torch.stack(parts))
 
 
-class Scattered(NamedTuple):
-    """What a batch adds to a few cells of a large table."""
-
-    cells: Tensor
-    amounts: Tensor
-
-
 class Change(NamedTuple):
     """An addition to a store for which all memory is at hand, so that committing it cannot fail half-way."""
 
@@ -93,36 +89,23 @@ class Change(NamedTuple):
     combined: Values  # States that then take these in, by their reduction. A table's part may be its first cells.
 
 
-def _take_in(ours: Any, part: Any, reduction: Reduction) -> None:
+def take_in(ours: Any, part: Any, reduction: Reduction) -> None:
     """Combines a state with a part of its kind, in place."""
     if isinstance(part, list):
         ours.extend(part)
-    elif isinstance(part, Scattered):
-        ours.index_add_(0, part.cells, part.amounts)
-    elif isinstance(part, Tensor) and part.ndim == 1 and len(part) < len(ours):
+    elif isinstance(part, Tensor) and part.ndim == 1 and part.numel() < ours.numel():
         ours[: len(part)].add_(part)
     else:
         _IN_PLACE[reduction](ours, part)
 
 
 def completed(slots: Mapping[str, Slot], parts: Values, device: torch.device) -> Values:
-    """The whole state of one batch, from the parts that it adds to a running one."""
-    values = {}
+    """The whole state of one batch, from those of its states that it adds to."""
+    values = dict(parts)
     for name, slot in slots.items():
-        part = parts.get(name)
-        if isinstance(part, Tensor) and slot.default is not None and part.shape == slot.default.shape:
-            values[name] = part
-        elif part is not None:
-            values[name] = initial(slot, device)
-            _take_in(values[name], part, slot.reduction)
-        elif not slot.lazy:
+        if not (slot.lazy or name in values):
             values[name] = initial(slot, device)
     return values
-
-
-def _in_one_step(method: Callable[[Any, Any], None], lists: Iterable[list[Any]], items: Iterable[Any]) -> None:
-    """Python cannot deliver Ctrl-C within one built-in call, so lists of scores and of labels stay equally long."""
-    list(map(method, lists, items))
 
 
 def _join_small_tail(pieces: list[Tensor]) -> None:
@@ -143,7 +126,7 @@ class Store:
     # Changes that began and have not ended. Between calls, each is one that Ctrl-C has cut short.
     open_changes = 0
     further_axes = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
-    readings: dict[int, Any] | None = None  # see `read_once`
+    snapshots: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
     _lent: frozenset[str] = frozenset()  # states whose tensors a user may hold
 
@@ -189,8 +172,8 @@ class Store:
         return self.stamp
 
     def read_once(self, begin: bool) -> None:
-        """Begins or ends a time without changes, during which the sharers may keep what they read in `readings`."""
-        self.readings = {} if begin else None
+        """Begins or ends a time without changes, during which the sharers may keep what they read in `snapshots`."""
+        self.snapshots = {} if begin else None
 
     def equals(self, other: "Store") -> bool:
         """For two built-in states with the same slots."""
@@ -288,7 +271,7 @@ class Store:
         refuse_during_capture(device)
         blank = all(slot.zeros or slot.default is None for slot in self.slots.values())
         with torch.inference_mode(False):
-            if self.device.type == "meta" or (blank and self.is_empty):
+            if self.device.type == "meta" or (blank and not (self.touched or self.captured)):
                 values = fresh(self.slots, device)
             else:
                 values = {
@@ -302,7 +285,7 @@ class Store:
 
     def follow(self, device: torch.device) -> None:
         """Moves a state that has seen nothing to the device of its first batch."""
-        if device != self.device and self.is_empty:
+        if device != self.device and not (self.touched or self.captured):
             self.move(device)
 
     # Changing the state: `begin_change`, then the writes, then `end_change` or `abandon_change`.
@@ -323,19 +306,18 @@ class Store:
                 self.captured = True
         self.open_changes -= 1
 
-    def join_small_pieces(self, names: Sequence[str]) -> None:
+    def join_small_pieces(self) -> None:
         """Now and then joins the small pieces at the lists' ends, whose bookkeeping would outweigh their contents."""
-        for name in names:
-            if len(self.values[name]) % 64 == 63:
-                _join_small_tail(self.values[name])
+        for name, pieces in self.values.items():
+            if type(pieces) is list and len(pieces) % 64 == 63 and not self.slots[name].added:
+                _join_small_tail(pieces)
 
     def prepare_batch(self, parts: Values, lists_on_cpu: bool) -> Change:
-        """The change that adds a batch's own state, whose tensors nobody else holds."""
+        """The change that adds a batch's own state, whose tensors nobody else holds. A kernel may still add to them."""
         replaced, combined = {}, {}
         for name, part in parts.items():
             if isinstance(part, list):
-                self.join_small_pieces([name])
-                part = [piece.cpu() for piece in part] if lists_on_cpu else part
+                part = [piece.cpu() for piece in part] if lists_on_cpu and self.device != CPU else part
             elif callable(reduction := self.slots[name].reduction):
                 replaced[name] = combine(reduction, [self.values[name], part])
                 continue
@@ -382,32 +364,39 @@ class Store:
                 totals.append(ours)
                 amounts.append(part)
             else:
-                _take_in(ours, part, reduction)
+                take_in(ours, part, reduction)
         if totals:
             torch._foreach_add_(totals, amounts)  # One launch for them all.
         if lists:
-            _in_one_step(list.extend, lists, pieces)
-
-    def append(self, names: Sequence[str], pieces: Sequence[Tensor]) -> None:
-        """Within a change, for list states."""
-        _in_one_step(list.append, map(self.values.__getitem__, names), pieces)
+            # Python cannot deliver Ctrl-C within one built-in call, so lists of scores and labels stay equally long.
+            list(map(list.extend, lists, pieces))
 
     def add_numbers(self, parts: Mapping[str, float]) -> None:
-        """A whole change, for states of one float64 number each."""
-        self.begin_change()
+        """Within a change, for states of one float64 number each."""
         for name, part in parts.items():
             ours, reduction = self.values[name], self.slots[name].reduction
             if reduction == "sum" and ours.is_cpu:
                 ours.fill_(ours.item() + part)  # `add_` would first make a tensor of the number.
             else:
                 _IN_PLACE[reduction](ours, part)
-        self.end_change()
+
+    def begin_lazy(self, name: str) -> None:
+        """Makes a lazy state that is still absent."""
+        refuse_during_capture(self.device)  # Each replay would make it anew.
+        with torch.inference_mode(False):
+            self._replace(name, initial(self.slots[name], self.device))
+
+    def drop_lazy(self, name: str) -> None:
+        self.values.pop(name, None)
+        self.owned.pop(name, None)
 
     def note_further_axes(self) -> None:
         self.further_axes = True
 
-    def inherit_interruptions(self, other: "Store") -> None:
-        self.open_changes += other.open_changes
+    def inherit(self, other: "Store", interruptions: int) -> None:
+        """What a merged state knows of its batches, beside their values."""
+        self.open_changes += interruptions
+        self.further_axes = self.further_axes or other.further_axes
 
     @staticmethod
     def _own_copy(value: Any, device: torch.device) -> Any:
@@ -433,8 +422,7 @@ class Store:
         self.begin_change()
         for name, slot in self.slots.items():
             if slot.lazy and not (self.captured and name in self.values):
-                self.values.pop(name, None)
-                self.owned.pop(name, None)
+                self.drop_lazy(name)
             elif slot.default is None:
                 self.values[name] = []
             elif slot.zeros and self.values[name] is self.owned.get(name):

@@ -1,66 +1,88 @@
-"""Adds to several states, or to none. Every batch and every merge of a built-in metric ends here.
+"""Adds to several states, or to none. Every batch and every merge ends here.
 
-Whatever needs memory comes first, and changes nothing. Then the kernels count in place, which can be taken back.
-Then the rest is committed, which cannot fail. Only an interrupt can strike in between; it leaves each store's change
-open, and `compute` warns of that.
+First all is staged. That does whatever can fail, and changes nothing that it cannot undo. Then all is committed, which
+cannot fail. Only an interrupt can strike in between; it leaves each store's change open, and `compute` warns of that.
+A user's own `update` can be neither staged nor undone, so it runs last.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from .store import Change, Store
+from .._kernels.batch import Step
+from .store import Store
+
+Result = TypeVar("Result")
 
 
-class Pending:
-    """A change that is ready to be committed to a store."""
+class Transaction:
+    __slots__ = ("afterwards", "commits", "scores_batch", "stores", "undos")
 
-    further_axes = False  # whether it adds samples that hold several rows
+    def __init__(self, scores_batch: bool) -> None:
+        self.scores_batch = scores_batch  # whether the batch is to have a result of its own, as in `forward`
+        self.stores: list[tuple[Store, int]] = []  # with the updates that each gains
+        self.commits: list[Step] = []
+        self.undos: list[Step] = []
+        self.afterwards: list[tuple[Callable[[], object], Store | None]] = []
 
-    def __init__(self, store: Store, change: Change, updates: int = 1) -> None:
-        self.store, self.change, self.updates = store, change, updates
+    def open(self, store: Store, updates: int = 1) -> None:
+        """Before anything is staged for this store."""
+        store.begin_change()
+        self.stores.append((store, updates))
 
-    def count_in_place(self) -> None:
-        """The part of the change that is cheaper to take back than to prepare. If it raises, nothing has changed."""
+    def then(self, step: Callable[[], object], store: Store | None = None) -> None:
+        """Runs a step after the commit, unless an earlier one fails. `store` counts as changing until it is done."""
+        if store is not None:
+            store.begin_change()
+        self.afterwards.append((step, store))
 
-    def check(self) -> None:
-        """Raises if what `count_in_place` has found is refused."""
-
-    def undo(self) -> None:
-        """Takes back `count_in_place`."""
+    def roll_back(self) -> None:
+        for undo, *arguments in self.undos:
+            undo(*arguments)
+        for store, _ in self.stores:
+            store.abandon_change()
+        self._abandon_from(0)
 
     def commit(self) -> None:
-        self.store.commit(self.change)
+        for commit in self.commits:
+            commit[0](*commit[1:])
+        for store, updates in self.stores:
+            store.end_change(updates)
+        if self.afterwards:
+            self._run_afterwards()
+
+    def _run_afterwards(self) -> None:
+        for index, (step, store) in enumerate(self.afterwards):
+            try:
+                step()
+            except Exception:
+                self._abandon_from(index + 1)
+                raise
+            if store is not None:
+                store.end_change()
+
+    def _abandon_from(self, first: int) -> None:
+        for _, store in self.afterwards[first:]:
+            if store is not None:
+                store.abandon_change()
 
 
-class PendingMerge(Pending):
-    def __init__(self, store: Store, other: Store, lists_on_cpu: bool) -> None:
-        store.follow(other.device)
-        super().__init__(store, store.prepare_merge(other, lists_on_cpu), other.updates)
-        self.other, self.further_axes = other, other.further_axes
-
-    def commit(self) -> None:
-        super().commit()
-        if self.other is not self.store:
-            self.store.inherit_interruptions(self.other)
-
-
-def add_to_all(work: Sequence[Pending]) -> None:
-    for pending in work:
-        pending.store.begin_change()
-    counted = []
+def all_or_none(stage: Callable[..., Result], *arguments: Any, scores_batch: bool = False) -> Result:
+    """Calls `stage` with a new transaction and the arguments, and commits what it has staged."""
+    work = Transaction(scores_batch)
     try:
-        for pending in work:
-            pending.count_in_place()
-            counted.append(pending)
-            pending.check()
+        staged = stage(work, *arguments)
     except Exception:
-        for pending in counted:
-            pending.undo()
-        for pending in work:
-            pending.store.abandon_change()
+        work.roll_back()
         raise
-    for pending in work:
-        pending.commit()
-    for pending in work:
-        if pending.further_axes:
-            pending.store.note_further_axes()
-        pending.store.end_change(pending.updates)
+    work.commit()
+    return staged
+
+
+def stage_merge(work: Transaction, store: Store, other: Store, lists_on_cpu: bool) -> None:
+    """Of a state with the same slots. One that has seen nothing, and holds what it began with, adds nothing."""
+    if other.is_empty and all(slot.zeros or slot.default is None for slot in other.slots.values()):
+        return
+    store.follow(other.device)
+    change, interruptions = store.prepare_merge(other, lists_on_cpu), 0 if other is store else other.open_changes
+    work.open(store, other.updates)
+    work.commits += [(store.commit, change), (store.inherit, other, interruptions)]

@@ -1,6 +1,6 @@
 """One metric's state in parts. Its `compute` and `forward` give a `Partition`, which has a value for any range of them.
 
-A built-in metric gets a `Grouped` statistic. Any other is copied once for each part.
+A built-in metric gets a `Partitioned` statistic. Any other is copied once for each part.
 """
 
 import copy
@@ -20,12 +20,12 @@ from .._common.errors import InvalidInputError, warn
 from .._common.nested import map_tensors, squeezed
 from .._definitions.definition import GROUPED_INPUTS, PLAIN_INPUTS, Definition, Scorer
 from .._interop import peer
+from .._kernels.batch import TABLE
 from .._kernels.spec import FAR, OUTSIDE
 from .._metric_state import sync
 from .._metric_state.ledger import has_ledger, ledger_of
 from .._metric_state.store import summed
-from .._statistics.base import TABLE
-from .._statistics.partitioned import SummedParts, in_parts
+from .._statistics.partitioned import Subsets, partitioned
 from ..metric import Metric
 
 
@@ -63,7 +63,7 @@ class Partition(ABC):
 
 
 class BuiltInPartition(Partition):
-    def __init__(self, scorer: Scorer, parts: SummedParts) -> None:
+    def __init__(self, scorer: Scorer, parts: Subsets) -> None:
         self.scorer, self.parts = scorer, parts  # The scorer is that of the plain metric.
 
     def rows(self) -> list[int]:
@@ -99,14 +99,12 @@ class BuiltInParts(Metric[Partition]):
         evaluator = evaluator_of(vars(self)["template"])
         assert isinstance(evaluator, ClassificationEvaluator)
         plain, parting = evaluator.scorer, self.parting
-        statistic = in_parts(plain.statistic, plain.settings, parting.parts, parting.labelling())
+        statistic = partitioned(plain.statistic, plain.settings, parting.parts, parting.labelling())
 
-        def partition(parts: SummedParts, settings: Any) -> Partition:
+        def partition(parts: Subsets, settings: Any) -> Partition:
             return BuiltInPartition(plain.with_dtype(settings.dtype), parts)
 
-        definition = Definition(
-            lambda _: statistic, partition, inputs=GROUPED_INPUTS, classes_last=plain.definition.classes_last
-        )
+        definition = Definition(lambda _: statistic, partition, inputs=GROUPED_INPUTS)
         settings = replace(plain.settings, num_groups=len(parting.groups or ()), dtype=self._dtype)
         self._ledger.owner = settings.name
         self._built_in = ClassificationEvaluator(self._ledger, Scorer(definition, settings, statistic), {})

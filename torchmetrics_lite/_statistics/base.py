@@ -5,23 +5,22 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
-from .. import _kernels
-from .._common.devices import as_list, concatenate, has_float64, storage_device
+from .._common.devices import concatenate, has_float64, storage_device
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
-from .._kernels.spec import ANY_CLASS, BAD, COUNTS, FAR, NAN, OUTSIDE, TALLY, THRESHOLD, KernelSpec
-from .._metric_state.store import Scattered, Slot, Values, summed
+from .._kernels import counts, weighted_counts
+from .._kernels.batch import TABLE, WEIGHTED, Batch, Staged
+from .._kernels.dispatch import Family
+from .._kernels.spec import ANY_CLASS, COUNTS, FAR, OUTSIDE, TALLY, THRESHOLD, KernelSpec
+from .._metric_state.store import Slot, Values, summed
 from . import inputs
-from .inputs import Batch
 
-TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed size
-WEIGHTED = "_weighted"  # float64: the same table for weighted batches
-SUMS = "_sums"  # float64
+Kernel: TypeAlias = Family[KernelSpec, Staged]
 
 SMALL_TABLE = 1 << 14  # cells, up to which the host reads a table out faster than a device
 _MOST_BYTES = 8 << 30
@@ -49,10 +48,7 @@ class Statistic(ABC):
     needs_scores: ClassVar[bool] = False
     differentiable: ClassVar[bool] = False
     needs_float64: ClassVar[bool] = True  # to count an unweighted batch
-    counts_in_place: ClassVar[bool] = False  # The spec's kernel adds an unweighted batch straight to the table.
-    kernel_only: ClassVar[bool] = False  # The same, and there is nothing else to check or to add.
     numbers_rows: ClassVar[bool] = False  # whether samples without ids are known by their position in the stream
-    kept_states: ClassVar[tuple[str, ...]] = ()  # the lists for the scores and the labels, if it keeps a copy of those
     evidence_cells: ClassVar[tuple[tuple[int, int], ...]] = ((OUTSIDE, FAR),)  # in the tally, for each model
     cheaper: ClassVar[str] = "Use fewer classes."
 
@@ -128,19 +124,21 @@ class Statistic(ABC):
             (preds, target) if preds.shape == target.shape and target.ndim else inputs.fit_binary(owner, preds, target)
         )
 
-    @abstractmethod
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        """What a batch that is not empty adds to each state, in new tensors. The table's part may be just the tally."""
+    def needs_torch(self, preds: Any) -> bool:
+        """Whether a result has to be made of these scores by torch's operations, as for a derivative."""
+        return False
 
-    def known_launcher(
-        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
-    ) -> _kernels.Launcher | None:
-        """Adds a batch straight to the running state, if a summing kernel knows its layout. It may be unchecked."""
+    def kernel(self, batch: Batch) -> Kernel | None:
+        """The family that adds a checked batch straight to the states. Without one, `summarise` serves."""
         return None
 
-    def beside_the_kernel(self, batch: Batch) -> Values:
-        """What counting in place leaves to be added."""
+    def beside_the_kernel(self, spec: KernelSpec, batch: Batch, clean: bool) -> Values:
+        """What the kernel leaves to be added. `clean` says that no row is known to be bad or NaN."""
         return {}
+
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        """What a batch that has rows but no kernel adds to each state, in new tensors."""
+        raise NotImplementedError
 
     def warning(self, tally: list[int]) -> str | None:
         """A doubt about the stream that is particular to this statistic."""
@@ -161,87 +159,16 @@ class Statistic(ABC):
 class Tabulated(Statistic):
     """A statistic whose state is a kernel's table."""
 
-    counts_in_place: ClassVar[bool] = True
-    kernel_only: ClassVar[bool] = True
-
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {WEIGHTED: summed(TALLY + self.cells(), dtype=torch.float64, lazy=True)}
 
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        if batch.weight is None:
-            return {TABLE: count_unweighted(spec, batch)}
-        if not torch.compiler.is_compiling() and spec.adds_to_few_cells(batch.preds, batch.target):
-            tally, scattered = _weigh_few_cells(spec, batch)
-            return {TABLE: tally, WEIGHTED: scattered}
-        tally, table = _weigh(spec, batch)
-        return {TABLE: tally, WEIGHTED: table}
-
-    def known_launcher(
-        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
-    ) -> _kernels.Launcher | None:
-        if WEIGHTED not in values or not (isinstance(weight, Tensor) and isinstance(target, Tensor)):
-            return None
-        if weight.ndim == 1 < target.ndim:
-            try:
-                weight = inputs.spread_samples(weight, target)
-            except RuntimeError:  # It has the wrong length, or no strides. The checked route says so.
-                return None
-        operands = (preds, target, None, weight)
-        return _kernels.known_launcher("weighted", spec, operands, (values[TABLE], values[WEIGHTED]))
+    def kernel(self, batch: Batch) -> Kernel | None:
+        return counts.KERNEL if batch.weight is None else weighted_counts.KERNEL
 
     def table(self, values: Values) -> Tensor:
         """int64, or float64 if any rows were weighted."""
         table: Tensor = values[TABLE][TALLY:]
         return table if WEIGHTED not in values else table.to(values[WEIGHTED].device) + values[WEIGHTED][TALLY:]
-
-
-def on_host(tensor: Tensor) -> bool:
-    """Whether looking at the values costs nothing."""
-    return tensor.is_cpu and not torch.compiler.is_compiling()
-
-
-def fetch_tally(table: Tensor) -> list[int]:
-    return as_list(table)[:TALLY] if table.numel() <= 64 else as_list(table[:TALLY])
-
-
-def left_out(tally: Tensor) -> tuple[int, int]:
-    """The bad and the NaN rows if the host can see them without waiting, else zeros."""
-    bad, nan = fetch_tally(tally)[BAD : NAN + 1] if on_host(tally) else (0, 0)
-    return bad, nan
-
-
-def count_unweighted(spec: KernelSpec, batch: Batch) -> Tensor:
-    """A batch's own tally and table, in one tensor."""
-    out = torch.zeros(spec.size(batch.preds, batch.target), dtype=torch.int64, device=batch.preds.device)
-    _kernels.count(spec, batch.preds, batch.target, batch.groups, out)
-    return out
-
-
-def _weigh(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
-    """A weighted batch's tally, and its table after as many cells that stay zero."""
-    device = batch.preds.device
-    tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
-    table = torch.zeros(spec.size(batch.preds, batch.target), dtype=torch.float64, device=device)
-    _kernels.add("weighted", spec, (batch.preds, batch.target, batch.groups, batch.weight), (tally, table))
-    return tally, table
-
-
-def _weigh_few_cells(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Scattered]:
-    """As `_weigh`, for a table that is far larger than the batch."""
-    device, length = batch.preds.device, spec.additions(batch.preds, batch.target)
-    tally, cells = (torch.zeros(size, dtype=torch.int64, device=device) for size in (TALLY, length))
-    amounts = torch.zeros(length, dtype=torch.float64, device=device)
-    _kernels.add("weighted", spec, (batch.preds, batch.target, batch.groups, batch.weight), (tally, cells, amounts))
-    return tally, Scattered(cells, amounts)
-
-
-def counted(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
-    """A batch's own tally, and its table: int64, or float64 if it is weighted."""
-    if batch.weight is None:
-        out = count_unweighted(spec, batch)
-        return out[:TALLY], out[TALLY:]
-    tally, table = _weigh(spec, batch)
-    return tally, table[TALLY:]
 
 
 def joined(pieces: list[Tensor] | Tensor, empty: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:

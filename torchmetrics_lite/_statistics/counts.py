@@ -12,12 +12,13 @@ from .._common.errors import InvalidInputError
 from .._common.settings import Settings
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
+from .._kernels.batch import TABLE, WEIGHTED, Batch
 from .._kernels.bins import plain_cuts
 from .._kernels.spec import COUNTS, MATRIX, TALLY, THRESHOLD, KernelSpec
+from .._kernels.weighted_counts import count_apart
 from .._metric_state.store import GROWING, Slot, Values
 from . import inputs
-from .base import SMALL_TABLE, TABLE, WEIGHTED, ScoreEvidence, Statistic, Tabulated, choose, counted, joined, logit
-from .inputs import Batch
+from .base import SMALL_TABLE, ScoreEvidence, Statistic, Tabulated, choose, joined, logit
 
 SAMPLES = "_samples"
 
@@ -118,7 +119,6 @@ class ClassCounts(Thresholded, Tabulated):
 
 class GroupCounts(ClassCounts):
     saved_name: ClassVar[str] = "GroupCounts"
-    kernel_only: ClassVar[bool] = False
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)
@@ -148,7 +148,7 @@ class SampleCounts(Thresholded):
         return preds, target
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        tally, table = counted(spec, batch)
+        tally, table = count_apart(spec, batch)
         return {TABLE: tally, SAMPLES: [table.view(len(batch.target), -1)]}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Counts:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,13 +14,12 @@ from .._common.devices import CPU, as_list, refuse_during_capture, storage_devic
 from .._common.settings import Settings
 from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
-from .._kernels import Launcher
 from .._kernels.addresses import is_plain
+from .._kernels.batch import TABLE, WEIGHTED, Batch
 from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
 from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, TALLY, KernelSpec
 from .._metric_state.store import Values
-from .base import TABLE, WEIGHTED, ScoreEvidence, Tabulated, choose, logit
-from .inputs import Batch
+from .base import ScoreEvidence, Tabulated, choose, logit
 
 _AUTO_BINS = 1 << 16
 _AUTO_BYTES = 64 << 20
@@ -153,7 +152,6 @@ class AutoHistogram(_Histogram):
     """Bins that follow the float format, so that they need no range."""
 
     saved_name: ClassVar[str] = "AutoHistogram"
-    kernel_only: ClassVar[bool] = False
 
     @property
     def _bins(self) -> int:
@@ -173,18 +171,7 @@ class AutoHistogram(_Histogram):
         cuts = plain_cuts(octave_edges(self._bins)[1:], storage_device(device, torch.float64))
         return self._readable(self._spec(device, OCTAVES, bins=self._bins, single=cuts, double=cuts))
 
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        parts = super().summarise(spec, batch)
-        if batch.preds.dtype == torch.float64:
-            parts[TABLE][DOUBLE] += 1
-        return parts
-
-    def known_launcher(self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any) -> Launcher | None:
-        if getattr(preds, "dtype", None) is torch.float64:  # The kernel does not tally DOUBLE.
-            return None
-        return super().known_launcher(spec, values, preds, target, weight)
-
-    def beside_the_kernel(self, batch: Batch) -> Values:
+    def beside_the_kernel(self, spec: KernelSpec, batch: Batch, clean: bool) -> Values:
         if batch.preds.dtype != torch.float64:
             return {}
         return {TABLE: (torch.arange(TALLY, device=batch.preds.device) == DOUBLE).long()}

@@ -1,7 +1,7 @@
 """Turns what `update` was given into tensors of the right shapes, or says what to change."""
 
 import numbers
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,40 +10,11 @@ from torch import Tensor
 from .._common.devices import has_float64
 from .._common.errors import InvalidInputError
 from .._kernels.addresses import is_plain, was_freed
+from .._kernels.batch import Batch, spread_samples
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _UNMASK = "Pass only the rows that count, or plain data with ignore_index in the target wherever it is masked."
-
-
-class Batch(NamedTuple):
-    """Before a statistic has prepared it, the fields hold whatever the user gave."""
-
-    preds: Tensor
-    target: Tensor
-    weight: Tensor | None = None  # shaped like the target
-    groups: Tensor | None = None  # shaped like the target
-    other_preds: Tensor | None = None  # a second model's
-    ids: Tensor | None = None  # each sample's
-    distribution: Tensor | None = None  # a soft target, for which `target` then only says which rows count
-
-    def changed(self, **fields: Any) -> "Batch":
-        """As `_replace`, which older versions of Dynamo cannot trace."""
-        own = self.preds, self.target, self.weight, self.groups, self.other_preds, self.ids, self.distribution
-        values: list[Any] = [fields.get(name, value) for name, value in zip(_FIELDS, own)]
-        return Batch(*values)
-
-    def detached(self) -> "Batch":
-        return self.changed(preds=self.preds.detach())
-
-    def with_groups(self, groups: Tensor) -> "Batch":
-        return self.changed(groups=groups)
-
-    def on_cpu(self) -> "Batch":
-        return Batch._make(None if tensor is None else tensor.cpu() for tensor in self)
-
-
-_FIELDS = Batch._fields
 
 
 def device_of(default: torch.device, *inputs: Any) -> torch.device:
@@ -263,16 +234,6 @@ def with_classes_on_axis_1(owner: str, given: Batch) -> Batch:
     if preds.ndim < 2 or preds.shape[:-1] != target.shape:
         raise _mismatch(owner, preds, target, "They must be (batch, tokens, vocabulary) and (batch, tokens).")
     return given.changed(preds=preds.movedim(-1, 1), target=target)
-
-
-def spread_samples(values: Tensor, target: Tensor) -> Tensor:
-    """One value for each sample, as a view in the target's shape."""
-    return values.view(len(target), *[1] * (target.ndim - 1)).expand_as(target)
-
-
-def by_sample(spread: Tensor) -> Tensor:
-    """Undoes `spread_samples`."""
-    return spread.as_strided(spread.shape[:1], spread.stride()[:1])
 
 
 def fit_rows(owner: str, role: str, rows: Tensor, target: Tensor) -> Tensor:

@@ -6,39 +6,21 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from .. import _kernels
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
 from .._formulas.sums import Sums
-from .._kernels.reference.label_sets import Options
+from .._kernels import label_sets
+from .._kernels.batch import SUMS, TABLE, Batch, commit_now
+from .._kernels.label_sets.options import LabelSetOptions
 from .._kernels.spec import TALLY, KernelSpec
 from .._metric_state.store import GROWING, Slot, Values, summed
-from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, choose, joined
+from .base import Kernel, ScoreEvidence, choose, joined
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
-from .inputs import Batch, by_sample
 from .specs import changed, spec_for
-
-_KERNEL = "label_sets"
 
 
 def _varies_within_samples(weight: Tensor) -> bool:
     return any(size > 1 and step for size, step in zip(weight.shape[1:], weight.stride()[1:]))
-
-
-def _sample_weights(weight: Tensor | None) -> Tensor | None:
-    """The weights as (N,), from those in the target's shape."""
-    return None if weight is None else by_sample(weight)
-
-
-def _known_launcher(spec: KernelSpec, operands: tuple[Any, ...], outs: tuple[Tensor, ...]) -> _kernels.Launcher | None:
-    preds, target, weight = operands
-    if type(weight) is Tensor and weight.ndim > 1:  # As `prepare` leaves it, unless it is unchecked and unfit.
-        if weight.is_nested or weight.layout is not torch.strided or type(target) is not Tensor or target.is_nested:
-            return None
-        if weight.shape != target.shape or not weight.numel() or _varies_within_samples(weight):
-            return None
-        weight = _sample_weights(weight)
-    return _kernels.known_launcher(_KERNEL, spec, (preds, target, weight), outs)
 
 
 @dataclass(frozen=True)
@@ -58,8 +40,8 @@ class LabelSets(Thresholded):
         return self.samplewise
 
     @property
-    def options(self) -> Options:
-        return Options(self.beta, self.samplewise)
+    def options(self) -> LabelSetOptions:
+        return LabelSetOptions(self.beta, self.samplewise)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -82,12 +64,14 @@ class LabelSets(Thresholded):
             raise InvalidInputError(f"{owner} judges whole examples, so sample_weight must have shape ({samples},).")
         return batch
 
+    def kernel(self, batch: Batch) -> Kernel | None:
+        return None if self.samplewise else label_sets.KERNEL
+
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        device, shape = batch.preds.device, (len(batch.target), *self.shape) if self.samplewise else self.shape
-        tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
-        sums = torch.zeros(shape, dtype=torch.float64, device=device)
-        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _sample_weights(batch.weight)), (tally, sums))
-        return {TABLE: tally, SAMPLES: [sums]} if self.samplewise else {TABLE: tally, SUMS: sums}
+        tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
+        sums = tally.new_zeros((len(batch.target), *self.shape), dtype=torch.float64)
+        commit_now(label_sets.KERNEL.run(spec, batch, {TABLE: tally, SUMS: sums}))
+        return {TABLE: tally, SAMPLES: [sums]}
 
     def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
@@ -100,13 +84,6 @@ class LabelSets(Thresholded):
         own = samplewise.summarise(spec, batch)
         (sums,) = own[SAMPLES]
         return own[TABLE], sums.new_zeros((count, *self.shape)).index_add_(0, parts, sums)
-
-    def known_launcher(
-        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
-    ) -> _kernels.Launcher | None:
-        if self.samplewise:
-            return None
-        return _known_launcher(spec, (preds, target, weight), (values[TABLE], values[SUMS]))
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
         sums = joined(values[SAMPLES], self.shape, torch.float64, spec.device) if self.samplewise else values[SUMS]
@@ -122,8 +99,6 @@ class LabelsAndSets(ClassCounts):
 
     saved_name: ClassVar[str] = "LabelsAndSets"
     needs_float64 = True
-    counts_in_place = False
-    kernel_only = False
 
     @property
     def sets(self) -> LabelSets:
@@ -135,26 +110,13 @@ class LabelsAndSets(ClassCounts):
         return self.sets.slots() | super().slots()
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return self._counting_spec(device, per_sample=True, options=Options(self.sets.beta, by_label=True))
+        return self._counting_spec(device, per_sample=True, options=LabelSetOptions(self.sets.beta, by_label=True))
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         return self.sets.prepare(owner, device, given)
 
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        table = torch.zeros(TALLY + self.cells(), dtype=torch.int64, device=batch.preds.device)
-        parts = {TABLE: table, SUMS: table.new_zeros(self.sets.shape, dtype=torch.float64)}
-        if batch.weight is not None:
-            parts[WEIGHTED] = torch.zeros_like(table, dtype=torch.float64)
-        _kernels.add(_KERNEL, spec, (batch.preds, batch.target, _sample_weights(batch.weight)), tuple(parts.values()))
-        return parts
-
-    def known_launcher(
-        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
-    ) -> _kernels.Launcher | None:
-        if weight is not None and WEIGHTED not in values:
-            return None
-        weighted = () if weight is None else (values[WEIGHTED],)
-        return _known_launcher(spec, (preds, target, weight), (values[TABLE], values[SUMS], *weighted))
+    def kernel(self, batch: Batch) -> Kernel | None:
+        return label_sets.KERNEL
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
         return super().read(spec, values, evidence, settings), self.sets.read(spec, values, evidence, settings)

@@ -14,14 +14,14 @@ from torch.nn.functional import pad
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
-from .._kernels import reference
-from .._kernels.reference import Rows
+from .._kernels import screening
+from .._kernels.batch import TABLE, Batch
+from .._kernels.screening import Rows
 from .._kernels.spec import TALLY, KernelSpec
 from .._metric_state.store import Slot, Values
 from . import inputs
-from .base import TABLE, ScoreEvidence, Statistic, choose
+from .base import ScoreEvidence, Statistic, choose
 from .counts import Thresholded
-from .inputs import Batch
 
 WORST = "_worst"
 RANK, ID, TARGET, PREDICTED, CONFIDENCE, IS_POSITION = range(6)  # The lowest rank is the worst.
@@ -133,7 +133,7 @@ class WorstRows(Thresholded):
         tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
         vacant = torch.full((len(self._readings), self.k, 1), _VACANT, device=device)
         worst = pad(vacant, (0, _COLUMNS - 1))
-        for rows in reference.screen(spec, batch.preds, batch.target):
+        for rows in screening.screen(spec, batch.preds, batch.target):
             tally[: len(rows.tally)] += rows.tally
             found = torch.stack([self._candidates(spec, rows, batch.ids, logits) for logits in self._readings])
             worst = _worst_first(torch.cat([worst, found], 1), self.k)

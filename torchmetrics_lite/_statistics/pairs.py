@@ -8,13 +8,13 @@ from torch import Tensor
 from .._common.devices import storage_device
 from .._common.settings import Settings
 from .._formulas.comparison import Paired
-from .._kernels import reference
+from .._kernels import screening
+from .._kernels.batch import LABELS, TABLE, Batch
 from .._kernels.spec import FAR, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
 from .._metric_state.store import GROWING, Slot, Values
-from .base import TABLE, ScoreEvidence, joined
+from .base import ScoreEvidence, joined
 from .counts import Thresholded
-from .inputs import Batch
-from .scores import LABELS, Exact
+from .scores import Exact
 
 _SCORES = ("_scores_a", "_scores_b")
 
@@ -53,9 +53,9 @@ class Pairs(Thresholded):
                 rows.valid,
                 rows.refused,
                 rows.nan,
-                rows.labels if self.grows else reference.predict(spec, rows) == rows.labels,
+                rows.labels if self.grows else screening.predict(spec, rows) == rows.labels,
             )
-            for rows in reference.screen(spec, preds, target)
+            for rows in screening.screen(spec, preds, target)
         ]
         return [torch.cat([piece.flatten() for piece in column]) for column in zip(*pieces)]
 
@@ -75,7 +75,7 @@ class Pairs(Thresholded):
             # Predicted labels become the probabilities that are on their side of every threshold but 1.
             scores = preds.flatten().to(preds.dtype if preds.is_floating_point() else torch.float32, copy=True)
             change[name] = [scores]
-            masks[cell : cell + 2] = [valid & mask for mask in reference.evidence_of(reference.widen(scores))]
+            masks[cell : cell + 2] = [valid & mask for mask in screening.evidence_of(screening.widen(scores))]
         return {**change, TABLE: torch.stack([mask.sum() for mask in masks])}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Paired:
@@ -86,7 +86,7 @@ class Pairs(Thresholded):
         kept, scored, verdicts = labels >= 0, [], []
         labels = labels[kept]
         for name, cell in zip(_SCORES, (OUTSIDE, OTHER_OUTSIDE)):
-            scores = reference.widen(joined(values[name], (), torch.float32, spec.device).to(kept.device)[kept])
+            scores = screening.widen(joined(values[name], (), torch.float32, spec.device).to(kept.device)[kept])
             logits = bool(self.logits(evidence, cell))
             verdicts.append((scores > spec.cuts(scores.dtype).values[int(logits)].to(kept.device)) == labels)
             scored.append((scores, Exact(scores[None], labels[None], None, logits, True).curve()))

@@ -14,33 +14,35 @@ from torch.nn.functional import pad
 
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
-from .._kernels import reference
+from .._kernels import screening
+from .._kernels.batch import (
+    SCORES,
+    SUMS,
+    TABLE,
+    WEIGHTED,
+    WEIGHTED_STATES,
+    Batch,
+    by_sample,
+    left_out,
+    on_host,
+    spread_samples,
+)
 from .._kernels.spec import COUNTS, MATRIX, TALLY, KernelSpec
 from .._metric_state.store import GROWING, Slot, Values, summed
 from . import inputs
-from .base import SUMS, TABLE, WEIGHTED, ScoreEvidence, Statistic, Tabulated, joined, left_out, on_host
+from .base import ScoreEvidence, Statistic, Tabulated, joined
 from .counts import ClassCounts
-from .inputs import Batch
 from .label_sets import LabelsAndSets
 from .left_out import LeftOutRanking
-from .scores import SCORES, WEIGHTED_STATES, Exact, Scores
+from .scores import Exact, Scores
 from .specs import changed, spec_for
 
 ROWS = "_rows"  # int64: each part's rows, but for those that the int64 table shows
 _PARTS, _WEIGHTED_PARTS = "_parts", "_weighted_parts"  # beside an exact curve's scores
 
 
-def spread_parts(parts: Tensor, target: Tensor) -> Tensor:
-    """As `inputs.spread_samples` for a vector that has the target's length, in at most one operation."""
-    if target.ndim == 1:
-        return parts
-    if torch.compiler.is_compiling():
-        return inputs.spread_samples(parts, target)
-    return parts.as_strided(target.shape, parts.stride() + (0,) * (target.ndim - 1))
-
-
 @dataclass(frozen=True)
-class Grouped(Statistic):
+class Partitioned(Statistic):
     inner: Any = None  # a Statistic
     parts: int = 1
     labelling: tuple[Any, ...] = ()  # what the parts stand for, on which states must agree to be combined
@@ -74,76 +76,61 @@ class Grouped(Statistic):
         if parts.shape != batch.target.shape[:1]:
             found = f"there are {len(parts)} groups or clusters, but {len(batch.target)} samples"
             raise InvalidInputError(f"{owner}: {found}. Pass one for each sample.")
-        return batch.detached().with_groups(spread_parts(parts, batch.target))
+        return batch.detached().with_groups(spread_samples(parts, batch.target))
 
     def _without_unknown_parts(self, batch: Batch) -> tuple[Batch, Tensor]:
         """The batch without its groups, in which a sample of no known part has bad labels, and each sample's part."""
         assert batch.groups is not None
-        parts, known = reference.read_labels(inputs.by_sample(batch.groups), self.parts)
+        parts, known = screening.read_labels(by_sample(batch.groups), self.parts)
         target = batch.target
         if not (on_host(known) and known.all()):
-            stays = inputs.spread_samples(known, target)
+            stays = spread_samples(known, target)
             if self.ignore_index is not None:
-                stays = stays | ~reference.not_ignored(target, self.ignore_index)
+                stays = stays | ~screening.not_ignored(target, self.ignore_index)
             bad_label = -2 if self.ignore_index == -1 else -1
             target = (target if target.is_floating_point() else target.long()).where(stays, bad_label)
         return batch.changed(target=target, groups=None), parts
 
-    def _rows_by_part(self, spec: KernelSpec, batch: Batch, tally: Tensor) -> Tensor:
+    def _rows_by_part(self, spec: KernelSpec, batch: Batch, clean: bool) -> Tensor:
         """The scores are read again only if some rows were left out, or if nobody can tell without waiting."""
         assert batch.groups is not None
         rows = torch.zeros(self.parts, dtype=torch.int64, device=batch.preds.device)
-        if self.ignore_index is None and on_host(tally) and left_out(tally) == (0, 0):
+        if self.ignore_index is None and clean and on_host(rows):
             per_sample = batch.target[0].numel()
-            return rows.add_(inputs.by_sample(batch.groups).long().bincount(minlength=self.parts), alpha=per_sample)
-        for piece in reference.screen(spec, batch.preds, batch.target, batch.groups, batch.weight):
+            return rows.add_(by_sample(batch.groups).long().bincount(minlength=self.parts), alpha=per_sample)
+        for piece in screening.screen(spec, batch.preds, batch.target, batch.groups, batch.weight):
             assert isinstance(piece.table_index, Tensor)
             rows.index_add_(0, piece.table_index.flatten(), piece.valid.flatten().long())
         return rows
 
-    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> "SummedParts":
-        return SummedParts(self, spec_for(self.inner, spec.device), values, evidence)
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> "Subsets":
+        return Subsets(self, spec_for(self.inner, spec.device), values, evidence)
 
 
 @dataclass(frozen=True)
-class GroupedTable(Grouped, Tabulated):
+class PartitionedTable(Partitioned, Tabulated):
     """Counts, matrices and histograms: a table for each part, which the kernel picks for each row."""
-
-    @property
-    def kernel_only(self) -> bool:  # type: ignore[override]
-        return bool(self.inner.kernel_only)
 
     def cells(self) -> int:
         return self.parts * int(self.inner.cells())
 
-    def beside_the_kernel(self, batch: Batch) -> Values:
-        rest: Values = self.inner.beside_the_kernel(batch)
-        return rest
-
-    def known_launcher(self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any) -> None:
-        return None
-
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        own = Tabulated.summarise(self, spec, batch)
-        if rest := self.beside_the_kernel(batch):
-            own[TABLE][:TALLY] += rest[TABLE]
-        return own if batch.weight is None else {**own, ROWS: self._rows_by_part(spec, batch, own[TABLE])}
+    def beside_the_kernel(self, spec: KernelSpec, batch: Batch, clean: bool) -> Values:
+        rest: Values = self.inner.beside_the_kernel(spec, batch, clean)
+        return rest if batch.weight is None else {**rest, ROWS: self._rows_by_part(spec, batch, clean)}
 
 
-class GroupedSums(Grouped):
+class PartitionedSums(Partitioned):
     def slots(self) -> dict[str, Slot]:
         shape = self.inner.slots()[SUMS].default.shape
         return super().slots() | {SUMS: summed(self.parts, *shape, dtype=torch.float64)}
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         tally, sums = self.inner.sums_by_part(spec, *self._without_unknown_parts(batch), self.parts)
-        return {TABLE: tally, SUMS: sums, ROWS: self._rows_by_part(spec, batch, tally)}
+        return {TABLE: tally, SUMS: sums, ROWS: self._rows_by_part(spec, batch, not any(left_out(tally)))}
 
 
-class GroupedLabelsAndSets(GroupedTable):
+class PartitionedLabelsAndSets(PartitionedTable):
     """The labels' counts by the kernel, and in a second pass the sums over examples."""
-
-    counts_in_place: ClassVar[bool] = False
 
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {SUMS: summed(self.parts, *self.inner.sets.shape, dtype=torch.float64)}
@@ -151,12 +138,12 @@ class GroupedLabelsAndSets(GroupedTable):
     def spec(self, device: torch.device) -> KernelSpec:
         return changed(ClassCounts.spec(self.inner, device), groups=self.parts)
 
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+    def beside_the_kernel(self, spec: KernelSpec, batch: Batch, clean: bool) -> Values:
         _, sums = self.inner.sets.sums_by_part(spec, *self._without_unknown_parts(batch), self.parts)
-        return {**super().summarise(spec, batch), SUMS: sums}
+        return {**super().beside_the_kernel(spec, batch, clean), SUMS: sums}
 
 
-class GroupedScores(Grouped):
+class PartitionedScores(Partitioned):
     """An exact curve's rows, each with its part."""
 
     @property
@@ -172,25 +159,25 @@ class GroupedScores(Grouped):
         scores, name = (SCORES, _PARTS) if batch.weight is None else (WEIGHTED_STATES[0], _WEIGHTED_PARTS)
         parts = parts.to(torch.uint8 if self.parts <= 256 else torch.int32)
         by_row = parts[:, None].expand(-1, len(own[scores][0]) // len(parts)).flatten()
-        return {**own, name: [by_row], ROWS: self._rows_by_part(spec, batch, own[TABLE])}
+        return {**own, name: [by_row], ROWS: self._rows_by_part(spec, batch, not any(left_out(own[TABLE])))}
 
-    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> "ScoredParts":
-        return ScoredParts(self, spec_for(self.inner, spec.device), values, evidence, settings)
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> "ScoredSubsets":
+        return ScoredSubsets(self, spec_for(self.inner, spec.device), values, evidence, settings)
 
 
-def in_parts(inner: Statistic, settings: Settings, parts: int, labelling: tuple[Any, ...]) -> Statistic:
-    kind: type[Grouped] = GroupedSums
+def partitioned(inner: Statistic, settings: Settings, parts: int, labelling: tuple[Any, ...]) -> Statistic:
+    kind: type[Partitioned] = PartitionedSums
     if isinstance(inner, Scores):
-        kind = GroupedScores
+        kind = PartitionedScores
     elif isinstance(inner, Tabulated):
-        kind = GroupedLabelsAndSets if isinstance(inner, LabelsAndSets) else GroupedTable
+        kind = PartitionedLabelsAndSets if isinstance(inner, LabelsAndSets) else PartitionedTable
     return kind.of(settings, inner=inner, parts=parts, labelling=labelling)
 
 
-class SummedParts:
-    """The read-out of a `Grouped` statistic. It gives the inner one's for a range of the parts."""
+class Subsets:
+    """The read-out of a `Partitioned` statistic. It gives the inner one's for a range of the parts."""
 
-    def __init__(self, statistic: Grouped, spec: KernelSpec, values: Values, evidence: ScoreEvidence) -> None:
+    def __init__(self, statistic: Partitioned, spec: KernelSpec, values: Values, evidence: ScoreEvidence) -> None:
         self.statistic, self.spec, self.values, self.evidence = statistic, spec, values, evidence
 
     def _by_part(self) -> dict[str, Tensor]:
@@ -203,7 +190,7 @@ class SummedParts:
     def rows(self) -> Tensor:
         """For each part, the entries of the target that were counted."""
         spec, rows = self.spec, self.values[ROWS]
-        if not isinstance(self.statistic, GroupedTable):
+        if not isinstance(self.statistic, PartitionedTable):
             return rows  # type: ignore[no-any-return]
         table = self._by_part()[TABLE]
         if spec.mode == COUNTS:
@@ -243,9 +230,9 @@ def _sums_of_the_others(state: Tensor) -> Tensor:
     return others
 
 
-class ScoredParts(SummedParts):
+class ScoredSubsets(Subsets):
     def __init__(
-        self, statistic: Grouped, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings
+        self, statistic: Partitioned, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings
     ) -> None:
         super().__init__(statistic, spec, values, evidence)
         self.ranking: Exact = statistic.inner.read(spec, values, evidence, settings)

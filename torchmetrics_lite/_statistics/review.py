@@ -2,9 +2,9 @@
 
 from .._common.errors import InvalidInputError, warn
 from .._common.settings import Settings
+from .._kernels.batch import Batch
 from .._kernels.spec import BAD, COUNTED, NAN
 from .base import Statistic
-from .inputs import Batch
 
 
 def _rows(count: int) -> str:

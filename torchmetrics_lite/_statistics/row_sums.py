@@ -1,5 +1,6 @@
 """Floating-point sums over rows: losses, calibration and label ranking."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,20 +9,18 @@ import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
-from .. import _kernels
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
 from .._formulas.sums import Bins, Sums
-from .._kernels.reference import Rows, losses, screen, widen
-from .._kernels.reference.losses import LossOptions
+from .._kernels import losses
+from .._kernels.batch import SUMS, TABLE, Batch, spread_samples
+from .._kernels.losses import reference
+from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, LossOptions, width
+from .._kernels.screening import Rows, screen, widen
 from .._kernels.spec import COUNTED, COUNTS, DOUBLE, SUM_TOLERANCE, TALLY, THRESHOLD, UNNORMALISED, KernelSpec
 from .._metric_state.store import Slot, Values, summed
-from .base import SUMS, TABLE, ScoreEvidence, Statistic, choose
-from .inputs import Batch, as_tensor, device_of, spread_samples
-
-
-def _carries_derivative(preds: Tensor) -> bool:
-    return (preds.requires_grad and torch.is_grad_enabled()) or unpack_dual(preds).tangent is not None
+from .base import Kernel, ScoreEvidence, Statistic, choose
+from .inputs import as_tensor, device_of, with_classes_on_axis_1
 
 
 class ScoreSums(Statistic):
@@ -34,7 +33,7 @@ class ScoreSums(Statistic):
         """What the kernel is to sum."""
 
     def _shape(self) -> tuple[int, int]:
-        return 2 if self.from_logits is None else 1, losses.width(self._options(), self.classes or 1)
+        return 2 if self.from_logits is None else 1, width(self._options(), self.classes or 1)
 
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {SUMS: summed(*self._shape(), dtype=torch.float64)}
@@ -43,26 +42,22 @@ class ScoreSums(Statistic):
         mode = COUNTS if self.task == "multiclass" else THRESHOLD
         return self._spec(device, mode, pooled=True, options=self._options())
 
+    def needs_torch(self, preds: Any) -> bool:
+        if not isinstance(preds, Tensor):
+            return False
+        keeps_graph = preds.requires_grad and torch.is_grad_enabled()
+        return reference.is_traced() or keeps_graph or unpack_dual(preds).tangent is not None
+
+    def kernel(self, batch: Batch) -> Kernel | None:
+        return losses.KERNEL if batch.distribution is None and not self.needs_torch(batch.preds) else None
+
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        operands = batch.preds, batch.target, batch.weight
-        if losses.is_traced() or _carries_derivative(batch.preds):
-            tally, sums = losses.summarise(spec, *operands)
-        else:
-            tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
-            sums = torch.zeros(self._shape(), dtype=torch.float64, device=batch.preds.device)
-            _kernels.add("losses", spec, operands, (tally, sums))
-        return {TABLE: tally, SUMS: sums}
+        return reference.summarise(spec, batch)
 
     def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
-        return losses.summarise(
-            spec, batch.preds, batch.target, batch.weight, spread_samples(parts, batch.target), batch.distribution
-        )
-
-    def known_launcher(
-        self, spec: KernelSpec, values: Values, preds: Any, target: Any, weight: Any
-    ) -> _kernels.Launcher | None:
-        return _kernels.known_launcher("losses", spec, (preds, target, weight), (values[TABLE], values[SUMS]))
+        own = reference.summarise(spec, batch.with_groups(spread_samples(parts, batch.target)))
+        return own[TABLE], own[SUMS]
 
     def _chosen(self, values: Values, evidence: ScoreEvidence) -> Tensor:
         sums: Tensor = values[SUMS]
@@ -86,7 +81,7 @@ class Hinge(Loss):
     weighs: ClassVar[bool] = False
 
     def _options(self) -> LossOptions:
-        return LossOptions(losses.HINGE, self.squared, self.one_vs_all)
+        return LossOptions(HINGE, self.squared, self.one_vs_all)
 
 
 class ScoringRule(Loss):
@@ -94,8 +89,10 @@ class ScoringRule(Loss):
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         """A multiclass target may be soft: of the scores' shape, with rows that sum to 1."""
-        if self.task != "multiclass" or self.classes is None:
+        if self.task != "multiclass":
             return super().prepare(owner, device, given)
+        if self.classes is None:  # A language model's scores have their classes last, and each batch says how many.
+            return super().prepare(owner, device, with_classes_on_axis_1(owner, given))
         device = device_of(device, given.preds, given.target)
         preds, target = as_tensor(owner, "preds", given.preds, device), as_tensor(owner, "target", given.target, device)
         if preds.shape != target.shape or preds.ndim < 2 or preds.shape[1] != self.classes:
@@ -118,12 +115,6 @@ class ScoringRule(Loss):
             return labels
         return labels.masked_fill((shares == self.ignore_index).all(1), self.ignore_index)
 
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        if batch.distribution is None:
-            return super().summarise(spec, batch)
-        tally, sums = losses.summarise(spec, batch.preds, batch.target, batch.weight, None, batch.distribution)
-        return {TABLE: tally, SUMS: sums}
-
     def warning(self, tally: list[int]) -> str | None:
         if not tally[UNNORMALISED] or self.logits(ScoreEvidence(tally, False)):
             return None
@@ -137,14 +128,14 @@ class Brier(ScoringRule):
     saved_name: ClassVar[str] = "Brier"
 
     def _options(self) -> LossOptions:
-        return LossOptions(losses.BRIER)
+        return LossOptions(BRIER)
 
 
 class LogLoss(ScoringRule):
     saved_name: ClassVar[str] = "LogLoss"
 
     def _options(self) -> LossOptions:
-        return LossOptions(losses.LOG)
+        return LossOptions(LOG)
 
 
 @dataclass(frozen=True)
@@ -156,11 +147,10 @@ class CalibrationBins(ScoreSums):
     cheaper: ClassVar[str] = "Use a smaller n_bins."
 
     def nbytes(self) -> int:
-        readings, width = self._shape()
-        return 8 * readings * width
+        return 8 * math.prod(self._shape())
 
     def _options(self) -> LossOptions:
-        return LossOptions(losses.CALIBRATION, bins=self.bins)
+        return LossOptions(CALIBRATION, bins=self.bins)
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Bins:
         rows, hits, confidence = self._chosen(values, evidence).view(3, -1)

@@ -9,21 +9,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .. import _kernels
 from .._common.devices import concatenate, storage_device, to_float64
 from .._common.settings import Settings
 from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
-from .._kernels import reference
+from .._kernels import kept_scores, ranking, screening
+from .._kernels.batch import LABELS, SCORES, TABLE, WEIGHTED_STATES, Batch, fetch_tally
+from .._kernels.ranking.options import CURVE, ORDERED_PAIRS, WEIGHTED_CURVE, WEIGHTED_SHARE
 from .._kernels.spec import BAD, NAN, KernelSpec
 from .._metric_state.store import GROWING, Slot, Values
-from .base import TABLE, ScoreEvidence, Statistic, counted, fetch_tally, joined, left_out, on_host
+from .base import Kernel, ScoreEvidence, Statistic, joined
 from .counts import threshold_cuts
-from .inputs import Batch
-
-SCORES, LABELS = "_scores", "_labels"
-# Weighted rows are kept apart, so that the others need no weights, on any rank.
-WEIGHTED_STATES = ("_weighted_scores", "_weighted_labels", "_weights")
 
 
 class Exact(Ranking):
@@ -56,7 +52,9 @@ class Exact(Ranking):
 
     def _curve_of(self, c: int) -> Curve:
         weights = None if self.weights is None else self.weights[c]
-        cuts, tp, fp = _kernels.rank(self.scores[c], self.labels[c], weights)
+        cuts, tp, fp = ranking.KERNEL.run(
+            CURVE if weights is None else WEIGHTED_CURVE, self.scores[c], self.labels[c], weights
+        )
         positives, negatives = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
         return Curve(cuts, tp, fp, positives, negatives, self._logits, cuts.dtype)
 
@@ -94,10 +92,10 @@ class Exact(Ranking):
         if not self.scores.numel():
             return None
         if self.weights is not None:
-            share, *totals = self._columns(_kernels.weighted_share(self.scores, self.labels, self.weights))
+            share, *totals = self._columns(ranking.KERNEL.run(WEIGHTED_SHARE, self.scores, self.labels, self.weights))
             self._totals = tuple(totals)
             return share
-        pairs, positives, negatives = self._columns(_kernels.ordered_pairs(self.scores, self.labels))
+        pairs, positives, negatives = self._columns(ranking.KERNEL.run(ORDERED_PAIRS, self.scores, self.labels))
         self._totals = positives, negatives
         return pairs / (2 * positives * negatives)
 
@@ -106,7 +104,6 @@ class Scores(Statistic):
     saved_name: ClassVar[str] = "Scores"
     needs_scores: ClassVar[bool] = True
     needs_float64: ClassVar[bool] = False
-    kept_states: ClassVar[tuple[str, ...]] = SCORES, LABELS
 
     @property
     def grows(self) -> bool:
@@ -118,27 +115,12 @@ class Scores(Statistic):
     def spec(self, device: torch.device) -> KernelSpec:
         return replace(super().spec(device), **threshold_cuts((0.5,), False, device))
 
-    def _rows(self, tensor: Tensor, class_axis: bool, dtype: torch.dtype) -> Tensor:
-        """A copy with one row per sample and position."""
-        tensor = tensor.movedim(1, -1) if class_axis and tensor.ndim > 2 else tensor
-        copy = tensor.to(dtype=dtype, copy=True, memory_format=torch.contiguous_format)
-        return copy.view(-1, self.classes or 1) if class_axis else copy.view(-1)
+    def kernel(self, batch: Batch) -> Kernel | None:
+        """A device's rows may have to go to the CPU, which the store sees to."""
+        return kept_scores.KERNEL if batch.preds.is_cpu and batch.weight is None else None
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        preds, labels, weight = batch.preds, batch.target, batch.weight
-        tally, _ = counted(spec, batch)
-        limit = spec.limit(None)
-        if self.ignore_index is not None or not on_host(preds) or left_out(tally)[0]:
-            labels, good = reference.read_labels(labels, limit)
-            if self.ignore_index is not None and 0 <= self.ignore_index < limit:
-                good &= labels != self.ignore_index
-            labels = labels.where(good if weight is None else good & reference.usable(weight), -1)
-        small = torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
-        rows = [self._rows(preds, self.task != "binary", preds.dtype), self._rows(labels, spec.class_axis, small)]
-        if weight is not None:
-            rows.append(self._rows(weight, spec.class_axis, torch.float64))
-        names = (SCORES, LABELS) if weight is None else WEIGHTED_STATES
-        return {TABLE: tally, **{name: [piece] for name, piece in zip(names, rows)}}
+        return kept_scores.reference.summarise(spec, batch)
 
     def _stored(self, spec: KernelSpec, values: Values) -> tuple[Tensor, Tensor, Tensor | None]:
         per_class = () if self.task == "binary" else (spec.classes,)
@@ -158,10 +140,10 @@ class Scores(Statistic):
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
         scores, labels, weights = self._stored(spec, values)
         device = storage_device(scores.device, torch.float64)
-        scores, labels = reference.widen(scores.to(device)), labels.to(device)
+        scores, labels = screening.widen(scores.to(device)), labels.to(device)
         if any(fetch_tally(values[TABLE])[BAD : NAN + 1]):
             # Labels were judged when they came. Rows that are out for their scores are rare, and are found only now.
-            valid = torch.cat([rows.valid for rows in reference.screen(spec, scores, labels)])
+            valid = torch.cat([rows.valid for rows in screening.screen(spec, scores, labels)])
             labels = labels.where(valid.view(labels.shape), -1)
         logits = settings.normalization is not None and bool(self.logits(evidence))
         if self.task == "binary":
@@ -175,7 +157,7 @@ class Scores(Statistic):
         for start in range(0, len(scores), step):
             piece = scores[start : start + step].T
             if logits:  # With few classes, sums over them are far quicker if rows lie side by side.
-                piece = reference.log_odds((piece.contiguous() if spec.classes < 64 else piece)[None])[0]
+                piece = screening.log_odds((piece.contiguous() if spec.classes < 64 else piece)[None])[0]
             by_class[:, start : start + step] = piece
         own = labels == torch.arange(spec.classes, dtype=labels.dtype, device=device)[:, None]
         marks = own.view(torch.int8) - (labels < 0).view(torch.int8)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor
 from typing_extensions import Self
 
@@ -19,8 +18,8 @@ from .._definitions.definition import Definition, Scorer
 from .._formulas.intervals import Interval
 from .._interop import peer
 from .._interop.subclassing import is_ours, runs_users_code
+from .._kernels.batch import TABLE, Batch
 from .._kernels.spec import BAD, NAN
-from .._statistics.base import TABLE
 from ..metric import Metric, Result, by_chosen_class
 
 _OUR_KEYWORDS = ("from_logits", "nan_strategy", "raw_threshold")
@@ -119,7 +118,7 @@ class ClassificationMetric(Metric[Result]):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
-        self._built_in.accumulator.follow_store()
+        self._built_in.counter.spec_on(self.device)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -149,12 +148,7 @@ class ClassificationMetric(Metric[Result]):
             sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss, calibration and
                 label ranking take none.
         """
-        built_in = self._built_in
-        if not torch.compiler.is_compiling():
-            built_in.ledger.writable_store()
-            if built_in.accumulator.try_add(preds, target, sample_weight):
-                return
-        built_in.update((preds, target), {"sample_weight": sample_weight})
+        self._built_in.add(Batch(preds, target, sample_weight))  # type: ignore[arg-type]
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Result:

@@ -17,8 +17,7 @@ from .._partitions.states import Parting, Partition, in_parts_of
 from .._presentation.flat import key_of
 from .._presentation.groups import Groups
 from .._statistics.inputs import as_tensor, device_of, is_usual
-from .._statistics.partitioned import spread_parts
-from ..collections import MetricCollection, flat_entries, try_add_by_group
+from ..collections import MetricCollection, flat_entries
 from ..metric import Metric, Result, flat_name_of, flat_numbers_of
 from . import ClasswiseWrapper
 from ._presenting import presented
@@ -60,22 +59,6 @@ class Parted(Metric[Result]):
     @abstractmethod
     def _result_of(self, partitions: Sequence[Partition], final: bool) -> Result:
         """`final` is for `compute`, which may warn."""
-
-    def _try_add(self, args: Sequence[Any], parts: Any, kwargs: Mapping[str, Any]) -> bool:
-        """The shortcut for a layout that the kernel knows. `parts` may be unchecked."""
-        if len(args) != 2 or kwargs or torch.compiler.is_compiling():
-            return False
-        preds, target = args
-        if type(parts) is not Tensor or type(target) is not Tensor or parts.ndim != 1:
-            return False
-        if target.ndim > 1:
-            try:
-                if parts.numel() != target.shape[0]:
-                    return False
-                parts = spread_parts(parts, target)
-            except RuntimeError:  # One of them has no shape or no strides. The checked route says so.
-                return False
-        return try_add_by_group(self._modules["parts"], preds, target, parts)  # type: ignore[arg-type]
 
     def _step(self, by_member: Mapping[str, Partition]) -> Result:
         self._forward_cache = result = self._result_of(list(by_member.values()), final=False)

@@ -138,11 +138,8 @@ class ByGroup(Parted[Groups]):
 
     def update(self, *args: Any, groups: Any = None, **kwargs: Any) -> None:
         """Adds a batch, with each sample's group. A sample of an unknown group is a bad row."""
-        if self._numbers_are_indices and self._try_add(args, groups, kwargs):
-            return
         own, indices, remark = self._indexed(args, groups, kwargs)
-        if indices is groups or not self._try_add(own, indices, kwargs):
-            parted.hand_on(self.parts.update, own, indices, kwargs, remark)
+        parted.hand_on(self.parts.update, own, indices, kwargs, remark)
 
     def forward(self, *args: Any, groups: Any = None, **kwargs: Any) -> Groups:
         """Adds a batch, and returns its own result. It waits for the device, to count each group's rows."""

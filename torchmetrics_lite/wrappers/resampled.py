@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._common.errors import InvalidInputError
 from .._common.help import changed_settings, defaults_of, joined
-from .._kernels.reference import read_labels
+from .._kernels.screening import read_labels
 from .._partitions.states import Parting, Partition
 from .._presentation.groups import Groups
 from .._resampling import buckets as bucketing
@@ -109,8 +109,7 @@ class Resampled(Parted[Any]):
     def update(self, *args: Any, cluster: Any = None, **kwargs: Any) -> None:
         """Adds a batch, with each sample's cluster. Around a `ByGroup` it also takes `groups`."""
         parts, remark = self._parts_of(args, cluster, kwargs)
-        if not self._try_add(args, parts, kwargs):
-            parted.hand_on(self.parts.update, args, parts, kwargs, remark)
+        parted.hand_on(self.parts.update, args, parts, kwargs, remark)
         if cluster is None:
             self._move_past(parts)
 

@@ -1,0 +1,131 @@
+"""The one way of a batch into a statistic's state: its checks, then its kernel.
+
+For a small batch the checks cost more than the kernel. They depend only on the batch's layout, so a layout that has
+passed them keeps its plan. A lone metric, a collection, a group, `forward` and a function differ only in the
+destination that they hand over.
+"""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import torch
+
+from .._common.devices import CPU, has_float64, moved
+from .._kernels.addresses import LeftToTorchError, is_plain
+from .._kernels.batch import TABLE, WEIGHTED, Batch, Staged, layout_of, left_out
+from .._kernels.dispatch import AddressLaunch
+from .._kernels.spec import KernelSpec
+from .._metric_state.transaction import Transaction, all_or_none
+from .._statistics.base import Statistic
+from .._statistics.specs import spec_for
+from .destinations import Destination, OwnState, Traits
+
+_MOST_PLANS = 512
+
+
+class _Plan(NamedTuple):
+    """What is left to do for a layout that has passed its checks."""
+
+    launch: Callable[..., Staged]
+    spec: KernelSpec
+    weighted_table: bool  # whether the kernel adds to WEIGHTED
+    traits: Traits | None  # unless they are the usual ones
+
+
+class Counter:
+    def __init__(self, owner: str, statistic: Statistic, device: torch.device) -> None:
+        self.owner, self.statistic, self.slots = owner, statistic, statistic.slots()
+        self.is_reusable = True  # False once it has made constants under a fake mode or within `torch.func`
+        self._keep_spec_on(device)
+        self._plans: dict[Hashable, _Plan] = {}
+
+    def spec_on(self, device: torch.device) -> KernelSpec:
+        """With its constants on that device. A traced step cannot make those, and uploads others as it goes."""
+        if self._spec.device != device and not torch.compiler.is_compiling():
+            self._keep_spec_on(device)
+        return self._spec
+
+    def _keep_spec_on(self, device: torch.device) -> None:
+        self._spec = spec_for(self.statistic, device)
+        self.is_reusable = self.is_reusable and all(map(is_plain, self._spec.constants()))
+
+    def checked(self, given: Batch, home: torch.device) -> Batch:
+        """`home` is for inputs that are not tensors."""
+        return self.statistic.prepare(self.owner, home, given)
+
+    def stage(self, work: Transaction, given: Batch, destination: Destination) -> tuple[int, int]:
+        """Returns the bad and the NaN rows if the host knows them without waiting, else zeros."""
+        layout = None if destination.keeps_graph and self.statistic.needs_torch(given.preds) else layout_of(given)
+        if layout is None or (plan := self._plans.get(layout)) is None:
+            return self._check_and_stage(work, given, destination, layout)
+        launch, spec, weighted_table, traits = plan
+        try:
+            staged = launch(spec, given, destination.tensors(work, spec.device, weighted_table))
+        except LeftToTorchError:  # A layout does not show all, such as that a tensor has lost its memory.
+            return self._check_and_stage(work, given, destination, None)
+        if traits is not None:
+            destination.note(work, traits)
+        return _entered(work, staged)
+
+    def _check_and_stage(
+        self, work: Transaction, given: Batch, destination: Destination, layout: Hashable
+    ) -> tuple[int, int]:
+        statistic, batch = self.statistic, self.checked(given, destination.device)
+        if statistic.differentiable and not destination.keeps_graph:
+            batch = batch.detached()
+        device = batch.preds.device
+        destination.follow(device)
+        destination.note(work, self._traits(batch))
+        if not batch.target.numel():
+            return 0, 0
+        if has_float64(device) or not (statistic.needs_float64 or batch.weight is not None):
+            plan_under = layout if layout is not None and _is_view_of(batch, given) else None
+            return self._stage_checked(work, self.spec_on(device), batch, destination, plan_under)
+        on_cpu = OwnState(self.slots, CPU)
+        rows = all_or_none(self._stage_checked, spec_for(statistic, CPU), batch.on_cpu(), on_cpu, None)
+        destination.take(work, moved(on_cpu.parts, device))
+        return rows
+
+    def _stage_checked(
+        self, work: Transaction, spec: KernelSpec, batch: Batch, destination: Destination, layout: Hashable
+    ) -> tuple[int, int]:
+        """Keeps a plan under `layout`, if that is given and one launch does all the work."""
+        if (kernel := self.statistic.kernel(batch)) is None:
+            parts = self.statistic.summarise(spec, batch)
+            destination.take(work, parts)
+            return left_out(parts[TABLE])
+        weighted_table = batch.weight is not None and WEIGHTED in self.slots
+        tensors = destination.tensors(work, batch.preds.device, weighted_table)
+        bad, nan = _entered(work, kernel.run(spec, batch, tensors))
+        if rest := self.statistic.beside_the_kernel(spec, batch, not (bad or nan)):
+            destination.take(work, rest)
+        elif layout is not None and isinstance(launch := kernel.known_launch(spec, batch, tensors), AddressLaunch):
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            traits = self._traits(batch)
+            self._plans[layout] = _Plan(launch.__call__, spec, weighted_table, traits if any(traits) else None)
+        return bad, nan
+
+    def _traits(self, batch: Batch) -> Traits:
+        further_lengths = batch.target.shape[2 if self.statistic.task == "multilabel" else 1 :]
+        return Traits(any(length > 1 for length in further_lengths), batch.preds.dtype == torch.float64)
+
+
+def _entered(work: Transaction, staged: Staged) -> tuple[int, int]:
+    bad, nan, commit, undo = staged
+    if commit is not None:
+        work.commits.append(commit)
+    if undo is not None:
+        work.undos.append(undo)
+    return bad, nan
+
+
+def _is_view_of(batch: Batch, given: Batch) -> bool:
+    """Whether the checks have copied nothing, so that a kernel finds each tensor where the given one starts."""
+    return all(ours is theirs or _start_alike(ours, theirs) for ours, theirs in zip(batch, given))
+
+
+def _start_alike(ours: Any, theirs: Any) -> bool:
+    if not (is_plain(ours) and is_plain(theirs)):
+        return False
+    return bool((ours.device, ours.data_ptr(), ours.dtype) == (theirs.device, theirs.data_ptr(), theirs.dtype))

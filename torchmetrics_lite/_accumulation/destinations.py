@@ -1,0 +1,126 @@
+"""The two states that a batch is counted into: a metric's running one, and one of the batch's own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import torch
+
+from .._common.errors import InvalidInputError
+from .._kernels.batch import WEIGHTED
+from .._metric_state.ledger import Ledger
+from .._metric_state.store import Slot, Values, completed, fresh, initial, take_in
+from .._metric_state.transaction import Transaction
+
+
+class Traits(NamedTuple):
+    """What a batch's layout says, and its counts do not."""
+
+    further_axes: bool = False  # whether each sample holds several rows, such as pixels or tokens
+    double: bool = False  # whether the scores are float64
+
+
+_USUAL = Traits()
+
+
+class Destination(ABC):
+    keeps_graph: bool  # whether a differentiable sum may hold on to its scores
+
+    @property
+    @abstractmethod
+    def device(self) -> torch.device:
+        """Where inputs go that are not tensors."""
+
+    @abstractmethod
+    def follow(self, device: torch.device) -> None:
+        """Moves to a batch's device, or refuses the batch."""
+
+    @abstractmethod
+    def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
+        """The states for a kernel on that device to add to."""
+
+    @abstractmethod
+    def take(self, work: Transaction, parts: Values) -> None:
+        """Stages the addition of tensors that nobody else holds."""
+
+    @abstractmethod
+    def note(self, work: Transaction, traits: Traits) -> None: ...
+
+
+class RunningState(Destination):
+    """The store must be open in the transaction."""
+
+    keeps_graph = False
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+
+    @property
+    def device(self) -> torch.device:
+        return self.ledger.store.device
+
+    def follow(self, device: torch.device) -> None:
+        store = self.ledger.store
+        store.follow(device)
+        if device != store.device:
+            where = f"its state is on {store.device} but the batch is on {device}"
+            raise InvalidInputError(f"{self.ledger.owner}: {where}. Move the batch, or call metric.to('{device}').")
+
+    def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
+        store = self.ledger.store
+        if device != store.device:
+            self.follow(device)
+        if weighted_table and WEIGHTED not in store.values:
+            store.begin_lazy(WEIGHTED)
+            work.undos.append((store.drop_lazy, WEIGHTED))
+        return store.values
+
+    def take(self, work: Transaction, parts: Values) -> None:
+        store = self.ledger.store
+        change = store.prepare_batch(parts, self.ledger.options.compute_on_cpu)
+        work.commits.append((store.commit, change))
+
+    def note(self, work: Transaction, traits: Traits) -> None:
+        if traits.further_axes:
+            work.commits.append((self.ledger.store.note_further_axes,))
+
+
+class OwnState(Destination):
+    """For a batch that is to have a result of its own. It follows the batch, as far as `running` does."""
+
+    keeps_graph = True
+
+    def __init__(self, slots: Mapping[str, Slot], device: torch.device, running: RunningState | None = None) -> None:
+        self._slots, self._device, self._running = slots, device, running
+        self.parts: Values = {}  # the states that the batch adds to
+        self.traits = _USUAL
+        self.readouts: dict[Any, Any] = {}  # for the members of a collection that share it
+
+    @property
+    def device(self) -> torch.device:
+        return self._device
+
+    def values(self) -> Values:
+        return completed(self._slots, self.parts, self._device)
+
+    def follow(self, device: torch.device) -> None:
+        if self._running is not None and device != self._device:
+            self._running.follow(device)
+        self._device = device
+
+    def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
+        self.follow(device)
+        self.parts = fresh(self._slots, device)
+        if weighted_table:
+            self.parts[WEIGHTED] = initial(self._slots[WEIGHTED], device)
+        return self.parts
+
+    def take(self, work: Transaction, parts: Values) -> None:
+        for name, part in parts.items():
+            if name in self.parts:
+                take_in(self.parts[name], part, self._slots[name].reduction)
+            else:
+                self.parts[name] = part
+
+    def note(self, work: Transaction, traits: Traits) -> None:
+        self.traits = traits

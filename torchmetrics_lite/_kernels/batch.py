@@ -1,0 +1,129 @@
+"""What the kernels that add a batch to a state are given, and what they give back.
+
+Such a kernel is a function of a spec, a `Batch` and a `State`. It *stages* the batch, so that several states can take
+it together or not at all.
+"""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from .._common.devices import as_list
+from .backends import forced
+from .spec import BAD, NAN, TALLY
+
+# The states that kernels add to. Checkpoints have these names.
+TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed size
+WEIGHTED = "_weighted"  # float64: the same table for weighted batches
+SUMS = "_sums"  # float64
+SCORES, LABELS = "_scores", "_labels"  # lists
+# Weighted rows are kept apart, so that the others need no weights, on any rank.
+WEIGHTED_STATES = ("_weighted_scores", "_weighted_labels", "_weights")
+
+ALIGNMENT = 16  # The only multiple that Triton notices, of bytes in an address and of units in an integer.
+
+State: TypeAlias = Mapping[str, Any]
+Step: TypeAlias = tuple[Any, ...]  # a function and its arguments
+# The bad rows and the NaN rows, which are 0 if the host would have to wait for them. Then `commit`, which adds the
+# batch and cannot fail, and `undo`, for a kernel that has counted in place already. Objects would cost more.
+Staged: TypeAlias = tuple[int, int, Step | None, Step | None]
+
+
+class Batch(NamedTuple):
+    """Before a statistic has prepared it, the fields hold whatever the user gave."""
+
+    preds: Tensor
+    target: Tensor
+    weight: Tensor | None = None  # shaped like the target
+    groups: Tensor | None = None  # shaped like the target: which table each row goes to
+    other_preds: Tensor | None = None  # a second model's
+    ids: Tensor | None = None  # each sample's
+    distribution: Tensor | None = None  # a soft target, for which `target` then only says which rows count
+
+    def changed(self, **fields: Any) -> "Batch":
+        """As `_replace`, which older versions of Dynamo cannot trace."""
+        own = self.preds, self.target, self.weight, self.groups, self.other_preds, self.ids, self.distribution
+        values: list[Any] = [fields.get(name, value) for name, value in zip(_FIELDS, own)]
+        return Batch(*values)
+
+    def detached(self) -> "Batch":
+        return self.changed(preds=self.preds.detach())
+
+    def with_groups(self, groups: Tensor) -> "Batch":
+        return self.changed(groups=groups)
+
+    def on_cpu(self) -> "Batch":
+        return Batch._make(None if tensor is None else tensor.cpu() for tensor in self)
+
+
+_FIELDS = Batch._fields
+
+
+def spread_samples(values: Tensor, target: Tensor) -> Tensor:
+    """One value for each sample, as a view in the target's shape."""
+    return values.view(len(target), *[1] * (target.ndim - 1)).expand_as(target)
+
+
+def by_sample(spread: Tensor) -> Tensor:
+    """Undoes `spread_samples`."""
+    return spread.as_strided(spread.shape[:1], spread.stride()[:1])
+
+
+def layout_of(batch: Batch, _: State | None = None) -> Hashable:
+    """All that the checks of a batch and a kernel's plan depend on. None unless it is made of strided tensors."""
+    preds, target = batch.preds, batch.target
+    if type(preds) is not Tensor or type(target) is not Tensor or torch.compiler.is_compiling():
+        return None
+    try:
+        layout: Hashable = preds.shape, preds.stride(), preds.dtype, target.shape, target.stride(), target.dtype
+        backend = forced.get()
+        if backend or not (preds.is_cpu and target.is_cpu):
+            placing = [(x.device, x.data_ptr() % ALIGNMENT) for x in batch[:4] if type(x) is Tensor]
+            layout = layout, backend, *placing
+        if batch.weight is not None:
+            layout = layout, "weight", _layout_of_rows(batch.weight)
+        if batch.groups is not None:
+            layout = layout, "groups", _layout_of_rows(batch.groups)
+    except RuntimeError:
+        return None
+    return layout
+
+
+def _layout_of_rows(rows: Any) -> Hashable:
+    if type(rows) is not Tensor:
+        raise RuntimeError("Only a tensor has a layout.")
+    return rows.shape, rows.stride(), rows.dtype, rows.is_cpu
+
+
+def on_host(tensor: Tensor) -> bool:
+    """Whether looking at the values costs nothing."""
+    return tensor.is_cpu and not torch.compiler.is_compiling()
+
+
+def fetch_tally(table: Tensor) -> list[int]:
+    return as_list(table)[:TALLY] if table.numel() <= 64 else as_list(table[:TALLY])
+
+
+def left_out(tally: Tensor) -> tuple[int, int]:
+    """The bad and the NaN rows if the host can see them without waiting, else zeros."""
+    bad, nan = fetch_tally(tally)[BAD : NAN + 1] if on_host(tally) else (0, 0)
+    return bad, nan
+
+
+def staged_sums(state: State, parts: Mapping[str, Tensor]) -> Staged:
+    """For a reference that has summed a batch apart. A table's part may be just its tally."""
+
+    def commit() -> None:
+        for name, part in parts.items():
+            state[name][: len(part)].add_(part)
+
+    return *left_out(parts[TABLE]), (commit,), None
+
+
+def commit_now(staged: Staged) -> None:
+    """For a state that is scratch."""
+    _, _, commit, _ = staged
+    if commit is not None:
+        commit[0](*commit[1:])

@@ -1,0 +1,383 @@
+"""Multiclass kernels, in which a row of scores yields one prediction or one entry per class."""
+
+from typing import Any
+
+import numpy as np
+
+from ..numba_runtime.cache import Kernel
+from ..numba_runtime.elementary import exp_of_gap, largest, logarithm
+from ..numba_runtime.memory import (
+    TILE,
+    convert,
+    find,
+    in_byte,
+    inline,
+    inner,
+    kind_of,
+    peak,
+    plan_at,
+    pointer,
+    summing,
+    tile,
+)
+from ..numba_runtime.tiles import (
+    BAD_LABEL,
+    IGNORED,
+    NAN_SCORE,
+    fetch,
+    find_bins,
+    load_groups,
+    load_labels,
+    load_offsets,
+    load_scores,
+    locate,
+    segment,
+    spoil,
+)
+from ..spec import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+
+i32 = np.int32
+_AHEAD = 2048  # bytes
+_CHUNK = 128  # pixels between two rounds of prefetching
+_STRETCH = 128  # rows that are recorded together; a byte can count them
+_FEW = 4  # classes that have a byte each in an int32
+LANES = 4  # copies of each cell of a small table, so that neighbouring rows do not wait for each other
+
+
+@inner
+def following_scores(plan: Any, preds: int, start: int, count: int, room: Any) -> tuple[int, int]:
+    """What to fetch while working on these rows: a little further on, or the next tile if they are a copy."""
+    direct = plan.preds.kind == kind_of(room)
+    address, size = locate(preds, plan.preds, (start if direct else start + count) * plan.classes)
+    return address + direct * _AHEAD, size
+
+
+@inline
+def _argmax_by(width: int, scores: Any, ahead: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
+    for row in range(count):
+        if labels[row] < 0:
+            continue
+        first = row * classes
+        fetch(ahead, first, np.int64(width), scores)
+        best, nan = peak(scores, first, width)
+        place, last = first, first + classes - width
+        for start in range(first + width, first + classes, width):
+            at = min(start, last)  # The last chunk overlaps the one before, which changes no maximum.
+            fetch(ahead, at, np.int64(width), scores)
+            top, has_nan = peak(scores, at, width)
+            place = at if top > best else place
+            best = top if top > best else best
+            nan |= has_nan
+        winner = place - first + find(scores, place, best, width)
+        predicted[row] = NAN_SCORE if nan | (best == -np.inf) else winner
+
+
+@inner
+def argmax_rows(scores: Any, ahead: Any, classes: int, labels: Any, count: int, predicted: Any) -> None:
+    if classes >= 128:
+        _argmax_by(64, scores, ahead, classes, labels, count, predicted)
+    elif classes >= 32:
+        _argmax_by(32, scores, ahead, classes, labels, count, predicted)
+    elif classes >= 8:
+        _argmax_by(8, scores, ahead, classes, labels, count, predicted)
+    elif classes >= 4:
+        _argmax_by(4, scores, ahead, classes, labels, count, predicted)
+    elif classes > 2:
+        _argmax_by(2, scores, ahead, classes, labels, count, predicted)
+    elif classes == 1:
+        for row in range(count):
+            predicted[row] = i32(0) if scores[row] > -np.inf else i32(NAN_SCORE)
+    else:
+        for row in range(count):
+            first, second = scores[2 * row], scores[2 * row + 1]
+            nan = (first != first) | (second != second) | (max(first, second) == -np.inf)
+            predicted[row] = i32(NAN_SCORE) if nan else i32(second > first)
+
+
+@inner
+def _argmax_planes(plan: Any, preds: int, start: int, count: int, room: Any, predicted: Any) -> None:
+    """A running maximum over a tile of pixels, one class at a time."""
+    best = tile(room)
+    for i in range(count):
+        best[i], predicted[i] = -np.inf, NAN_SCORE
+    for index in range(plan.classes):
+        scores = load_scores(preds, plan.preds, index * plan.rows + start, count, room)
+        following = (index + 1) * plan.rows + start if index + 1 < plan.classes else start + count
+        ahead = locate(preds, plan.preds, following)
+        for first in range(0, count, _CHUNK):
+            fetch(ahead, first, np.int64(_CHUNK), room)
+            for i in range(first, min(first + _CHUNK, count)):
+                score, top = scores[i], best[i]
+                # As a maximum, or this becomes a masked store, which is slow on AMD.
+                predicted[i] = max(predicted[i], i32(index) if score > top else i32(NAN_SCORE))
+                best[i] = score if (score > top) | (score != score) else top
+    for i in range(count):
+        predicted[i] = i32(NAN_SCORE) if best[i] != best[i] else predicted[i]
+
+
+@inner
+def inspect_row(plan: Any, scores: Any, label: int, predicted: int, out: Any) -> tuple[int, bool]:
+    """A row's prediction after the range check and top-k, and whether its scores could be probabilities."""
+    outside = far = ahead = i32(0)
+    if plan.evidence:
+        low, high = convert(LOW, scores), convert(HIGH, scores)
+        near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
+        for i in range(plan.classes):
+            outside = i32(outside + ((scores[i] < low) | (scores[i] > high)))
+            far = i32(far + ((scores[i] < near_low) | (scores[i] > near_high)))
+        if plan.strict and outside:
+            return BAD_LABEL, False
+        out[OUTSIDE] += outside
+        out[FAR] += far
+    if plan.top_k > 1 and predicted != label:
+        own = scores[label]
+        for i in range(plan.classes):
+            ahead = i32(ahead + ((scores[i] > own) | ((scores[i] == own) & (i32(i) < i32(label)))))
+        predicted = label if ahead < plan.top_k else predicted
+    return predicted, outside == 0
+
+
+@inner
+def predict_rows(
+    plan: Any, preds: int, start: int, count: int, room: Any, labels: Any, predicted: Any, out: Any
+) -> None:
+    """Each row's predicted class, or a negative number if its scores are refused. Tallies their evidence in `out`."""
+    classes = plan.classes
+    if not plan.scored:
+        load_labels(preds, plan.preds, start, count, (plan.limit, plan.ignore, np.int64(0)), predicted)
+    elif plan.planes:
+        _argmax_planes(plan, preds, start, count, room, predicted)
+    elif count > 1 or labels[0] >= 0:
+        scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
+        argmax_rows(scores, following_scores(plan, preds, start, count, room), classes, labels, count, predicted)
+        if plan.evidence or plan.top_k > 1:
+            for i in range(count):
+                if (labels[i] | predicted[i]) >= 0:
+                    row = pointer(scores, i * classes, room)
+                    predicted[i] = inspect_row(plan, row, labels[i], predicted[i], out)[0]
+
+
+@inner
+def is_left_out(label: int, predicted: int, out: Any) -> bool:
+    if (label | predicted) >= 0:
+        return False
+    if label != IGNORED:
+        out[NAN if label >= 0 and predicted == NAN_SCORE else BAD] += 1
+    return True
+
+
+@inner
+def _add(cells: Any, step: int, is_matrix: bool, label: int, guess: int, rows: int) -> None:
+    if is_matrix:
+        cells[label * step + guess] += rows
+    else:
+        miss = np.int64(guess != label)
+        cells[label * step + 2 * miss] += rows
+        cells[guess * step + 1] += miss * rows
+
+
+@inner
+def _all_alike(labels: Any, predicted: Any, count: int) -> bool:
+    """Whether the rows count, and have one label and one prediction, as most stretches of a segmentation do."""
+    label, guess = labels[0], predicted[0]
+    differences = i32(0)
+    for i in range(count):
+        differences = i32(differences | (labels[i] ^ label) | (predicted[i] ^ guess))
+    return bool((differences == 0) & ((label | guess) >= 0))
+
+
+@inner
+def _record_few(plan: Any, labels: Any, predicted: Any, count: int, table: Any, out: Any) -> None:
+    """For the counts of a few classes in a stretch of rows, without a scattered add."""
+    support = guesses = hits = flaws = i32(0)
+    for i in range(count):
+        one = i32((labels[i] | predicted[i]) >= 0)
+        label, guess = in_byte(one, labels[i]), in_byte(one, predicted[i])
+        support, guesses, hits = i32(support + label), i32(guesses + guess), i32(hits + (label & guess))
+        flaws = i32(flaws | i32((one == 0) & (labels[i] != IGNORED)))
+    for index in range(plan.limit):
+        tp, cells = (hits >> 8 * index) & 255, pointer(table, index * plan.class_step, table)
+        cells[0] += tp
+        cells[1] += ((guesses >> 8 * index) & 255) - tp
+        cells[2] += ((support >> 8 * index) & 255) - tp
+        out[COUNTED] += (support >> 8 * index) & 255
+    for i in range(count if flaws else 0):
+        is_left_out(labels[i], predicted[i], out)
+
+
+@inner
+def _record(plan: Any, labels: Any, predicted: Any, count: int, slots: Any, table: Any, out: Any) -> None:
+    step, is_matrix, counted = plan.class_step, plan.mode == MATRIX, 0
+    for i in range(count):
+        if not is_left_out(labels[i], predicted[i], out):
+            counted += 1
+            _add(pointer(table, slots[i], table), step, is_matrix, labels[i], predicted[i], 1)
+    out[COUNTED] += counted
+
+
+@inner
+def _record_pairs(classes: int, labels: Any, predicted: Any, count: int, pairs: Any, out: Any) -> None:
+    """For many rows of few classes: one add per row, into a table of (label, guess) that ends in a spare cell."""
+    cells, flaws = tile(np.uint32), i32(0)
+    for i in range(count):
+        counts = (labels[i] | predicted[i]) >= 0
+        cells[i] = i32(labels[i] * classes + predicted[i] if counts else classes * classes)
+        flaws = i32(flaws | i32((not counts) & (labels[i] != IGNORED)))
+    whole = count - count % LANES
+    for first in range(0, whole, LANES):
+        for lane in range(LANES):
+            pairs[LANES * np.int64(cells[first + lane]) + lane] += 1
+    for i in range(whole, count):
+        pairs[LANES * np.int64(cells[i])] += 1
+    for i in range(count if flaws else 0):
+        is_left_out(labels[i], predicted[i], out)
+
+
+@inner
+def _record_stretches(plan: Any, labels: Any, predicted: Any, count: int, rooms: Any, table: Any, out: Any) -> None:
+    """For rows of one table."""
+    (slots, pairs), is_matrix = rooms, plan.mode == MATRIX
+    for first in range(0, count, _STRETCH):
+        rows = pointer(labels, first, labels), pointer(predicted, first, predicted), min(_STRETCH, count - first)
+        if plan.limit <= _FEW and not is_matrix:
+            _record_few(plan, *rows, table, out)
+        elif _all_alike(*rows):
+            _add(table, plan.class_step, is_matrix, labels[first], predicted[first], rows[2])
+            out[COUNTED] += rows[2]
+        elif plan.pairs:
+            _record_pairs(plan.limit, *rows, pairs, out)
+        else:
+            _record(plan, *rows, slots, table, out)
+
+
+@inner
+def _fold_pairs(plan: Any, pairs: Any, table: Any, out: Any) -> None:
+    """Moves the pairs into the table."""
+    for pair in range(plan.limit**2):
+        rows = 0
+        for cell in range(LANES * pair, LANES * (pair + 1)):
+            rows, pairs[cell] = rows + pairs[cell], 0
+        label, guess = divmod(pair, plan.limit)
+        _add(table, plan.class_step, plan.mode == MATRIX, label, guess, rows)
+        out[COUNTED] += rows
+
+
+@inner
+def _count_rows(plan: Any, preds: int, target: int, groups: int, out: Any, begin: int, end: int, scratch: Any) -> None:
+    """`plan.run` rows in a row share a table. It is 0 where they are too few for a tile of their own."""
+    room = pointer(scratch.ctypes.data, 0, scratch[0])
+    labels, predicted, members, slots, pairs = tile(i32), tile(i32), tile(i32), tile(np.int64), tile(np.int64)
+    for i in range(TILE * plan.pairs):
+        pairs[i] = 0
+    for i in range(min(_STRETCH, end - begin)):
+        slots[i] = 0
+    while begin < end:
+        run_end = min(end, begin + plan.run - begin % plan.run) if plan.run else end
+        table = pointer(out, TALLY + (segment(plan.slot, begin, 1)[0] if plan.run else 0), out)
+        for start in range(begin, run_end, plan.tile):
+            count = min(plan.tile, run_end - start)
+            load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+            if plan.groups:
+                load_groups(plan, groups, start, count, members)
+                spoil(labels, members, count)
+            predict_rows(plan, preds, start, count, room, labels, predicted, out)
+            if plan.run:
+                if plan.groups:  # The rows of an unknown group add nothing, so any table serves.
+                    table = pointer(out, TALLY + max(members[0], 0) * plan.group_step, out)
+                _record_stretches(plan, labels, predicted, count, (slots, pairs), table, out)
+                continue
+            if plan.groups:
+                for i in range(count):
+                    slots[i] = members[i] * plan.group_step
+            else:
+                load_offsets(plan.slot, start, count, slots)
+            _record(plan, labels, predicted, count, slots, table, out)
+        if plan.pairs:
+            _fold_pairs(plan, pairs, table, out)
+        begin = run_end
+
+
+@Kernel
+def count_rows(
+    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
+) -> tuple[int, int]:
+    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
+    bad, nan = out[BAD], out[NAN]
+    # Allocated here and used one call down, as Numba frees an array after its last mention.
+    _count_rows(plan, preds, target, groups, out, begin, end, np.empty(max(2 * TILE, plan.classes), type(like)))
+    return out[BAD] - bad, out[NAN] - nan
+
+
+@summing
+def _total(values: Any, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += values[i]
+    return total
+
+
+@inner
+def log_odds(scores: Any, classes: int, winner: int, shares: Any, odds: Any) -> None:
+    """As `reference.log_odds`."""
+    top, powers = np.float64(scores[winner]), pointer(shares, classes, shares)
+    for i in range(classes):
+        shares[i] = scores[i] if top < np.inf else 0.0 if scores[i] == np.inf else -np.inf
+    top, shares[winner] = shares[winner], -np.inf
+    second = max(largest(shares, classes), -1e300)
+    for i in range(classes):
+        powers[i] = exp_of_gap(shares[i] - second)
+    rest, ratio = _total(powers, classes), np.exp(second - top)
+    for i in range(classes):
+        others = (rest - powers[i]) * ratio
+        odds[i] = shares[i] - top - logarithm(1 + others, others)
+    odds[winner] = top - second - np.log(rest)
+
+
+@inner
+def _bin_row(plan: Any, scores: Any, label: int, bins: Any, cells: Any) -> None:
+    width = plan.bins
+    for start in range(0, plan.classes, TILE):
+        count = min(TILE, plan.classes - start)
+        find_bins(plan, pointer(scores, start, scores), count, bins)
+        for i in range(count):
+            cells[(2 * (start + i) + (start + i == label)) * width + bins[i]] += 1
+
+
+@inner
+def _bin_rows(plan: Any, inputs: Any, out: Any, begin: int, end: int, scratch: Any, wide: Any) -> None:
+    room, shares = pointer(scratch.ctypes.data, 0, scratch[0]), pointer(wide.ctypes.data, 0, np.float64)
+    labels, predicted, members, bins = tile(i32), tile(i32), tile(i32), tile(i32)
+    (preds, target, groups), classes = inputs, plan.classes
+    odds = pointer(room, len(scratch) - classes, room)
+    for start in range(begin, end, plan.tile):
+        count = min(plan.tile, end - start)
+        load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
+        if plan.groups:
+            load_groups(plan, groups, start, count, members)
+            spoil(labels, members, count)
+        scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
+        argmax_rows(scores, following_scores(plan, preds, start, count, room), classes, labels, count, predicted)
+        for i in range(count):
+            row, winner, plausible = pointer(scores, i * classes, room), np.int64(predicted[i]), False
+            if (labels[i] | winner) >= 0:
+                winner, plausible = inspect_row(plan, row, labels[i], predicted[i], out)
+            if is_left_out(labels[i], winner, out):
+                continue
+            out[COUNTED] += 1
+            first = members[i] * plan.group_step if plan.groups else 0
+            if plan.raw_table and plausible:
+                _bin_row(plan, row, labels[i], bins, pointer(out, first + plan.raw_table, out))
+            if plan.odds_table:
+                log_odds(row, classes, winner, shares, odds)
+                _bin_row(plan, odds, labels[i], bins, pointer(out, first + plan.odds_table, out))
+
+
+@Kernel
+def bin_rows(
+    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
+) -> tuple[int, int]:
+    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
+    bad, nan = out[BAD], out[NAN]
+    scratch = np.empty(max(2 * TILE, plan.classes) + plan.classes, type(like))
+    _bin_rows(plan, (preds, target, groups), out, begin, end, scratch, np.empty(2 * plan.classes))
+    return out[BAD] - bad, out[NAN] - nan

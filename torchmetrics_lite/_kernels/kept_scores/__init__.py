@@ -1,0 +1,11 @@
+"""A copy of a batch, for an exact curve. It adds to the tally in TABLE, and appends to SCORES and LABELS."""
+
+from ..batch import Staged, layout_of
+from ..dispatch import Family
+from ..spec import KernelSpec
+from ..warm_up import COUNTING, Effort
+from . import reference
+
+KERNEL: Family[KernelSpec, Staged] = Family(
+    __name__, reference.stage, layout_of, lambda _: Effort(COUNTING, exact=True), tuned_for=("numba",)
+)

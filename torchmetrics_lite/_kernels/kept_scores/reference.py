@@ -1,0 +1,52 @@
+"""Copies of scores and labels in plain torch operations."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..batch import LABELS, SCORES, TABLE, WEIGHTED_STATES, Batch, Staged, State, left_out, on_host
+from ..screening import read_labels, usable
+from ..spec import KernelSpec
+from ..weighted_counts import count_apart
+
+
+def _rows(tensor: Tensor, classes: int | None, dtype: torch.dtype) -> Tensor:
+    """A copy with one row per sample and position. `classes` is None for a tensor without a class axis."""
+    tensor = tensor.movedim(1, -1) if classes and tensor.ndim > 2 else tensor
+    copy = tensor.to(dtype=dtype, copy=True, memory_format=torch.contiguous_format)
+    return copy.view(-1, classes) if classes else copy.view(-1)
+
+
+def summarise(spec: KernelSpec, batch: Batch) -> dict[str, Any]:
+    """A batch's own tally and rows, with the label -1 for a row whose label or weight leaves it out."""
+    preds, labels, weight = batch.preds, batch.target, batch.weight
+    (tally, _), limit = count_apart(spec, batch), spec.limit(None)
+    if spec.ignore_index is not None or not on_host(preds) or left_out(tally)[0]:
+        labels, good = read_labels(labels, limit)
+        if spec.ignore_index is not None and 0 <= spec.ignore_index < limit:
+            good &= labels != spec.ignore_index
+        labels = labels.where(good if weight is None else good & usable(weight), -1)
+    small = torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
+    per_label = spec.classes if spec.class_axis else None
+    rows = [_rows(preds, spec.classes if spec.multiclass else per_label, preds.dtype), _rows(labels, per_label, small)]
+    if weight is not None:
+        rows.append(_rows(weight, per_label, torch.float64))
+    names = (SCORES, LABELS) if weight is None else WEIGHTED_STATES
+    return {TABLE: tally, **{name: [piece] for name, piece in zip(names, rows)}}
+
+
+def append(state: State, scores: Tensor, labels: Tensor) -> None:
+    """Python cannot deliver Ctrl-C within one built-in call, so the two lists stay equally long."""
+    list(map(list.append, (state[SCORES], state[LABELS]), (scores, labels)))
+
+
+def stage(spec: KernelSpec, batch: Batch, state: State) -> Staged:
+    """For a batch without weights."""
+    own = summarise(spec, batch)
+
+    def commit() -> None:
+        state[TABLE].add_(own[TABLE])
+        append(state, *own[SCORES], *own[LABELS])
+
+    return *left_out(own[TABLE]), (commit,), None

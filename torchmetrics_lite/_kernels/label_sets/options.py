@@ -1,0 +1,33 @@
+"""What the kernels over whole examples are asked to sum."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ..spec import KernelSpec
+
+RATIOS = ("precision", "recall", "f_beta", "jaccard")
+NAMES = ("rows", "exact", "weighted", "examples", "labels", *RATIOS, *(f"{name}_defined" for name in RATIOS))
+ROWS, EXACT, WEIGHTED, EXAMPLES, LABELS, FIRST_RATIO = range(6)
+FIRST_DEFINED = FIRST_RATIO + len(RATIOS)
+
+
+@dataclass(frozen=True)
+class LabelSetOptions:
+    beta: float | None  # None keeps exact matches only
+    samplewise: bool = False  # sums for each sample
+    by_label: bool = False  # whether the tables also get each label's cells
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return NAMES[:EXAMPLES] if self.beta is None else NAMES
+
+    @property
+    def factors(self) -> tuple[tuple[float, float], ...]:
+        """Each of RATIOS is tp / (tp + a * fn + b * fp). These are its a and b."""
+        if self.beta is None:
+            return ()
+        square = self.beta**2
+        return (0.0, 1.0), (1.0, 0.0), (square / (1 + square), 1 / (1 + square)), (1.0, 1.0)
+
+
+LabelSetSpec: TypeAlias = KernelSpec[LabelSetOptions]

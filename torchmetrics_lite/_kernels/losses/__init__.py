@@ -1,0 +1,13 @@
+"""Sums over rows for log loss, Brier score, hinge loss and calibration. It adds to the tally in TABLE, and to SUMS.
+
+SUMS has a row for each of `options.readings`. One score outside the probability range proves the stream to be logits,
+and nothing then looks at the sums for probabilities. So from that batch on a kernel may add anything to them.
+"""
+
+from ..batch import Staged, layout_of
+from ..dispatch import Family
+from ..warm_up import SUMMING, Effort
+from . import reference
+from .options import LossSpec
+
+KERNEL: Family[LossSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: Effort(SUMMING))

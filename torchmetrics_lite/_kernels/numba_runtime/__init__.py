@@ -1,0 +1,1 @@
+"""What the Numba kernels share: their launcher, cache and threads, raw memory, exp and log."""
