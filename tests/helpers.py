@@ -26,7 +26,7 @@ def assert_same(got, want, tolerance=1e-6, dtypes=True):
         assert len(got) == len(want)
         for ours, theirs in zip(got, want):
             assert_same(ours, theirs, tolerance, dtypes)
-    elif want is None or isinstance(want, str):
+    elif want is None or isinstance(want, str | frozenset):
         assert got == want
     else:
         got, want = (x if isinstance(x, torch.Tensor) else torch.as_tensor(x, dtype=torch.float64) for x in (got, want))

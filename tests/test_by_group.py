@@ -24,8 +24,7 @@ from torchmetrics_lite import (
     use_backend,
 )
 from torchmetrics_lite._resampling import buckets
-from torchmetrics_lite._resampling.replicates import replicates
-from torchmetrics_lite.wrappers._partitioned import partitions_of
+from torchmetrics_lite.wrappers.resampled import replicates
 
 from .helpers import assert_close, assert_same, fed, generator
 from .registry import REGISTRY, ROWS, STATISTICS
@@ -106,7 +105,7 @@ def test_a_replicate_has_the_value_of_the_other_buckets(case, weighted):
     metric = fed(Resampled(case.make(), 4), *inputs, cluster=cluster, sample_weight=weights)
     assert_same(metric.compute(), plain(case, inputs, weights=weights))
     bucket = buckets.of_clusters("", cluster, 4, 0, CPU)
-    (partition,) = partitions_of(metric)
+    (partition,) = metric.subset_results()
     _, *left_out = partition.precise_values(slice(0, 4), 4)
     for index, value in enumerate(left_out):
         want = plain(case, inputs, bucket != index, weights)
@@ -120,7 +119,7 @@ def test_replicates_of_an_averaged_area_within_groups(average):
     metric = Resampled(ByGroup(c.MulticlassAUROC(3, average), NAMES), buckets=5)
     metric.update(scores, target, groups=SITES, cluster=torch.arange(ROWS))
     bucket = buckets.of_clusters("", torch.arange(ROWS), 5, 0, CPU)
-    found = replicates(metric, partitions_of(metric), 1)[None]
+    found = replicates(metric, metric.subset_results(), 1)[None]
     for index, value in enumerate(found.left_out):
         rows = (SITES == 1) & (bucket != index)
         assert_close(value, c.MulticlassAUROC(3, average)(scores[rows], target[rows]))
@@ -278,7 +277,7 @@ def test_an_update_on_a_device_never_waits(case):
         by_group, resampled = fed(ByGroup(case.make(), 3), *inputs, groups=sites), fed(Resampled(case.make()), *inputs)
         log.clear()
         by_group.update(*inputs, groups=sites)
-        if type(by_group.parts["metric"]._built_in.scorer.statistic).__name__ == "GroupedTable":
+        if type(by_group.parts["metric"]._built_in.scorer.statistic).__name__ == "PartitionedTable":
             assert log.launches == ["kernel"]
         resampled.update(*inputs)
         resampled.update(*inputs, cluster=sites)

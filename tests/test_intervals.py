@@ -78,7 +78,7 @@ def test_the_interval_is_a_t_interval_on_the_logit_scale():
     right = np.random.default_rng(0).random(4000) < 0.8
     metric = fed(Resampled(c.BinaryAccuracy(), buckets=8), right, np.ones(4000))
     (partition,) = metric.parts.compute().values()
-    means = np.array([float(partition.value(slice(bucket, bucket + 1))) for bucket in range(8)])
+    means = np.array([float(partition.outcome(slice(bucket, bucket + 1)).result) for bucket in range(8)])
     value = right.mean()
     margin = stats.t.ppf(0.975, 7) * stats.sem(means) / (value * (1 - value))
     interval = metric.confidence_interval()

@@ -21,13 +21,15 @@ LAYERS = [
     "_statistics _presentation utilities",
     "_definitions",
     "_accumulation",
+    "_composition",
+    "metric",
+    "collections _partitions",
+    "_resampling",
     "wrappers",
     "aggregation _comparison",
     "classification functional results",
     "__init__",
 ]
-# These still lean on each other.
-ONE_PART = dict.fromkeys(("metric", "collections", "_composition", "_partitions", "_resampling"), "wrappers")
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}
 
 
@@ -41,8 +43,7 @@ def imported_parts(path):
 def test_imports_point_down():
     for path in PACKAGE.rglob("*.py"):
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        part, others = ONE_PART.get(part, part), {ONE_PART.get(other, other) for other in imported_parts(path)}
-        upward = [other for other in others - {part} if LEVEL[other] >= LEVEL[part]]
+        upward = [other for other in imported_parts(path) if LEVEL[other] >= LEVEL[part]]
         assert not upward, f"{path} imports {upward}"
 
 

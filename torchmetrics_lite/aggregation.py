@@ -1,6 +1,5 @@
 """Metrics that aggregate plain values, such as a loss."""
 
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import torch
@@ -11,6 +10,7 @@ from ._accumulation import aggregating
 from ._accumulation.aggregating import Aggregation, AggregationEvaluator, NanStrategy
 from ._common.help import changed_settings, defaults_of, joined, signature_of
 from ._common.types import BaseOptions, Data
+from ._presentation.description import SAMPLES, Description, Kind
 from .metric import Metric
 from .wrappers.running import Running
 
@@ -63,6 +63,9 @@ class _Aggregator(Metric[Tensor]):
     def compute(self) -> Tensor:
         """The result over all values since the last reset, and over all ranks."""
         return self._ledger.cached(self._built_in.result)
+
+    def _tree_describe(self) -> Description:
+        return Description(type(self).__name__, Kind.NUMBER, higher_is_better=self.higher_is_better)
 
 
 class SumMetric(_Aggregator):
@@ -142,8 +145,8 @@ class CatMetric(_Aggregator):
 
     _built_in_aggregation = aggregating.CAT
 
-    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        return iter(())
+    def _tree_describe(self) -> Description:
+        return super()._tree_describe()._replace(axes=(SAMPLES,))
 
 
 class RunningMean(Running[Tensor]):

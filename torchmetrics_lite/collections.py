@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 from torch import nn
-from typing_extensions import Self
+from typing_extensions import Self, Unpack
 
 from ._common.help import changed_settings, defaults_of
-from ._composition import loading
+from ._common.types import BaseOptions
+from ._composition import tree
 from ._composition.members import Members
-from ._interop import ignite, peer, scripting
+from ._composition.tree import Node, Outcome, StepOutcome
+from ._interop import peer, scripting, subclassing
 from ._metric_state import sync
-from ._metric_state.ledger import Ledger, has_ledger, ledger_of
-from ._presentation.flat import without_clashes
-from .metric import Metric, flat_numbers_of
-from .wrappers._presenting import inner
+from ._metric_state.ledger import OPTION_NAMES, Ledger, has_ledger, ledger_of, parse_options
+from ._metric_state.transaction import Transaction, all_or_none
+from ._presentation.description import Description, Kind, is_pattern, key_pattern
+from .metric import Metric
 
 if TYPE_CHECKING:
     from ._presentation.plots import Picture
@@ -33,7 +35,7 @@ def _affix(name: str, value: object) -> str | None:
     return value
 
 
-class MetricCollection(nn.ModuleDict):
+class MetricCollection(Node, nn.ModuleDict):
     """Metrics by name. Those that count alike share one state, so a batch is read once for all of them.
 
     Keywords of `update` and `forward` go to the members that take them, and results that are dicts are flattened.
@@ -47,6 +49,7 @@ class MetricCollection(nn.ModuleDict):
         prefix: Goes before each key of the result.
         postfix: Goes after each key.
         compute_groups: Whether members may share state.
+        **kwargs: The options of `Metric`, which are set on every member. So are those that are assigned later.
 
     >>> from torchmetrics_lite.classification import BinaryPrecision, BinaryRecall
     >>> metrics = MetricCollection({"precision": BinaryPrecision(), "recall": BinaryRecall()}, prefix="val/")
@@ -56,6 +59,7 @@ class MetricCollection(nn.ModuleDict):
     """
 
     _modules: dict[str, Metric]  # type: ignore[assignment]
+    _tree_answers_for_held = True
 
     def __init__(
         self,
@@ -64,6 +68,7 @@ class MetricCollection(nn.ModuleDict):
         prefix: str | None = None,
         postfix: str | None = None,
         compute_groups: bool | Sequence[Sequence[str]] = True,
+        **kwargs: Unpack[BaseOptions],
     ) -> None:
         nn.ModuleDict.__init__(self)  # torchmetrics' collection may have become a base: see `peer.introduce`.
         self.prefix, self.postfix = _affix("prefix", prefix), _affix("postfix", postfix)
@@ -75,6 +80,18 @@ class MetricCollection(nn.ModuleDict):
         listed = () if isinstance(compute_groups, bool) else compute_groups
         if unknown := {name for group in listed for name in group} - {*self._modules}:
             raise ValueError(f"MetricCollection: compute_groups names {sorted(unknown)}, which are not members.")
+        parse_options("MetricCollection", kwargs)
+        for option, value in kwargs.items():
+            setattr(self, option, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.__dict__.get("_modules", ()) and name in (*OPTION_NAMES, *tree.HELD_ATTRIBUTES):
+            return tree.held_attribute(self, name)
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not tree.set_on_held(self, name, value):
+            super().__setattr__(name, value)
 
     def extra_repr(self) -> str:
         """The settings that differ from their defaults, for `repr`."""
@@ -87,6 +104,7 @@ class MetricCollection(nn.ModuleDict):
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         scripting.leave_uncompiled(cls)
+        cls._is_customised = subclassing.is_customised(cls)
 
     def add_metrics(
         self, metrics: "Member | Sequence[Member] | Mapping[str, Member]", *additional_metrics: Member
@@ -111,7 +129,7 @@ class MetricCollection(nn.ModuleDict):
                     self._affixes[full] = (metric.prefix or "") + before, after + (metric.postfix or "")
             else:
                 self.__add(name or type(metric).__name__, metric)
-        self.__members()
+        members_of(self)
 
     def __add(self, name: str, metric: Metric) -> None:
         if name in self._modules:
@@ -129,19 +147,14 @@ class MetricCollection(nn.ModuleDict):
         super().__delitem__(self._base_name(key))
         self._cached_plan = None
 
-    def __members(self) -> Members:
-        members = self._cached_plan
-        if members is None or len(members.metrics) != len(self._modules) or not members.sharing.is_current():
-            members = self._cached_plan = Members(list(self._modules.values()), self._share)
-        return members
-
     def update(self, *args: Any, **kwargs: Any) -> None:
         """Adds a batch to every member. If a built-in one refuses it or fails, no member changes."""
-        self.__members().update(args, kwargs)
+        tree.add_batch(self, args, kwargs, False)
 
     def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Adds a batch to every member, and returns their results for that batch alone."""
-        return self.__flatten(self.__members().forward(args, kwargs))
+        results: dict[str, Any] = tree.add_batch(self, args, kwargs, True)
+        return results
 
     if TYPE_CHECKING:
 
@@ -149,13 +162,52 @@ class MetricCollection(nn.ModuleDict):
 
     def compute(self) -> dict[str, Any]:
         """Every member's result. All members sync in the same few collectives."""
-        members = self.__members()  # Empty members share again, also on a rank that has seen no batch.
+        return self.__flatten(self.__synced_members().each(lambda metric: metric.compute()))
+
+    def __synced_members(self) -> Members:
+        members = members_of(self)  # Empty members share again, also on a rank that has seen no batch.
         sync.synchronise_together(self.__ledgers())
-        return self.__flatten(members.compute())
+        return members
+
+    def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
+        outcomes = members_of(self).stage(work, args, kwargs)
+        return None if outcomes is None else lambda: self.__joined(outcomes())
+
+    def _tree_merge(self, work: Transaction, other: Any) -> None:
+        if not isinstance(other, nn.ModuleDict) or list(other._modules) != list(self._modules):
+            raise ValueError("MetricCollection: only collections with the same members can be merged.")
+        members_of(self).stage_merging(work, list(other.values()))
+
+    def _tree_outcome(self) -> Outcome:
+        return self.__joined(self.__synced_members().each(tree.outcome_of))
+
+    def __joined(self, outcomes: Sequence[Outcome]) -> Outcome:
+        results = [outcome.result for outcome in outcomes]
+        return Outcome(self.__flatten(results), lambda: self.__flatten([outcome.defined() for outcome in outcomes]))
+
+    def _tree_describe(self) -> Description:
+        """A member's dict has its keys in one of two forms, by whether they clash with others."""
+        members = {name: tree.describe(metric) for name, metric in self._modules.items()}
+        entries = {}
+        for name, member in members.items():
+            for key, entry in (member.entries or {}).items() if member.kind is Kind.DICT else ():
+                for flat in (self.__flat_key(name, key, False), self.__flat_key(name, key, True)):
+                    entries[key_pattern(flat) if is_pattern(key) else flat] = entry
+        entries |= {self._full_name(name): member for name, member in members.items() if member.kind is not Kind.DICT}
+        open_ended = [
+            x.inner or x for x in members.values() if x.kind is Kind.UNKNOWN or (x.kind is Kind.DICT and x.inner)
+        ]
+        return Description("value", Kind.DICT, entries=entries, inner=open_ended[0] if len(open_ended) == 1 else None)
+
+    def _tree_keywords(self) -> frozenset[str] | None:
+        return tree.keywords_of_any(self.values())
+
+    def _tree_is_traceable(self) -> bool:
+        return members_of(self).is_traceable()
 
     def __ledgers(self) -> dict[str, Ledger]:
         """By name. torchmetrics' metrics have none: they keep their own state, and sync by themselves."""
-        takers = {name: inner(metric) for name, metric in self._modules.items()}
+        takers = {name: tree.inner(metric) for name, metric in self._modules.items()}
         return {name: ledger_of(metric) for name, metric in takers.items() if has_ledger(metric)}
 
     def _flat_keys(self, results: list[Any]) -> Iterator[tuple[str, str, Any]]:
@@ -167,10 +219,13 @@ class MetricCollection(nn.ModuleDict):
             if not isinstance(result, dict):
                 yield self._full_name(name), name, None
                 continue
-            before, after = self._affixes.get(name, ("", ""))
-            owner = name.replace(before, "", 1).removesuffix(after) + "_" if clash else ""
             for key in result:
-                yield self._full_name(f"{before}{owner}{key}{after}"), name, key
+                yield self.__flat_key(name, key, clash), name, key
+
+    def __flat_key(self, name: str, key: Any, clash: bool) -> str:
+        before, after = self._affixes.get(name, ("", ""))
+        owner = name.replace(before, "", 1).removesuffix(after) + "_" if clash else ""
+        return self._full_name(f"{before}{owner}{key}{after}")
 
     def __flatten(self, results: list[Any]) -> dict[str, Any]:
         by_name = dict(zip(self._modules, results))
@@ -185,15 +240,13 @@ class MetricCollection(nn.ModuleDict):
         """Resets every member. A CUDA graph that has captured `update` stays valid."""
         for ledger in self.__ledgers().values():
             ledger.show_local_state()
-        self.__members().reset()
-        self.__members()  # Members that had parted join now, as a compiled step cannot join them.
+        members_of(self).reset()
+        members_of(self)  # Members that had parted join now, as a compiled step cannot join them.
 
     def merge_state(self, incoming_state: "MetricCollection") -> None:
         """Merges each member with the one of the same name in another collection. If one is refused, none changes."""
-        if list(incoming_state.keys(keep_base=True)) != list(self._modules):
-            raise ValueError("MetricCollection: only collections with the same members can be merged.")
-        self.__members().merge(list(incoming_state.values()))
-        self.__members()
+        all_or_none(self._tree_merge, incoming_state)
+        members_of(self)
 
     def clone(self, prefix: str | None = None, postfix: str | None = None) -> Self:
         """An independent copy, with another prefix or postfix if given."""
@@ -212,25 +265,18 @@ class MetricCollection(nn.ModuleDict):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self.register_load_state_dict_post_hook(MetricCollection.__rejoin_after_loading)  # type: ignore[no-untyped-call]
-        self.__members()
+        members_of(self)
 
     def persistent(self, mode: bool = True) -> None:
         """Sets whether `state_dict` holds the members' state."""
         for metric in self._modules.values():
             metric.persistent(mode)
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        # Each member is checked before the first one loads, so that a refusal changes none.
-        for path, module in self.named_modules():
-            if has_ledger(module):
-                loading.read(module, state_dict, f"{prefix}{path}.")
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
-
     def __rejoin_after_loading(self, _: Any) -> None:
         """Each member has loaded its own copy of what it shared."""
         if self._share:
-            self.__members().sharing.rejoin_equal_stores()
-            self.__members()
+            members_of(self).sharing.rejoin_equal_stores()
+            members_of(self)
 
     def set_dtype(self, dst_type: torch.dtype) -> Self:
         """Sets the dtype of every member's results."""
@@ -241,7 +287,7 @@ class MetricCollection(nn.ModuleDict):
     @property
     def compute_groups(self) -> dict[int, list[str]]:
         """The members that share a state at present."""
-        self.__members()
+        members_of(self)
         groups: dict[int, list[str]] = {}
         ledgers = self.__ledgers()
         for name, metric in self._modules.items():
@@ -280,27 +326,12 @@ class MetricCollection(nn.ModuleDict):
     def __getitem__(self, key: str) -> Metric:
         return self._modules[self._base_name(key)]
 
-    def flat(self, result: Mapping[str, Any] | None = None) -> dict[str, float]:
-        """A result (by default `compute()`) as `{name: float}`, for any logger.
-
-        Values per class or group, reports and operating points get a key for each number, such as "f1/3". Curves,
-        matrices and values per sample are left out.
-        """
-        numbers: list[tuple[str, float]] = []
-        for key, value in (self.compute() if result is None else result).items():
-            numbers += flat_numbers_of(self._modules.get(self._base_name(key)), key, value)
-        return without_clashes("MetricCollection", numbers)
-
-    def attach(self, engine: Any, name: str) -> None:
-        """Runs the collection over each epoch of an Ignite engine. Its results go into `engine.state.metrics`."""
-        ignite.attach(self, engine, name)
-
     def plot(self, val: Any = None, ax: Any = None, together: bool = False, *, label: str | None = None) -> Any:
         """A list with each member's plot, or `together` one of all values. `val` may be a list of results."""
         from ._presentation.plots import draw_values
 
         if together:
-            return draw_values(self.compute() if val is None else val, ax, "value", label)
+            return draw_values(tree.describe(self), self.compute() if val is None else val, ax, label)
         pictures: list[Picture] = []
         for index, (name, metric) in enumerate(self._modules.items()):
             own = None
@@ -320,6 +351,14 @@ class MetricCollection(nn.ModuleDict):
             return result[self._full_name(name)]
         present = [metric.compute() for metric in self._modules.values()]
         return {own: result[flat] for flat, member, own in self._flat_keys(present) if member == name}
+
+
+def members_of(collection: MetricCollection) -> Members:
+    """As they share at present."""
+    members, modules = collection._cached_plan, collection._modules
+    if members is None or len(members.metrics) != len(modules) or not members.sharing.is_current():
+        members = collection._cached_plan = Members(list(modules.values()), collection._share)
+    return members
 
 
 def flat_entries(collection: MetricCollection, results: list[Any]) -> Iterator[tuple[str, int, Any]]:

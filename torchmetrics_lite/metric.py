@@ -1,25 +1,28 @@
 """The base class of every metric."""
 
-import contextlib
 import copy
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Generic
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from typing_extensions import Self, TypeVar, Unpack
 
+from ._accumulation.evaluator import Evaluator
 from ._common.help import changed_settings
 from ._common.nested import copied
 from ._common.types import BaseOptions
-from ._composition import loading
-from ._interop import ignite, peer, scripting, subclassing
-from ._metric_state import checkpoint, former_pickles, merging, sync
-from ._metric_state.ledger import OPTION_NAMES, Ledger, Options, has_ledger, parse_options
+from ._composition import tree
+from ._composition.members import step_outcome
+from ._composition.tree import Node, Outcome, StepOutcome
+from ._interop import peer, scripting, subclassing
+from ._metric_state import checkpoint, former_pickles, merging
+from ._metric_state.ledger import OPTION_NAMES, Ledger, Options, parse_options
 from ._metric_state.store import Reduction, Slot, Store
-from ._metric_state.transaction import all_or_none
-from ._presentation.flat import flat_numbers, without_clashes
+from ._metric_state.transaction import Transaction, all_or_none
+from ._presentation.description import Description
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +34,7 @@ __all__ = ["Metric"]
 Result = TypeVar("Result", default=Any)
 
 
-class Metric(peer.Protocol, ABC, Generic[Result]):
+class Metric(Node, peer.Protocol, ABC, Generic[Result]):
     """State that grows with each `update`, and a result that `compute` makes of it over all ranks.
 
     A subclass declares its state with `add_state` and writes those two methods.
@@ -60,8 +63,6 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
     distributed_available_fn: Callable[[], bool] | None
     process_group: Any
     sync_on_compute: bool
-
-    _is_customised: ClassVar[bool] = False
 
     def __init__(self, **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__()
@@ -197,9 +198,8 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         if not (isinstance(dst_type, torch.dtype) and dst_type.is_floating_point):
             raise ValueError(f"{type(self).__name__}: set_dtype takes a floating-point dtype, but got {dst_type!r}.")
         self._dtype = dst_type
-        for child in self.children():
-            if hasattr(child, "set_dtype"):
-                child.set_dtype(dst_type)  # type: ignore[operator]
+        for held in tree.held_by(self).values():
+            held.set_dtype(dst_type)
         if (built_in := vars(self).get("_built_in")) is not None:
             built_in.set_dtype(dst_type)
         else:
@@ -211,44 +211,6 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         self._ledger.move(device)
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
-
-    # Ranks
-
-    def sync(
-        self,
-        dist_sync_fn: Callable[..., list[Tensor]] | None = None,
-        process_group: Any = None,
-        should_sync: bool = True,
-        distributed_available: Callable[[], bool] | None = None,
-    ) -> None:
-        """Shows the state of all ranks in place of this rank's, until `unsync`. Every rank must call it."""
-        if should_sync:
-            if self._ledger.local is not None:
-                raise RuntimeError(f"{type(self).__name__} is synced already.")
-            sync.show_synced_state(self._ledger, dist_sync_fn, process_group, distributed_available)
-
-    def unsync(self, should_unsync: bool = True) -> None:
-        """Goes back to this rank's own state."""
-        if should_unsync:
-            if self._ledger.local is None:
-                raise RuntimeError(f"{type(self).__name__} is not synced.")
-            self._ledger.show_local_state()
-
-    @contextlib.contextmanager
-    def sync_context(
-        self,
-        dist_sync_fn: Callable[..., list[Tensor]] | None = None,
-        process_group: Any = None,
-        should_sync: bool = True,
-        should_unsync: bool = True,
-        distributed_available: Callable[[], bool] | None = None,
-    ) -> Iterator[None]:
-        """`sync` on entry and `unsync` on exit."""
-        self.sync(dist_sync_fn, process_group, should_sync, distributed_available)
-        try:
-            yield
-        finally:
-            self.unsync(should_unsync and self._ledger.local is not None)
 
     # Copying and saving
 
@@ -274,20 +236,42 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         return twin
 
     def persistent(self, mode: bool = False) -> None:
-        """Sets whether `state_dict` holds the state."""
+        """Sets whether `state_dict` holds the state, with that of any metrics within this one."""
         self._ledger.persistent = set(self._ledger.store.slots) if mode else set()
-        for child in self.children():
-            if hasattr(child, "persistent"):
-                child.persistent(mode)  # type: ignore[operator]
+        for held in tree.held_by(self).values():
+            held.persistent(mode)
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if self._ledger.persistent:
             destination.update({prefix + key: tensor for key, tensor in checkpoint.save(self._ledger).items()})
 
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        loading.load(self, state_dict, prefix)
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+    # Within a tree of metrics
+
+    def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
+        evaluator: Evaluator = self._built_in
+        evaluator.ledger.writable_store()
+        own = evaluator.stage(work, args, kwargs, (evaluator,))
+        return functools.partial(step_outcome, evaluator, own) if work.scores_batch else None
+
+    def _tree_merge(self, work: Transaction, other: Any) -> None:
+        merging.stage_incoming(work, self, other)
+        if self._modules and isinstance(other, nn.Module):
+            tree.stage_merging_held(work, self, other)
+
+    def _tree_outcome(self) -> Outcome:
+        result, evaluator = self.compute(), vars(self).get("_built_in")
+        return (
+            tree.plain_outcome(result)
+            if evaluator is None
+            else Outcome(result, functools.partial(evaluator.defined, result))
+        )
+
+    def _tree_describe(self) -> Description:
+        return Description(type(self).__name__, higher_is_better=self.higher_is_better)
+
+    def _tree_is_traceable(self) -> bool:
+        return bool(self._built_in.traceable)
 
     # Other tools
 
@@ -296,68 +280,15 @@ class Metric(peer.Protocol, ABC, Generic[Result]):
         ledger = vars(self).get("_ledger")  # A debugger also shows a metric that is still being made.
         return "" if ledger is None else changed_settings(vars(ledger.options), vars(Options()))
 
-    def flat(self, result: Any = None) -> dict[str, float]:
-        """A result (by default `compute()`) as `{name: float}`, for any logger.
-
-        Values per class or group get a key each. Curves, matrices and values per sample are left out.
-        """
-        result = self.compute() if result is None else result
-        return without_clashes(type(self).__name__, list(self._flat_numbers(self._flat_name(result), result)))
-
-    def _flat_name(self, result: Any) -> str:
-        return _own_name(self, result)
-
-    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        return flat_numbers(name, by_chosen_class(self, result))
-
-    def _classes_of_values(self) -> tuple[int, ...] | None:
-        return None
-
-    def attach(self, engine: Any, name: str) -> None:
-        """Runs the metric over each epoch of an Ignite engine, and puts the result in `engine.state.metrics[name]`."""
-        ignite.attach(self, engine, name)
-
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws a result (by default `compute()`) as bars, or a list of results as lines. Returns (figure, axes)."""
         from ._presentation.plots import draw_values
 
-        val = self.compute() if val is None else val
-        shown = [by_chosen_class(self, x) for x in val] if isinstance(val, list | tuple) else by_chosen_class(self, val)
-        return draw_values(shown, ax, type(self).__name__, label)
+        return draw_values(tree.describe(self), self.compute() if val is None else val, ax, label)
 
     def _plot(self, val: Any = None, ax: "Axes | None" = None) -> "Picture":
         # What a subclass written for torchmetrics calls from its own `plot`.
         return Metric.plot(self, val, ax)
-
-
-def _own_name(metric: Any, result: Any) -> str:
-    return "" if isinstance(result, dict) else type(metric).__name__  # A dict names its values itself.
-
-
-def flat_name_of(metric: Any, result: Any) -> str:
-    """What the keys of `flat` begin with, for a metric or a collection that stands alone."""
-    return metric._flat_name(result) if has_ledger(metric) else _own_name(metric, result)
-
-
-def classes_of_values(metric: Any) -> tuple[int, ...] | None:
-    """The class of each value in a result, if `classes=` and `average=None` make that other than its position."""
-    return metric._classes_of_values() if isinstance(metric, Metric) and has_ledger(metric) else None
-
-
-def by_chosen_class(metric: Any, result: Any) -> Any:
-    """Such a result as a dict by class. Any other is returned as it is."""
-    chosen = classes_of_values(metric)
-    if chosen is None or not isinstance(result, Tensor) or len(torch.atleast_1d(result)) != len(chosen):
-        return result
-    return dict(zip(chosen, torch.atleast_1d(result)))
-
-
-def flat_numbers_of(metric: Any, name: str, result: Any) -> Iterator[tuple[str, float]]:
-    """What `flat` makes of a result of this metric or collection, ours or torchmetrics', under a name."""
-    if has_ledger(metric):
-        return metric._flat_numbers(name, result)  # type: ignore[no-any-return]
-    flatten = getattr(metric, "flat", None)  # a collection's
-    return flat_numbers(name, result if flatten is None else flatten(result))
 
 
 scripting.leave_uncompiled(Metric)

@@ -117,6 +117,18 @@ class ClassificationEvaluator(Evaluator):
         ledger.step_result = map_tensors(Tensor.detach, result) if scorer.definition.differentiable else result
         return result
 
+    def defined(self, result: Any, own: OwnState | None = None) -> Any:
+        def read() -> Any:
+            if own is not None:
+                return self._synced_step_readout(own) if sync.syncs_on_step(self.ledger) else self._step_readout(own)
+            if self.ledger.in_forward:
+                return self.local_readout()
+            return self._snapshot().readout(
+                self.scorer.statistic, self.scorer.settings, self.scorer.definition.takes_arrays
+            )
+
+        return self.scorer.defined(result, read)
+
     def _step_readout(self, own: OwnState) -> Any:
         arrays = self.scorer.definition.takes_arrays
         key = readout_key(self.scorer.settings, arrays)

@@ -41,6 +41,10 @@ class Evaluator(ABC):
     def step_result(self, own: Any) -> Any:
         """The result of a batch that is now added. It never waits for the device."""
 
+    def defined(self, result: Any, own: Any = None) -> Any:
+        """A result of the whole stream, or of the batch `own`, with NaN wherever it is 0 / 0."""
+        return result
+
     @abstractmethod
     def set_dtype(self, dtype: torch.dtype) -> None:
         """Sets the dtype of results."""

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from .._common.errors import warn
 from .._formulas.comparison import Difference, Differences
 from .._formulas.student import t_p_value, t_quantile
-from .._presentation.groups import Groups
 from .._resampling.jackknife import jackknife_variance
-from ..wrappers.resampled import Resampled
+from ..wrappers.resampled import Resampled, with_values
 from .runs import Run, Sample, listed, refuse_unpaired, run_of, samples_of
 
 _ROUNDING = 1e-12  # Values that are closer than this, relative to their size, are equal.
@@ -128,8 +128,8 @@ def compare(a: Resampled | Sequence[Resampled], b: Resampled | Sequence[Resample
             by_key[key] = by_class[None] if None in by_class else Differences(by_class)
         return by_key.get(None, by_key)
 
-    if (names := first.parting.groups) is None:
+    if first.by_group is None:
         return of_group(None)
-    groups = {name: of_group(index) for index, name in enumerate(names)}
-    rows = {name: sum(first.rows[first.parting.span(index)]) for index, name in enumerate(names)}
-    return Groups(of_group(None), groups, rows, {key: one.higher_is_better for key, one in first.found[None].items()})
+    undefined = frozenset().union(*(run.by_group.undefined for run in runs_a + runs_b if run.by_group))
+    groups = {name: of_group(index) for index, name in enumerate(first.by_group)}
+    return with_values(replace(first.by_group, undefined=undefined), of_group(None), groups)

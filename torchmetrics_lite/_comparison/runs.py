@@ -8,25 +8,26 @@ import torch
 from torch import Tensor
 
 from .._common.errors import warn
-from .._partitions.states import Parting
+from .._partitions.partition import Partition
+from .._presentation.groups import Groups
 from .._resampling.jackknife import jackknife_variance
-from .._resampling.replicates import Replicates, replicates
-from ..wrappers import _partitioned as parted
-from ..wrappers.resampled import Resampled
+from .._resampling.replicates import Replicates
+from ..wrappers.resampled import Resampled, replicates
 
 
 @dataclass(frozen=True)
 class Run:
     """What one `Resampled` has measured."""
 
-    parting: Parting
+    partition: Partition
     metric: str  # the class of what it wraps
     rows: list[int]  # of each part
     found: dict[int | None, dict[str | None, Replicates]]  # by the group's index, None for all rows, and by key
+    by_group: Groups | None  # its result, if it has groups
 
-    def classes(self) -> dict[str, tuple[int, ...]]:
+    def classes(self) -> dict[str, tuple[Any, ...]]:
         """Of its values, by name."""
-        return {key or self.metric: one.classes for key, one in self.found[None].items()}
+        return {key or self.metric: tuple(name for _, name in one.places) for key, one in self.found[None].items()}
 
 
 def listed(owner: str, name: str, given: Any) -> list[Any]:
@@ -46,15 +47,21 @@ def _blank_without_rows(one: Replicates) -> Replicates:
 
 
 def run_of(owner: str, name: str, metric: Resampled) -> Run:
-    partitions = parted.partitions_of(metric)
-    rows = [max(counts) for counts in zip(*(partition.rows() for partition in partitions))]
+    members = metric.subset_results()
+    rows = [max(counts) for counts in zip(*(member.rows for member in members))]
     if not any(rows):
         raise ValueError(f"{owner}: {name} has seen no rows. Update it first, and do not reset it.")
     found = {
-        group: {key: _blank_without_rows(one) for key, one in replicates(metric, partitions, group).items()}
-        for group in (None, *range(len(metric.parting.groups or ())))
+        group: {key: _blank_without_rows(one) for key, one in replicates(metric, members, group).items()}
+        for group in (None, *range(len(metric.partition.groups or ())))
     }
-    return Run(metric.parting, type(parted.template_of(metric)).__name__, rows, found)
+    return Run(
+        metric.partition,
+        type(metric.template).__name__,
+        rows,
+        found,
+        metric.groups_of(members) if metric.partition.groups else None,
+    )
 
 
 def refuse_unpaired(owner: str, runs: list[tuple[str, Run]]) -> None:
@@ -62,7 +69,7 @@ def refuse_unpaired(owner: str, runs: list[tuple[str, Run]]) -> None:
     (first_name, first), *others = runs
     for name, run in others:
         both = f"{owner}: {first_name} and {name}"
-        for setting, ours, theirs in zip(Parting._fields, first.parting, run.parting):
+        for setting, ours, theirs in zip(Partition._fields, first.partition, run.partition):
             if ours != theirs:
                 raise ValueError(f"{both} must have the same {setting}, but have {ours!r:.80} and {theirs!r:.80}.")
         if run.rows != first.rows:
@@ -106,4 +113,4 @@ def samples_of(runs: list[Run], group: int | None, key: str | None) -> dict[int 
     left_out = torch.stack([one.left_out for one in found], -1)
     if values.ndim == 1:
         return {None: Sample(values, left_out, found[0].rows)}
-    return {c: Sample(values[index], left_out[:, index], found[0].rows) for index, c in enumerate(found[0].classes)}
+    return {c: Sample(values[index], left_out[:, index], found[0].rows) for index, (_, c) in enumerate(found[0].places)}

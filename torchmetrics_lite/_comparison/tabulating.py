@@ -7,19 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._accumulation.evaluator import evaluator_of
 from .._common.errors import warn
+from .._composition import tree
 from .._formulas.comparison import Difference, holm
 from .._formulas.intervals import Interval
 from .._formulas.student import t_quantile
-from .._interop import peer
-from .._presentation.groups import Groups
+from .._presentation.description import Leaf, leaves
+from .._presentation.flat import key_of
 from .._resampling.jackknife import interval_of, jackknife_variance
-from .._resampling.replicates import WITHOUT_INTERVAL, classes_in, numbers_of
-from ..collections import MetricCollection, flat_entries
+from .._resampling.replicates import Replicates
+from ..collections import MetricCollection
 from ..metric import Metric
-from ..wrappers import ClasswiseWrapper, _partitioned as parted
-from ..wrappers.by_group import ByGroup
 from ..wrappers.resampled import Resampled
 from .comparing import differences_of
 from .runs import Run, Sample, listed, refuse_unpaired, run_of, samples_of
@@ -30,97 +28,69 @@ class _Estimate(NamedTuple):
     value: float
     low: float = math.nan
     high: float = math.nan
+    limits: tuple[float, float] = (-math.inf, math.inf)
 
 
-def _column(metric: str, group: Any, index: int | None) -> str:
+def _column(metric: str, group: Any, place: Iterable[tuple[str, Any]] = ()) -> str:
     parts = [metric]
     if group is not None:
         parts.append(group if isinstance(group, str) else f"group {group}")
-    if index is not None:
-        parts.append(f"class {index}")
-    return ", ".join(parts)
+    return ", ".join([*parts, *(f"{axis} {name}" for axis, name in place)])
 
 
-def _estimates(metric: str, group: Any, classes: Iterable[int], *figures: Any) -> dict[str, _Estimate]:
-    """By column, from the value and any ends: each a number, or a list with one for each class."""
-    if np.ndim(figures[0]) == 0:
-        return {_column(metric, group, None): _Estimate(*figures)}
-    return {_column(metric, group, index): _Estimate(*own) for index, own in zip(classes, zip(*figures))}
+def _add_columns(
+    found: dict[str, _Estimate], columns: Sequence[str], limits: tuple[float, float], *figures: Any
+) -> None:
+    """From the value and any ends: each a number, or a list with one for each column."""
+    for column, own in zip(columns, zip(*(np.ravel(figure).tolist() for figure in figures))):
+        if column in found:
+            raise ValueError(f"table: two values would share the column {column!r}. Rename a member or a group.")
+        found[column] = _Estimate(*own)._replace(limits=limits)
 
 
 def _sources(run: Run) -> dict[tuple[str, Any], tuple[int | None, str | None]]:
     """For each metric's and group's name, where it is in `run.found`."""
-    groups = [(None, None), *enumerate(run.parting.groups or ())]
+    groups = [(None, None), *enumerate(run.partition.groups or ())]
     return {(key or run.metric, name): (index, key) for key in run.found[None] for index, name in groups}
+
+
+def _columns_of(one: Replicates, metric: str, group: Any) -> list[str]:
+    return [_column(metric, group, [place]) for place in one.places] or [_column(metric, group)]
 
 
 def _resampled_estimates(run: Run, level: float) -> dict[str, _Estimate]:
     found: dict[str, _Estimate] = {}
     for (metric, name), (group, key) in _sources(run).items():
         one = run.found[group][key]
-        if any(one.rows):
-            interval = interval_of(one, level)
-            found |= _estimates(metric, name, one.classes, interval.value, interval.low, interval.high)
-        else:
-            found |= _estimates(metric, name, one.classes, one.value.tolist())
+        interval = interval_of(one, level) if any(one.rows) else None
+        figures = [one.value.tolist()] if interval is None else [interval.value, interval.low, interval.high]
+        _add_columns(found, _columns_of(one, metric, name), one.description.limits, *figures)
     return found
 
 
-def _is_a_score(metric: Any) -> bool:
-    """Curves, tables of counts and values per sample are not."""
-    scorer = getattr(evaluator_of(metric), "scorer", None)
-    return scorer is None or not (scorer.settings.samplewise or any(scorer.definition is x for x in WITHOUT_INTERVAL))
-
-
-def _own_interval(metric: Any, level: float) -> Interval | None:
+def _own_interval(leaf: Leaf, level: float) -> Interval | None:
     try:
-        return metric.confidence_interval(level) if hasattr(metric, "confidence_interval") else None
+        return None if leaf.description.interval is None else leaf.description.interval(level, leaf.group)
     except ValueError:
         return None
 
 
-def _keyed_results(metric: Any, result: Any) -> list[tuple[str, Any, Any]]:
-    """Each value of a metric or a collection, after its name and the member that it came from."""
-    if isinstance(metric, MetricCollection):
-        members = metric.values()
-        own = [member.compute() for member in members]
-        return [(key, members[index], result[key]) for key, index, _ in flat_entries(metric, own)]
-    if isinstance(result, dict):
-        return [(key, metric, value) for key, value in result.items()]
-    return [(type(metric).__name__, metric, result)]
-
-
-def _grouped_estimates(metric: ByGroup, result: Groups) -> dict[str, _Estimate]:
-    template = parted.template_of(metric)
-    found: dict[str, _Estimate] = {}
-    for key in result.higher_is_better:
-        member = template[key] if isinstance(template, MetricCollection) and key and key in template else template
-        for group, value in [(None, result.overall), *result.items()]:
-            if _is_a_score(member) and (numbers := numbers_of(value if key is None else value[key])) is not None:
-                found |= _estimates(
-                    key or type(template).__name__, group, classes_in(member, numbers), numbers.tolist()
-                )
-    return found
-
-
 def _plain_estimates(metric: Any, level: float) -> dict[str, _Estimate]:
-    """With the metric's own interval, where it has one."""
-    result = metric.compute()
-    if isinstance(metric, ByGroup):
-        return _grouped_estimates(metric, result)
+    """With the metric's own interval, where it has one. A metric's groups follow each other."""
+    description = tree.describe(metric)
     found: dict[str, _Estimate] = {}
-    keyed = _keyed_results(metric, result)
-    for member in {id(member): member for _, member, _ in keyed}.values():
-        own = [(key, numbers_of(value)) for key, source, value in keyed if source is member]
-        estimates: dict[str, _Estimate] = {}
-        for key, numbers in own:
-            if numbers is not None and _is_a_score(member):
-                estimates |= _estimates(key, None, classes_in(member, numbers), numbers.tolist())
-        taker = member.metric if type(member) is ClasswiseWrapper else member
-        if estimates and (interval := _own_interval(taker, level)):
-            with_ends = _estimates("", None, range(len(estimates)), interval.value, interval.low, interval.high)
-            estimates = dict(zip(estimates, with_ends.values()))
-        found |= estimates
+    by_metric: dict[str, list[Leaf]] = {}
+    for leaf in leaves(description, metric.compute()):
+        if leaf.has_numbers and leaf.description.is_score and all(axis.kind != "row" for axis in leaf.axes):
+            by_metric.setdefault(key_of(*leaf.keys) or description.name, []).append(leaf)
+    for name, own in by_metric.items():
+        for leaf in own:
+            by_place = dict(leaf.numbers())
+            interval = _own_interval(leaf, level)
+            figures = [list(by_place.values())] if interval is None else [interval.value, interval.low, interval.high]
+            _add_columns(
+                found, [_column(name, leaf.group, place) for place in by_place], leaf.description.limits, *figures
+            )
     return found
 
 
@@ -134,14 +104,13 @@ def _mean_of_runs(estimates: list[_Estimate], shared: float, level: float) -> _E
     """The runs' own margins and that of their scatter add in squares, as variances do."""
     if len(estimates) == 1:
         return estimates[0]
-    values, lows, highs = np.array(estimates).T
+    values, lows, highs = np.array([estimate[:3] for estimate in estimates]).T
     value, runs = float(values.mean()), len(values)
     scatter = t_quantile(level, runs - 1) * values.std(ddof=1) / math.sqrt(runs)
     low = value - math.hypot(math.sqrt(shared) * (values - lows).mean(), scatter)
     high = value + math.hypot(math.sqrt(shared) * (highs - values).mean(), scatter)
-    if lows.min() >= 0 and highs.max() <= 1:
-        low, high = max(low, 0.0), min(high, 1.0)
-    return _Estimate(value, low, high)
+    lowest, highest = estimates[0].limits
+    return _Estimate(value, float(np.clip(low, lowest, None)), float(np.clip(high, None, highest)))
 
 
 class _Model(NamedTuple):
@@ -152,7 +121,7 @@ class _Model(NamedTuple):
 def _model_of(name: str, given: Any, level: float) -> _Model:
     metrics = listed("table", repr(name), given)
     for metric in metrics:
-        if not (isinstance(metric, Metric | MetricCollection) or peer.is_collection(metric)):
+        if not (tree.is_metric(metric)):
             kind = type(metric).__name__
             raise ValueError(f"table: {name!r} must be a metric, a collection or a list of them, but has a {kind}.")
     runs = [run_of("table", repr(name), metric) for metric in metrics if isinstance(metric, Resampled)]
@@ -164,16 +133,16 @@ def _model_of(name: str, given: Any, level: float) -> _Model:
     if (other := next((own for own in by_run if set(own) != set(by_run[0])), None)) is not None:
         found = f"{list(by_run[0])!r:.200} and {list(other)!r:.200}"
         raise ValueError(f"table: the runs of {name!r} must have the same metrics, but have {found}.")
-    shared = {}
+    shared: dict[Any, Any] = {}
     if len(runs) > 1:
         refuse_unpaired("table", [(f"{name!r}[{index}]", run) for index, run in enumerate(runs)])
         for (metric, group), source in _sources(runs[0]).items():
-            for index, sample in samples_of(runs, *source).items():
-                shared[_column(metric, group, index)] = _shared_fraction(sample)
+            columns = _columns_of(runs[0].found[source[0]][source[1]], metric, group)
+            shared.update(zip(columns, map(_shared_fraction, samples_of(runs, *source).values())))
     entries = {}
     for column in by_run[0]:
         mean = _mean_of_runs([own[column] for own in by_run], shared.get(column, 1.0), level)
-        entries[column] = Entry(name, column, len(metrics), *mean)
+        entries[column] = Entry(name, column, len(metrics), *mean[:3])
     return _Model(entries, runs)
 
 
@@ -189,10 +158,11 @@ def _differences(name: str, model: _Model, against: str, base: _Model, level: fl
         return found
     ours, theirs = model.runs[0], base.runs[0]
     refuse_unpaired("table", [(repr(name), ours), (repr(against), theirs)])
+    our_classes, their_classes = ours.classes(), theirs.classes()
     for (metric, group), source in _sources(ours).items():
-        if ours.classes()[metric] == theirs.classes().get(metric):
+        if our_classes[metric] == their_classes.get(metric):
             by_class = differences_of(f"table, {name!r}", model.runs, base.runs, *source, level)
-            found |= {_column(metric, group, index): one for index, one in by_class.items()}
+            found.update(zip(_columns_of(ours.found[source[0]][source[1]], metric, group), by_class.values()))
     return found
 
 

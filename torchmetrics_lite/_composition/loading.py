@@ -10,7 +10,7 @@ from .._interop import peer_states
 from .._metric_state import checkpoint
 from .._metric_state.checkpoint import Checkpoint
 from .._metric_state.collectives import own_rank
-from .._metric_state.ledger import ledger_of
+from .._metric_state.ledger import has_ledger, ledger_of
 from .._metric_state.store import Saved
 
 
@@ -36,6 +36,31 @@ def read(metric: nn.Module, state_dict: Mapping[str, Any], prefix: str) -> Check
         if peer_states.are_theirs(ledger, entries)
         else checkpoint.read(ledger, entries)
     )
+
+
+def by_child(state_dict: Mapping[str, Any], prefix: str) -> dict[str, dict[str, Any]]:
+    """The entries of each submodule, without their prefix."""
+    found: dict[str, dict[str, Any]] = {}
+    for key, value in state_dict.items():
+        name, dot, rest = key.removeprefix(prefix).partition(".")
+        if dot and key.startswith(prefix):
+            found.setdefault(name, {})[rest] = value
+    return found
+
+
+def check_held(holder: nn.Module, state_dict: Mapping[str, Any], prefix: str) -> None:
+    """Raises if any metric within `holder` would refuse its part."""
+    if children := dict(holder.named_children()):
+        for name, entries in by_child(state_dict, prefix).items():
+            if name in children:
+                check(children[name], entries)
+
+
+def check(module: nn.Module, entries: Mapping[str, Any]) -> None:
+    """As `check_held`, for the module too, given its entries without a prefix."""
+    if has_ledger(module) and read(module, entries, "") is not None:
+        ledger_of(module).require_local_state()
+    check_held(module, entries, "")
 
 
 def load(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:

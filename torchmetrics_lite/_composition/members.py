@@ -1,103 +1,119 @@
-"""Hands a collection's batches and merges to its members: first to all built-in ones at once, then to the others."""
+"""Hands a collection's batches and merges to its members."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from .._accumulation.evaluator import evaluator_of
+from .._accumulation.evaluator import Evaluator, evaluator_of
 from .._common.errors import InvalidInputError, warn
-from .._interop import peer
 from .._metric_state import merging
 from .._metric_state.ledger import Ledger, has_ledger, ledger_of
 from .._metric_state.store import Store
-from .._metric_state.transaction import Transaction, all_or_none, stage_merge
-from ..metric import Metric
-from ..wrappers._presenting import inner, presented_step
-from .sharing import SharingGroups, claim
+from .._metric_state.transaction import Transaction, stage_merge
+from . import tree
+from .sharing import Sharing, claim
+from .tree import Outcome
+
+_NO_KEYWORDS: Mapping[str, Any] = {}
 
 
-def _key(metric: Metric) -> int:
-    """What tells members apart. For ours it is the id of the ledger, by which `SharingGroups` knows them."""
-    return id(ledger_of(metric)) if has_ledger(metric) else id(metric)
+def step_outcome(evaluator: Evaluator, own: Any) -> Outcome:
+    result = evaluator.step_result(own)
+    return Outcome(result, functools.partial(evaluator.defined, result, own))
 
 
 class Members:
-    """It is valid while its `sharing` is current."""
+    """It is valid while its `sharing` is current. A metric that is there under several names takes a batch once."""
 
-    def __init__(self, metrics: Sequence[Metric], share: bool) -> None:
+    def __init__(self, metrics: Sequence[Any], share: bool) -> None:
         self.metrics = tuple(metrics)
-        self.keys = [_key(inner(metric)) for metric in metrics]
-        self.distinct = dict(zip(self.keys, map(inner, metrics)))
-        self.taken = {key: peer.keywords_of(type(metric).update) for key, metric in self.distinct.items()}
-        evaluators = {key: evaluator_of(metric) for key, metric in self.distinct.items()}
-        self.sharing = SharingGroups([each for each in evaluators.values() if each is not None], share)
-        self.others = {key: metric for key, metric in self.distinct.items() if evaluators[key] is None}
+        takers = [tree.inner(metric) for metric in metrics]
+        self._takers = list({id(taker): taker for taker in takers}.values())
+        place_of = {id(taker): place for place, taker in enumerate(self._takers)}
+        self._places = [place_of[id(taker)] for taker in takers]  # of each metric, among the takers
+        self._keywords = [tree.keywords_of(taker) for taker in self._takers]
+        self._evaluators = [evaluator_of(taker) for taker in self._takers]
+        self._others = [place for place, evaluator in enumerate(self._evaluators) if evaluator is None]
+        self.sharing = Sharing([evaluator for evaluator in self._evaluators if evaluator is not None], share)
+        place_of = {id(evaluator): place for place, evaluator in enumerate(self._evaluators)}
+        # The first of those that share a store stages a batch for them all.
+        self._leaders = [(place_of[id(sharers[0])], sharers[0], sharers) for _, sharers in self.sharing.stores]
+        self._leader_of = {place_of[id(x)]: place for place, _, sharers in self._leaders for x in sharers}
 
-    def _keywords_by_member(self, kwargs: Mapping[str, Any]) -> dict[int, Mapping[str, Any]]:
-        if not kwargs:
-            return {}
-        selected: dict[int, Mapping[str, Any]] = {}
-        for key, taken in self.taken.items():
-            selected[key] = {name: value for name, value in kwargs.items() if taken is None or name in taken}
-            if kwargs.get("sample_weight") is not None and "sample_weight" not in selected[key]:
-                owner = type(self.distinct[key]).__name__
-                raise InvalidInputError(f"{owner} cannot weigh rows, so it does not take sample_weight.")
+    def is_traceable(self) -> bool:
+        return all(tree.is_traceable(taker) for taker in self._takers)
+
+    def _keywords_by_place(self, kwargs: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+        selected: list[Mapping[str, Any]] = []
+        for taker, taken in zip(self._takers, self._keywords):
+            if taken is None or taken.issuperset(kwargs):
+                selected.append(kwargs)
+                continue
+            if kwargs.get("sample_weight") is not None and "sample_weight" not in taken:
+                raise InvalidInputError(f"{type(taker).__name__} cannot weigh rows, so it does not take sample_weight.")
+            selected.append({name: value for name, value in kwargs.items() if name in taken})
         if not torch.compiler.is_compiling():
             for name, value in kwargs.items():
-                if value is not None and not any(name in keywords for keywords in selected.values()):
+                if value is not None and not any(name in keywords for keywords in selected):
                     warn(f"MetricCollection: no member takes the keyword {name!r}, so it has no effect.")
         return selected
 
-    def update(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        if self.sharing.grows and torch.compiler.is_compiling():
-            return torch.compiler.disable(self.update)(args, kwargs)  # type: ignore[no-any-return]
-        keywords = self._keywords_by_member(kwargs)
-        all_or_none(self.sharing.stage, args, keywords)
-        for key, metric in self.others.items():
-            metric.update(*args, **keywords.get(key, {}))
+    def stage(
+        self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any], parts: Tensor | None = None
+    ) -> Callable[[], list[Outcome]] | None:
+        """If the transaction scores the batch, the function that it returns gives each metric's outcome."""
+        for ledger in self.sharing.showing:
+            ledger.require_local_state()
+        keywords, staged = self._keywords_by_place(kwargs) if kwargs else None, {}
+        for place, leader, sharers in self._leaders:
+            staged[place] = leader.stage(work, args, keywords[place] if keywords else _NO_KEYWORDS, sharers, parts)
+        for place in self._others:
+            staged[place] = tree.stage_batch(
+                work, self._takers[place], args, keywords[place] if keywords else _NO_KEYWORDS
+            )
+        return functools.partial(self._step_outcomes, staged) if work.scores_batch else None
 
-    def forward(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-        """Each metric's result for the batch."""
-        if self.sharing.grows and torch.compiler.is_compiling():
-            return torch.compiler.disable(self.forward)(args, kwargs)  # type: ignore[no-any-return]
-        keywords = self._keywords_by_member(kwargs)
-        results = self.sharing.forward(args, keywords)
-        for key, metric in self.others.items():
-            results[key] = metric(*args, **keywords.get(key, {}))
-        return [presented_step(metric, results[key]) for metric, key in zip(self.metrics, self.keys)]
+    def _step_outcomes(self, staged: Mapping[int, Any]) -> list[Outcome]:
+        """In the members' order, which is the same on every rank however they share."""
+        outcomes = [
+            staged[place]() if evaluator is None else step_outcome(evaluator, staged[self._leader_of[place]])
+            for place, evaluator in enumerate(self._evaluators)
+        ]
+        return [
+            outcomes[place] if metric is self._takers[place] else tree.presented(metric, outcomes[place], of_step=True)
+            for metric, place in zip(self.metrics, self._places)
+        ]
 
-    def compute(self) -> list[Any]:
+    def each(self, ask: Callable[[Any], Any]) -> list[Any]:
+        """Asks each metric for a result. Those that share a store read it out once."""
         try:
             self.sharing.read_once(begin=True)
-            return [metric.compute() for metric in self.metrics]
+            return [ask(metric) for metric in self.metrics]
         finally:
             self.sharing.read_once(begin=False)
 
     def reset(self) -> None:
         self.sharing.reset()
-        for metric in self.others.values():
-            metric.reset()
+        for place in self._others:
+            self._takers[place].reset()
         for metric in filter(has_ledger, self.metrics):
             ledger_of(metric).forget()
 
-    def merge(self, incoming: Sequence[Metric]) -> None:
+    def stage_merging(self, work: Transaction, incoming: Sequence[Any]) -> None:
         """Members that share a store go on sharing it if their counterparts share one too."""
-        pairs = {id(inner(ours)): (inner(ours), inner(theirs)) for ours, theirs in zip(self.metrics, incoming)}
-        by_their_own_code = []
+        counterparts = dict(zip(self._places, map(tree.inner, incoming)))
         merges: dict[tuple[int, int], tuple[list[Ledger], Store]] = {}
-        for ours, theirs in pairs.values():
-            if type(ours).merge_state is not Metric.merge_state:
-                by_their_own_code.append((ours, theirs))
+        for place, theirs in counterparts.items():
+            evaluator = self._evaluators[place]
+            if evaluator is None or tree.held_by(self._takers[place]):
+                tree.stage_merging(work, self._takers[place], theirs)
                 continue
-            ledger, other = ledger_of(ours), merging.incoming_store(ours, theirs)
-            ledger.require_local_state()
-            merges.setdefault((id(ledger.store), id(other)), ([], other))[0].append(ledger)
-
-        def stage(work: Transaction) -> None:
-            for ledgers, other in merges.values():
-                stage_merge(work, claim(ledgers), other, ledgers[0].options.compute_on_cpu)
-
-        all_or_none(stage)
-        for ours, theirs in by_their_own_code:
-            ours.merge_state(theirs)
+            other = merging.incoming_store(self._takers[place], theirs)
+            evaluator.ledger.require_local_state()
+            merges.setdefault((id(evaluator.ledger.store), id(other)), ([], other))[0].append(evaluator.ledger)
+        claimed = [(claim(ledgers), other, ledgers[0]) for ledgers, other in merges.values()]
+        for store, other, ledger in claimed:
+            stage_merge(work, store, other, ledger.options.compute_on_cpu)

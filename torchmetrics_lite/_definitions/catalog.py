@@ -24,6 +24,7 @@ from .._formulas import (
     sweep,
 )
 from .._formulas.counts import RatioFormula
+from .._presentation.description import Axis, Description, Kind, key_pattern
 from .._statistics import row_sums
 from .._statistics.base import Statistic
 from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
@@ -45,6 +46,10 @@ from .definition import (
 
 _CLASSES = ("classes",)
 _NOT_NEGATIVE = (0, math.inf)
+
+
+def _unless_averaged(settings: Settings) -> bool:
+    return settings.task != "binary" and settings.average is None
 
 
 def _rounded(formula: Formula) -> Formula:
@@ -86,11 +91,19 @@ def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None 
         averages=(*USUAL_AVERAGES, *more_averages),
         takes_zero_division=True,
         takes_arrays=True,
-        **{"proportion": ratio, "ratio": ratio, "later_keywords": _CLASSES, **fields},
+        **{"proportion": ratio, "ratio": ratio, "later_keywords": _CLASSES, "per_class": _unless_averaged, **fields},
     )
 
 
-STAT_SCORES = _table_of_counts(_counts, counts.stat_scores, takes_zero_division=True, later_keywords=_CLASSES)
+STAT_SCORES = _table_of_counts(
+    _counts,
+    counts.stat_scores,
+    takes_zero_division=True,
+    later_keywords=_CLASSES,
+    limits=_NOT_NEGATIVE,
+    per_class=_unless_averaged,
+    last_axis=Axis("outcome", ("tp", "fp", "tn", "fn", "support")),
+)
 ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy)
 PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy)
 RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy)
@@ -106,14 +119,18 @@ HAMMING_DISTANCE = _ratio(
 BALANCED_ACCURACY = _score_of_counts(
     _counts, _rounded(counts.balanced_accuracy), takes_zero_division=True, later_keywords=_CLASSES
 )
-MATTHEWS_CORRCOEF = _score_of_counts(_counts, _rounded(agreement.matthews), limits=(-1, 1))
+MATTHEWS_CORRCOEF = _score_of_counts(
+    _counts, _rounded(agreement.matthews), limits=(-1, 1), undefined=agreement.has_one_true_class
+)
 
 
 def _matrix(settings: Settings) -> Statistic:
     return ConfusionTable.of(settings) if settings.task == "multiclass" else _counts(settings)
 
 
-CONFUSION_MATRIX = _table_of_counts(_matrix, agreement.confusion_matrix, warning=agreement.empty_totals)
+CONFUSION_MATRIX = _table_of_counts(
+    _matrix, agreement.confusion_matrix, warning=agreement.empty_totals, kind=Kind.MATRIX
+)
 COHEN_KAPPA = _score_of_counts(
     lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa), limits=(-1, 1)
 )
@@ -132,24 +149,42 @@ LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density),
 REPORT = _table_of_counts(
     lambda s: (LabelsAndSets if s.task == "multilabel" else ClassCounts).of(s, **cut_fields(s)),
     report.report,
+    kind=Kind.RECORD,
     averages=("macro", "micro", "weighted", "harmonic_macro", "samples"),
     takes_zero_division=True,
     later_keywords=_CLASSES,
 )
+
+
+def _rates_of_each_group(settings: Settings, number: Description) -> dict[str, Description]:
+    return {key_pattern("group_0"): number._replace(axes=(Axis("outcome"),), higher_is_better=None)}
+
+
+def _ratio_of_two_groups(settings: Settings, number: Description) -> dict[str, Description]:
+    return {key_pattern(f"{criterion}_0_0"): number for criterion in ("DP", "EO")}
+
 
 GROUP_STAT_RATES = Definition(
     lambda s: GroupCounts.of(s, **cut_fields(s), groups=s.num_groups),
     fairness.group_rates,
     False,
     inputs=GROUPED_INPUTS,
+    entries=_rates_of_each_group,
 )
-FAIRNESS = replace(GROUP_STAT_RATES, formula=fairness.fairness, warning=fairness.groups_without_rate)
+FAIRNESS = replace(
+    GROUP_STAT_RATES,
+    formula=fairness.fairness,
+    warning=fairness.groups_without_rate,
+    entries=_ratio_of_two_groups,
+    direction=True,
+)
 COMPARISON = Definition(
     lambda s: Pairs.of(s, **cut_fields(s)),
     comparison.compare,
     None,
     inputs=PAIRED_INPUTS,
     warning=comparison.untestable,
+    kind=Kind.RECORD,
 )
 
 # Curves
@@ -164,7 +199,8 @@ def _ranking(settings: Settings, strict: bool = False) -> Statistic:
 
 
 def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **fields: Any) -> Definition:
-    return Definition(_ranking, formula, warning=partial(curves.one_sided, consequence, needs_negatives), **fields)
+    warning = partial(curves.one_sided, consequence, needs_negatives)
+    return Definition(_ranking, formula, warning=warning, per_class=_unless_averaged, **fields)
 
 
 def _operating_point(rule: operating_points.Rule, consequence: str, needs_negatives: bool = True) -> Definition:
@@ -174,17 +210,27 @@ def _operating_point(rule: operating_points.Rule, consequence: str, needs_negati
         return " Also, ".join(filter(None, [one_sided, saturation])) or None
 
     formula = partial(operating_points.value_and_threshold, rule)
-    return Definition(_ranking, formula, higher_is_better=None, warning=warning)
+    return Definition(
+        _ranking,
+        formula,
+        None,
+        warning=warning,
+        kind=Kind.OPERATING_POINT,
+        direction=True,
+        per_class=_unless_averaged,
+        undefined=partial(curves.lacks_a_side, needs_negatives),
+    )
 
 
 _UNDEFINED = "its area is NaN, and is left out of any average"
 _NO_RATE = "the rate that divides by them is taken as 0"
 _NO_RECALL = "recall is not defined, and the result says nothing about it"
+_ONE_SIDED = partial(curves.lacks_a_side, True)
 _OF_CURVES = ("micro", "macro", *NO_AVERAGE)
 
-ROC = _curve(curves.roc, _NO_RATE, higher_is_better=None, averages=_OF_CURVES)
+ROC = _curve(curves.roc, _NO_RATE, higher_is_better=None, averages=_OF_CURVES, kind=Kind.CURVE)
 PRECISION_RECALL_CURVE = _curve(
-    curves.precision_recall_curve, _NO_RECALL, False, higher_is_better=None, averages=_OF_CURVES
+    curves.precision_recall_curve, _NO_RECALL, False, higher_is_better=None, averages=_OF_CURVES, kind=Kind.CURVE
 )
 AUROC = _curve(
     _rounded(areas.auroc),
@@ -201,14 +247,16 @@ AVERAGE_PRECISION = _curve(
     interval=uncertainty.of_average_precision,
     later_keywords=_CLASSES,
 )
-LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE))
-EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)
+LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE), undefined=_ONE_SIDED)
+EER = _curve(
+    _rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES, undefined=_ONE_SIDED
+)
 PRECISION_AT_FIXED_RECALL = _operating_point(operating_points.precision_at_recall, _NO_RECALL, False)
 RECALL_AT_FIXED_PRECISION = _operating_point(operating_points.recall_at_precision, _NO_RECALL, False)
 SENSITIVITY_AT_SPECIFICITY = _operating_point(operating_points.sensitivity_at_specificity, _NO_RATE)
 SPECIFICITY_AT_SENSITIVITY = _operating_point(operating_points.specificity_at_sensitivity, _NO_RATE)
 THRESHOLD_SWEEP = replace(
-    _curve(sweep.sweep, "no threshold can be chosen for it", higher_is_better=None),
+    _curve(sweep.sweep, "no threshold can be chosen for it", higher_is_better=None, kind=Kind.CURVE),
     statistic=partial(_ranking, strict=True),
 )
 
@@ -225,6 +273,7 @@ HINGE_LOSS = Definition(
     False,
     differentiable=True,
     limits=_NOT_NEGATIVE,
+    per_class=lambda s: s.task == "multiclass" and s.multiclass_mode == "one-vs-all",
 )
 BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True, limits=(0, 2))
 LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True, limits=_NOT_NEGATIVE)
@@ -244,5 +293,9 @@ CALIBRATION_ERROR = Definition(
 # Single rows
 
 WORST_MISTAKES = Definition(
-    lambda s: WorstRows.of(s, **cut_fields(s), k=s.k), mistakes.worst_mistakes, None, inputs=IDENTIFIED_INPUTS
+    lambda s: WorstRows.of(s, **cut_fields(s), k=s.k),
+    mistakes.worst_mistakes,
+    None,
+    inputs=IDENTIFIED_INPUTS,
+    kind=Kind.RECORD,
 )

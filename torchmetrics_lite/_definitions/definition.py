@@ -1,5 +1,6 @@
 """What a metric is: a `Definition` before it has its arguments, and a `Scorer` after."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import warn
+from .._common.nested import map_tensors
 from .._common.settings import LATER_KEYWORDS, Settings, parse_settings
 from .._formulas import baselines
 from .._formulas.counts import RatioFormula
@@ -18,6 +20,7 @@ from .._kernels import ratios
 from .._kernels.batch import TABLE, WEIGHTED, Batch
 from .._kernels.ratios.options import RatioOptions
 from .._kernels.spec import COUNTED
+from .._presentation.description import SAMPLES, Axis, Description, Kind
 from .._statistics.base import Statistic
 from .._statistics.inputs import without_target
 from .._statistics.review import check_tally, invalid_rows_message
@@ -88,7 +91,14 @@ class Definition:
     warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
     baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
     interval: "Callable[[Definition, Any, Settings, float, int], Interval] | None" = None
+    # What its result means
+    kind: Kind = Kind.NUMBER
     limits: tuple[float, float] = (0, 1)  # of the value, and so of an interval
+    direction: bool | None = None  # whether higher is better, where the attribute, as in torchmetrics, does not say so
+    per_class: Callable[[Settings], bool] = lambda _: False  # whether it has a value for each class or label
+    last_axis: Axis | None = None
+    entries: Callable[[Settings, Description], Mapping[str, Description]] | None = None  # of a dict, given a number's
+    undefined: Callable[[Any, Settings], Tensor] | None = None  # which values are 0 / 0, where they are not NaN
     scores_whole_samples: bool = False  # A multiclass sample is one row, whatever its further axes.
     ratio: RatioFormula | None = None  # What the formula averages, if it does no more. A kernel can then stand in.
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
@@ -137,6 +147,36 @@ class Scorer:
     def refusal(self, bad: int, nan: int, batch: Batch | None = None) -> str | None:
         """Why a batch with that many bad and NaN rows is refused, if it is."""
         return invalid_rows_message(self.settings, bad, nan, batch)
+
+    def describe(self) -> Description:
+        definition, settings = self.definition, self.settings
+        axes = [SAMPLES] if settings.samplewise else []
+        if definition.per_class(settings):
+            axes.append(Axis("class", settings.chosen_classes))
+        if definition.last_axis is not None:
+            axes.append(definition.last_axis)
+        better = definition.higher_is_better if definition.direction is None else definition.direction
+        own = Description(settings.name, definition.kind, tuple(axes), definition.limits, better)
+        if definition.entries is None:
+            return own
+        return Description(settings.name, Kind.DICT, higher_is_better=better, entries=definition.entries(settings, own))
+
+    @cached_property
+    def _with_nan_for_zero_division(self) -> Settings:
+        return replace(self.settings, zero_division=math.nan)
+
+    def defined(self, result: Any, read: Callable[[], Any]) -> Any:
+        """A result with NaN wherever it is 0 / 0. `read` gives the read-out behind it."""
+        definition = self.definition
+        if definition.kind is Kind.NUMBER and definition.takes_zero_division and definition.last_axis is None:
+            undefined = definition.formula(read(), self._with_nan_for_zero_division).isnan()
+        elif definition.undefined is not None:
+            undefined = definition.undefined(read(), self.settings)
+        else:
+            return result
+        return map_tensors(
+            lambda value: value.masked_fill(transfer(undefined, value.device).view(value.shape), math.nan), result
+        )
 
     @cached_property
     def _ratio_options(self) -> RatioOptions | None:

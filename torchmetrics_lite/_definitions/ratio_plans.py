@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._common.devices import CPU
 from .._common.settings import Settings
-from .._formulas.counts import Counts, RatioFormula, class_sizes
+from .._formulas.counts import Counts, RatioFormula, class_sizes, counts_alike_without_support
 from .._kernels.batch import TABLE
 from .._kernels.ratios import options as ratios
 from .._kernels.ratios.options import RatioOptions
@@ -45,6 +45,8 @@ def plan_ratio(
         value: Tensor = formula(reader.read(spec_for(reader, CPU), {TABLE: table}, evidence, settings), settings)
         return value
 
+    if counts_alike_without_support(ratio, settings):
+        average = ratios.WEIGHTED_OR_ALIKE
     units = Counts(*np.eye(4))  # Each of TP, FP, TN and FN alone gives its coefficient.
     numbers = np.concatenate([*ratio(units, settings), class_sizes(ratio, units, settings), [settings.zero_division]])
     ignored = settings.ignored_class if average == ratios.MACRO and settings.ignored_class is not None else -1

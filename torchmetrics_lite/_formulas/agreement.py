@@ -79,6 +79,13 @@ def matthews(counts: Counts, settings: Settings) -> Tensor:
     return value.where(spread > 0, tp.sum(-1).sign() - fn.sum(-1).sign())
 
 
+def has_one_true_class(counts: Counts, settings: Settings) -> Tensor:
+    """Then nothing can correlate with the truth. A model that predicts one class has earned its 0."""
+    if settings.task != "multiclass":
+        counts = as_two_classes(counts.summed() if settings.task == "multilabel" else counts)
+    return (counts.tp + counts.fn > 0).sum(-1) < 2
+
+
 def cohen_kappa(readout: Counts | Matrix, settings: Settings) -> Tensor:
     """NaN if chance alone agrees every time. Between two classes every kind of weight is the same."""
     if isinstance(readout, Counts):

@@ -97,6 +97,12 @@ class Comparison:
     accuracy: Difference
     auroc: Difference | None = None
 
+    def flat(self) -> dict[str, float]:
+        """For loggers: "accuracy/difference" and "accuracy/p_value", and the same for "auroc" if it was compared."""
+        tests = {"accuracy": self.accuracy, "auroc": self.auroc}
+        fields = ("difference", "p_value")
+        return {f"{name}/{field}": getattr(test, field) for name, test in tests.items() if test for field in fields}
+
     def __str__(self) -> str:
         return f"accuracy  {self.accuracy}" + (f"\nAUROC     {self.auroc}" if self.auroc else "")
 

@@ -153,9 +153,21 @@ def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tenso
     return _macro(formula, counts, settings)
 
 
+def counts_alike_without_support(formula: RatioFormula, settings: Settings) -> bool:
+    """Whether a weighted average falls back on the plain one if no class has any rows, as in scikit-learn.
+
+    Without rows these ratios are 0 or `zero_division`, so if that is 0 it makes no difference.
+    """
+    is_in_scikit_learn = formula in (precision, recall, f_beta, jaccard)
+    return settings.average == "weighted" and is_in_scikit_learn and settings.zero_division != 0
+
+
 def _macro(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
     values = formula(counts, settings).value(settings.zero_division)
-    return mean(values, class_weights(counts, settings, formula), settings.zero_division)
+    weights = class_weights(counts, settings, formula)
+    if counts_alike_without_support(formula, settings):
+        weights = weights + ((weights * (values == values)).sum(-1) == 0)[..., None]
+    return mean(values, weights, settings.zero_division)
 
 
 def jaccard_index(counts: Counts, settings: Settings) -> Tensor:

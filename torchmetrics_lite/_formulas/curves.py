@@ -306,3 +306,12 @@ def one_sided(consequence: str, needs_negatives: bool, ranking: Ranking, setting
         listed = ", ".join(map(str, missing[:10])) + (f" and {len(missing) - 10} more" if len(missing) > 10 else "")
         return f"no {kind} for {'class' if settings.task == 'multiclass' else 'label'} {listed}, so {consequence}."
     return None
+
+
+def lacks_a_side(needs_negatives: bool, ranking: Ranking, settings: Settings) -> Tensor:
+    """For each value, whether it lacks positives or negatives. An average does only if all its classes do."""
+    ranking = ranking.chosen(settings)
+    if settings.average == "micro":
+        ranking = ranking.pooled()
+    lacking = (ranking.positives == 0) | ((ranking.negatives == 0) & needs_negatives)
+    return lacking if settings.average is None else lacking.all()

@@ -41,6 +41,11 @@ class Interval:
     high: float | list[float]
     method: str
 
+    def of_class(self, place: int) -> Interval:
+        """One class's, by its place in the lists."""
+        ends = (column[place] if isinstance(column, list) else column for column in (self.value, self.low, self.high))
+        return Interval(*ends, self.method)  # type: ignore[call-arg, arg-type]
+
     def __format__(self, spec: str) -> str:
         """A format such as ".3f" applies to each number, and leaves the method out."""
         if not spec:

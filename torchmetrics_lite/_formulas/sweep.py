@@ -131,6 +131,8 @@ class Sweep(_Columns):
 
     thresholds: Tensor
     raw_thresholds: Tensor
+    # Each row's counts hold for the thresholds below its end, down to the previous row's. None for given thresholds.
+    _ends: Tensor | None = None
 
     @property
     def net_benefit(self) -> Tensor:
@@ -222,7 +224,18 @@ class Sweep(_Columns):
     def _point(self, goal: Tensor) -> Point:
         """Of the best points, the one with the fewest errors, so that none is needlessly worse in another way."""
         index = int((self.fp + self.fn).double().where(goal == goal.max(), torch.inf).argmin())
-        return Point(*(getattr(self, field.name)[index].clone() for field in dataclasses.fields(self)))
+        columns = [getattr(self, field.name) for field in dataclasses.fields(_Columns)]
+        return Point(*(column[index].clone() for column in (*columns, self.thresholds, self.raw_thresholds)))
+
+
+def decision_curve(sweep: Sweep) -> tuple[Tensor, Tensor]:
+    """Thresholds and their net benefit, close enough to be joined by lines, however few the scores are."""
+    if sweep._ends is None:
+        return sweep.thresholds, sweep.net_benefit
+    grid = torch.linspace(0, 0.9995, 2000, dtype=torch.float64, device=sweep._ends.device)
+    rows = torch.searchsorted(sweep._ends, grid, right=True).clamp(max=len(sweep._ends) - 1)
+    at_grid = _Columns(*(getattr(sweep, field.name)[rows] for field in dataclasses.fields(_Columns)))
+    return grid, at_grid._net_benefit(grid)
 
 
 class Sweeps(list[Sweep]):
@@ -290,13 +303,15 @@ def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
         if curve.binned or (len(curve.cuts) and curve.cuts[-1] == -torch.inf):
             raw, tp, fp = raw[:-1], tp[..., :-1], fp[..., :-1]
         thresholds = raw if settings.normalization is None else as_probabilities(raw, curve.logits).clamp(0, 1)
+        ends = pad(curve.cuts, (1, 0), value=torch.inf)[: len(raw)]
+        ends = (ends if settings.normalization is None else as_probabilities(ends, curve.logits)).double().flip(0)
     else:
-        raw, tp, fp, thresholds = curve.cuts, curve.tp, curve.fp, curve.given
+        raw, tp, fp, thresholds, ends = curve.cuts, curve.tp, curve.fp, curve.given, None
     tp, fp = tp.flip(-1), fp.flip(-1)
     counts = Counts(tp, fp, curve.negatives - fp, curve.positives - tp, weighted)
     columns = [counts.shown(count) for count in counts[:4]]
     columns += [ratio(counts, _BINARY).value(0).to(settings.dtype) for ratio in _COLUMNS.values()]
-    cuts = thresholds.double().flip(0), raw.double().flip(0)
+    cuts = thresholds.double().flip(0), raw.double().flip(0), ends
     return [Sweep(*(rows + cuts)) for rows in zip(*map(torch.atleast_2d, columns))]
 
 

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from .._common.errors import warn
 from .._common.nested import handed_out, map_tensors
 from .._metric_state import merging
-from .._metric_state.ledger import Ledger, has_ledger
+from .._metric_state.ledger import Ledger
 from .._metric_state.store import Reduction, combine, initial
 from .._metric_state.transaction import all_or_none
 
@@ -93,7 +93,7 @@ def introduce(metric_class: type, collection_class: type) -> None:
         if hasattr(getattr(package, "Metric", None), "register"):
             package.Metric.register(metric_class)
             # Its collection is no abstract class, so only inheritance will do. Ours overrides all its public methods.
-            collection_class.__bases__ = (package.MetricCollection,)
+            collection_class.__bases__ = (*collection_class.__bases__[:-1], package.MetricCollection)
             collection_class._enable_compute_groups = False  # type: ignore[attr-defined]  # Lightning reads it.
 
     if (package := sys.modules.get(PACKAGE)) is not None:
@@ -121,14 +121,25 @@ def named_reduction(reduction: Reduction) -> Reduction:
 # Their metrics within ours
 
 
-def without_syncing(metric: Any) -> Any:
-    """The metric, of either library, set so that `compute` gives this rank's result."""
-    for module in metric.modules():  # A wrapper leaves syncing to the metrics within it.
-        if is_metric_class(type(module)):
-            module.sync_on_compute = module._to_sync = False
-        elif has_ledger(module):
-            module.sync_on_compute = False
-    return metric
+def set_option(metric: Any, name: str, value: Any) -> None:
+    setattr(metric, name, value)
+    if name == "sync_on_compute":
+        metric._to_sync = value
+    metric._computed = None
+
+
+def keep_synced_state(metric: Any) -> None:
+    """Their metric takes the state that it shows for its own, and never syncs it again."""
+    if metric._is_synced:
+        for name, default in metric._defaults.items():
+            if isinstance(default, list) and isinstance(value := getattr(metric, name), Tensor):
+                setattr(metric, name, [value])
+        metric._is_synced, metric._cache, metric._update_count = False, None, max(metric._update_count, 1)
+    set_option(metric, "sync_on_compute", False)
+
+
+def state_bytes(metric: Any) -> int:
+    return sum(default.nbytes for default in metric._defaults.values() if isinstance(default, Tensor))
 
 
 def is_synced(metric: Any) -> bool:
@@ -301,7 +312,7 @@ class Protocol(nn.Module):
         self._ledger.writable_store().set_updates(count)
 
     def _filter_kwargs(self, **kwargs: Any) -> dict[str, Any]:
-        taken = keywords_of(type(self).update)  # type: ignore[attr-defined]
+        taken = self._tree_keywords()  # type: ignore[operator]
         return {name: value for name, value in kwargs.items() if taken is None or name in taken}
 
     def _reduce_states(self, incoming_state: Mapping[str, Any]) -> None:

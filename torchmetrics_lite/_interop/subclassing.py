@@ -30,6 +30,12 @@ def is_customised(cls: type) -> bool:
     return any(getattr(cls, name) is not getattr(base, name) for name in methods)
 
 
+def overrides(metric: Any, method: str) -> bool:
+    """Whether this method is a user's own, or torchmetrics'."""
+    cls = type(metric)
+    return not (is_ours(cls) or is_ours(next(base for base in cls.__mro__ if method in vars(base))))
+
+
 def runs_users_code(metric: Any) -> bool:
     customised: bool = getattr(type(metric), "_is_customised", True)
     return customised

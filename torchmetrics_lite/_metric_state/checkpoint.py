@@ -109,7 +109,8 @@ def _has_other_ranks() -> bool:
 
 def save(ledger: Ledger) -> dict[str, Tensor]:
     store = ledger.store
-    names = [name for name in store.slots if name in ledger.persistent]
+    unused_lists = {name for name, slot in store.slots.items() if slot.default is None and name not in store.values}
+    names = [name for name in store.slots if name in ledger.persistent - unused_lists]
     idle = [name for name in names if name not in store.values]
     entries, described, lengths = {}, {}, {}
     with torch.inference_mode(False):

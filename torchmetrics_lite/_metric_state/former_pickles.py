@@ -27,10 +27,10 @@ _MODULES = {
     "_evaluation": "wrappers",
     "_evaluation.by_group": "wrappers.by_group",
     "_evaluation.resampled": "wrappers.resampled",
-    "_evaluation.partitions": "_partitions.states",
+    "_evaluation.partitions": "wrappers._partitioned",
     "_evaluation.summary": "_comparison.summary",
 }
-_RENAMED = {"Store": "FormerStore", "Slot": "FormerSlot"}
+_RENAMED = {"Store": "FormerStore", "Slot": "FormerSlot", "Parting": "Partition", "BuiltInParts": "StackedParts"}
 
 
 class _FormerModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -92,5 +92,7 @@ def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     """A pickled metric's attributes, as this release would have pickled them."""
     if "_ledger" not in state:
         state = _with_ledger(state)
+    if isinstance(state["_ledger"]["store"], FormerStore) and type(state.get("parting")).__name__ == "Partition":
+        state = {"partition" if name == "parting" else name: value for name, value in state.items()}
     ledger = {name: kept.store if isinstance(kept, FormerStore) else kept for name, kept in state["_ledger"].items()}
     return state | {"_ledger": ledger}

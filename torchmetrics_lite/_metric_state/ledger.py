@@ -50,6 +50,7 @@ class Ledger:
         self.persistent: set[str] = set()
         self.local: Store | None = None  # this rank's running state, while `store` shows a synced one or one batch
         self.in_forward = False
+        self.stays_local = False  # for a wrapper's own state, which `compute` never syncs
         self.holds_all_ranks = False  # whether the synced state that is shown really came from the ranks
         self.synced: tuple[object, Values] | None = None  # dated by the stamp, as is the result
         self.computed: tuple[object, Any] | None = None
@@ -81,6 +82,13 @@ class Ledger:
     def show_local_state(self) -> None:
         if self.local is not None and not self.in_forward:
             self.store, self.local = self.local, None
+
+    def keep_synced_state(self) -> None:
+        """Takes the state that it shows for its own, and never syncs it again."""
+        if self.local is not None:
+            self.local = None
+            self.store.take_as_running()
+        self.set_option("sync_on_compute", False)
 
     def writable_store(self) -> Store:
         """The store, ready to be changed by this metric alone."""

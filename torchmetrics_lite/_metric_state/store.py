@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,6 +25,7 @@ from .._common.nested import map_tensors
 Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slot
 Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
 
+MOST_STATE_BYTES = 8 << 30
 FORMAT_VERSION = 2  # of state dicts and pickles
 _PAIRWISE: dict[str, Any] = {"sum": torch.add, "mean": torch.add, "max": torch.maximum, "min": torch.minimum}
 _IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
@@ -32,6 +34,7 @@ _IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
     "min": lambda lowest, part: lowest.clamp_(max=part),
 }
 _SMALL_PIECE = 1 << 14  # bytes
+_LARGE_TABLE = 1 << 20  # cells. torch would write each zero, while NumPy's take no time or memory until they are used.
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,12 @@ def initial(slot: Slot, device: torch.device) -> Any:
         return []
     dtype = slot.default.dtype
     device = storage_device(device, dtype)
-    if slot.zeros:  # torch parses one integer in two thirds of the time of a shape.
-        return torch.zeros(
-            slot.default.numel() if slot.default.ndim == 1 else slot.default.shape, dtype=dtype, device=device
-        )
-    return transfer(slot.default, device, copy=True)
+    if not slot.zeros:
+        return transfer(slot.default, device, copy=True)
+    shape, cells = slot.default.shape, slot.default.numel()
+    if cells >= _LARGE_TABLE and device == CPU and not torch.compiler.is_compiling():
+        return torch.from_numpy(np.zeros(shape, str(dtype).removeprefix("torch.")))
+    return torch.zeros(cells if len(shape) == 1 else shape, dtype=dtype, device=device)  # An integer parses faster.
 
 
 def fresh(slots: Mapping[str, Slot], device: torch.device) -> Values:
@@ -160,6 +164,12 @@ class Store:
     @property
     def is_mergeable(self) -> bool:
         return all(slot.default is None or slot.reduction is not None for slot in self.slots.values())
+
+    @property
+    def nbytes(self) -> int:
+        """Of the states of a fixed size that it always has."""
+        defaults = [slot.default for slot in self.slots.values() if not slot.lazy]
+        return sum(default.numel() * default.itemsize for default in defaults if default is not None)
 
     def lengths(self) -> dict[str, int]:
         return {name: len(value) for name, value in self.values.items() if isinstance(value, list)}
@@ -314,9 +324,12 @@ class Store:
 
     def prepare_batch(self, parts: Values, lists_on_cpu: bool) -> Change:
         """The change that adds a batch's own state, whose tensors nobody else holds. A kernel may still add to them."""
-        replaced, combined = {}, {}
+        replaced: Values = {}
+        combined = {}
         for name, part in parts.items():
-            if isinstance(part, list):
+            if isinstance(part, list) and name not in self.values:
+                replaced[name] = []
+            elif isinstance(part, list):
                 part = [piece.cpu() for piece in part] if lists_on_cpu and self.device != CPU else part
             elif callable(reduction := self.slots[name].reduction):
                 replaced[name] = combine(reduction, [self.values[name], part])
@@ -434,6 +447,15 @@ class Store:
                 self._put(name, slot.default)
         self.touched, self.updates, self.open_changes, self.further_axes = False, 0, 0, False
 
+    def _with_lists(self, values: Values) -> Values:
+        """A list that was synced has become one tensor, and must be a list again to grow."""
+        is_joined = {name: isinstance(x, Tensor) and self.slots[name].default is None for name, x in values.items()}
+        return {name: [x] if is_joined[name] else x for name, x in values.items()}
+
+    def take_as_running(self) -> None:
+        """For a stand-in that shows a synced state, which is to be merged with others."""
+        self.values, self.touched, self.updates = self._with_lists(self.values), True, max(self.updates, 1)
+
     def restore(self, saved: "Saved", lists_on_cpu: bool) -> None:
         """Takes copies of the saved values in place of its own."""
         if self.device.type == "meta":
@@ -441,7 +463,7 @@ class Store:
         with torch.inference_mode(False):
             copies = {
                 name: self._own_copy(value, CPU if lists_on_cpu and isinstance(value, list) else self.device)
-                for name, value in saved.values.items()
+                for name, value in self._with_lists(saved.values).items()
             }
         self.reset()
         self.begin_change()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -14,6 +14,8 @@ from . import collectives
 from .collectives import Part
 from .ledger import Ledger
 from .store import Slot, Store, Values
+
+Gather: TypeAlias = Callable[..., list[Tensor]]  # a `dist_sync_fn`
 
 
 def is_distributed(ledger: Ledger) -> bool:
@@ -51,27 +53,13 @@ def gather_step(ledger: Ledger, own: Values, tally: Tensor) -> tuple[Values, Ten
     return whole, tallies["tally"]
 
 
-def show_synced_state(
-    ledger: Ledger,
-    dist_sync_fn: Callable[..., list[Tensor]] | None,
-    process_group: Any,
-    distributed_available: Callable[[], bool] | None,
-) -> None:
-    store, values, options = ledger.store, ledger.store.values, ledger.options
-    if distributed_available() if distributed_available else is_distributed(ledger):
-        group, gather_with = process_group or options.process_group, dist_sync_fn or options.dist_sync_fn
-        (values,) = collectives.synchronise([_part(ledger, store)], group, gather_with)
-    ledger.holds_all_ranks = values is not store.values
-    ledger.local, ledger.store = store, store.showing(values)
-
-
 def _cached_state(ledger: Ledger) -> Values | None:
     return ledger.synced[1] if ledger.synced is not None and ledger.synced[0] is ledger.stamp() else None
 
 
 def syncs_on_compute(ledger: Ledger) -> bool:
-    wanted = ledger.local is None and ledger.options.sync_on_compute and len(ledger.store.slots) > 0
-    return wanted and is_distributed(ledger)
+    has_own_state = ledger.local is None and not ledger.stays_local and len(ledger.store.slots) > 0
+    return has_own_state and ledger.options.sync_on_compute and is_distributed(ledger)
 
 
 def _needs_sync(ledger: Ledger) -> bool:
@@ -85,12 +73,16 @@ def state_of_all_ranks(ledger: Ledger) -> Values:
         ledger.synced = ledger.stamp(), values
     else:
         values = (ledger.local is None and _cached_state(ledger)) or ledger.store.values
+    warn_if_interrupted(ledger)
+    return values
+
+
+def warn_if_interrupted(ledger: Ledger) -> None:
     if ledger.store.open_changes and not ledger.in_forward:
         warn(
             f"{ledger.owner}: an update was interrupted, so its batch may be counted in part, or by only some members "
             "of a collection. Call reset() to start afresh."
         )
-    return values
 
 
 def _sets_that_may_share(ledgers: Sequence[Ledger]) -> list[list[Ledger]]:
@@ -106,25 +98,56 @@ def _sets_that_may_share(ledgers: Sequence[Ledger]) -> list[list[Ledger]]:
 def _roll_call(names: Sequence[str], sets: Sequence[Sequence[Ledger]]) -> Part:
     """Names the members, and counts for each set the ranks on which its members do not all share one store."""
     apart = [any(ledger.store is not members[0].store for ledger in members) for members in sets]
-    flags = torch.tensor(apart, dtype=torch.int64, device=CPU)
-    slots, values = {"apart": Slot(torch.zeros_like(flags), "sum")}, {"apart": flags.to(sets[0][0].store.device)}
-    return Part(slots, values, CPU, description={"the list of members": list(names)}, owner="MetricCollection")
+    flags, device = torch.tensor(apart, dtype=torch.int64, device=CPU), sets[0][0].store.device
+    slots, values = {"apart": Slot(torch.zeros_like(flags), "sum")}, {"apart": flags.to(device)}
+    return Part(slots, values, device, True, {"the list of members": list(names)}, "MetricCollection")
 
 
-def synchronise_together(members: Mapping[str, Ledger]) -> None:
-    """Fills the caches of a collection's members in the same few collectives."""
-    if not any(map(_needs_sync, members.values())):
-        return
+def _gather_together(members: Mapping[str, Ledger], group: Any, gather_with: Gather | None) -> dict[Ledger, Values]:
+    """The members' states over all ranks, in the same few collectives. `group` and `gather_with` replace their own."""
     names = sorted(members)  # Ranks may list them in any order.
     rounds: dict[Any, list[list[Ledger]]] = {}
     for alike in _sets_that_may_share(list(dict.fromkeys(members[name] for name in names))):
-        first, options = alike[0], alike[0].options
-        if syncs_on_compute(first) and options.compute_with_cache and not first.store.captured:
-            rounds.setdefault((options.process_group, options.dist_sync_fn), []).append(alike)
-    for (group, gather_with), sets in rounds.items():
+        options = alike[0].options
+        rounds.setdefault((group or options.process_group, gather_with or options.dist_sync_fn), []).append(alike)
+    found: dict[Ledger, Values] = {}
+    for channel, sets in rounds.items():
         parts = [_roll_call(names, sets), *(_part(alike[0], alike[0].store) for alike in sets)]
-        roll_call, *synced = collectives.synchronise(parts, group, gather_with)
-        for alike, values, apart in zip(sets, synced, roll_call["apart"].tolist()):
-            for ledger in alike:
-                whole = gather(ledger, ledger.store) if apart and ledger is not alike[0] else values
-                ledger.synced, ledger.computed = (ledger.stamp(), whole), None
+        roll_call, *synced = collectives.synchronise(parts, *channel)
+        apart = [ledger for alike, ranks in zip(sets, roll_call["apart"].tolist()) if ranks for ledger in alike[1:]]
+        found.update({ledger: values for alike, values in zip(sets, synced) for ledger in alike})
+        if apart:
+            found.update(zip(apart, collectives.synchronise([_part(x, x.store) for x in apart], *channel)))
+    return found
+
+
+def synchronise_together(members: Mapping[str, Ledger]) -> None:
+    """Fills the caches of these members, so that `compute` finds their states."""
+    if any(map(_needs_sync, members.values())):
+        cached = {
+            name: ledger
+            for name, ledger in members.items()
+            if syncs_on_compute(ledger) and ledger.options.compute_with_cache and not ledger.store.captured
+        }
+        for ledger, values in _gather_together(cached, None, None).items():
+            ledger.synced, ledger.computed = (ledger.stamp(), values), None
+
+
+def show_synced_states(
+    members: Mapping[str, Ledger], gather_with: Gather | None, group: Any, available: Callable[[], bool] | None
+) -> None:
+    """Lets each member show the state of all ranks. The arguments replace the members' own options."""
+    with_ranks = {
+        name: ledger
+        for name, ledger in members.items()
+        if ledger.store.slots and (available() if available else is_distributed(ledger))
+    }
+    if len(with_ranks) == 1:  # It needs no roll call.
+        (ledger,) = with_ranks.values()
+        channel = group or ledger.options.process_group, gather_with or ledger.options.dist_sync_fn
+        found = {ledger: collectives.synchronise([_part(ledger, ledger.store)], *channel)[0]}
+    else:
+        found = _gather_together(with_ranks, group, gather_with)
+    for ledger in dict.fromkeys(members.values()):
+        ledger.holds_all_ranks = ledger in found
+        ledger.local, ledger.store = ledger.store, ledger.store.showing(found.get(ledger, ledger.store.values))

@@ -1,44 +1,53 @@
 """Any result as plain numbers by name, for a logger."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
-from torch import Tensor
-
-from .._formulas.comparison import Comparison
-from .._formulas.report import Report
-from .groups import Groups
+from .description import Description, Kind, is_keyed, leaves
 
 
 def key_of(*names: object) -> str:
     return "/".join(str(name) for name in names if name != "")
 
 
-def flat_numbers(name: str, result: Any) -> Iterator[tuple[str, float]]:
-    """Curves, matrices and whatever else has no few numbers give nothing."""
-    if isinstance(result, Tensor) and result.ndim == 1:
-        yield from ((key_of(name, index), float(value)) for index, value in enumerate(result.tolist()))
-    elif isinstance(result, int | float) or (isinstance(result, Tensor) and result.ndim == 0):
-        yield name, float(result.detach() if isinstance(result, Tensor) else result)
-    elif isinstance(result, Groups):
-        for group, value in [("", result.overall), *result.items()]:
-            yield from ((key_of(key, group), number) for key, number in flat_numbers(name, value))
-    elif isinstance(result, Report | Mapping):
-        for key, value in (result.flat() if isinstance(result, Report) else result).items():
-            yield from flat_numbers(key_of(name, key), value)
-    elif isinstance(result, Comparison):
-        for key, test in {"accuracy": result.accuracy, "auroc": result.auroc}.items():
-            if test is not None:
-                yield from flat_numbers(key_of(name, key), {"difference": test.difference, "p_value": test.p_value})
-    elif type(result) is tuple and len(result) == 2:  # an operating point
-        yield from flat_numbers(name, result[0])
-        yield from flat_numbers(key_of(name, "threshold"), result[1])
+def _numbers(description: Description, result: Any) -> Iterator[tuple[str, Any, float]]:
+    """Each with its key and its group. Curves, matrices and values per sample give none."""
+    name = "" if is_keyed(result) else description.name
+    for leaf in leaves(description, result):
+        if not leaf.has_numbers or leaf.description.kind is Kind.MATRIX:
+            continue
+        if any(axis.kind in ("sample", "row") for axis in leaf.axes):
+            continue
+        for place, number in leaf.numbers():
+            classes_last = sorted(place, key=lambda along: along[0] == "class")
+            yield key_of(name, *leaf.keys, *(along for _, along in classes_last)), leaf.group, number
 
 
-def without_clashes(owner: str, numbers: list[tuple[str, float]]) -> dict[str, float]:
-    flat = dict(numbers)
-    if len(flat) < len(numbers):
-        names = [name for name, _ in numbers]
-        twice = next(name for name in flat if names.count(name) > 1)
-        raise ValueError(f"{owner}: two values would both be named {twice!r}. Rename a member, a class or a group.")
-    return flat
+def flat_numbers(owner: str, description: Description, result: Any) -> dict[str, float]:
+    """A group's name ends a key. If that could pass for a class's, it is marked as a group's."""
+    numbers = list(_numbers(description, result))
+    for mark in ("", "group_"):
+        keys = [key if group is None else key_of(key, f"{mark}{group}") for key, group, _ in numbers]
+        if len(set(keys)) == len(keys):
+            return {key: number for key, (_, _, number) in zip(keys, numbers)}
+    ((twice, _),) = Counter(keys).most_common(1)
+    raise ValueError(f"{owner}: two values would both be named {twice!r}. Rename a member, a class or a group.")
+
+
+def named_numbers(description: Description, result: Any) -> dict[str, float]:
+    """For bars and lines: all numbers, also those per sample, by a name for people. A lone number's is empty."""
+    named = {}
+    for leaf in leaves(description, result):
+        if not leaf.has_numbers:
+            what = f"{key_of(*leaf.keys) or description.name} is {leaf.description.kind.value}"
+            raise ValueError(f"plot: only numbers can be drawn as bars or lines, but {what}. Use that metric's plot.")
+        if leaf.description.is_measure or leaf.keys[-1] != "threshold":
+            for place, number in leaf.numbers():
+                along = ", ".join(str(name) for _, name in place)
+                named[" ".join(map(str, filter(_is_given, (*leaf.keys, along, leaf.group))))] = number
+    return named
+
+
+def _is_given(name: Any) -> bool:
+    return name is not None and name != ""

@@ -29,6 +29,7 @@ class Groups(Mapping[Any, Any]):
     groups: dict[Any, Any]
     rows: dict[Any, int]
     higher_is_better: dict[str | None, bool | None] = field(repr=False)  # by member, or under None for a lone value
+    undefined: frozenset[tuple[str | None, Any]] = field(default=frozenset(), repr=False)  # members and groups at 0 / 0
 
     def __getitem__(self, group: Any) -> Any:
         return self.groups[group]
@@ -47,19 +48,25 @@ class Groups(Mapping[Any, Any]):
         values = {name: main_value(x if member is None else x[member]) for name, x in self.groups.items()}
         if any(not isinstance(value, float) and getattr(value, "shape", None) != () for value in values.values()):
             raise ValueError("Groups can only be ranked by a metric that gives one number. Choose an average.")
-        if not (known := {name: value for name, value in values.items() if self.rows[name] and value == value}):
-            raise ValueError("No group has a value.")
+        known = {
+            name: x for name, x in values.items() if self.rows[name] and x == x and (member, name) not in self.undefined
+        }
+        if not known:
+            raise ValueError("No group has a value: each lacks rows, or its value is undefined, as for 0 / 0.")
         return known
 
     def worst(self, member: str | None = None) -> tuple[Any, Any]:
-        """The name and the value of the group that does worst. Groups without a value are left out."""
+        """The name and the value of the group that does worst. Groups without a value are left out.
+
+        So is a group whose value is 0 / 0, such as the recall of one without positives, whatever `zero_division` shows.
+        """
         numbers = self._numbers(member)
         if (higher_is_better := self.higher_is_better[member]) is None:
             raise ValueError("This metric does not say whether higher is better, so no group is the worst.")
         return (min if higher_is_better else max)(numbers.items(), key=operator.itemgetter(1))
 
     def gap(self, member: str | None = None) -> Any:
-        """The highest value of any group, less the lowest."""
+        """The highest value of any group, less the lowest. It leaves out the groups that `worst` does."""
         numbers = self._numbers(member).values()
         return max(numbers) - min(numbers)
 

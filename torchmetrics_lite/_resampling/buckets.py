@@ -4,6 +4,7 @@ import functools
 import hashlib
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +13,7 @@ from .._common.errors import InvalidInputError
 from .._kernels import hashing
 from .._kernels.hashing.options import Hash, offset_of
 from .._kernels.hashing.reference import scrambled
-from ..wrappers import _partitioned as parted
+from .._partitions.samples import is_integer, items_of, one_per_sample
 
 _PERIOD = 1 << 10  # rounds, after which the buckets of positions repeat
 
@@ -22,11 +23,25 @@ def _kept_hash(buckets: int, seed: int) -> Hash:
     return Hash(buckets, offset_of(seed))
 
 
+def _as_int64(owner: str, cluster: Any) -> Any:
+    """Ids that may hold text, or integers beyond int64. Each is taken alike, whatever else its batch holds."""
+    if isinstance(cluster, Tensor):
+        return cluster.view(torch.int64) if cluster.dtype == torch.uint64 else cluster
+    if isinstance(cluster, np.ndarray) and cluster.dtype.kind in "biu":
+        return cluster.astype(np.int64, copy=False)
+    ids = []
+    for item in items_of(cluster):
+        if isinstance(item, str):
+            ids.append(int.from_bytes(hashlib.blake2b(item.encode(), digest_size=8).digest(), "little"))
+        elif is_integer(item) or (isinstance(item, Tensor) and not item.is_floating_point()):
+            ids.append(int(item) % 2**64)
+        else:
+            raise InvalidInputError(f"{owner}: cluster must hold integers or text, but holds {item!r:.40}.")
+    return np.array(ids, np.uint64).view(np.int64).reshape(np.shape(cluster) if ids else 0)
+
+
 def of_clusters(owner: str, cluster: Any, buckets: int, seed: int, device: torch.device) -> Tensor:
-    if (names := parted.as_text(cluster)) is not None:
-        digests = [hashlib.blake2b(str(name).encode(), digest_size=8).digest() for name in names]
-        cluster = [int.from_bytes(digest, "little", signed=True) for digest in digests]
-    ids = parted.one_per_sample(owner, "cluster", cluster, device)
+    ids = one_per_sample(owner, "cluster", _as_int64(owner, cluster), device)
     if ids.is_floating_point() and ids.numel():
         raise InvalidInputError(f"{owner}: cluster must hold integers or text, but has dtype {ids.dtype}.")
     options = Hash(buckets, offset_of(seed)) if torch.compiler.is_compiling() else _kept_hash(buckets, seed)

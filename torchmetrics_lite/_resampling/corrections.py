@@ -1,4 +1,4 @@
-"""What the state behind a resampled value says of its interval, beyond the values without each bucket."""
+"""Small-sample corrections for the jackknife interval."""
 
 import math
 from dataclasses import replace
@@ -17,11 +17,11 @@ from .._formulas.counts import Counts, take_classes, without_ignored_class
 from .._formulas.curves import Ranking
 from .._formulas.margins import Sides
 from .._formulas.sums import Bins, calibration_error
-from .._partitions.states import BuiltInPartition
+from .._partitions.stacked import StackedResults
 from .replicates import Replicates
 
 
-class Support(NamedTuple):
+class Corrections(NamedTuple):
     """All tensors are float64 on the CPU."""
 
     sizes: Tensor  # (buckets, kinds): the rows, or the weight, of each kind that the value needs, such as each class
@@ -32,25 +32,13 @@ class Support(NamedTuple):
     is_smooth: bool = True  # whether it changes little with each row, as a value at a chosen threshold does not
 
 
-def support_of(replicates: Replicates) -> Support:
-    """A value that is one class's of several gets that class's steps."""
-
-    def own(steps: Sides | None) -> Sides | None:
-        if steps is None or steps.below.ndim == replicates.value.ndim:
-            return steps
-        return Sides(steps.below[replicates.position], steps.above[replicates.position])
-
-    support = _of_all_classes(replicates)
-    return support._replace(few_steps=own(support.few_steps), unseen_steps=own(support.unseen_steps))
-
-
-def _of_all_classes(replicates: Replicates) -> Support:
-    rows, partition = torch.tensor(replicates.rows, dtype=torch.float64), replicates.partition
-    if not isinstance(partition, BuiltInPartition):
-        return Support(rows[:, None])
-    definition, settings = partition.scorer.definition, replace(partition.scorer.settings, dtype=torch.float64)
-    whole = partition.parts.union(replicates.parts, settings)
-    others = partition.parts.without_each(replicates.parts, len(rows), settings)
+def corrections_for(replicates: Replicates) -> Corrections:
+    rows, results = torch.tensor(replicates.rows, dtype=torch.float64), replicates.results
+    if not isinstance(results, StackedResults):
+        return Corrections(rows[:, None])
+    definition, settings = results.scorer.definition, replace(results.scorer.settings, dtype=torch.float64)
+    whole = results.subsets.union(replicates.parts, settings)
+    others = results.subsets.without_each(replicates.parts, len(rows), settings)
     totals = _amounts(whole).cpu()
     amounts = totals - torch.stack([_amounts(readout) for readout in others]).cpu()
     amounts = amounts.where(amounts.abs() > 1e-12 * totals.abs(), 0)  # Sums of weights do not cancel exactly.
@@ -59,7 +47,7 @@ def _of_all_classes(replicates: Replicates) -> Support:
     if isinstance(whole, Matrix):
         units = _units(amounts, amounts.sum(-1, keepdim=True), float(totals.sum() / rows.sum()))
         steps = margins.steps_of_a_matrix(partial(_score, definition, settings), Matrix(totals), units)
-        return Support(amounts.sum((1, 2))[:, None], definition.limits, steps)
+        return Corrections(amounts.sum((1, 2))[:, None], definition.limits, steps)
     if isinstance(whole, Ranking):
         return _of_curves(definition, settings, amounts, replicates.value, float(rows.sum()))
     if isinstance(whole, Bins):
@@ -117,7 +105,7 @@ def _needed(sizes: Tensor, settings: Settings) -> Tensor:
     return sizes.reshape(len(sizes), -1)
 
 
-def _of_counts(definition: Definition, settings: Settings, amounts: Tensor, rows: float) -> Support:
+def _of_counts(definition: Definition, settings: Settings, amounts: Tensor, rows: float) -> Corrections:
     by_bucket, totals = Counts(*amounts.unbind(1)), amounts.sum(0)  # type: ignore[arg-type]
     positives, negatives = by_bucket.tp + by_bucket.fn, by_bucket.fp + by_bucket.tn
     row = float(totals.sum(0).mean()) / rows
@@ -130,10 +118,10 @@ def _of_counts(definition: Definition, settings: Settings, amounts: Tensor, rows
         sizes = positives
     else:
         sizes = torch.stack([positives, negatives], 1)
-    return Support(_needed(sizes, settings), definition.limits, steps)
+    return Corrections(_needed(sizes, settings), definition.limits, steps)
 
 
-def _of_curves(definition: Definition, settings: Settings, amounts: Tensor, value: Tensor, rows: float) -> Support:
+def _of_curves(definition: Definition, settings: Settings, amounts: Tensor, value: Tensor, rows: float) -> Corrections:
     row = float(amounts.sum((0, 1)).mean()) / rows
     sizes = _needed(amounts, settings)
     if settings.task != "binary" and settings.average is None:
@@ -143,24 +131,26 @@ def _of_curves(definition: Definition, settings: Settings, amounts: Tensor, valu
         counted = by_class[by_class > 0] if by_class.any() else by_class
         steps = margins.steps_of_a_mean(value, counted.min(), 1 / len(counted))
     is_area = any(definition is area for area in (catalog.AUROC, catalog.AVERAGE_PRECISION, catalog.LOG_AUC))
-    return Support(sizes, definition.limits, unseen_steps=steps, is_smooth=is_area)
+    return Corrections(sizes, definition.limits, unseen_steps=steps, is_smooth=is_area)
 
 
-def _of_calibration(settings: Settings, amounts: Tensor, value: Tensor) -> Support:
+def _of_calibration(settings: Settings, amounts: Tensor, value: Tensor) -> Corrections:
     """Chance alone opens a gap in every bin. What is left of the gaps without it says how low the truth may be."""
     rows, gaps = amounts.unbind(1)
     shrunk = (gaps.sum(0).square() - 2 * len(gaps) * gaps.var(0)).clamp(min=0).sqrt()
     without_chance = calibration_error(Bins(rows.sum(0), shrunk, torch.zeros_like(shrunk), True), settings)
     steps = margins.steps_of_a_mean(value, rows.sum())
-    return Support(rows.sum(1, keepdim=True), (0, 1), unseen_steps=steps, noise=value - without_chance, is_smooth=False)
+    return Corrections(
+        rows.sum(1, keepdim=True), (0, 1), unseen_steps=steps, noise=value - without_chance, is_smooth=False
+    )
 
 
-def _of_means(definition: Definition, amounts: Tensor, value: Tensor, rows: Tensor) -> Support:
+def _of_means(definition: Definition, amounts: Tensor, value: Tensor, rows: Tensor) -> Corrections:
     if definition.limits[1] == 1:
-        return Support(amounts, definition.limits, unseen_steps=margins.steps_of_a_mean(value, rows))
+        return Corrections(amounts, definition.limits, unseen_steps=margins.steps_of_a_mean(value, rows))
     # A wrong row costs a loss about 1. Log loss charges more for an event so rare that these rows may lack it.
     step = 1 / (rows + 1)
     if definition is catalog.LOG_LOSS or definition is catalog.PERPLEXITY:
         step = step * max(math.log(rows), 1)
     above = step * value if definition is catalog.PERPLEXITY else step
-    return Support(amounts, definition.limits, unseen_steps=Sides(value / (rows + 1), above))
+    return Corrections(amounts, definition.limits, unseen_steps=Sides(value / (rows + 1), above))

@@ -10,7 +10,7 @@ from .._formulas import margins
 from .._formulas.intervals import Interval, quantile
 from .._formulas.margins import FEW, Sides
 from .._formulas.student import t_quantile
-from .corrections import Support, effective_buckets, support_of
+from .corrections import Corrections, corrections_for, effective_buckets
 from .replicates import Replicates
 
 _ROUNDING = 1e-12  # of the value; a smaller standard error is none
@@ -31,20 +31,29 @@ def jackknife_variance(left_out: Tensor, rows: list[int]) -> tuple[Tensor, int]:
 
 def interval_of(replicates: Replicates, level: float) -> Interval:
     """Warns where it may be too narrow. Its ends are NaN where the rows say nothing of the spread."""
+    if replicates.among is not None:
+        all_classes, place = replicates.among
+        return interval_of(all_classes, level).of_class(place)
+    if level not in replicates.intervals:
+        replicates.intervals[level] = _interval(replicates, level)
+    return replicates.intervals[level]
+
+
+def _interval(replicates: Replicates, level: float) -> Interval:
     value = replicates.value
     if not any(replicates.rows):
         nothing = torch.full_like(value, torch.nan).tolist()
         return Interval(nothing, nothing, nothing, "jackknife")
-    support, moved = support_of(replicates), replicates.left_out[torch.tensor(replicates.rows) > 0]
+    corrections, moved = corrections_for(replicates), replicates.left_out[torch.tensor(replicates.rows) > 0]
     error = jackknife_variance(replicates.left_out, replicates.rows)[0].sqrt()
-    bias = (len(moved) - 1) * (moved.mean(0) - value) if support.is_smooth else torch.zeros_like(value)
-    plain = _t_margins(moved, error, float(effective_buckets(support.sizes.sum(1))), level)
-    lowest, highest = _limits(replicates, support, plain)
-    sides = _widened(margins.skewed(value, plain, lowest, highest), plain, support, bias, level)
+    bias = (len(moved) - 1) * (moved.mean(0) - value) if corrections.is_smooth else torch.zeros_like(value)
+    plain = _t_margins(moved, error, float(effective_buckets(corrections.sizes.sum(1))), level)
+    lowest, highest = _limits(replicates, corrections, plain)
+    sides = _widened(margins.skewed(value, plain, lowest, highest), plain, corrections, bias, level)
     is_constant = error <= _ROUNDING * value.abs()
     if is_constant.any():
-        sides = sides.at_least(_without_spread(value, is_constant, support, lowest, highest, level))
-    if doubt := _doubt(replicates, support, error, bias, is_constant, highest - lowest):
+        sides = sides.at_least(_without_spread(value, is_constant, corrections, lowest, highest, level))
+    if doubt := _doubt(replicates, corrections, error, bias, is_constant, highest - lowest):
         warn(f"{replicates.subject}: {doubt}.")
     low, high = (value - sides.below).maximum(lowest), (value + sides.above).minimum(highest)
     low, high = (end.where(error.isfinite(), torch.nan) for end in (low, high))
@@ -72,47 +81,49 @@ def _critical_values(level: float, degrees: Tensor) -> Tensor:
     return degrees.new_tensor([t_quantile(level, each) for each in distinct.tolist()])[index]
 
 
-def _limits(replicates: Replicates, support: Support, plain: Sides) -> tuple[Tensor, Tensor]:
+def _limits(replicates: Replicates, corrections: Corrections, plain: Sides) -> tuple[Tensor, Tensor]:
     """For a user's metric, a score's limit of 1 and a loss's of 0 are assumed, and any that the margins stay within."""
-    value, better = replicates.value, replicates.higher_is_better
-    if support.limits is None:
+    value, better = replicates.value, replicates.description.higher_is_better
+    if corrections.limits is None:
         lowest, highest = 0.0, 1.0
         has_lowest = value >= (0 if better is False else plain.below)
         has_highest = value <= (1 if better is True else 1 - plain.above)
     else:
-        lowest, highest = support.limits
+        lowest, highest = corrections.limits
         has_lowest, has_highest = value >= lowest - _ROUNDING, value <= highest + _ROUNDING
     return (value.clamp(max=lowest).where(has_lowest, -math.inf), value.clamp(min=highest).where(has_highest, math.inf))
 
 
-def _widened(sides: Sides, plain: Sides, support: Support, bias: Tensor, level: float) -> Sides:
+def _widened(sides: Sides, plain: Sides, corrections: Corrections, bias: Tensor, level: float) -> Sides:
     """To hold the interval around the value less its bias too, and to allow for rows that are few or unseen."""
-    if support.few_steps is not None:  # With one or two errors the logit scale reaches too far; the steps serve there.
+    if (
+        corrections.few_steps is not None
+    ):  # With one or two errors the logit scale reaches too far; the steps serve there.
         sides = Sides(*(side.minimum(2 * margin) for side, margin in zip(sides, plain)))
     sides = Sides(sides.below + bias.clamp(min=0), sides.above - bias.clamp(max=0))
-    if support.noise is not None:
-        sides = Sides(plain.below + support.noise, plain.above)
-    if support.few_steps is not None:
-        scored = margins.for_few_rows(plain, support.few_steps, level)
-        sides = sides.at_least(Sides(*(x.where(step > 0, 0) for x, step in zip(scored, support.few_steps))))
-    if support.unseen_steps is not None:
-        sides = sides.at_least(margins.for_unseen_rows(support.unseen_steps, level))
+    if corrections.noise is not None:
+        sides = Sides(plain.below + corrections.noise, plain.above)
+    if corrections.few_steps is not None:
+        scored = margins.for_few_rows(plain, corrections.few_steps, level)
+        sides = sides.at_least(Sides(*(x.where(step > 0, 0) for x, step in zip(scored, corrections.few_steps))))
+    if corrections.unseen_steps is not None:
+        sides = sides.at_least(margins.for_unseen_rows(corrections.unseen_steps, level))
     return sides
 
 
 def _without_spread(
-    value: Tensor, is_constant: Tensor, support: Support, lowest: Tensor, highest: Tensor, level: float
+    value: Tensor, is_constant: Tensor, corrections: Corrections, lowest: Tensor, highest: Tensor, level: float
 ) -> Sides:
     """Wilson's bound for no exception among as many independent units as there are buckets."""
-    square, filled = quantile(level) ** 2, (support.sizes > 0).sum(0).min()
+    square, filled = quantile(level) ** 2, (corrections.sizes > 0).sum(0).min()
     share = (square / (filled + square)) * is_constant
     return Sides(*((room * share).nan_to_num(0, 0) for room in (value - lowest, highest - value)))
 
 
 def _doubt(
-    replicates: Replicates, support: Support, error: Tensor, bias: Tensor, is_constant: Tensor, span: Tensor
+    replicates: Replicates, corrections: Corrections, error: Tensor, bias: Tensor, is_constant: Tensor, span: Tensor
 ) -> str | None:
-    everyone, by_kind = effective_buckets(support.sizes.sum(1)), effective_buckets(support.sizes)
+    everyone, by_kind = effective_buckets(corrections.sizes.sum(1)), effective_buckets(corrections.sizes)
     few = min(FEW, len(replicates.rows) / 2)  # The t distribution allows for few buckets, if they are evenly filled.
     if sum(rows > 0 for rows in replicates.rows) < 2:
         return "all its rows are in one bucket, so it has no interval"

@@ -1,96 +1,70 @@
 """A resampled metric's value, with its values when each bucket in turn is left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._common.nested import map_tensors, squeezed
-from .._definitions import catalog
-from .._partitions.states import BuiltInPartition, Partition
-from .._presentation.groups import main_value
-from ..metric import by_chosen_class
-from ..wrappers import _partitioned as parted
-from ..wrappers._partitioned import Parted
-
-WITHOUT_INTERVAL = (
-    catalog.STAT_SCORES,
-    catalog.CONFUSION_MATRIX,
-    catalog.REPORT,
-    catalog.ROC,
-    catalog.PRECISION_RECALL_CURVE,
-    catalog.THRESHOLD_SWEEP,
-)
+from .._common.nested import squeezed
+from .._formulas.intervals import Interval
+from .._partitions.partition import Partition, SubsetResults
+from .._presentation.description import Description, Kind, Leaf, leaves
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Replicates:
     subject: str  # for messages
+    description: Description
     value: Tensor  # float64 on the CPU: one number, or one for each class
     left_out: Tensor  # the same for each bucket, on a new first axis. Without an empty bucket it is the value.
     rows: list[int]  # of each bucket
-    higher_is_better: bool | None
-    partition: Partition  # with `parts`, where all this came from
+    places: tuple[tuple[str, Any], ...]  # of the values: the kind of their axis and their names; none for one number
+    results: SubsetResults  # with `parts`, where all this came from
     parts: slice
-    of_a_group: bool
-    classes: tuple[int, ...]  # of the values; none for one number
-    position: int  # among the entries of one member, such as the classes that a ClasswiseWrapper names
+    # For one class that is shown under a key of its own: those of all classes, and its place among them.
+    among: "tuple[Replicates, int] | None" = None
+    intervals: dict[float, Interval] = field(default_factory=dict)  # those found so far, by level
+
+    def of_class(self, place: int) -> "Replicates":
+        if not self.value.ndim:
+            return self
+        value, left_out = self.value[place], self.left_out[:, place]
+        return replace(self, value=value, left_out=left_out, places=(), among=(self, place), intervals={})
 
 
-def _has_interval(partition: Partition) -> bool:
-    built_in = isinstance(partition, BuiltInPartition)
-    return not (built_in and any(partition.scorer.definition is each for each in WITHOUT_INTERVAL))  # type: ignore[attr-defined]
+def _score_of(description: Description, value: Any) -> Leaf | None:
+    """The number, or the vector of them, that a value comes to."""
+    leaf = next(leaves(description, value), None)
+    if leaf is None or leaf.keys or not (leaf.has_numbers and leaf.description.is_score and len(leaf.axes) <= 1):
+        return None
+    return leaf
 
 
-def numbers_of(value: Any) -> Tensor | None:
-    value = main_value(value)
-    if isinstance(value, int | float) or (isinstance(value, Tensor) and value.ndim <= 1):
-        return torch.as_tensor(value).detach().cpu().double()
-    return None
+def replicates_of(
+    results: SubsetResults, description: Description, name: str, partition: Partition, group: int | None
+) -> Any:
+    """Of one member, for one group or for all rows: `Replicates`, None for what is no score, or a dict of those."""
+    if not (description.is_score or description.kind is Kind.DICT):
+        return None
+    parts, buckets = partition.span(group), partition.buckets
+    where = "" if group is None or partition.groups is None else f", group {partition.groups[group]!r}"
+    own_rows = results.rows[parts]
+    rows = [sum(own_rows[bucket::buckets]) for bucket in range(buckets)]
 
-
-def classes_in(metric: Any, numbers: Tensor) -> tuple[int, ...]:
-    """The class of each of a metric's numbers. A lone number has none."""
-    if numbers.ndim == 0:
-        return ()
-    by_class = by_chosen_class(metric, numbers)
-    return tuple(by_class if isinstance(by_class, dict) else range(len(numbers)))
-
-
-def replicates(metric: Parted[Any], partitions: Sequence[Partition], group: int | None) -> dict[str | None, Replicates]:
-    """For one group or for all rows, by the keys of the metric's result. The key of a lone value is None."""
-    parting, directions = metric.parting, parted.directions(metric)
-    parts, buckets = parting.span(group), parting.buckets
-    by_member = [
-        list(one.precise_values(parts, buckets)) if _has_interval(one) else [None] * (1 + buckets) for one in partitions
-    ]
-    named = [parted.entries(metric, map_tensors(squeezed, list(values))) for values in zip(*by_member)]
-    where = "" if group is None or parting.groups is None else f", group {parting.groups[group]!r}"
-    found: dict[str | None, Replicates] = {}
-    for column in zip(*named):
-        (key, member, whole), numbers = column[0], [numbers_of(value) for _, _, value in column]
-        if any(x is None or numbers[0] is None or x.shape != numbers[0].shape for x in numbers):
-            continue
-        stacked, rows = torch.stack(numbers), partitions[member].rows()[parts]  # type: ignore[arg-type]
-        subject = f"Resampled({key or type(parted.template_of(metric)).__name__}){where}"
-        by_bucket = [sum(rows[bucket::buckets]) for bucket in range(buckets)]
-        better = True if main_value(whole) is not whole else directions[member]
-        classes = classes_in(parted.members_of(parted.template_of(metric))[member], stacked[0])
-        position = sum(earlier.partition is partitions[member] for earlier in found.values())
-        found[key] = Replicates(
-            subject,
-            stacked[0],
-            stacked[1:],
-            by_bucket,
-            better,
-            partitions[member],
-            parts,
-            group is not None,
-            classes,
-            position,
+    def of_values(name: str, description: Description, values: Sequence[Any]) -> Replicates | None:
+        scores = [_score_of(description, value) for value in values]
+        numbers = [squeezed(torch.as_tensor(x.value).detach().cpu().double()) for x in scores if x is not None]
+        if scores[0] is None or len(numbers) < len(values) or any(x.shape != numbers[0].shape for x in numbers):
+            return None
+        stacked = torch.stack(numbers)
+        places = tuple(place[0] for place, _ in scores[0].numbers()) if stacked.ndim > 1 else ()
+        return Replicates(
+            f"Resampled({name}){where}", description, stacked[0], stacked[1:], rows, places, results, parts
         )
-    if not found:
-        raise ValueError("Resampled: curves, reports and tables of counts get no interval. Wrap a score of them.")
-    return found
+
+    values = list(results.precise_values(parts, buckets))
+    if not isinstance(values[0], dict):
+        return of_values(name, description, values)
+    return {key: of_values(key, description.entry(key), [value.get(key) for value in values]) for key in values[0]}

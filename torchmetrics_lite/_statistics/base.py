@@ -17,13 +17,12 @@ from .._kernels import counts, weighted_counts
 from .._kernels.batch import TABLE, WEIGHTED, Batch, Staged
 from .._kernels.dispatch import Family
 from .._kernels.spec import ANY_CLASS, COUNTS, FAR, OUTSIDE, TALLY, THRESHOLD, KernelSpec
-from .._metric_state.store import Slot, Values, summed
+from .._metric_state.store import MOST_STATE_BYTES, Slot, Values, summed
 from . import inputs
 
 Kernel: TypeAlias = Family[KernelSpec, Staged]
 
 SMALL_TABLE = 1 << 14  # cells, up to which the host reads a table out faster than a device
-_MOST_BYTES = 8 << 30
 
 
 class ScoreEvidence(NamedTuple):
@@ -55,7 +54,7 @@ class Statistic(ABC):
     @classmethod
     def of(cls, settings: Settings, **fields: Any) -> "Statistic":
         statistic = cls(settings.task, settings.classes, settings.ignore_index, settings.from_logits, **fields)
-        if (size := statistic.nbytes()) > _MOST_BYTES:
+        if (size := statistic.nbytes()) > MOST_STATE_BYTES:
             raise ValueError(
                 f"{settings.name}: its state would take {size / 2**30:,.1f} GiB, over 8 GiB. {cls.cheaper}"
             )

@@ -11,6 +11,17 @@ from .._formulas.curves import Curve, Ranking
 from .scores import Exact
 
 
+def sums_of_the_others(state: Tensor) -> Tensor:
+    """For each place on the first axis."""
+    if not state.is_floating_point():
+        return state.sum(0) - state
+    # Subtracting floats could leave a little less than 0, or NaN beside an infinite loss.
+    others = torch.zeros_like(state)
+    others[1:] += state[:-1].cumsum(0)
+    others[:-1] += state[1:].flip(0).cumsum(0).flip(0)
+    return others
+
+
 def _wins(scores: Tensor, segments: Tensor, negatives: Tensor, positives: Tensor) -> tuple[Tensor, Tensor]:
     """Within its segment, the negatives below each row and the positives above it. A tie counts half.
 
@@ -54,8 +65,7 @@ class _Buckets:
     def totals(self) -> tuple[Tensor, Tensor]:
         """The positives and the negatives outside each bucket, as (classes, buckets)."""
         positives, negatives = (self._by_bucket(self.bucket_of_row, self._weights(label)) for label in (1, 0))
-        others = 1 - torch.eye(self.count, dtype=torch.float64, device=positives.device)
-        return positives @ others, negatives @ others
+        return sums_of_the_others(positives.T).T, sums_of_the_others(negatives.T).T
 
     @functools.cached_property
     def ordered_pairs(self) -> Tensor:

@@ -51,10 +51,15 @@ def keep_worst(states: Tensor) -> Tensor:
 
 
 def _choose_rows(ranks: Tensor, ids: Tensor, k: int) -> Tensor:
-    """Where the k lowest ranks are, with ties going to the lowest ids. It is far quicker than a sort."""
-    last = ranks.topk(k, largest=False, sorted=False).values.max()
-    tie_breaker = ids.clamp(max=_VACANT - 1).where(ranks == last, _VACANT).where(ranks >= last, -_VACANT - 1)
-    return tie_breaker.topk(k, largest=False, sorted=False).indices
+    """Where the k lowest ranks are, in order of place. Ties go to the lowest ids, then to the first places.
+
+    It is far quicker than a sort.
+    """
+    keys = ranks
+    for tie_breaker in (ids.clamp(-_VACANT, _VACANT - 1), torch.arange(len(ranks), device=ranks.device)):
+        last = keys.topk(k, largest=False, sorted=False).values.max()
+        keys = tie_breaker.where(keys == last, _VACANT).where(keys >= last, -_VACANT - 1)
+    return keys.topk(k, largest=False, sorted=False).indices.sort().values
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ All parts share one tally, so the whole stream decides how scores are read.
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -33,7 +34,7 @@ from . import inputs
 from .base import ScoreEvidence, Statistic, Tabulated, joined
 from .counts import ClassCounts
 from .label_sets import LabelsAndSets
-from .left_out import LeftOutRanking
+from .left_out import LeftOutRanking, sums_of_the_others
 from .scores import Exact, Scores
 from .specs import changed, spec_for
 
@@ -62,7 +63,7 @@ class Partitioned(Statistic):
         return doubt
 
     def nbytes(self) -> int:
-        return self.parts * int(self.inner.nbytes())
+        return self.parts * (8 + int(self.inner.nbytes()))
 
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {ROWS: summed(self.parts)}
@@ -72,7 +73,7 @@ class Partitioned(Statistic):
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch: Batch = self.inner.prepare(owner, device, given)
-        parts = inputs.as_tensor(owner, "groups", given.groups, batch.preds.device)
+        parts = inputs.as_tensor(owner, "groups", given.groups, batch.preds.device).detach()
         if parts.shape != batch.target.shape[:1]:
             found = f"there are {len(parts)} groups or clusters, but {len(batch.target)} samples"
             raise InvalidInputError(f"{owner}: {found}. Pass one for each sample.")
@@ -210,7 +211,7 @@ class Subsets:
     def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
         """That union without bucket 0, without bucket 1, and so on. Part `i` is of bucket `i % buckets`."""
         by_bucket = {name: state[parts].unflatten(0, (-1, buckets)).sum(0) for name, state in self._by_part().items()}
-        others = _after_a_tally({name: _sums_of_the_others(state) for name, state in by_bucket.items()})
+        others = _after_a_tally({name: sums_of_the_others(state) for name, state in by_bucket.items()})
         for bucket in range(buckets):
             yield self._read({name: state[bucket] for name, state in others.items()}, settings, arrays)
 
@@ -218,16 +219,6 @@ class Subsets:
 def _after_a_tally(states: dict[str, Tensor]) -> Values:
     """Tables as the inner statistic keeps them. It takes the tally from elsewhere."""
     return {name: state if name == SUMS else pad(state, (TALLY, 0)) for name, state in states.items()}
-
-
-def _sums_of_the_others(state: Tensor) -> Tensor:
-    if not state.is_floating_point():
-        return state.sum(0) - state
-    # Subtracting floats could leave a little less than 0, or NaN beside an infinite loss.
-    others = torch.zeros_like(state)
-    others[1:] += state[:-1].cumsum(0)
-    others[:-1] += state[1:].flip(0).cumsum(0).flip(0)
-    return others
 
 
 class ScoredSubsets(Subsets):
@@ -239,10 +230,17 @@ class ScoredSubsets(Subsets):
         pieces = [joined(values[name], (), torch.uint8, spec.device) for name in (_PARTS, _WEIGHTED_PARTS)]
         self.part_of_row = torch.cat([piece.to(self.ranking.scores.device, torch.int32) for piece in pieces])
 
+    @functools.cached_property
+    def _rows_by_part(self) -> tuple[Tensor, list[int]]:
+        """The rows in the order of their parts, and where each part starts."""
+        sizes = self.part_of_row.bincount(minlength=self.statistic.parts)
+        return self.part_of_row.argsort(stable=True), [0, *sizes.cumsum(0).tolist()]
+
     def _within(self, parts: slice) -> tuple[Exact, Tensor]:
         if (parts.start, parts.stop) == (0, self.statistic.parts):
             return self.ranking, self.part_of_row
-        chosen = ((self.part_of_row >= parts.start) & (self.part_of_row < parts.stop)).nonzero()[:, 0]
+        order, starts = self._rows_by_part
+        chosen = order[starts[parts.start] : starts[parts.stop]]
         return self.ranking.of_rows(chosen), self.part_of_row[chosen]
 
     def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Exact:

@@ -15,7 +15,7 @@ from .._formulas.sums import Bins, Sums
 from .._kernels import losses
 from .._kernels.batch import SUMS, TABLE, Batch, spread_samples
 from .._kernels.losses import reference
-from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, LossOptions, width
+from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossOptions, width
 from .._kernels.screening import Rows, screen, widen
 from .._kernels.spec import COUNTED, COUNTS, DOUBLE, SUM_TOLERANCE, TALLY, THRESHOLD, UNNORMALISED, KernelSpec
 from .._metric_state.store import Slot, Values, summed
@@ -135,7 +135,9 @@ class LogLoss(ScoringRule):
     saved_name: ClassVar[str] = "LogLoss"
 
     def _options(self) -> LossOptions:
-        return LossOptions(LOG)
+        """A perplexity, which has no fixed number of classes, is that of the probabilities as they are."""
+        is_perplexity = self.task == "multiclass" and self.classes is None
+        return LossOptions(UNCLIPPED_LOG if is_perplexity and not self.from_logits else LOG)
 
 
 @dataclass(frozen=True)

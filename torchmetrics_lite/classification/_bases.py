@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from torch import Tensor
 
@@ -155,11 +155,7 @@ class AreaMetric(ClassificationMetric[Tensor]):
         return areas.auroc_bounds(self._built_in.readout(), self._built_in.scorer.settings)
 
 
-class OperatingPointMetric(ClassificationMetric[tuple[Tensor, Tensor]]):
-    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
-        """Draws the value, without its threshold."""
-        val = self.compute() if val is None else val
-        return super().plot(val[0] if isinstance(val, tuple) else val, ax, label=label)
+OperatingPointMetric: TypeAlias = ClassificationMetric[tuple[Tensor, Tensor]]
 
 
 class CalibrationMetric(ClassificationMetric[Tensor]):

@@ -1,6 +1,6 @@
 """The Metric behind every classification class: a definition, with the state of its statistic."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from torch import Tensor
@@ -13,14 +13,14 @@ from .._common.help import changed_settings, defaults_of, joined, signature_of
 from .._common.nested import copied, map_tensors
 from .._common.settings import LATER_KEYWORDS, as_builtin_sequence, is_default
 from .._common.types import Data, Strategy
-from .._definitions.catalog import STAT_SCORES
 from .._definitions.definition import Definition, Scorer
 from .._formulas.intervals import Interval
 from .._interop import peer
 from .._interop.subclassing import is_ours, runs_users_code
 from .._kernels.batch import TABLE, Batch
 from .._kernels.spec import BAD, NAN
-from ..metric import Metric, Result, by_chosen_class
+from .._presentation.description import Description, Kind
+from ..metric import Metric, Result
 
 _OUR_KEYWORDS = ("from_logits", "nan_strategy", "raw_threshold")
 
@@ -165,19 +165,16 @@ class ClassificationMetric(Metric[Result]):
         result: Result = self._ledger.cached(self._built_in.result)
         return result
 
-    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        scorer = self._built_in.scorer
-        if scorer.settings.samplewise and not self._is_customised:
-            return iter(())
-        if scorer.definition is STAT_SCORES and isinstance(result, Tensor) and result.shape[-1:] == (5,):
-            columns = zip(("tp", "fp", "tn", "fn", "support"), result.unbind(-1))
-            result = {outcome: by_chosen_class(self, column) for outcome, column in columns}
-        return super()._flat_numbers(name, result)
+    def _tree_describe(self) -> Description:
+        own, definition = self._built_in.scorer.describe(), self._built_in_definition
+        better = own.higher_is_better if self.higher_is_better is definition.higher_is_better else self.higher_is_better
+        plot = None if own.kind in (Kind.NUMBER, Kind.DICT) else self.plot
+        return Description(
+            own.name, own.kind, own.axes, own.limits, better, True, own.entries, None, plot, self._interval_at
+        )
 
-    def _classes_of_values(self) -> tuple[int, ...] | None:
-        settings = self._built_in.scorer.settings
-        by_class = "average" in self._argument_names and settings.average is None and not settings.samplewise
-        return settings.chosen_classes if by_class else None
+    def _interval_at(self, level: float, group: None) -> Interval:
+        return self.confidence_interval(level)
 
     @property
     def skipped_rows(self) -> int:

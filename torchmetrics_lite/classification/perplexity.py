@@ -18,7 +18,8 @@ class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, ta
     `update` also takes `sample_weight`. `compute` returns a scalar.
 
     Args:
-        from_logits: True (the default) if `preds` are logits, False if they are probabilities.
+        from_logits: True (the default) if `preds` are logits, False if they are probabilities. Those are not
+            clipped: a token of probability 0 makes the result infinite.
 
     >>> import torch
     >>> metric = Perplexity(ignore_index=-100)

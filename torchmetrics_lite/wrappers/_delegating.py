@@ -1,74 +1,148 @@
 """The base of our own wrappers."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import torch
 from torch import Tensor
 
 from .._common.nested import map_tensors
-from .._interop import peer
+from .._composition import tree
+from .._composition.tree import Outcome, StepOutcome
+from .._metric_state.transaction import Transaction, all_or_none
+from .._presentation.description import Description
 from ..metric import Metric, Result
-from ._held import held_by, members_of, merge_held
+from ._checks import metrics_of
 from .abstract import WrapperMetric
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .._presentation.plots import Picture
+
+Call: TypeAlias = tuple[Any, Sequence[Any], Mapping[str, Any]]  # a held metric, and the arguments for its `update`
 
 
 class DelegatingWrapper(WrapperMetric[Result]):
-    """Resets, merges and syncs the metrics that it holds, and answers for them."""
+    """A wrapper says which metrics it holds, what each gets of a batch, and what their results come to.
 
-    def extra_repr(self) -> str:
-        """Options about ranks are shown by the wrapped metrics, as those do the syncing."""
-        return ""
+    From that follows all else: batches and merges are whole, and options, syncing and loading reach what it holds.
+    """
 
-    def _held_metrics(self) -> list[Metric]:
-        return list(dict.fromkeys(member for held in held_by(self).values() for member in members_of(held)))
+    _tree_answers_for_held = True
 
-    def _as_step_result(self, result: Result) -> Result:
-        """Keeps what `forward` returns, for Lightning to log."""
-        self._forward_cache = map_tensors(Tensor.detach, result)
+    @abstractmethod
+    def _held_metrics(self) -> Sequence[Any]:
+        """Metrics or collections, in the order of the results that `_combined` takes."""
+
+    def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterable[Call]:
+        return [(held, args, kwargs) for held in self._held_metrics()]
+
+    def _combined(self, results: Sequence[Any]) -> Any:
+        return results[0]
+
+    def _outcome_from(self, outcomes: Sequence[Outcome]) -> Outcome:
+        result = self._combined([outcome.result for outcome in outcomes])
+        return Outcome(result, lambda: self._combined([outcome.defined() for outcome in outcomes]))
+
+    def _tree_describe(self) -> Description:
+        return tree.describe(self._held_metrics()[0])
+
+    def _pass_on(self, options: Mapping[str, Any]) -> None:
+        """For the constructor's, once the metrics are there."""
+        for name, value in options.items():
+            setattr(self, name, value)
+
+    # Batches
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        """Adds a batch. If a built-in metric within refuses its part, none changes."""
+        tree.add_batch(self, args, kwargs, False)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Result:
+        """Adds a batch as `update` does, and returns its own result."""
+        result: Result = tree.add_batch(self, args, kwargs, True)
         return result
+
+    def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
+        steps: list[Any] = []
+        for held, own_args, own_kwargs in self._calls(args, kwargs):
+            steps.append(tree.stage_batch(work, held, own_args, own_kwargs))
+        if not work.scores_batch:
+            return None
+        return lambda: self._kept_as_step(self._outcome_from([step() for step in steps]))
+
+    def _kept_as_step(self, outcome: Outcome) -> Outcome:
+        """Lightning logs what `forward` last returned."""
+        self._ledger.step_result = map_tensors(Tensor.detach, outcome.result)
+        return outcome
+
+    def _tree_keywords(self) -> frozenset[str] | None:
+        return tree.keywords_of_any(self._held_metrics()[:1])
+
+    def _tree_is_traceable(self) -> bool:
+        return all(tree.is_traceable(held) for held in self._held_metrics())
+
+    # Results and state
+
+    def compute(self) -> Result:
+        """The result over all batches since the last reset, and over all ranks."""
+        result: Result = self._tree_outcome().result
+        return result
+
+    def _tree_outcome(self) -> Outcome:
+        return self._outcome_from([tree.outcome_of(held) for held in self._held_metrics()])
+
+    def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
+        """Draws a result as the metric that it came from does."""
+        if (plot := tree.describe(self).plot) is None:
+            return super().plot(val, ax, label=label)
+        picture: Picture = plot(self.compute() if val is None else val, ax=ax, label=label)
+        return picture
 
     def reset(self) -> None:
         """Resets the wrapped metrics."""
-        for held in held_by(self).values():
+        for held in tree.held_by(self).values():
             held.reset()
         super().reset()
 
     def merge_state(self, incoming_state: Metric | Mapping[str, Any]) -> None:
-        """Merges each wrapped metric with its counterpart in another wrapper of this class."""
-        if not isinstance(incoming_state, type(self)):
-            raise ValueError(f"{type(self).__name__}: cannot merge a {type(incoming_state).__name__}.")
-        merge_held(self, incoming_state)
+        """Merges each wrapped metric with its counterpart in another such wrapper. If one is refused, none changes."""
+        all_or_none(self._tree_merge, incoming_state)
 
-    def sync(
-        self,
-        dist_sync_fn: Callable[..., list[Tensor]] | None = None,
-        process_group: Any = None,
-        should_sync: bool = True,
-        distributed_available: Callable[[], bool] | None = None,
-    ) -> None:
-        """Lets the wrapped metrics show the state of all ranks, until `unsync`. Every rank must call it."""
-        super().sync(dist_sync_fn, process_group, should_sync, distributed_available)
-        for metric in self._held_metrics():
-            metric.sync(dist_sync_fn, process_group, should_sync, distributed_available)
+    def _tree_merge(self, work: Transaction, other: Any) -> None:
+        if not isinstance(other, type(self)):
+            raise ValueError(f"{type(self).__name__}: cannot merge a {type(other).__name__}.")
+        tree.stage_merging_held(work, self, other)
 
-    def unsync(self, should_unsync: bool = True) -> None:
-        """Goes back to this rank's own state."""
-        super().unsync(should_unsync)
-        for metric in self._held_metrics():
-            metric.unsync(should_unsync and peer.is_synced(metric))
+    # What it says for the metrics within
+
+    def __getattr__(self, name: str) -> Any:
+        return tree.held_attribute(self, name) if name in tree.HELD_ATTRIBUTES else super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not ("_ledger" in vars(self) and tree.set_on_held(self, name, value)):
+            super().__setattr__(name, value)
+
+    def extra_repr(self) -> str:
+        """Options are shown by the wrapped metrics."""
+        return ""
+
+    def _each_metric(self) -> list[Metric]:
+        return [metric for held in self._held_metrics() for metric in metrics_of(held)]
 
     @property
     def update_called(self) -> bool:
         """Whether there was an update since the last reset."""
-        return any(metric.update_called for metric in self._held_metrics())
+        return any(metric.update_called for metric in self._each_metric())
 
     @property
     def update_count(self) -> int:
         """The updates since the last reset."""
-        return max((metric.update_count for metric in self._held_metrics()), default=0)
+        return max((metric.update_count for metric in self._each_metric()), default=0)
 
     @property
     def device(self) -> torch.device:
         """Where the wrapped metrics' state is."""
-        return next((metric.device for metric in self._held_metrics()), super().device)
+        return next((metric.device for metric in self._each_metric()), super().device)

@@ -1,26 +1,40 @@
 """What `ByGroup` and `Resampled` have in common: a metric or a collection, with its state in parts."""
 
 import copy
+import math
 from abc import abstractmethod
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from .._common.devices import transfer
+from .._accumulation.classifying import ClassificationEvaluator
+from .._accumulation.evaluator import evaluator_of
 from .._common.errors import InvalidInputError, warn
+from .._common.nested import map_tensors
+from .._composition import tree
+from .._composition.tree import Outcome, StepOutcome
+from .._definitions.definition import PLAIN_INPUTS
 from .._interop import peer
-from .._partitions.states import Parting, Partition, in_parts_of
-from .._presentation.flat import key_of
-from .._presentation.groups import Groups
-from .._statistics.inputs import as_tensor, device_of, is_usual
-from ..collections import MetricCollection, flat_entries
-from ..metric import Metric, Result, flat_name_of, flat_numbers_of
-from . import ClasswiseWrapper
-from ._presenting import presented
+from .._metric_state.ledger import Options, ledger_of
+from .._metric_state.transaction import Transaction
+from .._partitions.copied import CopiedParts
+from .._partitions.partition import Partition, SubsetResults
+from .._partitions.samples import GroupIndex
+from .._partitions.stacked import StackedParts
+from .._presentation.description import Description, Kind
+from .._presentation.groups import Groups, main_value
+from .._statistics.inputs import device_of
+from ..collections import MetricCollection, flat_entries, members_of
+from ..metric import Metric, Result
+from ._checks import metrics_of
+from ._delegating import DelegatingWrapper
+from .classwise import ClasswiseWrapper
+
+Entry = tuple[str | None, int, Any]  # a value's key, which is None for a lone one, its member's index, and the value
 
 
 def emptied_copy(owner: str, metric: Any) -> Any:
@@ -28,145 +42,219 @@ def emptied_copy(owner: str, metric: Any) -> Any:
         metric = MetricCollection([copy.deepcopy(metric)])
     if not isinstance(metric, Metric | MetricCollection):
         raise ValueError(f"{owner}: metric must be a Metric or a MetricCollection, but is {metric!r}.")
-    if any(member.update_called for member in members_of(metric)):
+    if any(member.update_called for member in metrics_of(metric)):
         warn(f"{owner} works on an empty copy of its metric, so the batches that this has seen are not counted.")
     twin = copy.deepcopy(metric)
     twin.reset()
     return twin
 
 
-def members_of(template: Any) -> list[Any]:
-    return list(template.values()) if isinstance(template, MetricCollection) else [template]
-
-
-def _taker(member: Any) -> Any:
+def counting_metric(member: Any) -> Any:
+    """The one whose state is kept in parts. A ClasswiseWrapper only names that one's values."""
     return member.metric if type(member) is ClasswiseWrapper else member
 
 
-class Parted(Metric[Result]):
-    def __init__(self, template: Any, parting: Parting) -> None:
-        """`template` is an empty metric or collection that nobody else holds. It names results, and never counts."""
-        super().__init__()
-        owner, members = type(self).__name__, members_of(template)
-        if not members or any(isinstance(member, Parted) for member in members):
+def _can_be_stacked(owner: str, template: Metric) -> bool:
+    """Or else it must be copied. Raises if neither will do."""
+    name = type(template).__name__
+    if isinstance(built_in := vars(template).get("_built_in"), ClassificationEvaluator):
+        if built_in.scorer.definition.inputs != PLAIN_INPUTS:
+            raise ValueError(f"{owner}: {name} takes ids, groups or two models. Wrap a metric of preds and target.")
+        if built_in.scorer.settings.samplewise:
+            raise ValueError(f"{owner}: a samplewise {name} has a value for each sample already.")
+        if evaluator_of(template) is not None and len(ledger_of(template).store.slots) == len(built_in.counter.slots):
+            return True
+    try:
+        tree.merge_into(copy.deepcopy(template), template)
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(f"{owner} needs a metric whose states merge, but {name}'s do not: {error}") from None
+    return False
+
+
+def _in_parts(owner: str, templates: Sequence[Metric], partition: Partition) -> list[Metric]:
+    stacked = [_can_be_stacked(owner, template) for template in templates]
+    statistics = {ledger_of(x).store for x, is_stacked in zip(templates, stacked) if is_stacked}
+    tree.require_room(owner, f"{partition.parts:,} parts", partition.parts * sum(store.nbytes for store in statistics))
+    for template, is_stacked in zip(templates, stacked):
+        if not is_stacked:
+            tree.require_room_for_copies(owner, template, partition.parts)
+    return [(StackedParts if is_stacked else CopiedParts)(x, partition) for x, is_stacked in zip(templates, stacked)]
+
+
+def _without_rows(value: Any) -> Any:
+    if is_dataclass(value) or not isinstance(value, Tensor | tuple | list | dict):
+        return torch.tensor(math.nan)
+    return map_tensors(
+        lambda x: torch.full_like(x, math.nan, dtype=None if x.is_floating_point() else torch.float32), value
+    )
+
+
+def assembled(entries: Sequence[Entry]) -> Any:
+    """A lone value, or a dict."""
+    return entries[0][2] if entries and entries[0][0] is None else {key: value for key, _, value in entries}
+
+
+def _is_nan(value: Any) -> bool:
+    value = main_value(value)
+    return isinstance(value, Tensor) and value.ndim == 0 and math.isnan(value)
+
+
+class PartitionedWrapper(DelegatingWrapper[Result]):
+    """It gives each sample a part. Its results are put together from those of ranges of the parts."""
+
+    template: Any  # an empty metric or collection, which names results. It is no submodule, as it never counts.
+    partition: Partition
+    parts: MetricCollection
+    _own_keywords: frozenset[str]
+
+    def __init__(self, template: Any, partition: Partition, options: Mapping[str, Any]) -> None:
+        super().__init__(**options)
+        owner, members = type(self).__name__, metrics_of(template)
+        if not members or any(isinstance(x, PartitionedWrapper) for x in template.modules()):
             raise ValueError(f"{owner} needs a plain metric, or a collection of them. Resampled also takes a ByGroup.")
-        vars(self)["template"], self.parting = template, parting  # The template is no submodule, as it has no state.
-        names = template.keys(keep_base=True) if isinstance(template, MetricCollection) else ["metric"]
-        in_parts = [in_parts_of(owner, _taker(member), parting) for member in members]
-        self.parts = MetricCollection(OrderedDict(zip(names, in_parts)))
+        vars(self).update(template=template, partition=partition)
+        self._hold(_in_parts(owner, [counting_metric(member) for member in members], partition))
         self.higher_is_better = getattr(template, "higher_is_better", None)
+        self._pass_on(options)
+
+    def _hold(self, in_parts: Sequence[Metric]) -> None:
+        is_collection, groups = isinstance(self.template, MetricCollection), self.partition.groups
+        self.parts = MetricCollection(
+            OrderedDict(zip(self.template.keys(True) if is_collection else ["metric"], in_parts))
+        )
+        self._groups = None if groups is None else GroupIndex(groups)
+        # A collection passes over a keyword that no member takes. A lone metric refuses it.
+        self._lone_keywords = None if is_collection else tree.keywords_of(self.template)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without private classes: the parts as their fields."""
+        state = {
+            name: x
+            for name, x in super().__getstate__().items()
+            if name not in ("_groups", "_lone_keywords", "_own_keywords")
+        }
+        modules = {name: module for name, module in self._modules.items() if name != "parts"}
+        in_parts = [member.__getstate__() for member in self.parts.values()]
+        return state | {"_modules": modules, "partition": tuple(self.partition), "_in_parts": in_parts}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        vars(self)["partition"] = Partition(*self.partition)
+        if "_in_parts" not in vars(self):  # A former release pickled the collection itself.
+            return self._hold(self.parts.values())
+        in_parts = []
+        for fields in vars(self).pop("_in_parts"):
+            member: Metric = object.__new__(CopiedParts if "whole" in fields["_modules"] else StackedParts)
+            member.__setstate__(fields)
+            in_parts.append(member)
+        return self._hold(in_parts)
+
+    def as_configured(self) -> Any:
+        """Its template, which takes on the options and the persistence that were set on this wrapper since."""
+        for member, in_parts in zip(metrics_of(self.template), self.parts.values()):
+            for name, value in vars(ledger_of(in_parts).options).items():
+                if value != getattr(Options, name):
+                    tree.set_option(member, name, value)
+            member.persistent(peer.is_persistent(in_parts))
+        return self.template
+
+    # Batches
 
     @abstractmethod
-    def _result_of(self, partitions: Sequence[Partition], final: bool) -> Result:
-        """`final` is for `compute`, which may warn."""
+    def _parts_of(
+        self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[Sequence[Any], Tensor, str]:
+        """The metric's own arguments, each sample's part, and a remark for a refusal. It takes its keywords out."""
 
-    def _step(self, by_member: Mapping[str, Partition]) -> Result:
-        self._forward_cache = result = self._result_of(list(by_member.values()), final=False)
+    def _held_metrics(self) -> Sequence[Any]:
+        return [self._modules["parts"]]
+
+    def _tree_keywords(self) -> frozenset[str] | None:
+        taken = tree.keywords_of(self.template)
+        return None if taken is None else taken | self._own_keywords
+
+    def _batch_device(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> torch.device:
+        if args and isinstance(args[0], Tensor):
+            return args[0].device
+        return device_of(self.device, *args, *kwargs.values())
+
+    def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
+        args, parts, remark = self._parts_of(work, args, kwargs := dict(kwargs))
+        if kwargs and self._lone_keywords is not None:
+            for name in kwargs.keys() - self._lone_keywords - {"sample_weight"}:
+                raise TypeError(
+                    f"{type(self).__name__}: neither it nor {type(self.template).__name__} takes the keyword {name!r}."
+                )
+        try:
+            step = members_of(self._modules["parts"]).stage(work, args, kwargs, parts)  # type: ignore[arg-type]
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{error}{remark}") from None
+        if step is None:
+            return None
+        return lambda: self._kept_as_step(self._outcome_of([member.result for member in step()], final=False))
+
+    def _tree_merge(self, work: Transaction, other: Any) -> None:
+        if not isinstance(other, PartitionedWrapper) or other.partition != self.partition:
+            raise ValueError(f"{type(self).__name__}: can only merge another with the same groups, buckets and seed.")
+        tree.stage_merging(work, self.parts, other.parts)
+
+    # Results
+
+    def subset_results(self) -> list[SubsetResults]:
+        """One for each member, over all ranks."""
+        return list(self.parts.compute().values())
+
+    def entries(self, values: Sequence[Any]) -> list[Entry]:
+        """The members' values as the wrapped metric names them."""
+        template = self.template
+        return self.keyed(
+            [
+                value if counting_metric(member) is member else tree.presented(member, tree.plain_outcome(value)).result
+                for member, value in zip(metrics_of(template), values)
+            ]
+        )
+
+    def keyed(self, values: Sequence[Any]) -> list[Entry]:
+        """As `entries`, for values that a ClasswiseWrapper has named already."""
+        if isinstance(self.template, MetricCollection):
+            return list(flat_entries(self.template, list(values)))
+        return [(key, 0, x) for key, x in values[0].items()] if type(values[0]) is dict else [(None, 0, values[0])]
+
+    def _tree_describe(self) -> Description:
+        each = tree.describe(self.template).without_interval()
+        if self.partition.groups is None:
+            return each
+        return Description(each.name, Kind.GROUPS, higher_is_better=each.higher_is_better, inner=each)
+
+    def _tree_outcome(self) -> Outcome:
+        return self._outcome_of(self.subset_results(), final=True)
+
+    def _outcome_of(self, members: Sequence[SubsetResults], final: bool) -> Outcome:
+        """`final` is for `compute`, which may warn."""
+        whole = [x.outcome(self.partition.span(), "" if final and any(x.rows) else None) for x in members]
+        overall = self.entries([outcome.result for outcome in whole])
+        if self.partition.groups is not None:
+            return tree.plain_outcome(self._by_group(members, whole, overall, final))
+        return Outcome(assembled(overall), lambda: assembled(self.entries([outcome.defined() for outcome in whole])))
+
+    def groups_of(self, members: Sequence[SubsetResults]) -> Groups:
+        """The result by group, without warnings."""
+        result: Groups = self._outcome_of(members, final=False).result
         return result
 
-    def compute(self) -> Result:
-        """The result over all batches since the last reset, and over all ranks."""
-        return self._result_of(partitions_of(self), final=True)
-
-    def _flat_name(self, result: Any) -> str:
-        return flat_name_of(template_of(self), result.overall if isinstance(result, Groups) else result)
-
-    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        """Named as the wrapped metric names them, and then by group."""
-        by_group = [("", result.overall), *result.items()] if isinstance(result, Groups) else [("", result)]
-        for group, value in by_group:
-            for key, number in flat_numbers_of(template_of(self), name, value):
-                yield key_of(key, group), number
-
-    def reset(self) -> None:
-        """Forgets every batch."""
-        super().reset()
-        self.parts.reset()
-
-    def merge_state(self, incoming_state: Any) -> None:
-        """Adds the state of another such wrapper, of the same metric and with the same arguments."""
-        if not isinstance(incoming_state, Parted) or incoming_state.parting != self.parting:
-            raise ValueError(f"{type(self).__name__}: can only merge another with the same groups, buckets and seed.")
-        self.parts.merge_state(incoming_state.parts)
-
-    @property
-    def update_called(self) -> bool:
-        """Whether there was an update since the last reset."""
-        return self.parts.values()[0].update_called
-
-    @property
-    def update_count(self) -> int:
-        """The updates since the last reset."""
-        return self.parts.values()[0].update_count
-
-    @property
-    def device(self) -> torch.device:
-        """Where the state is."""
-        return self.parts.values()[0].device
-
-
-def partitions_of(metric: Parted[Any]) -> list[Partition]:
-    """One for each member, over all ranks."""
-    return list(metric.parts.compute().values())
-
-
-def template_of(metric: Parted[Any]) -> Any:
-    return vars(metric)["template"]
-
-
-def entries(metric: Parted[Any], values: Sequence[Any]) -> list[tuple[str | None, int, Any]]:
-    """The members' values as the wrapped metric names them: the key, None for a lone value, and the member's index."""
-    template = template_of(metric)
-    shown = [
-        value if _taker(member) is member else presented(member, value)
-        for member, value in zip(members_of(template), values)
-    ]
-    if isinstance(template, MetricCollection):
-        return list(flat_entries(template, shown))
-    return [(key, 0, value) for key, value in shown[0].items()] if type(shown[0]) is dict else [(None, 0, shown[0])]
-
-
-def assembled(found: Sequence[tuple[str | None, int, Any]]) -> Any:
-    """A lone value, or a dict."""
-    return found[0][2] if found and found[0][0] is None else {key: value for key, _, value in found}
-
-
-def directions(metric: Parted[Any]) -> list[bool | None]:
-    """Each member's `higher_is_better`."""
-    return [member.higher_is_better for member in members_of(template_of(metric))]
-
-
-def hand_on(
-    call: Callable[..., Any], args: Sequence[Any], parts: Tensor, kwargs: Mapping[str, Any], remark: str
-) -> Any:
-    """Gives the members a batch with each sample's part. `remark` is added to a refusal."""
-    try:
-        return call(*args, groups=parts, **kwargs)
-    except InvalidInputError as error:
-        if not remark:
-            raise
-        raise InvalidInputError(f"{error}{remark}") from None
-
-
-def batch_device(metric: Metric, args: Sequence[Any], kwargs: Mapping[str, Any]) -> torch.device:
-    if args and isinstance(args[0], Tensor):
-        return args[0].device
-    return device_of(metric.device, *args, *kwargs.values())
-
-
-def one_per_sample(owner: str, role: str, data: Any, device: torch.device) -> Tensor:
-    """Groups or clusters often stay on the CPU while the batch moves, so they are taken from any device."""
-    if is_usual(data) and data.ndim == 1 and data.device == device and not data.requires_grad:
-        return data  # type: ignore[no-any-return]
-    tensor = as_tensor(owner, role, data, device_of(torch.device("cpu"), data)).detach()
-    if tensor.ndim > 1 and tensor.shape[1:] != (1,):
-        raise InvalidInputError(f"{owner}: {role} must hold one value per sample, but has shape {tuple(tensor.shape)}.")
-    return transfer(tensor if tensor.ndim == 1 else tensor.reshape(-1), device)
-
-
-def as_text(data: Any) -> list[Any] | None:
-    """The items of a list or an array that holds text, or else None."""
-    if isinstance(data, Tensor):
-        return None
-    items = np.asarray(data, dtype=object).reshape(-1).tolist()
-    return items if any(isinstance(item, str) for item in items) else None
+    def _by_group(
+        self, members: Sequence[SubsetResults], whole: Sequence[Outcome], overall: Sequence[Entry], final: bool
+    ) -> Groups:
+        values, rows, undefined = {}, {}, set()
+        for index, name in enumerate(self.partition.groups or ()):
+            span, subject = self.partition.span(index), f", group {name!r}" if final else None
+            counts = [sum(member.rows[span]) for member in members]
+            outcomes = [
+                member.outcome(span, subject) if count else tree.plain_outcome(_without_rows(of_all.result))
+                for member, count, of_all in zip(members, counts, whole)
+            ]
+            values[name], rows[name] = assembled(self.entries([x.result for x in outcomes])), max(counts)
+            undefined |= {(key, name) for key, _, x in self.entries([x.defined() for x in outcomes]) if _is_nan(x)}
+        described = [tree.describe(member) for member in metrics_of(self.template)]
+        better = {key: described[member].higher_is_better for key, member, _ in overall}
+        return Groups(assembled(overall), values, rows, better, frozenset(undefined))

@@ -1,10 +1,6 @@
 """The base of all wrappers, and of your own."""
 
-import torch
-from typing_extensions import Self
-
 from ..metric import Metric, Result
-from ._held import held_by
 
 __all__ = ["WrapperMetric"]
 
@@ -28,16 +24,3 @@ class WrapperMetric(Metric[Result]):
     >>> Percent(BinaryAccuracy())([1, 0], [1, 1])
     tensor(50.)
     """
-
-    def persistent(self, mode: bool = False) -> None:
-        """Sets whether `state_dict` holds the state, with that of the held metrics."""
-        super().persistent(mode)
-        for held in held_by(self).values():
-            held.persistent(mode)
-
-    def set_dtype(self, dst_type: torch.dtype) -> Self:
-        """Sets the dtype of results, also for the held metrics."""
-        super().set_dtype(dst_type)
-        for held in held_by(self).values():
-            held.set_dtype(dst_type)
-        return self

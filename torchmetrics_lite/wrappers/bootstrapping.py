@@ -1,5 +1,6 @@
 """The spread of a metric over resampled rows."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -12,9 +13,12 @@ from .._common.devices import CPU
 from .._common.errors import InvalidInputError
 from .._common.help import changed_settings, defaults_of
 from .._common.types import BaseOptions
+from .._composition import tree
+from .._composition.tree import Outcome
+from .._presentation.description import Axis, Description, Kind
 from ..metric import Metric
-from ._delegating import DelegatingWrapper
-from ._held import copies, refuse_cuda_graph, require_count, require_metric
+from ._checks import copies, refuse_cuda_graph, require_count, require_metric
+from ._delegating import Call, DelegatingWrapper
 
 __all__ = ["BootStrapper"]
 
@@ -43,12 +47,19 @@ def _resampled(data: Any, rows: Tensor) -> Any:
     return np.asanyarray(data)[rows.numpy()]
 
 
+def _stacked(results: Sequence[Any]) -> Tensor:
+    if not all(isinstance(result, Tensor) and result.shape == results[0].shape for result in results):
+        raise ValueError("BootStrapper needs a metric whose result is a tensor of a fixed shape, such as a score.")
+    return torch.stack(list(results))
+
+
 class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
     """Gives each of `num_bootstraps` copies of a metric its own resample of each batch, and summarises their results.
 
     Rows lie along the first axis of every input. "mean" and "std" have the shape of the metric's result; "raw" and a
     tensor of quantiles add a first axis. "poisson" resamples all batches as one. "multinomial" resamples within each
-    batch, so small batches understate the spread. The draws follow `torch.manual_seed`.
+    batch, so small batches understate the spread. The draws follow `torch.manual_seed`. A resample whose value is NaN
+    or 0 / 0 shows only in "raw".
 
     Inputs are those of the metric, each (N, ...). The result is a dict.
 
@@ -60,7 +71,7 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         quantile: One or several numbers from 0 to 1, for "quantile".
         raw: Whether it has "raw", the results of all copies.
         sampling_strategy: "poisson" or "multinomial".
-        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
+        **kwargs: The options of `Metric`, which are set on the copies.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = BootStrapper(BinaryAccuracy(), num_bootstraps=20, raw=True)
@@ -89,6 +100,7 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         self.metrics: Any = nn.ModuleList(copies(self, base_metric, num_bootstraps))
         self.num_bootstraps, self.sampling_strategy = num_bootstraps, sampling_strategy
         self.mean, self.std, self.quantile, self.raw = mean, std, quantile, raw
+        self._pass_on(kwargs)
 
     def extra_repr(self) -> str:
         names = ("num_bootstraps", "mean", "std", "quantile", "raw", "sampling_strategy")
@@ -100,42 +112,53 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
             return torch.multinomial(ones, size, replacement=True)
         return torch.repeat_interleave(torch.poisson(ones).long())
 
-    def _calls(self, args: Any, kwargs: Any) -> Iterator[tuple[Metric, list[Any], dict[str, Any]]]:
+    def _held_metrics(self) -> Sequence[Any]:
+        return list(self._modules["metrics"].children())  # type: ignore[union-attr]
+
+    def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Call]:
         lengths = sorted(set(_lengths([*args, kwargs])))
         if len(lengths) != 1:
             raise InvalidInputError(f"BootStrapper: the inputs must have one number of rows, but have {lengths}.")
         refuse_cuda_graph(self, "draw new rows")
-        draws = [(metric, self._draw(lengths[0])) for metric in self.metrics]
+        draws = [(metric, self._draw(lengths[0])) for metric in self._held_metrics()]
         # A copy that drew no row sits the batch out, unless the other ranks wait for it.
         for metric, rows in [(each, rows) for each, rows in draws if len(rows) or each.dist_sync_on_step] or draws:
             yield metric, [_resampled(data, rows) for data in args], _resampled(kwargs, rows)
 
-    def _summary(self, results: list[Tensor]) -> dict[str, Tensor]:
-        raw = torch.stack(results)
-        values = raw if raw.is_floating_point() else raw.float()
-        summary = {}
+    def _outcome_from(self, outcomes: Sequence[Outcome]) -> Outcome:
+        """A resample whose value is NaN or 0 / 0, as without any positives, is left out, unless all are."""
+        raw = _stacked([outcome.result for outcome in outcomes])
+        defined = _stacked([outcome.defined() for outcome in outcomes])
+        if not raw.is_floating_point():
+            return tree.plain_outcome(self._summary(raw.float(), raw))
+        values = defined.where(~defined.isnan().all(0), raw)
+        return Outcome(self._summary(values, raw), lambda: self._summary(defined, defined))
+
+    def _summary(self, values: Tensor, raw: Tensor) -> dict[str, Tensor]:
+        summary, mean = {}, values.nanmean(0)
         if self.mean:
-            summary["mean"] = values.mean(0)
+            summary["mean"] = mean
         if self.std:
-            summary["std"] = values.std(0)
+            others = (values == values).sum(0) - 1
+            summary["std"] = ((values - mean).square().nansum(0) / others.clamp(min=0)).sqrt()
         if self.quantile is not None:
             wide = values.to(torch.promote_types(values.dtype, torch.float32))
             levels = torch.as_tensor(self.quantile, dtype=wide.dtype, device=wide.device)
-            summary["quantile"] = wide.quantile(levels, dim=0).to(values.dtype)
+            summary["quantile"] = wide.nanquantile(levels, dim=0).to(values.dtype)
         if self.raw:
             summary["raw"] = raw
         return summary
 
-    def update(self, *args: Any, **kwargs: Any) -> None:
-        """Adds a resample of the batch to each copy."""
-        for metric, own_args, own_kwargs in self._calls(args, kwargs):
-            metric.update(*own_args, **own_kwargs)
+    def _tree_describe(self) -> Description:
+        each = tree.describe(self.metrics[0])._replace(interval=None, plot=None)
+        several = (Axis("quantile"),) if torch.as_tensor(0.0 if self.quantile is None else self.quantile).ndim else ()
+        entries = {
+            "mean": each,
+            "std": each._replace(limits=(0, math.inf), higher_is_better=None),
+            "quantile": each._replace(axes=(*several, *each.axes)),
+            "raw": each._replace(axes=(Axis("resample"), *each.axes)),
+        }
+        return Description(type(self).__name__, Kind.DICT, entries=entries)
 
-    def forward(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        """Adds a batch as `update` does, and summarises the results of its resamples that have rows."""
-        results = [metric(*own_args, **own_kwargs) for metric, own_args, own_kwargs in self._calls(args, kwargs)]
-        return self._as_step_result(self._summary(results))
-
-    def compute(self) -> dict[str, Tensor]:
-        """The chosen summaries of the copies' results."""
-        return self._summary([metric.compute() for metric in self.metrics])
+    def _tree_is_traceable(self) -> bool:
+        return False  # The resamples' lengths vary.

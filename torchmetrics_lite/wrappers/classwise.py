@@ -1,12 +1,16 @@
 """A result with one value per class, as a dict."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
 
 from .._common.help import changed_settings
-from ..metric import Metric, classes_of_values
+from .._composition import tree
+from .._formulas.intervals import Interval
+from .._presentation.description import Axis, Description, Kind, key_pattern
+from ..metric import Metric
 from ._presenting import PresentingWrapper
 
 if TYPE_CHECKING:
@@ -17,6 +21,10 @@ if TYPE_CHECKING:
 __all__ = ["ClasswiseWrapper"]
 
 
+def _of_class(intervals: Callable[[float, Any], Interval], place: int, level: float, group: Any) -> Interval:
+    return intervals(level, group).of_class(place)
+
+
 class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
     """Turns a result with one value per class into a dict, with the keys `prefix + label + postfix`.
 
@@ -25,7 +33,7 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
     Inputs are those of the metric.
 
     Args:
-        metric: A metric whose result is (C,), as with `average=None`.
+        metric: A metric whose result is (C,), as with `average=None`, or a samplewise one's (N, C).
         labels: A name for each value, so with `classes=` for each chosen class. By default, the classes' indices.
         prefix: Goes before each label.
         postfix: Goes after each label.
@@ -55,19 +63,51 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
         settings = {"labels": self.labels, "prefix": self._prefix, "postfix": self._postfix}
         return changed_settings(settings, {"labels": None, "prefix": usual_prefix, "postfix": ""})
 
-    def _presented(self, values: Any) -> dict[str, Tensor]:
-        chosen = classes_of_values(self.metric)
-        expected = len(chosen) if chosen else getattr(self.metric, "num_labels", None)
-        if isinstance(values, Tensor) and values.ndim == 0 and expected == 1:
-            values = values[None]
-        if not isinstance(values, Tensor) or values.ndim == 0:
-            raise ValueError("ClasswiseWrapper needs a metric with one value per class: give it average=None.")
-        if self.labels is not None and len(self.labels) != len(values):
+    def _key(self, label: Any) -> str:
+        return f"{self._prefix}{label}{self._postfix}"
+
+    def _class_axis(self, inner: Description) -> int:
+        """The one to be named: that of the classes, or else the first."""
+        kinds = [axis.kind for axis in inner.axes]
+        if kinds[:1] == ["sample"] and "class" not in kinds:
             raise ValueError(
-                f"ClasswiseWrapper has {len(self.labels)} labels, but the metric gave {len(values)} values."
+                "ClasswiseWrapper needs a metric with one value per class, not one per sample: give it average=None."
             )
-        labels = self.labels or (chosen if expected == len(values) else None) or range(len(values))
-        return {f"{self._prefix}{label}{self._postfix}": value for label, value in zip(labels, values)}
+        return kinds.index("class") if "class" in kinds and kinds[0] == "sample" else 0
+
+    def _combined(self, results: Sequence[Any]) -> dict[str, Tensor]:
+        values, inner = results[0], tree.describe(self._modules["metric"])
+        axis = self._class_axis(inner)
+        if isinstance(values, Tensor) and values.ndim == 0 and inner.axes:  # A result of one element has lost them.
+            values = values.view([1] * len(inner.axes))
+        if not isinstance(values, Tensor) or values.ndim <= axis:
+            raise ValueError("ClasswiseWrapper needs a metric with one value per class: give it average=None.")
+        count, names = values.shape[axis], inner.axes[axis].names if inner.axes else None
+        if self.labels is not None and len(self.labels) != count:
+            raise ValueError(f"ClasswiseWrapper has {len(self.labels)} labels, but the metric gave {count} values.")
+        is_chosen = names is not None and len(names) == count and inner.axes[axis].kind == "class"
+        labels = self.labels or (names if is_chosen else None) or range(count)
+        return {self._key(label): value for label, value in zip(labels, values.unbind(axis))}
+
+    def _tree_describe(self) -> Description:
+        inner = tree.describe(self.metric)
+        axis = self._class_axis(inner)
+        each = inner._replace(axes=inner.axes[:axis] + inner.axes[axis + 1 :], plot=None, interval=None)
+        entries = {key_pattern(self._key(0)): each}
+        if (labels := self._known_labels(inner.axes[axis : axis + 1])) is not None:
+            intervals = inner.interval and functools.cache(inner.interval)
+            for place, label in enumerate(labels):
+                entries[self._key(label)] = each._replace(
+                    interval=intervals and functools.partial(_of_class, intervals, place)
+                )
+        return Description(inner.name, Kind.DICT, higher_is_better=inner.higher_is_better, entries=entries)
+
+    def _known_labels(self, axes: Sequence[Axis]) -> Sequence[Any] | None:
+        """Without a result."""
+        if self.labels is not None or not axes or axes[0].kind != "class":
+            return self.labels
+        count = getattr(self.metric, "num_classes", None) or getattr(self.metric, "num_labels", None)
+        return axes[0].names or (range(count) if count else None)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws a result as bars, or a list of results as lines, under the labels without their affixes."""
@@ -78,4 +118,4 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
 
         val = self.compute() if val is None else val
         shown = bare(val) if isinstance(val, Mapping) else [bare(step) for step in val]
-        return draw_values(shown, ax, type(self.metric).__name__, label)
+        return draw_values(Description(type(self.metric).__name__), shown, ax, label)

@@ -1,6 +1,7 @@
 """A result with the extremes that it has reached."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -9,9 +10,11 @@ from typing_extensions import Unpack
 
 from .._common.devices import CPU, moved, to_float64
 from .._common.types import BaseOptions
+from .._composition import tree
 from .._interop import peer
 from .._metric_state.ledger import ledger_of
 from .._metric_state.store import Store
+from .._presentation.description import Description, Kind
 from ..metric import Metric
 from ._presenting import PresentingWrapper
 
@@ -26,7 +29,7 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
 
     Args:
         base_metric: A metric whose result is a scalar. Inputs are its own.
-        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
+        **kwargs: The options of `Metric`, which are set on the wrapped metric.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = MinMaxMetric(BinaryAccuracy())
@@ -41,7 +44,7 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
 
     def __init__(self, base_metric: Metric, **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__(base_metric, **kwargs)
-        self.sync_on_compute = False
+        self._ledger.stays_local = True
         persistent = peer.is_persistent(base_metric)
         self.add_state("max_val", torch.tensor(-math.inf, dtype=torch.float64, device=CPU), "max", persistent)
         self.add_state("min_val", torch.tensor(math.inf, dtype=torch.float64, device=CPU), "min", persistent)
@@ -62,7 +65,18 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
         store.assign("min_val", lowest)
         store.set_updates(1)  # The store never counts as empty, as a reset leaves it.
 
-    def _presented(self, result: Any) -> dict[str, Tensor]:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._ledger.stays_local = True
+
+    def _tree_describe(self) -> Description:
+        inner = tree.describe(self.metric)
+        raw = inner._replace(axes=(), interval=None)
+        entries = dict.fromkeys(("raw", "max", "min"), raw)
+        return Description(type(self).__name__, Kind.DICT, higher_is_better=inner.higher_is_better, entries=entries)
+
+    def _combined(self, results: Sequence[Any]) -> dict[str, Tensor]:
+        (result,) = results
         if not (isinstance(result, int | float) or (isinstance(result, Tensor) and result.numel() == 1)):
             raise RuntimeError(f"MinMaxMetric needs a metric whose result is one number, but got {result!r}.")
         raw = torch.as_tensor(result)

@@ -1,7 +1,7 @@
 """One copy of a metric for each of a model's outputs."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from .._common.errors import InvalidInputError
 from .._common.help import changed_settings, defaults_of
-from .._presentation.flat import key_of
+from .._composition import tree
+from .._presentation.description import Axis, Description
 from .._statistics.inputs import as_tensor, device_of
-from ..metric import Metric, flat_name_of, flat_numbers_of
-from ._delegating import DelegatingWrapper
-from ._held import copies, require_count, require_metric
+from ..metric import Metric
+from ._checks import copies, require_count, require_metric
+from ._delegating import Call, DelegatingWrapper
 
 __all__ = ["MultioutputWrapper"]
 
@@ -87,8 +88,12 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
         kept = ~functools.reduce(torch.logical_or, nans)
         return {key: x[kept].movedim(0, axes[key]) for key, x in rows.items()}
 
-    def _calls(self, args: Any, kwargs: Any) -> Iterator[tuple[Metric, list[Any], dict[str, Any]]]:
-        parts = {key: self._by_output(key, data) for key, data in (*enumerate(args), *kwargs.items())}
+    def _held_metrics(self) -> Sequence[Any]:
+        return list(self.metrics)
+
+    def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Call]:
+        given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]
+        parts = {key: self._by_output(key, data) for key, data in given}
         for output, metric in enumerate(self.metrics):
             own: Inputs = {key: each[output] for key, each in parts.items()}
             tensors = {key: x for key, x in own.items() if isinstance(x, Tensor)}
@@ -98,29 +103,17 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
                 own.update({key: own[key].squeeze(self.output_dim) for key in tensors if not _is_shared(key, own[key])})
             yield metric, [own[place] for place in range(len(args))], {name: own[name] for name in kwargs}
 
-    def update(self, *args: Any, **kwargs: Any) -> None:
-        """Adds each output's part of a batch to its metric."""
-        for metric, own_args, own_kwargs in self._calls(args, kwargs):
-            metric.update(*own_args, **own_kwargs)
+    def _combined(self, results: Sequence[Any]) -> Tensor:
+        if not all(isinstance(result, Tensor) and result.shape == results[0].shape for result in results):
+            raise ValueError("MultioutputWrapper needs a metric whose result is a tensor of a fixed shape.")
+        return torch.stack(list(results))
 
-    def forward(self, *args: Any, **kwargs: Any) -> Tensor:
-        """Adds a batch as `update` does, and returns its own results."""
-        results = [metric(*own_args, **own_kwargs) for metric, own_args, own_kwargs in self._calls(args, kwargs)]
-        return self._as_step_result(torch.stack(results))
+    def _tree_describe(self) -> Description:
+        each = tree.describe(self.metrics[0])
+        return each._replace(axes=(Axis("output"), *each.axes), interval=None, plot=None)
 
-    def compute(self) -> Tensor:
-        """The outputs' results, stacked."""
-        return torch.stack([metric.compute() for metric in self.metrics])
-
-    def _flat_name(self, result: Any) -> str:
-        return flat_name_of(self.metrics[0], result)
-
-    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        if not isinstance(result, Tensor) or result.shape[:1] != (len(self.metrics),):  # from a subclass's `compute`
-            yield from super()._flat_numbers(name, result)
-            return
-        for output, (metric, value) in enumerate(zip(self.metrics, result)):
-            yield from flat_numbers_of(metric, key_of(name, output), value)
+    def _tree_is_traceable(self) -> bool:
+        return not self.remove_nans and super()._tree_is_traceable()
 
 
 def _is_shared(key: int | str, tensor: Tensor) -> bool:

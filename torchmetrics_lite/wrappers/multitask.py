@@ -1,16 +1,17 @@
 """A metric for each of a model's tasks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from torch import nn
 from typing_extensions import Self
 
 from .._common.help import changed_settings, defaults_of
-from .._presentation.flat import key_of
-from ..metric import Metric, flat_numbers_of
-from ._delegating import DelegatingWrapper
-from ._held import is_collection, require_metric_or_collection
+from .._composition import tree
+from .._presentation.description import Description, Kind
+from ..metric import Metric
+from ._checks import is_collection, require_metric_or_collection
+from ._delegating import Call, DelegatingWrapper
 
 __all__ = ["MultitaskWrapper"]
 
@@ -19,6 +20,10 @@ def _affix(role: str, text: object) -> str:
     if text is not None and not isinstance(text, str):
         raise ValueError(f"MultitaskWrapper: {role} must be a string, but is {text!r}.")
     return text or ""
+
+
+def _both_inputs(task_preds: Any, task_targets: Any) -> tuple[Any, Any]:
+    return task_preds, task_targets
 
 
 class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
@@ -57,33 +62,38 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
     def _shown(self, name: str) -> str:
         return f"{self._prefix}{name}{self._postfix}"
 
-    def _check_tasks(self, task_preds: object, task_targets: object) -> None:
-        tasks = list(self.task_metrics)
+    def _check_tasks(self, tasks: list[str], task_preds: object, task_targets: object) -> None:
         for role, inputs in (("task_preds", task_preds), ("task_targets", task_targets)):
             if not isinstance(inputs, Mapping) or set(inputs) != set(tasks):
                 found = f"has {list(inputs)}" if isinstance(inputs, Mapping) else f"is a {type(inputs).__name__}"
                 raise ValueError(f"MultitaskWrapper: {role} must be a dict with the keys {tasks}, but {found}.")
 
+    def _held_metrics(self) -> Sequence[Any]:
+        return list(self._modules["task_metrics"].children())  # type: ignore[union-attr]
+
+    def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterable[Call]:
+        task_preds, task_targets = _both_inputs(*args, **kwargs)
+        metrics = self.task_metrics
+        self._check_tasks(list(metrics), task_preds, task_targets)
+        return [(metric, (task_preds[task], task_targets[task]), {}) for task, metric in metrics.items()]
+
+    def _combined(self, results: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self.keys(flatten=False), results))
+
+    def _tree_describe(self) -> Description:
+        entries = {task: tree.describe(metric) for task, metric in self.items(flatten=False)}
+        return Description(type(self).__name__, Kind.DICT, entries=entries)
+
+    def _tree_keywords(self) -> frozenset[str]:
+        return frozenset({"task_preds", "task_targets"})
+
     def update(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any]) -> None:
-        """Adds each task's batch to its metric."""
-        self._check_tasks(task_preds, task_targets)
-        for task, metric in self.task_metrics.items():
-            metric.update(task_preds[task], task_targets[task])
+        """Adds each task's batch to its metric. If a built-in one refuses its batch, none changes."""
+        tree.add_batch(self, (task_preds, task_targets), {}, False)
 
     def forward(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any]) -> dict[str, Any]:
-        """Adds each task's batch, and returns the results of those batches alone."""
-        self._check_tasks(task_preds, task_targets)
-        results = {task: metric(task_preds[task], task_targets[task]) for task, metric in self.task_metrics.items()}
-        return self._as_step_result({self._shown(task): result for task, result in results.items()})
-
-    def compute(self) -> dict[str, Any]:
-        """Each task's result. That of a collection is a dict itself."""
-        return {self._shown(task): metric.compute() for task, metric in self.task_metrics.items()}
-
-    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        metrics = dict(self.items(flatten=False))
-        for task, value in result.items():
-            yield from flat_numbers_of(metrics.get(task), key_of(name, task), value)
+        """Adds each task's batch, and returns the results of those batches alone. That of a collection is a dict."""
+        return super().forward(task_preds, task_targets)
 
     def items(self, flatten: bool = True) -> Iterator[tuple[str, nn.Module]]:
         """Names and metrics. With `flatten`, a collection gives each of its members, as `task_member`."""

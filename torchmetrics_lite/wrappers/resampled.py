@@ -1,42 +1,45 @@
 """A confidence interval for any metric, also where rows come in clusters."""
 
+import functools
 import operator
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from typing_extensions import Unpack
 
 from .._common.errors import InvalidInputError
 from .._common.help import changed_settings, defaults_of, joined
+from .._common.types import BaseOptions
+from .._composition import tree
+from .._formulas.intervals import Interval
+from .._interop import peer
 from .._kernels.screening import read_labels
-from .._partitions.states import Parting, Partition
+from .._metric_state.transaction import Transaction
+from .._partitions.partition import Partition, SubsetResults
+from .._partitions.samples import length_of
+from .._partitions.stacked import StackedParts
+from .._presentation.description import Description, Kind
 from .._presentation.groups import Groups
 from .._resampling import buckets as bucketing
 from .._resampling.jackknife import interval_of
-from .._resampling.replicates import replicates
+from .._resampling.replicates import Replicates, replicates_of
 from ..collections import MetricCollection
 from ..metric import Metric
-from . import _partitioned as parted
-from ._partitioned import Parted
-from .by_group import ByGroup, group_indices, result_by_group, rows_by_group, shown_groups
+from ._checks import metrics_of
+from ._partitioned import PartitionedWrapper, assembled, counting_metric, emptied_copy
+from .by_group import ByGroup, shown_groups
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .._presentation.plots import Picture
 
-
-def _samples(args: Sequence[Any], kwargs: Mapping[str, Any]) -> int:
-    """By the target if there is one, as one sample's scores may come without an axis for it."""
-    if len(args) == 2 and isinstance(args[1], Tensor):
-        return args[1].shape[0] if args[1].ndim else 1
-    given = [*args, *kwargs.values()]
-    sized = kwargs.get("target", args[1] if len(args) == 2 else given[0] if given else None)
-    return len(sized) if isinstance(sized, list | tuple) or getattr(sized, "shape", None) else 1
+__all__ = ["Resampled"]
 
 
-class Resampled(Parted[Any]):
+class Resampled(PartitionedWrapper[Any]):
     """A metric or a collection with a confidence interval, also where rows are not independent.
 
     Each cluster of rows, such as one patient's images, is hashed into a bucket. The interval comes from how the value
@@ -46,6 +49,7 @@ class Resampled(Parted[Any]):
         metric: What to measure; also a `ByGroup`. An empty copy of it is used.
         buckets: How many copies of the state are kept. More give a steadier interval.
         seed: Chooses the hash.
+        **kwargs: The options of `Metric`, which are set on that copy.
 
     `update` takes the metric's arguments and `cluster`, of shape (N,): each sample's id, as an integer or as text.
     Without it each sample, with all its pixels or tokens, is its own cluster. `compute` gives the metric's own result.
@@ -61,86 +65,96 @@ class Resampled(Parted[Any]):
     0.8 [0.7, 0.9]
     """
 
-    def __init__(self, metric: Metric | MetricCollection, buckets: int = 64, seed: int = 0) -> None:
+    def __init__(
+        self, metric: Metric | MetricCollection, buckets: int = 64, seed: int = 0, **kwargs: Unpack[BaseOptions]
+    ) -> None:
         if isinstance(buckets, bool) or not hasattr(buckets, "__index__") or not 2 <= buckets <= 4096:
             raise ValueError(f"Resampled: buckets must be an integer from 2 to 4096, but is {buckets!r}.")
         if not hasattr(seed, "__index__"):
             raise ValueError(f"Resampled: seed must be an integer, but is {seed!r}.")
-        template, groups = parted.emptied_copy("Resampled", metric), None
+        template, groups = emptied_copy("Resampled", metric), None
         if isinstance(template, ByGroup):
-            template, groups = parted.template_of(template), template.parting.groups
-        super().__init__(template, Parting(groups, operator.index(buckets), operator.index(seed)))
-        self.add_state("samples_seen", [], None)  # Plain integers, as reading a tensor would wait for its device.
+            template, groups = template.as_configured(), template.partition.groups
+        super().__init__(template, Partition(groups, operator.index(buckets), operator.index(seed)), kwargs)
+        # Plain integers, as reading a tensor would wait for its device.
+        self.add_state("samples_seen", [], None, any(map(peer.is_persistent, self.parts.values())))
+
+    def _hold(self, in_parts: Sequence[Metric]) -> None:
+        super()._hold(in_parts)
+        self._own_keywords = frozenset({"cluster"} if self.partition.groups is None else {"cluster", "groups"})
+        self._ledger.stays_local = True
 
     def __repr__(self) -> str:
-        parting, metric = self.parting, repr(parted.template_of(self))
-        if parting.groups is not None:
-            metric = f"ByGroup({metric}, {shown_groups(parting)})"
-        settings = changed_settings({"buckets": parting.buckets, "seed": parting.seed}, defaults_of(Resampled.__init__))
+        partition, metric = self.partition, repr(self.template)
+        if partition.groups is not None:
+            metric = f"ByGroup({metric}, {shown_groups(partition)})"
+        settings = changed_settings(
+            {"buckets": partition.buckets, "seed": partition.seed}, defaults_of(Resampled.__init__)
+        )
         return f"{type(self).__name__}({joined(metric, settings)})"
 
-    def _parts_of(self, args: Sequence[Any], cluster: Any, kwargs: dict[str, Any]) -> tuple[Tensor, str]:
-        """Each sample's part, and a remark on any unknown groups. It takes `groups` out of `kwargs`."""
-        names, buckets, seed = self.parting
-        device = parted.batch_device(self, args, kwargs)
-        groups = None if names is None else kwargs.pop("groups", None)
+    def _count_samples(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> int:
+        """By a built-in metric's target, as one sample's scores may come without an axis for it."""
+        target = args[1] if len(args) == 2 else kwargs.get("target")
+        if (length := length_of(target)) is not None:
+            return length
+        if target is not None and any(isinstance(member, StackedParts) for member in self.parts.values()):
+            return 1
+        return next((n for n in map(length_of, (*args, *kwargs.values())) if n is not None), 1)
+
+    def _parts_of(
+        self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> tuple[Sequence[Any], Tensor, str]:
+        (names, buckets, seed), index, cluster = self.partition, self._groups, kwargs.pop("cluster", None)
+        groups, device = None if index is None else kwargs.pop("groups", None), self._batch_device(args, kwargs)
         if cluster is None:
-            first = sum(self._ledger.store.values["samples_seen"])
-            parts = bucketing.of_positions(first, _samples(args, kwargs), buckets, seed, device)
+            seen, samples = self._ledger.store.values["samples_seen"], self._count_samples(args, kwargs)
+            parts = bucketing.of_positions(sum(seen), samples, buckets, seed, device)
+            work.commits.append((_move_past, seen, samples, device))
         else:
             parts = bucketing.of_clusters("Resampled", cluster, buckets, seed, device)
-        if names is None:
-            return parts, ""
-        indices, remark = group_indices("Resampled", names, groups, device)
+        if index is None or names is None:
+            return args, parts, ""
+        indices, remark = index.indices("Resampled", groups, device)
         if len(indices) != len(parts):
             raise InvalidInputError(f"Resampled: there are {len(indices)} groups, but {len(parts)} samples.")
         indices, known = read_labels(indices, len(names))
-        return (indices * buckets + parts).where(known, -1), remark
-
-    def _move_past(self, parts: Tensor) -> None:
-        """A compiled step keeps the position in a tensor, as each new integer would recompile it."""
-        seen = self._ledger.store.values["samples_seen"]
-        position: int | Tensor = sum(seen) + parts.numel()
-        if torch.compiler.is_compiling() and isinstance(position, int):
-            position = torch.full((), position, dtype=torch.int64, device=parts.device)
-        seen.clear()
-        seen.append(position)
+        return args, (indices * buckets + parts).where(known, -1), remark
 
     def update(self, *args: Any, cluster: Any = None, **kwargs: Any) -> None:
         """Adds a batch, with each sample's cluster. Around a `ByGroup` it also takes `groups`."""
-        parts, remark = self._parts_of(args, cluster, kwargs)
-        parted.hand_on(self.parts.update, args, parts, kwargs, remark)
-        if cluster is None:
-            self._move_past(parts)
+        kwargs["cluster"] = cluster
+        tree.add_batch(self, args, kwargs, False)
 
     def forward(self, *args: Any, cluster: Any = None, **kwargs: Any) -> Any:
         """Adds a batch, and returns the metric's result for that batch alone."""
-        parts, remark = self._parts_of(args, cluster, kwargs)
-        by_member = parted.hand_on(self.parts, args, parts, kwargs, remark)
-        if cluster is None:
-            self._move_past(parts)
-        return self._step(by_member)
+        return super().forward(*args, cluster=cluster, **kwargs)
 
-    def _result_of(self, partitions: Sequence[Partition], final: bool) -> Any:
-        if self.parting.groups is not None:
-            return result_by_group(self, partitions, final)
-        span = self.parting.span()
-        values = [one.value(span, "" if final and any(one.rows()) else None) for one in partitions]
-        return parted.assembled(parted.entries(self, values))
+    def _tree_merge(self, work: Transaction, other: Any) -> None:
+        super()._tree_merge(work, other)
+        work.commits.append((list.extend, self.samples_seen, list(other.samples_seen)))
 
-    def merge_state(self, incoming_state: Any) -> None:
-        """Adds the state of another `Resampled`, of the same metric and with the same buckets and seed."""
-        super().merge_state(incoming_state)
-        self.samples_seen.extend(list(incoming_state.samples_seen))
+    def _tree_describe(self) -> Description:
+        """Within a collection too, its values have their intervals."""
+        description, intervals = super()._tree_describe(), functools.cache(self.confidence_interval)
+
+        def with_interval(own: Description, key: str | None) -> Description:
+            return own._replace(interval=functools.partial(_interval_at, intervals, key))
+
+        each = description.inner if description.kind is Kind.GROUPS and description.inner else description
+        if each.kind is Kind.DICT:
+            each = each._replace(entries={key: with_interval(x, key) for key, x in (each.entries or {}).items()})
+        else:
+            each = with_interval(each, None)
+        return description._replace(inner=each) if description.kind is Kind.GROUPS else each
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
-        """Draws the value, or around a `ByGroup` each group with its interval."""
+        """Draws the metric's result, or around a `ByGroup` each group with its interval."""
         from .._presentation.plots import draw_groups
 
-        if self.parting.groups is None:
+        if self.partition.groups is None:
             return super().plot(val, ax, label=label)
-        name = type(parted.template_of(self)).__name__
-        return draw_groups(self.confidence_interval() if val is None else val, ax, name, label)
+        return draw_groups(self.confidence_interval() if val is None else val, ax, type(self.template).__name__, label)
 
     def confidence_interval(self, level: float = 0.95) -> Any:
         """An `Interval` for new clusters of the same kind, with lists for a value per class.
@@ -149,14 +163,52 @@ class Resampled(Parted[Any]):
         """
         if not 0 < level < 1:
             raise ValueError(f"Resampled: the confidence level must lie between 0 and 1, but is {level!r}.")
-        partitions = parted.partitions_of(self)
+        members = self.subset_results()
 
         def intervals(group: int | None) -> Any:
-            found = replicates(self, partitions, group)
-            return parted.assembled([(key, 0, interval_of(one, level)) for key, one in found.items()])
+            return assembled([(key, 0, interval_of(x, level)) for key, x in replicates(self, members, group).items()])
 
-        if self.parting.groups is None:
-            return intervals(None)
-        better = {key: one.higher_is_better for key, one in replicates(self, partitions, None).items()}
-        groups = {name: intervals(index) for index, name in enumerate(self.parting.groups)}
-        return Groups(intervals(None), groups, rows_by_group(self.parting, partitions[0]), better)
+        overall = intervals(None)
+        if self.partition.groups is None:
+            return overall
+        groups = {name: intervals(index) for index, name in enumerate(self.partition.groups)}
+        return with_values(self.groups_of(members), overall, groups)
+
+
+def _move_past(seen: list[Any], samples: int, device: torch.device) -> None:
+    """A compiled step keeps the position in a tensor, as each new integer would recompile it."""
+    position: int | Tensor = sum(seen) + samples
+    if torch.compiler.is_compiling() and isinstance(position, int):
+        position = torch.full((), position, dtype=torch.int64, device=device)
+    seen.clear()
+    seen.append(position)
+
+
+def _interval_at(intervals: Any, key: str | None, level: float, group: Any) -> Interval:
+    found = intervals(level)
+    if isinstance(found, Groups):
+        found = found.overall if group is None else found[group]
+    if not isinstance(found := found.get(key) if isinstance(found, dict) else found, Interval):
+        raise ValueError("It has no interval.")
+    return found
+
+
+def with_values(model: Groups, overall: Any, groups: dict[Any, Any]) -> Groups:
+    """Intervals or differences in place of a result's values. Some members may have none."""
+    keys = overall if isinstance(overall, dict) and None not in model.higher_is_better else [None]
+    return Groups(overall, groups, model.rows, {key: model.higher_is_better[key] for key in keys}, model.undefined)
+
+
+def replicates(metric: Resampled, members: Sequence[SubsetResults], group: int | None) -> dict[str | None, Replicates]:
+    """For one group or for all rows, by the keys of the metric's result. The key of a lone value is None."""
+    template, by_member = metric.template, []
+    names = template.keys() if isinstance(template, MetricCollection) else [type(template).__name__]
+    for name, member, results in zip(names, metrics_of(template), members):
+        found = replicates_of(results, tree.describe(counting_metric(member)), name, metric.partition, group)
+        if counting_metric(member) is not member and isinstance(found, Replicates):
+            keys = tree.presented(member, tree.plain_outcome(found.value)).result
+            found = {key: found.of_class(place) for place, key in enumerate(keys)}
+        by_member.append(found)
+    if not (by_key := {key: one for key, _, one in metric.keyed(by_member) if one is not None}):
+        raise ValueError("Resampled: curves, reports and tables of counts get no interval. Wrap a score of them.")
+    return by_key

@@ -10,13 +10,19 @@ from typing_extensions import Self
 
 from .._common.errors import warn
 from .._interop import scripting
-from ..metric import Metric, flat_name_of, flat_numbers_of
-from ._held import copies, is_collection, members_of, require_metric_or_collection
+from ..metric import Metric
+from ._checks import copies, is_collection, metrics_of, require_metric_or_collection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from .._presentation.plots import Picture
+
+from .._composition import loading, tree
+from .._composition.tree import Node, Outcome
+from .._metric_state.ledger import OPTION_NAMES
+from .._presentation.description import Description, key_pattern
+from .._presentation.groups import main_value
 
 __all__ = ["MetricTracker"]
 
@@ -31,6 +37,13 @@ def _stacked(results: Sequence[Any]) -> Tensor | None:
     return torch.stack([tensor.to(device) for tensor in tensors])  # A step without batches may be on the CPU.
 
 
+def _entry(description: Description, result: Mapping[str, Any], key: str) -> Any:
+    """A step's value under the latest step's key, whose numbers may differ, as those of a fairness result do."""
+    if key not in result and key_pattern(key) in (description.entries or {}):
+        key = next((own for own in result if key_pattern(own) == key_pattern(key)), key)
+    return main_value(result.get(key))
+
+
 def _best(name: str, series: object, maximize: bool) -> tuple[float | None, int | None]:
     """The best value, and the first step that has it."""
     if not isinstance(series, Tensor) or series.numel() != len(series):
@@ -39,18 +52,19 @@ def _best(name: str, series: object, maximize: bool) -> tuple[float | None, int 
     values = series.flatten().tolist()
     steps = [step for step, value in enumerate(values) if not math.isnan(value)]
     if not steps:
-        warn(f"MetricTracker: {name} is NaN at every step, so it has no best value.")
+        warn(f"MetricTracker: {name} is NaN or 0 / 0 at every step, so it has no best value.")
         return None, None
     step = (max if maximize else min)(steps, key=values.__getitem__)
     return values[step], step
 
 
 def _directions(metric: Any, maximize: bool | Sequence[bool] | None) -> bool | list[bool]:
-    members = members_of(metric)
+    members = metrics_of(metric)
     if maximize is None:
-        if unknown := [type(member).__name__ for member in members if member.higher_is_better is None]:
+        better: list[Any] = [tree.describe(member).higher_is_better for member in members]
+        if unknown := [type(member).__name__ for member, own in zip(members, better) if own is None]:
             raise AttributeError(f"MetricTracker: higher_is_better is not set for {unknown}, so pass maximize.")
-        return [member.higher_is_better for member in members] if is_collection(metric) else metric.higher_is_better
+        return better if is_collection(metric) else bool(better[0])
     if isinstance(maximize, bool):
         return maximize
     listed = list(maximize) if is_collection(metric) and isinstance(maximize, Sequence) else []
@@ -60,7 +74,7 @@ def _directions(metric: Any, maximize: bool | Sequence[bool] | None) -> bool | l
     return listed
 
 
-class MetricTracker(nn.ModuleList):
+class MetricTracker(Node, nn.ModuleList):
     """Keeps a copy of a metric or a collection for each step. `increment` begins a step, and batches go to the latest.
 
     `maximize` says whether higher is better: one bool, or one for each of the collection's `keys()`. By default each
@@ -79,11 +93,22 @@ class MetricTracker(nn.ModuleList):
     (tensor([0.0000, 1.0000, 0.5000]), (1.0, 1))
     """
 
+    _tree_answers_for_held = True
+
     def __init__(self, metric: Metric | nn.ModuleDict, maximize: bool | Sequence[bool] | None = None) -> None:
         super().__init__()
         require_metric_or_collection(self, "metric", metric)
         self._base_metric: Any = metric  # The list's first module, so that step 0 is `self[1]`, as in torchmetrics.
         self.maximize = _directions(metric, maximize)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (*OPTION_NAMES, *tree.HELD_ATTRIBUTES):
+            return getattr(self[-1], name)
+        return super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not tree.set_on_held(self, name, value):
+            super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._base_metric!r}, maximize={self.maximize}, n_steps={self.n_steps})"
@@ -121,10 +146,11 @@ class MetricTracker(nn.ModuleList):
         """The latest step's result."""
         return self._latest().compute()
 
-    def flat(self, result: Any = None) -> dict[str, float]:
-        """A result (by default the latest step's) as `{name: float}`, for any logger."""
-        result = self.compute() if result is None else result
-        return dict(flat_numbers_of(self._base_metric, flat_name_of(self._base_metric, result), result))
+    def _tree_describe(self) -> Description:
+        return tree.describe(self[-1])
+
+    def _tree_outcome(self) -> Outcome:
+        return tree.outcome_of(self._latest())
 
     def _results(self) -> list[Any]:
         self._latest()
@@ -144,7 +170,7 @@ class MetricTracker(nn.ModuleList):
         if isinstance(self.maximize, bool):
             return dict.fromkeys(keys, self.maximize)
         directions = []
-        for member, maximize in zip(members_of(self._latest()), self.maximize):
+        for member, maximize in zip(metrics_of(self._latest()), self.maximize):
             result = member.compute()
             directions += [maximize] * (len(result) if isinstance(result, dict) else 1)
         return dict(zip(keys, directions, strict=True))
@@ -152,16 +178,19 @@ class MetricTracker(nn.ModuleList):
     def best_metric(self, return_step: bool = False) -> Any:
         """The best value as a float, or a dict of those, and with `return_step` also its step, counted from 0.
 
-        NaN is never the best. What is not one number gives None, with a warning.
+        NaN and 0 / 0, as of a step without rows, are never the best. What is not one number gives None, with a warning.
         """
-        results = self._results()
+        self._latest()
+        results, description = [tree.outcome_of(step).defined() for step in self._all()[1:]], tree.describe(self)
         best: tuple[Any, Any]
         if isinstance(results[-1], dict):
             best = {}, {}
             for key, maximize in self._direction_by_key(list(results[-1])).items():
-                best[0][key], best[1][key] = _best(repr(key), _stacked([x.get(key) for x in results]), maximize)
+                best[0][key], best[1][key] = _best(
+                    repr(key), _stacked([_entry(description, x, key) for x in results]), maximize
+                )
         else:
-            best = _best("the result", _stacked(results), bool(self.maximize))
+            best = _best("the result", _stacked([main_value(x) for x in results]), bool(self.maximize))
         return best if return_step else best[0]
 
     def reset(self) -> None:
@@ -186,8 +215,10 @@ class MetricTracker(nn.ModuleList):
         return self
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        saved = {key.removeprefix(prefix).partition(".")[0] for key in state_dict if key.startswith(prefix)}
-        while str(len(self)) in saved:
+        by_step = loading.by_child(state_dict, prefix)
+        for entries in by_step.values():  # Before any step is added.
+            loading.check(self._base_metric, entries)
+        while str(len(self)) in by_step:
             self.increment()
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
@@ -199,8 +230,7 @@ class MetricTracker(nn.ModuleList):
             val = self._results()
         elif isinstance(val, Mapping):
             val = [dict(zip(val, step)) for step in zip(*val.values())]
-        name = "value" if is_collection(self._base_metric) else type(self._base_metric).__name__
-        return draw_values(list(val), ax, name, label)
+        return draw_values(tree.describe(self), list(val), ax, label)
 
 
 scripting.leave_uncompiled(MetricTracker)

@@ -1,6 +1,6 @@
 """Wrappers that change a batch before a metric sees it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -10,9 +10,9 @@ from typing_extensions import Unpack
 from .._common.help import changed_settings, defaults_of
 from .._common.types import BaseOptions
 from .._statistics.inputs import as_tensor, device_of
-from ..metric import Metric, flat_name_of, flat_numbers_of
-from ._delegating import DelegatingWrapper
-from ._held import require_metric_or_collection
+from ..metric import Metric
+from ._checks import require_metric_or_collection
+from ._delegating import Call, DelegatingWrapper
 
 __all__ = ["BinaryTargetTransformer", "LambdaInputTransformer", "MetricInputTransformer"]
 
@@ -24,7 +24,7 @@ class MetricInputTransformer(DelegatingWrapper[Any]):
 
     Args:
         wrapped_metric: The metric or collection, whose shapes the transformed inputs must have.
-        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
+        **kwargs: The options of `Metric`, which are set on the wrapped metric.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> class Flipped(MetricInputTransformer):
@@ -40,6 +40,7 @@ class MetricInputTransformer(DelegatingWrapper[Any]):
         self.wrapped_metric: Any = wrapped_metric
         if isinstance(wrapped_metric, Metric) and type(self).higher_is_better is None:
             self.higher_is_better = wrapped_metric.higher_is_better
+        self._pass_on(kwargs)
 
     def transform_pred(self, pred: Tensor) -> Tensor:
         """The predictions as the metric is to see them."""
@@ -49,33 +50,16 @@ class MetricInputTransformer(DelegatingWrapper[Any]):
         """The target as the metric is to see it."""
         return target
 
-    def _transformed(self, args: Any, kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    def _held_metrics(self) -> Sequence[Any]:
+        return [self._modules["wrapped_metric"]]
+
+    def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterable[Call]:
         transforms = {"preds": self.transform_pred, "target": self.transform_target}
         if not args and not transforms.keys() & kwargs.keys():
             raise TypeError(f"{type(self).__name__}: pass the inputs by position, or as preds and target.")
         first_two = [transform(data) for transform, data in zip(transforms.values(), args)]
         named = {name: transform(kwargs[name]) for name, transform in transforms.items() if name in kwargs}
-        return [*first_two, *args[2:]], {**kwargs, **named}
-
-    def update(self, *args: Any, **kwargs: Any) -> None:
-        """Adds the transformed batch to the wrapped metric."""
-        inputs, keywords = self._transformed(args, kwargs)
-        self.wrapped_metric.update(*inputs, **keywords)
-
-    def forward(self, *args: Any, **kwargs: Any) -> Any:
-        """Adds the transformed batch, and returns its own result."""
-        inputs, keywords = self._transformed(args, kwargs)
-        return self._as_step_result(self.wrapped_metric(*inputs, **keywords))
-
-    def compute(self) -> Any:
-        """The wrapped metric's result."""
-        return self.wrapped_metric.compute()
-
-    def _flat_name(self, result: Any) -> str:
-        return flat_name_of(self.wrapped_metric, result)
-
-    def _flat_numbers(self, name: str, result: Any) -> Iterator[tuple[str, float]]:
-        return flat_numbers_of(self.wrapped_metric, name, result)
+        return [(self._modules["wrapped_metric"], [*first_two, *args[2:]], {**kwargs, **named})]
 
 
 class LambdaInputTransformer(MetricInputTransformer):
@@ -85,7 +69,7 @@ class LambdaInputTransformer(MetricInputTransformer):
         wrapped_metric: The metric or collection, whose shapes the transformed inputs must have. Results are its own.
         transform_pred: A function of the predictions. None leaves them as they are.
         transform_target: The same for the target.
-        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
+        **kwargs: The options of `Metric`, which are set on the wrapped metric.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = LambdaInputTransformer(BinaryAccuracy(), transform_pred=lambda scores: scores[:, 1])
@@ -126,7 +110,7 @@ class BinaryTargetTransformer(MetricInputTransformer):
     Args:
         wrapped_metric: The metric or collection. Shapes and results are its own.
         threshold: A target above this becomes 1.
-        **kwargs: The options of `Metric`. A wrapped metric syncs by its own.
+        **kwargs: The options of `Metric`, which are set on the wrapped metric.
 
     >>> from torchmetrics_lite.classification import BinaryRecall
     >>> BinaryTargetTransformer(BinaryRecall(), threshold=3)([0.9, 0.2, 0.4], [5, 4, 3])

@@ -26,7 +26,7 @@ from . import KERNEL
 from .cpu_entries import sum_entries
 from .cpu_rows import sum_planes, sum_rows
 from .cpu_sums import LOSS_PLAN, ROWS
-from .options import BRIER, HINGE, LOG, LossSpec, readings, wants_distributions, width
+from .options import BRIER, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions, width
 
 _SCORES_PER_THREAD = 1 << 17
 _FEW_CLASSES = 64  # Shorter rows do not fill the vector loops.
@@ -38,7 +38,8 @@ _BY_ROW, _BY_PLANE = (0, 2, 1), (1, 0, 2)
 
 def _describe_sums(spec: LossSpec, fields: Any) -> None:
     options, cells = spec.options, width(spec.options, spec.classes)
-    fields["log"], fields["brier"], fields["hinge"] = (options.measure == measure for measure in (LOG, BRIER, HINGE))
+    fields["log"], fields["unclipped"] = options.measure in (LOG, UNCLIPPED_LOG), options.measure == UNCLIPPED_LOG
+    fields["brier"], fields["hinge"] = options.measure == BRIER, options.measure == HINGE
     fields["squared"], fields["one_vs_all"], fields["bins"] = options.squared, options.one_vs_all, options.bins
     fields["halved"], fields["distributions"] = spec.classes == 2, wants_distributions(spec)
     fields["probabilities"], fields["logits"] = False in readings(spec), True in readings(spec)

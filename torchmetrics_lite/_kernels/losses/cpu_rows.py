@@ -253,6 +253,9 @@ def _losses(plan: Any, logits: int, digest: Any, shares: Any, totals: Any, count
         for i in range(count):
             loss = 1 - (shares[i] - digest.rival[at + i]) / totals[i]
             losses[i] = loss * loss if squared else loss
+    elif plan.unclipped and not logits:
+        for i in range(count):
+            losses[i] = -np.log(shares[i])
     else:
         for i in range(count):
             gap = np.float64(digest.own[i]) - digest.top[i]

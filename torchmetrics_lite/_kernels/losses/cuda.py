@@ -157,6 +157,8 @@ def _probe(spec: LossSpec, layout: Layout, walk: _Walk) -> Probe:
         values["weight"] = made_up_weights(rows, layout.operands["weight"].tensor.dtype, random)
     if spec.options.measure == losses.LOG:  # One infinite loss would hide every error in its sum.
         values["preds"] = scores.clamp(-50, 50)
+    elif spec.options.measure == losses.UNCLIPPED_LOG:
+        values["preds"] = scores.abs().clamp(1e-4, 50)
     aligned = tiling.aligned or tiling.unit > 0
     laid_out = {name: laid_out_like(values[name], model, aligned) for name, model in layout.operands.items()}
     preds, target = laid_out["preds"].tensor, laid_out["target"].tensor[:, 0]

@@ -11,6 +11,7 @@ from . import options
 from .cuda_softmax import Scan, as_probability, exp, gap
 
 LOG, BRIER, HINGE, CALIBRATION = map(tl.constexpr, (options.LOG, options.BRIER, options.HINGE, options.CALIBRATION))
+UNCLIPPED_LOG = tl.constexpr(options.UNCLIPPED_LOG)
 SINGLE_EPS, DOUBLE_EPS = (tl.constexpr(torch.finfo(dtype).eps) for dtype in (torch.float32, torch.float64))
 
 
@@ -65,10 +66,12 @@ def binary_loss(scores: tl.tensor, positive: tl.tensor, MEASURE: tl.constexpr, L
 @triton.jit
 def multiclass_loss(scan: Scan, own: tl.tensor, MEASURE: tl.constexpr, LOGITS: tl.constexpr) -> tl.tensor:
     """`own` is the score of the true class. The rival is the most probable of the wrong classes."""
-    if MEASURE == LOG and LOGITS:
+    if (MEASURE == LOG or MEASURE == UNCLIPPED_LOG) and LOGITS:  # noqa: SIM109 (Triton has no `in`.)
         loss = _log1p(scan.rest).to(tl.float64) - gap(own, scan.top, tl.float64)
     elif MEASURE == LOG:
         loss = -tl.log(_clip(own))
+    elif MEASURE == UNCLIPPED_LOG:
+        loss = -tl.log(as_probability(own.to(tl.float64)))
     else:
         leads = own == scan.top
         if LOGITS:

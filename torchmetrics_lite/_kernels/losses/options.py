@@ -4,7 +4,8 @@ from typing import NamedTuple, TypeAlias
 
 from ..spec import KernelSpec
 
-LOG, BRIER, HINGE, CALIBRATION = range(4)
+# LOG clips a probability to the epsilon of its dtype, as scikit-learn does. UNCLIPPED_LOG is for multiclass scores.
+LOG, BRIER, HINGE, CALIBRATION, UNCLIPPED_LOG = range(5)
 
 
 class LossOptions(NamedTuple):
@@ -36,4 +37,4 @@ def width(options: LossOptions, classes: int) -> int:
 
 def wants_distributions(spec: LossSpec) -> bool:
     """Whether to tally in UNNORMALISED the rows of probabilities that do not sum to 1. They would flatter the loss."""
-    return spec.multiclass and not spec.from_logits and spec.options.measure in (LOG, BRIER)
+    return spec.multiclass and not spec.from_logits and spec.options.measure in (LOG, UNCLIPPED_LOG, BRIER)

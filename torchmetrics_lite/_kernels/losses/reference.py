@@ -9,7 +9,7 @@ from torch.nn.functional import logsigmoid, pad
 from ..batch import SUMS, TABLE, Batch, Staged, State, staged_sums
 from ..screening import Rows, screen, settle_infinities
 from ..spec import DOUBLE, HIGH, LOW, OUTSIDE, SUM_TOLERANCE, TALLY, UNNORMALISED
-from .options import BRIER, CALIBRATION, HINGE, LOG, LossSpec, readings, wants_distributions
+from .options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions
 
 
 def is_traced() -> bool:
@@ -52,6 +52,8 @@ def _log_losses(spec: LossSpec, rows: Rows, logits: bool) -> Tensor:
         if logits:
             return -logsigmoid(scores.where(truth, -scores))
         own = scores.where(truth, 1 - scores)
+    if spec.options.measure == UNCLIPPED_LOG:  # The logarithm of 0 would turn every gradient into NaN.
+        return -own.clamp(max=1).where(own > 0, 1).log().where(own > 0, -torch.inf)
     least = torch.finfo(rows.preds.dtype).eps
     return -own.clamp(least, 1 - least).log()
 
@@ -85,7 +87,7 @@ def _soft_losses(spec: LossSpec, rows: Rows, shares: Tensor, logits: bool) -> Te
     return -(shares * logs.where(shares > 0, 0)).sum(1, keepdim=True)
 
 
-_LOSSES = {LOG: _log_losses, BRIER: _brier_losses, HINGE: _hinge_losses}
+_LOSSES = {LOG: _log_losses, UNCLIPPED_LOG: _log_losses, BRIER: _brier_losses, HINGE: _hinge_losses}
 
 
 def _calibration_sums(spec: LossSpec, rows: Rows, logits: bool) -> Tensor:

@@ -12,7 +12,18 @@ from ..addresses import TableAddress
 from ..numba_runtime.cache import Kernel
 from ..numba_runtime.memory import inner, pointer
 from ..spec import COUNTED, OUTSIDE, TALLY
-from .options import EVERY_CLASS, MICRO, PART, PER_CLASS, SIZE, WEIGHTED, WHOLE, ZERO_DIVISION, RatioOptions
+from .options import (
+    EVERY_CLASS,
+    MICRO,
+    PART,
+    PER_CLASS,
+    SIZE,
+    WEIGHTED,
+    WEIGHTED_OR_ALIKE,
+    WHOLE,
+    ZERO_DIVISION,
+    RatioOptions,
+)
 
 
 @inner
@@ -40,7 +51,7 @@ def _average(table_at: int, stream_at: int, logits: int, out_at: int, numbers_at
     if stream_at:
         logits = pointer(stream_at, 0, np.int64)[OUTSIDE] > 0
     table, numbers = pointer(table_at, 0, np.int64), pointer(numbers_at, 0, np.float64)
-    total = weights = 0.0
+    total = weights = plain_total = known = 0.0
     for index in range(classes):
         counts = _outcomes(table, index, multiclass, logits)
         part, whole = _combined(numbers, PART, counts), _combined(numbers, WHOLE, counts)
@@ -51,8 +62,12 @@ def _average(table_at: int, stream_at: int, logits: int, out_at: int, numbers_at
             total, weights = total + part, weights + whole
         elif value == value and index != ignored:
             size = _combined(numbers, SIZE, counts)
-            weight = size if average == WEIGHTED else 1.0 if size > 0 or average == EVERY_CLASS else 0.0
+            by_size = average in (WEIGHTED, WEIGHTED_OR_ALIKE)
+            weight = size if by_size else 1.0 if size > 0 or average == EVERY_CLASS else 0.0
             total, weights = total + weight * value, weights + weight
+            plain_total, known = plain_total + value, known + 1
+    if average == WEIGHTED_OR_ALIKE and not weights:
+        total, weights = plain_total, known
     return total / weights if weights else numbers[ZERO_DIVISION]
 
 

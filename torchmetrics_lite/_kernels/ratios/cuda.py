@@ -24,6 +24,7 @@ PART, WHOLE, SIZE = tl.constexpr(ratios.PART), tl.constexpr(ratios.WHOLE), tl.co
 ZERO_DIVISION = tl.constexpr(ratios.ZERO_DIVISION)
 PER_CLASS, MICRO = tl.constexpr(ratios.PER_CLASS), tl.constexpr(ratios.MICRO)
 EVERY_CLASS, WEIGHTED = tl.constexpr(ratios.EVERY_CLASS), tl.constexpr(ratios.WEIGHTED)
+WEIGHTED_OR_ALIKE = tl.constexpr(ratios.WEIGHTED_OR_ALIKE)
 
 
 @triton.jit
@@ -76,6 +77,7 @@ def average_ratio(
         logits = (tl.load(evidence + OUTSIDE) > 0).to(tl.int32)
     zero_division = tl.load(numbers + ZERO_DIVISION)
     total, weights = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
+    plain_total, known = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     start = 0
     while start < classes:
         index = (start + tl.arange(0, BLOCK)).to(tl.int64)
@@ -88,13 +90,18 @@ def average_ratio(
             total, weights = total + part, weights + whole
         else:
             value, weight = _quotient(part, whole, zero_division), _combined(numbers + SIZE, tp, fp, tn, fn)
-            if AVERAGE != WEIGHTED:
+            if AVERAGE != WEIGHTED and AVERAGE != WEIGHTED_OR_ALIKE:
                 weight = ((weight > 0) | (AVERAGE == EVERY_CLASS)).to(tl.float64)
             counts = live & (value == value) & (index != ignored)
             total, weights = total + tl.where(counts, weight * value, 0), weights + tl.where(counts, weight, 0)
+            if AVERAGE == WEIGHTED_OR_ALIKE:
+                plain_total, known = plain_total + tl.where(counts, value, 0), known + counts.to(tl.float64)
         start += BLOCK
     if AVERAGE != PER_CLASS:
-        tl.store(out, _quotient(tl.sum(total), tl.sum(weights), zero_division).to(out.dtype.element_ty))
+        otherwise = zero_division
+        if AVERAGE == WEIGHTED_OR_ALIKE:
+            otherwise = _quotient(tl.sum(plain_total), tl.sum(known), zero_division)
+        tl.store(out, _quotient(tl.sum(total), tl.sum(weights), otherwise).to(out.dtype.element_ty))
 
 
 def _launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor, out: Tensor, numbers: Tensor) -> Launch:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from torch import Tensor
 
 from ..._formulas.sums import Bins
-from ..._formulas.sweep import Sweep
+from ..._formulas.sweep import Sweep, decision_curve
 from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named
 from .zoom import zoom_on_corner
 
@@ -173,7 +173,7 @@ def draw_net_benefit(sweep: Sweep, ax: Axes | None, label: str | None) -> Pictur
         grid = np.linspace(0, 0.999, 1000)
         benefit = prevalence - (1 - prevalence) * grid / (1 - grid)
         ax.plot(grid, benefit, ":", color="0.3", linewidth=1.2, label="all positive", gid="all positive", zorder=1)
-    ax.plot(*_thinned(thresholds, array(sweep.net_benefit)), label=named(label) or "model")
+    ax.plot(*_thinned(*map(array, decision_curve(sweep))), label=named(label) or "model")
     # No model gains more than the prevalence, and losses have no bound, so the view ends a little below 0.
     top = max(prevalence, *(np.asarray(line.get_ydata()).max(initial=0) for line in ax.lines)) or 1
     ax.set_ylim(-0.25 * top, 1.08 * top)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from torch import Tensor
 
 from ..._formulas.comparison import Difference
 from ..._formulas.intervals import Interval
@@ -19,8 +20,9 @@ def _ticks(result: Groups) -> list[str]:
 
 def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None) -> None:
     overall, *values = [value if member is None else value[member] for value in (result.overall, *result.values())]
-    if array(main_value(overall)).ndim:
-        raise ValueError("Groups can only be drawn for a metric that gives one number. Choose an average.")
+    if not isinstance(number := main_value(overall), float | Tensor) or array(number).ndim:
+        advice = "Choose an average, or a score of the curve or the table."
+        raise ValueError(f"Groups can only be drawn for a metric that gives one number. {advice}")
     rows = np.arange(len(values))
     (points,) = ax.plot([float(main_value(value)) for value in values], rows, "o", label=named(label))
     if isinstance(overall, Interval | Difference):

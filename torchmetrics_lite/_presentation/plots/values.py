@@ -11,15 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from ..._formulas.comparison import Comparison
 from ..._formulas.mistakes import Mistakes
 from ..._formulas.report import Report
-from .canvas import MOST_IN_LEGEND, Picture, array, canvas, labelled_legend, legend, named, plain, short
-
-
-def _by_name(result: Any, name: str) -> dict[str, float]:
-    if isinstance(result, Mapping):
-        inner = {key: _by_name(value, "") for key, value in result.items()}
-        return {f"{key} {part}".strip(): value for key, parts in inner.items() for part, value in parts.items()}
-    values = array(result)
-    return {", ".join(map(str, index)) or name: float(value) for index, value in np.ndenumerate(values)}
+from ..description import Description, Kind
+from ..flat import named_numbers
+from .canvas import MOST_IN_LEGEND, Picture, canvas, labelled_legend, legend, named, plain, short
 
 
 def _bars(ax: Axes | None, names: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str) -> Picture:
@@ -54,11 +48,13 @@ def _bars(ax: Axes | None, names: Sequence[str], series: Mapping[str, Sequence[f
     return ax.figure, ax
 
 
-def draw_values(result: Any, ax: Axes | None, name: str, label: str | None) -> Picture:
-    if not isinstance(result, list | tuple):
-        values = _by_name(result, name)
+def draw_values(description: Description, result: Any, ax: Axes | None, label: str | None) -> Picture:
+    """One result as bars, or a list of them as lines over steps."""
+    name, gives_tuple = description.name, description.kind in (Kind.OPERATING_POINT, Kind.CURVE)
+    if not isinstance(result, list if gives_tuple else list | tuple):
+        values = {key or name: number for key, number in named_numbers(description, result).items()}
         return _bars(ax, list(values), {named(label): list(values.values())}, "" if name in values else name)
-    ax, steps = canvas(ax), [_by_name(step, "") for step in result]
+    ax, steps = canvas(ax), [named_numbers(description, step) for step in result]
     keys = list(dict.fromkeys(key for step in steps for key in step))
     for key in keys:
         text = named(label, plain(key)) if len(keys) <= MOST_IN_LEGEND else ""

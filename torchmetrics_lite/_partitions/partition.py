@@ -1,0 +1,41 @@
+"""How samples are divided into parts, and what a metric's state in parts can be asked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from .._composition.tree import Outcome
+
+
+class Partition(NamedTuple):
+    """The samples of group `g` and bucket `b` are part `g * buckets + b`."""
+
+    groups: tuple[Any, ...] | None  # their names
+    buckets: int = 1
+    seed: int = 0
+
+    @property
+    def parts(self) -> int:
+        return len(self.groups or [None]) * self.buckets
+
+    def span(self, group: int | None = None) -> slice:
+        """The parts of one group, or of all."""
+        return slice(0, self.parts) if group is None else slice(group * self.buckets, (group + 1) * self.buckets)
+
+    def labelling(self) -> tuple[Any, ...]:
+        """As checkpoints and ranks compare it."""
+        return None if self.groups is None else tuple(map(str, self.groups)), self.buckets, self.seed
+
+
+class SubsetResults(ABC):
+    """One metric's result for any range of the parts."""
+
+    rows: list[int]  # of each part
+
+    @abstractmethod
+    def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
+        """The metric on these parts' rows. Its doubts are warned of under the name `subject`, if that is given."""
+
+    @abstractmethod
+    def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
+        """In float64 where possible: the value of these parts, and then that without each bucket in turn."""

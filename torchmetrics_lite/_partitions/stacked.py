@@ -1,0 +1,103 @@
+"""A built-in metric in parts: one state with a table for each, which the kernel picks for each row."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from .._accumulation.classifying import ClassificationEvaluator
+from .._common.devices import moved
+from .._common.errors import warn
+from .._common.nested import map_tensors, squeezed
+from .._composition.tree import Outcome
+from .._definitions.definition import Definition, Scorer
+from .._interop import peer
+from .._kernels.batch import TABLE
+from .._kernels.spec import BAD, NAN
+from .._metric_state.ledger import ledger_of
+from .._statistics.partitioned import Subsets, partitioned
+from ..metric import Metric
+from .partition import Partition, SubsetResults
+
+
+class StackedResults(SubsetResults):
+    def __init__(self, scorer: Scorer, subsets: Subsets) -> None:
+        self.scorer, self.subsets = scorer, subsets  # The scorer is that of the plain metric.
+
+    @functools.cached_property
+    def rows(self) -> list[int]:  # type: ignore[override]
+        """A multilabel example is one row."""
+        labels = self.scorer.settings.num_labels or 1
+        return [-(-entries // labels) for entries in self.subsets.rows().tolist()]
+
+    def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
+        definition, settings = self.scorer.definition, self.scorer.settings
+        readout = self.subsets.union(parts, settings, definition.takes_arrays)
+        result = definition.formula(readout, settings)
+        if subject is not None and definition.warning and (doubt := definition.warning(readout, settings)):
+            warn(f"{settings.name}{subject}: {doubt}")
+        result = map_tensors(squeezed, moved(result, self.subsets.spec.device))
+        return Outcome(result, functools.partial(self.scorer.defined, result, lambda: readout))
+
+    def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
+        definition, settings = self.scorer.definition, replace(self.scorer.settings, dtype=torch.float64)
+        yield definition.formula(self.subsets.union(parts, settings, definition.takes_arrays), settings)
+        for readout in self.subsets.without_each(parts, buckets, settings, definition.takes_arrays):
+            yield definition.formula(readout, settings)
+
+
+class StackedParts(Metric[SubsetResults]):
+    """`template` is an empty metric that nobody else holds. It gives the settings, and is no submodule."""
+
+    full_state_update = False
+
+    def __init__(self, template: Metric, partition: Partition) -> None:
+        super().__init__(**vars(ledger_of(template).options))
+        vars(self).update(template=template, partition=partition, _dtype=template.dtype)
+        self._connect()
+        self.persistent(peer.is_persistent(template))
+        self.to(template.device)
+
+    def _scorer(self) -> Scorer:
+        plain, partition = vars(self)["template"]._built_in.scorer, vars(self)["partition"]
+        statistic = partitioned(plain.statistic, plain.settings, partition.parts, partition.labelling())
+
+        def results(subsets: Subsets, settings: Any) -> SubsetResults:
+            return StackedResults(plain.with_dtype(settings.dtype), subsets)
+
+        settings = replace(plain.settings, num_groups=len(partition.groups or ()), dtype=self._dtype)
+        return Scorer(Definition(lambda _: statistic, results), settings, statistic)
+
+    def _connect(self) -> None:
+        self._ledger.owner = type(vars(self)["template"]).__name__
+        self._built_in = ClassificationEvaluator(self._ledger, self._scorer(), {})
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"partition": tuple(vars(self)["partition"])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        vars(self)["partition"] = Partition(*vars(self)["partition"])
+        self._connect()
+
+    @property
+    def validate_args(self) -> bool:
+        return self._built_in.scorer.settings.validate_args
+
+    @validate_args.setter
+    def validate_args(self, value: bool) -> None:
+        vars(self)["template"].validate_args = value
+        self._built_in.reconfigure(self._scorer(), {})
+
+    @property
+    def skipped_rows(self) -> int:
+        return int(self._ledger.store.values[TABLE][BAD : NAN + 1].sum())
+
+    def update(self, preds: Any, target: Any, *, sample_weight: Any = None) -> None:
+        raise TypeError("A batch needs each sample's part, which only the wrapper around this knows.")
+
+    def compute(self) -> SubsetResults:
+        results: SubsetResults = self._built_in.result()
+        return results
