@@ -65,12 +65,12 @@ def kernel_launches():
     """Yields a list that gains an entry for each launch of a Numba kernel over a batch."""
     from torchmetrics_lite._kernels.numba_runtime import launcher
 
-    launches, address_of = [], launcher.TableAddress.of
+    launches, table_address = [], launcher.table_address
 
-    def noting(self, table):
-        if table.dtype == torch.int64 and sys._getframe(1).f_globals is vars(launcher):
+    def noting(table, *requirements):
+        if table.dtype == torch.int64:
             launches.append(len(table))
-        return address_of(self, table)
+        return table_address(table, *requirements)
 
-    with mock.patch.object(launcher.TableAddress, "of", noting):
+    with mock.patch.object(launcher, "table_address", noting):
         yield launches

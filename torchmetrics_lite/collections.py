@@ -230,7 +230,7 @@ class MetricCollection(Node, nn.ModuleDict):
     def __flatten(self, results: list[Any]) -> dict[str, Any]:
         by_name = dict(zip(self._modules, results))
         if not any(isinstance(result, dict) for result in results):
-            return {self._full_name(name): result for name, result in by_name.items()}
+            return {self._full_name(name): x for name, x in by_name.items()} if self.prefix or self.postfix else by_name
         return {
             flat: by_name[name][key] if isinstance(by_name[name], dict) else by_name[name]
             for flat, name, key in self._flat_keys(results)

@@ -13,6 +13,7 @@ from .._common.devices import CPU, storage_device
 from .._common.errors import InvalidInputError, warn
 from .._common.nested import map_tensors, squeezed
 from .._interop import subclassing
+from .._kernels.addresses import is_plain
 from .._kernels.batch import on_host
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger
@@ -115,7 +116,7 @@ def _is_number(data: Any) -> bool:
 
 def _as_float(data: Any) -> float | None:
     """The value of a number or of a plain tensor of one on the CPU, if it is finite."""
-    if type(data) is Tensor and data.is_cpu and not data.ndim and is_usual(data):
+    if type(data) is Tensor and data.is_cpu and not data.ndim and is_plain(data):
         data = data.item()
     return float(data) if type(data) in (float, int) and math.isfinite(data) else None
 
@@ -182,7 +183,8 @@ class AggregationEvaluator(Evaluator):
             return aggregation.of_number(number, factor)
         if not (is_usual(value) and value.is_cpu and value.numel() and ledger.store.device == CPU):
             return None
-        own = {name: part.item() for name, part in aggregation.of_tensor(value.detach(), factor, None).items()}
+        parts = aggregation.of_tensor(value.detach() if value.requires_grad else value, factor, None)
+        own = {name: part.item() for name, part in parts.items()}
         return own if all(map(math.isfinite, own.values())) else None  # Any NaN shows in these.
 
     def _tensor(self, data: Any, keep_graph: bool) -> Tensor:
@@ -233,7 +235,7 @@ class AggregationEvaluator(Evaluator):
 
     def step_result(self, parts: Values) -> Tensor:
         ledger, store = self.ledger, self.ledger.store
-        if any(isinstance(part, float) for part in parts.values()):
+        if float in map(type, parts.values()):
             number: Any = self.aggregation.formula(parts)
             ledger.step_result = result = torch.scalar_tensor(number, dtype=self.dtype, device=CPU)
             return result

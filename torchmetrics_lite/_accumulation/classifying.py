@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from .._common.errors import InvalidInputError
 from .._common.nested import map_tensors, squeezed
@@ -82,9 +83,8 @@ class ClassificationEvaluator(Evaluator):
         if work.scores_batch:
             own = OwnState(counter.slots, store.device, self._running)
             bad, nan = counter.stage(work, given, own)
-            self._running.take(
-                work, map_tensors(Tensor.detach, own.parts) if counter.statistic.differentiable else own.parts
-            )
+            parts = map_tensors(Tensor.detach, own.parts) if counter.statistic.differentiable else own.parts
+            self._running.take(work, parts)
             self._running.note(work, own.traits)
         else:
             bad, nan = counter.stage(work, given, self._running)
@@ -109,7 +109,7 @@ class ClassificationEvaluator(Evaluator):
         """The scores are read as those of the whole stream."""
         ledger, scorer, result = self.ledger, self.scorer, None
         alone = not sync.syncs_on_step(ledger)
-        if alone and len(own.parts) == 1 and not torch.compiler.is_compiling():
+        if alone and len(own.parts) == 1 and not is_dynamo_compiling():
             result = scorer.value_by_kernel(own.parts[TABLE], ledger.store.values[TABLE])
         if result is None:
             result = scorer.value(self._step_readout(own) if alone else self._synced_step_readout(own))

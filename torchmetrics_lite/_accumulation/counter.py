@@ -37,7 +37,6 @@ class Counter:
         self.owner, self.statistic, self.slots = owner, statistic, statistic.slots()
         self.is_reusable = True  # False once it has made constants under a fake mode or within `torch.func`
         self._keep_spec_on(device)
-        self._plans: dict[Hashable, _Plan] = {}
 
     def spec_on(self, device: torch.device) -> KernelSpec:
         """With its constants on that device. A traced step cannot make those, and uploads others as it goes."""
@@ -47,6 +46,7 @@ class Counter:
 
     def _keep_spec_on(self, device: torch.device) -> None:
         self._spec = spec_for(self.statistic, device)
+        self._plans: dict[Hashable, _Plan] = self._spec.checked_layouts
         self.is_reusable = self.is_reusable and all(map(is_plain, self._spec.constants()))
 
     def checked(self, given: Batch, home: torch.device) -> Batch:
@@ -65,7 +65,7 @@ class Counter:
             return self._check_and_stage(work, given, destination, None)
         if traits is not None:
             destination.note(work, traits)
-        return _entered(work, staged)
+        return work.enter(staged)
 
     def _check_and_stage(
         self, work: Transaction, given: Batch, destination: Destination, layout: Hashable
@@ -96,7 +96,7 @@ class Counter:
             return left_out(parts[TABLE])
         weighted_table = batch.weight is not None and WEIGHTED in self.slots
         tensors = destination.tensors(work, batch.preds.device, weighted_table)
-        bad, nan = _entered(work, kernel.run(spec, batch, tensors))
+        bad, nan = work.enter(kernel.run(spec, batch, tensors))
         if rest := self.statistic.beside_the_kernel(spec, batch, not (bad or nan)):
             destination.take(work, rest)
         elif layout is not None and isinstance(launch := kernel.known_launch(spec, batch, tensors), AddressLaunch):
@@ -109,15 +109,6 @@ class Counter:
     def _traits(self, batch: Batch) -> Traits:
         further_lengths = batch.target.shape[2 if self.statistic.task == "multilabel" else 1 :]
         return Traits(any(length > 1 for length in further_lengths), batch.preds.dtype == torch.float64)
-
-
-def _entered(work: Transaction, staged: Staged) -> tuple[int, int]:
-    bad, nan, commit, undo = staged
-    if commit is not None:
-        work.commits.append(commit)
-    if undo is not None:
-        work.undos.append(undo)
-    return bad, nan
 
 
 def _is_view_of(batch: Batch, given: Batch) -> bool:

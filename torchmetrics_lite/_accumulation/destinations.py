@@ -109,7 +109,8 @@ class OwnState(Destination):
         self._device = device
 
     def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
-        self.follow(device)
+        if device != self._device:
+            self.follow(device)
         self.parts = fresh(self._slots, device)
         if weighted_table:
             self.parts[WEIGHTED] = initial(self._slots[WEIGHTED], device)

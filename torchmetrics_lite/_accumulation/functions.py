@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar, get_args
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError
@@ -61,10 +62,10 @@ def _configured(
 
 def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
     """A metric of one batch. It waits for the device once, to learn whether any rows were bad."""
-    if torch.compiler.is_compiling():
+    if is_dynamo_compiling():
         return torch.compiler.disable(evaluate)(name, definition, task, scope)  # type: ignore[no-any-return]
     arguments = dict(scope)
-    keywords = dict(arguments.pop("kwargs"))
+    keywords = arguments.pop("kwargs")
     given = [arguments.pop(role) for role in definition.inputs]
     weight = keywords.pop("sample_weight", None)
     scorer, counter = _configured(name, definition, task, arguments, keywords)
@@ -100,7 +101,7 @@ def forms(wrapper: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
 
 def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
     """Calls the task's own class or function, with those of the wrapper's arguments that it has."""
-    if torch.compiler.is_compiling():
+    if is_dynamo_compiling():
         return torch.compiler.disable(by_task)(wrapper, scope)  # type: ignore[no-any-return]
     choices = forms(wrapper)
     chosen = choices[_require_task(wrapper.__name__, scope["task"], choices)]

@@ -30,6 +30,8 @@ def _need_not_wait(source: Tensor, device: torch.device) -> bool:
 
 def transfer(tensor: Tensor, device: torch.device, copy: bool = False) -> Tensor:
     """The tensor on `device`, without waiting for the device where that is safe."""
+    if not copy and tensor.device == device:
+        return tensor
     return tensor.to(device, copy=copy, non_blocking=_need_not_wait(tensor, device))
 
 

@@ -22,7 +22,7 @@ _NO_KEYWORDS: Mapping[str, Any] = {}
 
 def step_outcome(evaluator: Evaluator, own: Any) -> Outcome:
     result = evaluator.step_result(own)
-    return Outcome(result, functools.partial(evaluator.defined, result, own))
+    return Outcome(result, lambda: evaluator.defined(result, own))
 
 
 class Members:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 
 from .._interop import ignite, peer
 from .._interop.subclassing import overrides, runs_users_code
@@ -207,7 +208,7 @@ def is_traceable(metric: Any) -> bool:
 
 def add_batch(node: Node, args: Sequence[Any], kwargs: Mapping[str, Any], scores_batch: bool) -> Any:
     """`update`, or with `scores_batch` `forward`, for all built-in metrics in the tree or for none."""
-    if torch.compiler.is_compiling() and not node._tree_is_traceable():
+    if is_dynamo_compiling() and not node._tree_is_traceable():
         return torch.compiler.disable(add_batch)(node, args, kwargs, scores_batch)
     step = all_or_none(node._tree_stage, args, kwargs, scores_batch=scores_batch)
     return None if step is None else step().result
@@ -261,11 +262,11 @@ def outcome_of(metric: Any) -> Outcome:
 
 def describe(metric: Any) -> Description:
     """Of a result that a user's `compute` has made, only its direction is known, and perhaps its classes."""
+    if isinstance(metric, Node) and not overrides(metric, "compute"):
+        return metric._tree_describe()
     cautious = Description(type(metric).__name__, higher_is_better=getattr(metric, "higher_is_better", None))
     if not isinstance(metric, Node):
         return cautious
-    if not overrides(metric, "compute"):
-        return metric._tree_describe()
     if hasattr(metric, "confidence_interval") and overrides(metric, "confidence_interval"):
         cautious = cautious._replace(interval=lambda level, _: metric.confidence_interval(level))  # type: ignore[operator]
     inherited = metric._tree_describe()

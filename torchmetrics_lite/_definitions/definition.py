@@ -17,7 +17,7 @@ from .._formulas import baselines
 from .._formulas.counts import RatioFormula
 from .._formulas.intervals import Interval, NoInterval
 from .._kernels import ratios
-from .._kernels.batch import TABLE, WEIGHTED, Batch
+from .._kernels.batch import TABLE, WEIGHTED, Batch, on_host
 from .._kernels.ratios.options import RatioOptions
 from .._kernels.spec import COUNTED
 from .._presentation.description import SAMPLES, Axis, Description, Kind
@@ -104,7 +104,7 @@ class Definition:
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
     micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
 
-    @property
+    @cached_property
     def bind(self) -> Callable[..., Batch]:
         return _BINDERS[self.inputs]
 
@@ -169,6 +169,8 @@ class Scorer:
         """A result with NaN wherever it is 0 / 0. `read` gives the read-out behind it."""
         definition = self.definition
         if definition.kind is Kind.NUMBER and definition.takes_zero_division and definition.last_axis is None:
+            if on_host(result) and not result.ndim and 0 < result.item() < 1:  # 0 / 0 shows as 0, 1 or NaN.
+                return result
             undefined = definition.formula(read(), self._with_nan_for_zero_division).isnan()
         elif definition.undefined is not None:
             undefined = definition.undefined(read(), self.settings)

@@ -4,12 +4,17 @@ A kernel trusts its addresses, and a tensor's shape is no proof of memory behind
 `torch.func` have none, a storage can be shrunk under its views, and the memory of a lazy negation lacks the sign.
 """
 
+import ctypes
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+
+_MOST_TABLES = 4096
+_NO_TABLE = (lambda: None, 0, 0)
+_tables: dict[int, tuple[Callable[[], Tensor | None], int, int]] = {}  # by id: the tensor, its address and its length
 
 
 class LeftToTorchError(RuntimeError):
@@ -19,7 +24,7 @@ class LeftToTorchError(RuntimeError):
 def span(tensor: Tensor) -> int:
     """The bytes from the start of the first element to the end of the last."""
     if tensor.is_contiguous():
-        return tensor.numel() * tensor.itemsize
+        return tensor.nbytes
     last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride()))
     return (last + 1) * tensor.itemsize
 
@@ -33,31 +38,36 @@ def address_of(tensor: Tensor, nbytes: int) -> int:
         end = storage.data_ptr() + storage.nbytes()
     except RuntimeError:
         raise LeftToTorchError from None
-    if start + nbytes > end or start % tensor.itemsize:
+    if start + nbytes > end or (start % 8 and start % tensor.itemsize):
         raise LeftToTorchError
     return start
 
 
-def table_address(out: Tensor, cells: int, dtype: torch.dtype = torch.int64) -> int:
-    """Where a table starts of which a kernel takes the first `cells` int64, or float64, in a row."""
-    if out.dtype is not dtype or out.numel() < cells or not out.is_contiguous():
+def table_address(table: Tensor, cells: int, dtype: torch.dtype = torch.int64) -> int:
+    """Where a table starts of which a kernel takes the first `cells` int64, or float64, in a row.
+
+    Kernels meet the same tables again and again, so one is checked once while it stays in place.
+    """
+    known, address, length = _tables.get(id(table), _NO_TABLE)
+    if known() is not table or table.data_ptr() != address:
+        if not table.is_contiguous():
+            raise LeftToTorchError
+        length = table.numel()
+        address = address_of(table, 8 * length)
+        if len(_tables) >= _MOST_TABLES:
+            _tables.clear()
+        _tables[id(table)] = weakref.ref(table), address, length
+    if length < cells or table.dtype is not dtype:
         raise LeftToTorchError
-    return address_of(out, 8 * cells)
+    return address
 
 
-class TableAddress:
-    """`table_address` for a launch, which mostly meets one table. That is checked once while it stays in place."""
-
-    def __init__(self, cells: int, dtype: torch.dtype = torch.int64) -> None:
-        self._cells, self._dtype = cells, dtype
-        self._last: tuple[Callable[[], Tensor | None], int] = lambda: None, 0
-
-    def of(self, table: Tensor) -> int:
-        last, address = self._last
-        if last() is not table or table.data_ptr() != address:
-            address = table_address(table, self._cells, self._dtype)
-            self._last = weakref.ref(table), address
-        return address
+def cell_of(number: Tensor) -> ctypes.c_double | None:
+    """The memory of one float64 on the CPU, which Python changes in a third of torch's time. None for any other."""
+    try:
+        return ctypes.c_double.from_address(table_address(number, 1, torch.float64)) if number.is_cpu else None
+    except LeftToTorchError:
+        return None
 
 
 def is_plain(data: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import as_list
 from .backends import forced
@@ -74,10 +75,11 @@ def by_sample(spread: Tensor) -> Tensor:
 def layout_of(batch: Batch, _: State | None = None) -> Hashable:
     """All that the checks of a batch and a kernel's plan depend on. None unless it is made of strided tensors."""
     preds, target = batch.preds, batch.target
-    if type(preds) is not Tensor or type(target) is not Tensor or torch.compiler.is_compiling():
+    if type(preds) is not Tensor or type(target) is not Tensor or is_dynamo_compiling():
         return None
     try:
-        layout: Hashable = preds.shape, preds.stride(), preds.dtype, target.shape, target.stride(), target.dtype
+        preds_steps, target_steps = preds.is_contiguous() or preds.stride(), target.is_contiguous() or target.stride()
+        layout: Hashable = preds.shape, preds_steps, preds.dtype, target.shape, target_steps, target.dtype
         backend = forced.get()
         if backend or not (preds.is_cpu and target.is_cpu):
             placing = [(x.device, x.data_ptr() % ALIGNMENT) for x in batch[:4] if type(x) is Tensor]
@@ -94,7 +96,7 @@ def layout_of(batch: Batch, _: State | None = None) -> Hashable:
 def _layout_of_rows(rows: Any) -> Hashable:
     if type(rows) is not Tensor:
         raise RuntimeError("Only a tensor has a layout.")
-    return rows.shape, rows.stride(), rows.dtype, rows.is_cpu
+    return rows.shape, rows.is_contiguous() or rows.stride(), rows.dtype, rows.is_cpu
 
 
 def on_host(tensor: Tensor) -> bool:

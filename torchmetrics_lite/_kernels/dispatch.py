@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from . import backends, warm_up
 from .addresses import LeftToTorchError
@@ -55,7 +56,7 @@ class Family(Generic[OwnOptions, Result]):
 
     def run_tuned(self, options: OwnOptions, *operands: Any) -> Result | None:
         """None if the call is left to torch."""
-        if torch.compiler.is_compiling():
+        if is_dynamo_compiling():
             return None
         key = self._key(operands)
         try:

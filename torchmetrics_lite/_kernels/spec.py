@@ -5,7 +5,9 @@ Every kernel adds into one flat int64 tensor: a tally of `TALLY` cells, then the
 positions, with all its labels.
 """
 
+import functools
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -104,6 +106,11 @@ class KernelSpec(Options, Generic[Sums]):
     def adds_to_few_cells(self, preds: Tensor, target: Tensor) -> bool:
         """Whether a list of those cells and their amounts is smaller than a table that is not small itself."""
         return max(2 * self.additions(preds, target), _SMALL_TABLE) < self.size(preds, target)
+
+    @functools.cached_property
+    def checked_layouts(self) -> dict[Hashable, Any]:
+        """For the plans of all metrics that count by this spec."""
+        return {}
 
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]

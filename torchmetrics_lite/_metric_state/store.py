@@ -1,6 +1,7 @@
 """Where a metric's state lives, and the operations on it that do not depend on the metric."""
 
 import functools
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import (
     CPU,
@@ -21,6 +23,7 @@ from .._common.devices import (
 )
 from .._common.errors import InvalidInputError
 from .._common.nested import map_tensors
+from .._kernels.addresses import cell_of
 
 Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slot
 Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
@@ -33,6 +36,7 @@ _IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
     "max": lambda highest, part: highest.clamp_(min=part),
     "min": lambda lowest, part: lowest.clamp_(max=part),
 }
+_OF_NUMBERS: dict[Any, Callable[[float, float], float]] = {"sum": operator.add, "max": max, "min": min}
 _SMALL_PIECE = 1 << 14  # bytes
 _LARGE_TABLE = 1 << 20  # cells. torch would write each zero, while NumPy's take no time or memory until they are used.
 
@@ -59,18 +63,18 @@ GROWING = Slot(None, "cat")
 def initial(slot: Slot, device: torch.device) -> Any:
     if slot.default is None:
         return []
-    dtype = slot.default.dtype
-    device = storage_device(device, dtype)
+    default = slot.default
     if not slot.zeros:
-        return transfer(slot.default, device, copy=True)
-    shape, cells = slot.default.shape, slot.default.numel()
-    if cells >= _LARGE_TABLE and device == CPU and not torch.compiler.is_compiling():
-        return torch.from_numpy(np.zeros(shape, str(dtype).removeprefix("torch.")))
-    return torch.zeros(cells if len(shape) == 1 else shape, dtype=dtype, device=device)  # An integer parses faster.
+        return transfer(default, storage_device(device, default.dtype), copy=True)
+    if device != CPU:
+        return torch.zeros_like(default, device=storage_device(device, default.dtype))
+    if default.numel() < _LARGE_TABLE or torch.compiler.is_compiling():
+        return torch.zeros_like(default)
+    return torch.from_numpy(np.zeros(default.shape, str(default.dtype).removeprefix("torch.")))
 
 
 def fresh(slots: Mapping[str, Slot], device: torch.device) -> Values:
-    return {name: initial(slot, device) for name, slot in slots.items() if not slot.lazy}
+    return completed(slots, {}, device)
 
 
 def combine(reduction: Reduction, parts: list[Any]) -> Any:
@@ -97,10 +101,12 @@ def take_in(ours: Any, part: Any, reduction: Reduction) -> None:
     """Combines a state with a part of its kind, in place."""
     if isinstance(part, list):
         ours.extend(part)
-    elif isinstance(part, Tensor) and part.ndim == 1 and part.numel() < ours.numel():
+    elif reduction != "sum":
+        _IN_PLACE[reduction](ours, part)
+    elif part.numel() < ours.numel() and part.ndim == 1:
         ours[: len(part)].add_(part)
     else:
-        _IN_PLACE[reduction](ours, part)
+        ours.add_(part)
 
 
 def completed(slots: Mapping[str, Slot], parts: Values, device: torch.device) -> Values:
@@ -310,7 +316,7 @@ class Store:
 
     def end_change(self, updates: int = 1) -> None:
         self.touched = True
-        if not torch.compiler.is_compiling():  # A counter would recompile the step each time.
+        if not is_dynamo_compiling():  # A counter would recompile the step each time.
             self.updates += updates
             if self.device != CPU and is_capturing(self.device):
                 self.captured = True
@@ -388,10 +394,10 @@ class Store:
         """Within a change, for states of one float64 number each."""
         for name, part in parts.items():
             ours, reduction = self.values[name], self.slots[name].reduction
-            if reduction == "sum" and ours.is_cpu:
-                ours.fill_(ours.item() + part)  # `add_` would first make a tensor of the number.
-            else:
+            if (cell := cell_of(ours)) is None:
                 _IN_PLACE[reduction](ours, part)
+            else:
+                cell.value = _OF_NUMBERS[reduction](cell.value, part)
 
     def begin_lazy(self, name: str) -> None:
         """Makes a lazy state that is still absent."""

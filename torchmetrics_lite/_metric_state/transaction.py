@@ -8,7 +8,7 @@ A user's own `update` can be neither staged nor undone, so it runs last.
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._kernels.batch import Step
+from .._kernels.batch import Staged, Step
 from .store import Store
 
 Result = TypeVar("Result")
@@ -28,6 +28,15 @@ class Transaction:
         """Before anything is staged for this store."""
         store.begin_change()
         self.stores.append((store, updates))
+
+    def enter(self, staged: Staged) -> tuple[int, int]:
+        """Takes over what a kernel has staged, and returns the batch's bad and NaN rows."""
+        bad, nan, commit, undo = staged
+        if commit is not None:
+            self.commits.append(commit)
+        if undo is not None:
+            self.undos.append(undo)
+        return bad, nan
 
     def then(self, step: Callable[[], object], store: Store | None = None) -> None:
         """Runs a step after the commit, unless an earlier one fails. `store` counts as changing until it is done."""

@@ -63,6 +63,8 @@ class GroupIndex:
         """Each sample's index, which may be out of range, and a remark on any unknown names."""
         if groups is None:
             raise InvalidInputError(f"{owner} needs each sample's group: pass groups=.")
+        if type(groups) is Tensor and self.takes_indices and groups.ndim == 1 and groups.device == device:
+            return groups, ""  # Whatever takes them checks them.
         items = [] if isinstance(groups, Tensor) else items_of(groups)
         if any(isinstance(item, str) for item in items):
             found = [

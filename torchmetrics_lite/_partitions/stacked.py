@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .._accumulation.classifying import ClassificationEvaluator
-from .._common.devices import moved
+from .._common.devices import CPU, moved
 from .._common.errors import warn
 from .._common.nested import map_tensors, squeezed
 from .._composition.tree import Outcome
@@ -38,7 +38,8 @@ class StackedResults(SubsetResults):
         result = definition.formula(readout, settings)
         if subject is not None and definition.warning and (doubt := definition.warning(readout, settings)):
             warn(f"{settings.name}{subject}: {doubt}")
-        result = map_tensors(squeezed, moved(result, self.subsets.spec.device))
+        device = self.subsets.spec.device
+        result = map_tensors(squeezed, result if device == CPU else moved(result, device))
         return Outcome(result, functools.partial(self.scorer.defined, result, lambda: readout))
 
     def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:

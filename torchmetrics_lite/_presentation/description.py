@@ -36,6 +36,8 @@ class Axis(NamedTuple):
 
 CLASSES, SAMPLES = Axis("class"), Axis("sample")
 _ANY_NUMBER = "\0"  # No key holds it.
+_NUMERIC = Tensor, np.ndarray, np.number, int, float
+_KINDS_WITH_NUMBERS = Kind.NUMBER, Kind.MATRIX, Kind.UNKNOWN
 _AXES_OF_SCORES = ("class", "output")
 
 
@@ -94,13 +96,15 @@ class Leaf(NamedTuple):
 
     @property
     def has_numbers(self) -> bool:
-        is_numeric = isinstance(self.value, Tensor | np.ndarray | np.number | int | float)
-        return is_numeric and self.description.kind in (Kind.NUMBER, Kind.MATRIX, Kind.UNKNOWN)
+        is_numeric = isinstance(self.value, _NUMERIC)
+        return is_numeric and self.description.kind in _KINDS_WITH_NUMBERS
 
     @property
     def axes(self) -> tuple[Axis, ...]:
         """One for each of the value's. A result of one element may have lost them, and a user's may have any."""
         declared, shape = self.description.axes, tuple(getattr(self.value, "shape", ()))
+        if not (declared or shape):
+            return ()
         lengths = shape or (1,) * len(declared)
         fits = len(declared) == len(lengths) and all(
             x.names is None or len(x.names) == n for x, n in zip(declared, lengths)
@@ -109,20 +113,27 @@ class Leaf(NamedTuple):
             return declared
         return (CLASSES,) if len(shape) == 1 else (Axis("row"),) * len(shape)
 
+    @property
+    def number(self) -> float:
+        """Of a value without axes."""
+        return float(self.value.item() if isinstance(self.value, Tensor) else self.value)
+
     def numbers(self) -> Iterator[tuple[tuple[tuple[str, Any], ...], float]]:
         """Each number, after its place: the kind of each axis with the name along it."""
         axes, value = self.axes, self.value
-        flat = value.detach().reshape(-1).tolist() if isinstance(value, Tensor) else np.ravel(value).tolist()
         if not axes:
-            yield (), float(flat[0])
+            yield (), self.number
             return
+        flat = value.detach().reshape(-1).tolist() if isinstance(value, Tensor) else np.ravel(value).tolist()
         for indices, number in zip(np.ndindex(tuple(getattr(value, "shape", ())) or (1,) * len(axes)), flat):
             yield tuple((x.kind, x.names[i] if x.names else i) for x, i in zip(axes, indices)), float(number)
 
 
 def leaves(description: Description, result: Any, keys: tuple[Any, ...] = (), group: Any = None) -> Iterator[Leaf]:
     """Goes through groups, dicts, records and operating points."""
-    if isinstance(result, Groups):
+    if isinstance(result, Tensor):
+        yield Leaf(keys, group, result, description)
+    elif isinstance(result, Groups):
         inner = description.inner if description.kind is Kind.GROUPS and description.inner else description
         for name, value in [(None, result.overall), *result.items()]:
             yield from leaves(inner, value, keys, name)

@@ -8,7 +8,7 @@ from .description import Description, Kind, is_keyed, leaves
 
 
 def key_of(*names: object) -> str:
-    return "/".join(str(name) for name in names if name != "")
+    return "/".join([str(name) for name in names if name != ""])
 
 
 def _numbers(description: Description, result: Any) -> Iterator[tuple[str, Any, float]]:
@@ -17,11 +17,13 @@ def _numbers(description: Description, result: Any) -> Iterator[tuple[str, Any, 
     for leaf in leaves(description, result):
         if not leaf.has_numbers or leaf.description.kind is Kind.MATRIX:
             continue
-        if any(axis.kind in ("sample", "row") for axis in leaf.axes):
-            continue
-        for place, number in leaf.numbers():
-            classes_last = sorted(place, key=lambda along: along[0] == "class")
-            yield key_of(name, *leaf.keys, *(along for _, along in classes_last)), leaf.group, number
+        axes, key = leaf.axes, key_of(name, *leaf.keys)
+        if not axes:
+            yield key, leaf.group, leaf.number
+        elif not any(axis.kind in ("sample", "row") for axis in axes):
+            for place, number in leaf.numbers():
+                classes_last = sorted(place, key=lambda along: along[0] == "class")
+                yield key_of(key, *(along for _, along in classes_last)), leaf.group, number
 
 
 def flat_numbers(owner: str, description: Description, result: Any) -> dict[str, float]:

@@ -42,10 +42,12 @@ def _as_int64(owner: str, cluster: Any) -> Any:
 
 def of_clusters(owner: str, cluster: Any, buckets: int, seed: int, device: torch.device) -> Tensor:
     ids = one_per_sample(owner, "cluster", _as_int64(owner, cluster), device)
-    if ids.is_floating_point() and ids.numel():
-        raise InvalidInputError(f"{owner}: cluster must hold integers or text, but has dtype {ids.dtype}.")
+    if ids.dtype is not torch.int64:
+        if ids.is_floating_point() and ids.numel():
+            raise InvalidInputError(f"{owner}: cluster must hold integers or text, but has dtype {ids.dtype}.")
+        ids = ids.long()
     options = Hash(buckets, offset_of(seed)) if torch.compiler.is_compiling() else _kept_hash(buckets, seed)
-    return hashing.KERNEL.run(options, ids.long().contiguous())
+    return hashing.KERNEL.run(options, ids.contiguous())
 
 
 def _in_rounds(rounds: Tensor, buckets: int, seed: int) -> Tensor:

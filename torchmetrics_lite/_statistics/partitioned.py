@@ -181,6 +181,7 @@ class Subsets:
     def __init__(self, statistic: Partitioned, spec: KernelSpec, values: Values, evidence: ScoreEvidence) -> None:
         self.statistic, self.spec, self.values, self.evidence = statistic, spec, values, evidence
 
+    @functools.cached_property
     def _by_part(self) -> dict[str, Tensor]:
         """Each state with the parts on its first axis, and without the tally."""
         parts, values = self.statistic.parts, self.values
@@ -193,7 +194,7 @@ class Subsets:
         spec, rows = self.spec, self.values[ROWS]
         if not isinstance(self.statistic, PartitionedTable):
             return rows  # type: ignore[no-any-return]
-        table = self._by_part()[TABLE]
+        table = self._by_part[TABLE]
         if spec.mode == COUNTS:
             table = table.view(len(table), -1, 3)[..., ::2].flatten(1)  # TP and FN
         elif spec.multiclass and spec.mode != MATRIX:
@@ -205,12 +206,12 @@ class Subsets:
         return self.statistic.inner.read(self.spec, values, evidence, settings)
 
     def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Any:
-        total = {name: state[parts].sum(0) for name, state in self._by_part().items()}
+        total = {name: state[parts].sum(0) for name, state in self._by_part.items()}
         return self._read(_after_a_tally(total), settings, arrays)
 
     def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
         """That union without bucket 0, without bucket 1, and so on. Part `i` is of bucket `i % buckets`."""
-        by_bucket = {name: state[parts].unflatten(0, (-1, buckets)).sum(0) for name, state in self._by_part().items()}
+        by_bucket = {name: state[parts].unflatten(0, (-1, buckets)).sum(0) for name, state in self._by_part.items()}
         others = _after_a_tally({name: sums_of_the_others(state) for name, state in by_bucket.items()})
         for bucket in range(buckets):
             yield self._read({name: state[bucket] for name, state in others.items()}, settings, arrays)

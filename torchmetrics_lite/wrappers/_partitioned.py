@@ -104,7 +104,6 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
 
     template: Any  # an empty metric or collection, which names results. It is no submodule, as it never counts.
     partition: Partition
-    parts: MetricCollection
     _own_keywords: frozenset[str]
 
     def __init__(self, template: Any, partition: Partition, options: Mapping[str, Any]) -> None:
@@ -174,7 +173,7 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         return None if taken is None else taken | self._own_keywords
 
     def _batch_device(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> torch.device:
-        if args and isinstance(args[0], Tensor):
+        if args and type(args[0]) is Tensor:
             return args[0].device
         return device_of(self.device, *args, *kwargs.values())
 
@@ -254,7 +253,9 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
                 for member, count, of_all in zip(members, counts, whole)
             ]
             values[name], rows[name] = assembled(self.entries([x.result for x in outcomes])), max(counts)
-            undefined |= {(key, name) for key, _, x in self.entries([x.defined() for x in outcomes]) if _is_nan(x)}
+            defined = [outcome.defined() for outcome in outcomes]
+            if any(own is not outcome.result for own, outcome in zip(defined, outcomes)):
+                undefined |= {(key, name) for key, _, value in self.entries(defined) if _is_nan(value)}
         described = [tree.describe(member) for member in metrics_of(self.template)]
         better = {key: described[member].higher_is_better for key, member, _ in overall}
         return Groups(assembled(overall), values, rows, better, frozenset(undefined))

@@ -73,7 +73,7 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
 
     def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterable[Call]:
         task_preds, task_targets = _both_inputs(*args, **kwargs)
-        metrics = self.task_metrics
+        metrics: Any = self._modules["task_metrics"]
         self._check_tasks(list(metrics), task_preds, task_targets)
         return [(metric, (task_preds[task], task_targets[task]), {}) for task, metric in metrics.items()]
 

@@ -18,7 +18,7 @@ from .._interop import peer
 from .._kernels.screening import read_labels
 from .._metric_state.transaction import Transaction
 from .._partitions.partition import Partition, SubsetResults
-from .._partitions.samples import length_of
+from .._partitions.samples import length_of, one_per_sample
 from .._partitions.stacked import StackedParts
 from .._presentation.description import Description, Kind
 from .._presentation.groups import Groups
@@ -118,7 +118,7 @@ class Resampled(PartitionedWrapper[Any]):
         indices, remark = index.indices("Resampled", groups, device)
         if len(indices) != len(parts):
             raise InvalidInputError(f"Resampled: there are {len(indices)} groups, but {len(parts)} samples.")
-        indices, known = read_labels(indices, len(names))
+        indices, known = read_labels(one_per_sample("Resampled", "groups", indices, device), len(names))
         return args, (indices * buckets + parts).where(known, -1), remark
 
     def update(self, *args: Any, cluster: Any = None, **kwargs: Any) -> None:

@@ -54,7 +54,7 @@ def _plan_entries(spec: KernelSpec, fields: Any, sizes: Strides, steps: list[Str
         fields["cuts"] = fields["logit_cuts"] = _HALVES.ctypes.data
         if dtype.is_floating_point:
             values = spec.cuts(dtype).values
-            fields["cuts"], fields["logit_cuts"] = values[0].data_ptr(), values[1].data_ptr()
+            fields["cuts"], fields["logit_cuts"] = values.data_ptr(), values.data_ptr() + values[0].nbytes
             cut_steps = (0, int(values.shape[1] > 1), 0)
         kind = KINDS[torch.float64 if dtype == torch.float64 else torch.float32]
         fields["cut"] = view_record(kind, sizes, cut_steps, order)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..addresses import LeftToTorchError, TableAddress, address_of, require_plain
+from ..addresses import LeftToTorchError, address_of, require_plain, table_address
 from ..batch import TABLE, Batch, Staged, State
 from ..dispatch import AddressLaunch
 from ..numba_runtime.cache import Kernel
@@ -60,13 +60,12 @@ class _Launch(AddressLaunch):
         self._sizes = spec.classes if spec.multiclass else 1, limit, ignore_index, int(spec.from_logits is False)
         self._scores = tuple(preds.shape), _SCORE_TYPES[preds.dtype]
         self._label_shape, self._spans = tuple(target.shape), (preds.nbytes, target.nbytes)
-        self._tally = TableAddress(TALLY)
         examples = np.empty(1, self._scores[1]), np.empty(1, np.int8), _LABEL_TYPES[target.dtype](0)
         self._keep = _keep.entry_point((0, 0, 0), self._sizes, *examples)
 
     def __call__(self, spec: KernelSpec, batch: Batch, state: State) -> Staged:
         spans, tally = self._spans, state[TABLE]
-        addresses = address_of(batch.preds, spans[0]), address_of(batch.target, spans[1]), self._tally.of(tally)
+        addresses = address_of(batch.preds, spans[0]), address_of(batch.target, spans[1]), table_address(tally, TALLY)
         scores, labels = np.empty(*self._scores), np.empty(self._label_shape, np.int8)
         commit = append, state, torch.from_numpy(scores), torch.from_numpy(labels)
         arguments = addresses, self._sizes, scores.ravel(), labels.ravel(), 0

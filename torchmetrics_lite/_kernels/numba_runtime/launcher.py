@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..addresses import TableAddress, address_of, span
+from ..addresses import address_of, span, table_address
 from ..batch import SUMS, TABLE, WEIGHTED, Batch, Staged, State
 from ..dispatch import AddressLaunch
 from ..spec import BAD, NAN, KernelSpec
@@ -114,10 +114,6 @@ class Launcher(AddressLaunch):
         """`record` is the plan that the loop reads by its address."""
         self._loop, self._record, self._address = loop, record, record.ctypes.data
         self._spans = [0 if x is None else span(x) for x in (batch.preds, batch.target, batch.groups, batch.weight)]
-        self._table = TableAddress(loop.table_cells)
-        self._sums, self._weighted = (
-            TableAddress(cells, torch.float64) for cells in (loop.sums_cells, loop.weighted_cells)
-        )
         if loop.count_in_place is None or loop.most_threads > 1:
             self._add = _add_scratch.entry_point(NO_INTEGERS, NO_FLOATS, NO_INTEGERS, NO_FLOATS, 0, 0, 0, 0)
 
@@ -125,7 +121,7 @@ class Launcher(AddressLaunch):
         loop, (preds_span, target_span, groups_span, weight_span) = self._loop, self._spans
         preds, target = address_of(batch.preds, preds_span), address_of(batch.target, target_span)
         groups = 0 if batch.groups is None else address_of(batch.groups, groups_span)
-        table = self._table.of(state[TABLE])
+        table = table_address(state[TABLE], loop.table_cells)
         threads = 1 if loop.most_threads < 2 else min(loop.most_threads, torch.get_num_threads())
         if threads == 1 and loop.count_in_place is not None:
             # The last argument is there for its type, the precision to count in, which the compiled loop has fixed.
@@ -133,8 +129,8 @@ class Launcher(AddressLaunch):
             bad, nan = loop.count_in_place(*arguments)
             return bad, nan, None, (take_back, loop.count_in_place, arguments, state[TABLE], batch)
         inputs = preds, target, groups, 0 if batch.weight is None else address_of(batch.weight, weight_span)
-        sums = loop.sums_cells and self._sums.of(state[SUMS])
-        weighted = loop.weighted_cells and self._weighted.of(state[WEIGHTED])
+        sums = loop.sums_cells and table_address(state[SUMS], loop.sums_cells, torch.float64)
+        weighted = loop.weighted_cells and table_address(state[WEIGHTED], loop.weighted_cells, torch.float64)
         scratch = loop.fill(inputs, 0, loop.length) if threads == 1 else self._fill_in_threads(inputs, threads)
         commit = self._add, *scratch, table, sums, weighted, loop.weighted_cells
         return scratch[0].item(BAD), scratch[0].item(NAN), commit, None

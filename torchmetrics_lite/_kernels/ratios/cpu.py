@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..._common.devices import CPU
-from ..addresses import TableAddress
+from ..addresses import table_address
 from ..numba_runtime.cache import Kernel
 from ..numba_runtime.memory import inner, pointer
 from ..spec import COUNTED, OUTSIDE, TALLY
@@ -74,15 +74,15 @@ def _average(table_at: int, stream_at: int, logits: int, out_at: int, numbers_at
 def plan(ratio: RatioOptions, _table: Tensor, _logits: bool | Tensor) -> Callable[..., Tensor]:
     shape = ratio.classes, int(ratio.multiclass), ratio.average, ratio.ignored_class
     loop, numbers = _average.entry_point(0, 0, 0, 0, 0, shape), ratio.numbers.ctypes.data
-    table_address, stream_address = TableAddress(TALLY + ratio.cells), TableAddress(TALLY)
+    cells = TALLY + ratio.cells
 
     def launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Tensor:
-        stream, known = (0, logits) if type(logits) is bool else (stream_address.of(logits), False)
+        stream, known = (0, logits) if type(logits) is bool else (table_address(logits, TALLY), False)
         if ratio.average != PER_CLASS:
-            value = loop(table_address.of(table), stream, known, 0, numbers, shape)
+            value = loop(table_address(table, cells), stream, known, 0, numbers, shape)
             return torch.scalar_tensor(value, dtype=ratio.dtype, device=CPU)
         values = np.empty(ratio.shape)
-        loop(table_address.of(table), stream, known, values.ctypes.data, numbers, shape)
+        loop(table_address(table, cells), stream, known, values.ctypes.data, numbers, shape)
         return torch.from_numpy(values).to(ratio.dtype)
 
     return launch

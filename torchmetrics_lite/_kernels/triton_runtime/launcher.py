@@ -11,7 +11,7 @@ import torch
 import triton
 from torch import Tensor
 
-from ..addresses import LeftToTorchError, TableAddress, address_of, require_plain, span
+from ..addresses import LeftToTorchError, address_of, require_plain, span, table_address
 from ..batch import TABLE, Batch, Staged, State
 from ..dispatch import AddressLaunch
 from ..spec import KernelSpec
@@ -86,8 +86,7 @@ class Launcher(AddressLaunch):
         require_plain(batch.preds, batch.target, batch.groups, batch.weight, *spec.constants())
         self._spans = {name: span(x) for name in _INPUTS if (x := getattr(batch, name)) is not None}
         self._outs = {
-            name: TableAddress(cells, torch.int64 if name == TABLE else torch.float64)
-            for name, (_, cells) in plan.outs.items()
+            name: (cells, torch.int64 if name == TABLE else torch.float64) for name, (_, cells) in plan.outs.items()
         }
         self._adds_floats = any(name != TABLE for name in plan.outs)
         self._require_free_order()
@@ -105,7 +104,7 @@ class Launcher(AddressLaunch):
         for name, nbytes in self._spans.items():
             tensors.append(tensor := getattr(batch, name))
             addresses.append(address_of(tensor, nbytes))
-        for name, address in self._outs.items():
+        for name, (cells, dtype) in self._outs.items():
             tensors.append(tensor := state[name])
-            addresses.append(address.of(tensor))
+            addresses.append(table_address(tensor, cells, dtype))
         return 0, 0, (self._kernel.run, tensors, addresses), None
