@@ -50,7 +50,7 @@ test-oldest:
 	$(MAKE) test-exhaustive PYTHON=$(OLDEST_PYTHON) VENV=$(OLDEST_VENV) PINS="$(OLDEST_PINS)"
 
 test-install: $(VENV)/has-test
-	$(BIN)/python -m tests.check_install
+	$(BIN)/python -m tests.project.check_install
 
 $(VENV)/has-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

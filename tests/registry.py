@@ -1,4 +1,4 @@
-"""Every metric, once or more. Each law in test_laws.py runs over all of them, and a missing class fails a test."""
+"""Every metric, once or more. Each law in laws/ runs over all of them, and a missing class fails a test."""
 
 import re
 from collections.abc import Callable

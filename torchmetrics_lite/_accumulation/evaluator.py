@@ -49,6 +49,10 @@ class Evaluator(ABC):
     def set_dtype(self, dtype: torch.dtype) -> None:
         """Sets the dtype of results."""
 
+    def forget(self) -> None:
+        """Drops all that it keeps of the batches beside its store, which was reset."""
+        self.ledger.forget()
+
     def update(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         if not self.traceable and torch.compiler.is_compiling():
             return torch.compiler.disable(self.update)(args, kwargs)  # type: ignore[no-any-return]

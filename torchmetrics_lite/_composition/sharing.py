@@ -46,7 +46,7 @@ class Sharing:
         for store, members in self.stores:
             store.reset()
             for member in members:
-                member.ledger.forget()
+                member.forget()
 
     def rejoin_equal_stores(self) -> None:
         """Lets members that count alike share again if their states are the same, as after loading."""

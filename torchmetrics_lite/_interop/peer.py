@@ -1,6 +1,6 @@
 """All that we know of torchmetrics' private protocol, so that its metrics and ours mix. It is never imported here.
 
-tests/test_mixing.py runs this against the real package, and checks the names below against its source.
+The tests in tests/interop run this against the real package, and check the names below against its source.
 """
 
 import contextlib

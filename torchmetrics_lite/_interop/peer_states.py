@@ -1,7 +1,7 @@
 """What torchmetrics puts in a state dict, and the states of ours that follow from it.
 
-It saves each state under its bare name, a list as a list, and neither settings nor a rank. tests/test_peer_states.py
-loads what the real package saves.
+It saves each state under its bare name, a list as a list, and neither settings nor a rank.
+tests/interop/test_torchmetrics_state_dicts.py loads what the real package saves.
 """
 
 import re

@@ -114,6 +114,9 @@ def on_copies(family: Family[OwnOptions, Staged], readable: Callable[[Tensor], T
     """The launch for a batch that a backend can read only once `readable` has copied its tensors."""
 
     def launch(options: OwnOptions, batch: Batch, state: State) -> Staged:
-        return family.run(options, Batch._make(None if x is None else readable(x) for x in batch), state)
+        copies = Batch._make(None if x is None else readable(x) for x in batch)
+        if (staged := family.run_tuned(options, copies, state)) is None:
+            raise LeftToTorchError
+        return staged
 
     return launch

@@ -87,6 +87,11 @@ class _Divider(Evaluator):
     def set_dtype(self, dtype: torch.dtype) -> None:
         self.holder.template.set_dtype(dtype)
 
+    def forget(self) -> None:
+        super().forget()
+        for metric in tree.held_by(self.holder).values():
+            metric.reset()
+
     def stage(
         self,
         work: Transaction,
@@ -235,8 +240,7 @@ class CopiedParts(Metric[SubsetResults]):
 
     def reset(self) -> None:
         super().reset()
-        for metric in tree.held_by(self).values():
-            metric.reset()
+        self._built_in.forget()
 
 
 class _Together(Node, nn.ModuleList):

@@ -1,0 +1,71 @@
+"""The examples and the benchmark, as a user runs them."""
+
+import argparse
+import gzip
+import re
+from dataclasses import replace
+
+import pytest
+import torch
+
+from benchmarks import experience, races, workloads
+from examples import digits
+
+from ..helpers import python
+
+ON_CPU = ("--device", "cpu")
+
+
+def test_mnist(tmp_path):
+    printed = python("examples/mnist.py", *ON_CPU, "--out", tmp_path).stdout
+    for figure in ("accuracy 0.9108", "0.9206", "[[9031, 77], [246, 646]]", "F1Score    0.8000", "AUROC      0.9657"):
+        assert figure in printed
+    assert {file.stem for file in tmp_path.glob("*.png")} == {"roc", "digits", "mistakes", "confusion", "sweep"}
+    table = printed.split("On all 10,000 test images:\n")[1].split("\n\n")[0].splitlines()[1:]
+    assert [row.split()[0] for row in table] == [f"{threshold:.4f}" for threshold in torch.linspace(0.1, 0.9, 20)]
+    checked_recall = re.search(r"Checked on the other 5,000.*\nrecall +([\d.]+)", printed)[1]
+    assert float(checked_recall) >= 0.9
+
+
+@pytest.mark.exhaustive
+def test_multiclass_multilabel():
+    printed = python("examples/multiclass_multilabel.py", *ON_CPU).stdout
+    assert float(printed.split("\naccuracy")[1].split()[0]) > 0.89
+    assert "label cardinality     1.3749" in printed
+
+
+@pytest.mark.exhaustive
+def test_results_table(tmp_path):
+    printed = python("examples/results_table.py", *ON_CPU, "--out", tmp_path).stdout
+    value, low, high = map(float, re.search(r"\nhidden layer - linear +(\S+) \[(\S+), (\S+)\]", printed).groups())
+    assert 0 < low < value < high < 0.05
+    assert {file.name for file in tmp_path.iterdir()} == {"results.tex", "results.png"}
+
+
+@pytest.mark.exhaustive
+def test_two_ranks_count_what_one_process_does():
+    launcher = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2)
+    together = python(*launcher, "examples/distributed.py", *ON_CPU).stdout
+    assert together == python("examples/distributed.py", *ON_CPU).stdout
+    assert together.startswith("9999 images")
+
+
+@pytest.mark.parametrize("damage", ["missing", "cut", "cut while packed", "not an image"])
+def test_missing_or_damaged_data_gets_one_line(tmp_path, damage):
+    (raw := tmp_path / "MNIST" / "raw").mkdir(parents=True)
+    for file in digits.SAMPLE.glob("*.gz") if damage != "missing" else ():
+        if damage == "cut while packed":
+            (raw / file.name).write_bytes(file.read_bytes()[:2000])
+        else:
+            (raw / file.stem).write_bytes(gzip.decompress(file.read_bytes())[:2000] if damage == "cut" else b"<html>")
+    with pytest.raises(SystemExit, match=r"^[^\n]*missing or damaged[^\n]*--download[^\n]*$"):
+        digits.load(argparse.Namespace(data=tmp_path, download=False, device="cpu"))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_benchmark_runs_and_its_contenders_agree(capsys):
+    small = [replace(work, shape=(200, *[5] * (len(work.shape) - 1))) for work in workloads.HEADLINE + workloads.LARGE]
+    races.table("", small, torch.device("cpu"), rounds=1, turn=1e-4)
+    assert len(re.findall(r"s \((torchmetrics|torcheval|ignite)\)", capsys.readouterr().out)) == len(small)
+    experience.billion(torch.device("cpu"), total=1000)
+    assert "| 1,000 |" in capsys.readouterr().out
