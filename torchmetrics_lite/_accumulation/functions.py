@@ -66,7 +66,7 @@ def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, A
         return torch.compiler.disable(evaluate)(name, definition, task, scope)  # type: ignore[no-any-return]
     arguments = dict(scope)
     keywords = arguments.pop("kwargs")
-    given = [arguments.pop(role) for role in definition.inputs]
+    given = list(map(arguments.pop, definition.inputs))
     weight = keywords.pop("sample_weight", None)
     scorer, counter = _configured(name, definition, task, arguments, keywords)
     batch, own = definition.bind(scorer.settings, None, *given), OwnState(counter.slots, CPU)

@@ -38,7 +38,7 @@ _IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
 }
 _OF_NUMBERS: dict[Any, Callable[[float, float], float]] = {"sum": operator.add, "max": max, "min": min}
 _SMALL_PIECE = 1 << 14  # bytes
-_LARGE_TABLE = 1 << 20  # cells. torch would write each zero, while NumPy's take no time or memory until they are used.
+_NUMPY_TYPES = {torch.int64: np.int64, torch.float64: np.float64}
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,14 @@ def initial(slot: Slot, device: torch.device) -> Any:
     default = slot.default
     if not slot.zeros:
         return transfer(default, storage_device(device, default.dtype), copy=True)
-    if device != CPU:
+    if device != CPU or is_dynamo_compiling():
         return torch.zeros_like(default, device=storage_device(device, default.dtype))
-    if default.numel() < _LARGE_TABLE or torch.compiler.is_compiling():
-        return torch.zeros_like(default)
-    return torch.from_numpy(np.zeros(default.shape, str(default.dtype).removeprefix("torch.")))
+    # torch would write each zero, while NumPy's take no time or memory until they are used.
+    return torch.from_numpy(np.zeros(default.shape, _NUMPY_TYPES[default.dtype]))
 
 
 def fresh(slots: Mapping[str, Slot], device: torch.device) -> Values:
-    return completed(slots, {}, device)
+    return {name: initial(slot, device) for name, slot in slots.items() if not slot.lazy}
 
 
 def combine(reduction: Reduction, parts: list[Any]) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import refuse_during_capture, transfer
 from .._common.errors import InvalidInputError
@@ -46,7 +47,7 @@ def of_clusters(owner: str, cluster: Any, buckets: int, seed: int, device: torch
         if ids.is_floating_point() and ids.numel():
             raise InvalidInputError(f"{owner}: cluster must hold integers or text, but has dtype {ids.dtype}.")
         ids = ids.long()
-    options = Hash(buckets, offset_of(seed)) if torch.compiler.is_compiling() else _kept_hash(buckets, seed)
+    options = Hash(buckets, offset_of(seed)) if is_dynamo_compiling() else _kept_hash(buckets, seed)
     return hashing.KERNEL.run(options, ids.contiguous())
 
 

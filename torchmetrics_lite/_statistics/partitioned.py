@@ -206,7 +206,8 @@ class Subsets:
         return self.statistic.inner.read(self.spec, values, evidence, settings)
 
     def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Any:
-        total = {name: state[parts].sum(0) for name, state in self._by_part.items()}
+        is_one = parts.stop - parts.start == 1
+        total = {name: state[parts.start] if is_one else state[parts].sum(0) for name, state in self._by_part.items()}
         return self._read(_after_a_tally(total), settings, arrays)
 
     def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
