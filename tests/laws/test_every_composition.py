@@ -114,7 +114,7 @@ def test_a_misspelt_keyword_is_named(tree):
     with warnings.catch_warnings():
         warnings.filterwarnings("error", ".*sample_wieght")  # A collection only warns, as torchmetrics' passes over it.
         with pytest.raises((TypeError, UserWarning), match="sample_wieght"):
-            tree.feed(tree.make(), sample_wieght=torch.ones(len(EVERY_ROW), 2))
+            tree.feed(tree.make(), sample_wieght=1.0)
 
 
 @every_tree
@@ -165,11 +165,15 @@ def table_values(metric):
     return rounded(entry.value for entry in entries)
 
 
+def resamples_several_axes(tree):
+    return tree.is_outermost("Resampled") and len(tree.shape or ()) > 1
+
+
 @trees_where(is_repeatable)
 def test_a_table_has_the_plain_metrics_scores_or_says_that_it_has_none(tree):
     own = table_values(fed(tree.leaf.make(), *tree.leaf.inputs()))
     got = table_values(tree.feed(tree.make()))
-    assert own <= got if own else not got
+    assert own <= got if own and not resamples_several_axes(tree) else not got
 
 
 @pytest.mark.exhaustive

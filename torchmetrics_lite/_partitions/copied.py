@@ -43,6 +43,7 @@ class CopiedResults(SubsetResults):
             return base
         first, *others = filled if base is None else [base, *filled]
         merged = copy.deepcopy(first)
+        tree.keep_synced_state(merged)
         for other in others:
             tree.merge_into(merged, other)
         return merged

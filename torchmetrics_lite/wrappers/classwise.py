@@ -93,6 +93,8 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
         inner = tree.describe(self.metric)
         axis = self._class_axis(inner)
         each = inner._replace(axes=inner.axes[:axis] + inner.axes[axis + 1 :], plot=None, interval=None)
+        if any(named.kind == "outcome" for named in inner.axes[axis : axis + 1]):  # Counts stay no scores.
+            each = each._replace(is_measure=False)
         entries = {key_pattern(self._key(0)): each}
         if (labels := self._known_labels(inner.axes[axis : axis + 1])) is not None:
             intervals = inner.interval and functools.cache(inner.interval)

@@ -210,5 +210,7 @@ def replicates(metric: Resampled, members: Sequence[SubsetResults], group: int |
             found = {key: found.of_class(place) for place, key in enumerate(keys)}
         by_member.append(found)
     if not (by_key := {key: one for key, _, one in metric.keyed(by_member) if one is not None}):
-        raise ValueError("Resampled: curves, reports and tables of counts get no interval. Wrap a score of them.")
+        raise ValueError(
+            "Resampled: curves, reports, tables of counts and values on several axes get no interval. Wrap a score."
+        )
     return by_key
