@@ -1,5 +1,6 @@
 """A kernel that fails changes nothing, leaves no thread at work, and touches no memory but its own."""
 
+import gc
 import signal
 import threading
 import weakref
@@ -17,7 +18,7 @@ from torchmetrics_lite._kernels.counts import cpu, reference
 from torchmetrics_lite._kernels.numba_runtime import launcher, threads
 from torchmetrics_lite._kernels.ranking import cpu as sorting
 from torchmetrics_lite._kernels.ranking.options import CURVE, ORDERED_PAIRS
-from torchmetrics_lite._statistics.specs import spec_for
+from torchmetrics_lite._statistics.specs import forget_specs, spec_for
 
 from ..helpers import generator, python
 
@@ -211,3 +212,17 @@ def test_a_damaged_cache_heals_and_serves_no_other_kernel(tmp_path):
         assert [run("float64"), run("float64")] == ["8 0", "8 1"]
     path.unlink()
     assert [run("float32", "full disk"), run("float32"), run("float32")] == ["4 0", "4 0", "4 1"]
+
+
+@pytest.mark.parametrize("weights", [None, torch.ones(4)])
+def test_a_spec_is_freed_without_the_garbage_collector(weights):
+    metric = c.BinaryAUROC(thresholds=[0.11, 0.57])
+    metric.update(torch.rand(4), torch.ones(4), sample_weight=weights)
+    spec = weakref.ref(metric._built_in.spec)
+    forget_specs()
+    gc.disable()
+    try:
+        del metric
+        assert spec() is None
+    finally:
+        gc.enable()

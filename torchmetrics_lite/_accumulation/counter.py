@@ -24,10 +24,9 @@ _MOST_PLANS = 512
 
 
 class _Plan(NamedTuple):
-    """What is left to do for a layout that has passed its checks."""
+    """What is left to do for a layout that has passed its checks. Its spec holds it, so it must not hold the spec."""
 
     launch: Callable[..., Staged]
-    spec: KernelSpec
     weighted_table: bool  # whether the kernel adds to WEIGHTED
     traits: Traits | None  # unless they are the usual ones
 
@@ -58,7 +57,7 @@ class Counter:
         layout = None if destination.keeps_graph and self.statistic.needs_torch(given.preds) else layout_of(given)
         if layout is None or (plan := self._plans.get(layout)) is None:
             return self._check_and_stage(work, given, destination, layout)
-        launch, spec, weighted_table, traits = plan
+        (launch, weighted_table, traits), spec = plan, self._spec
         try:
             staged = launch(spec, given, destination.tensors(work, spec.device, weighted_table))
         except LeftToTorchError:  # A layout does not show all, such as that a tensor has lost its memory.
@@ -103,7 +102,7 @@ class Counter:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
             traits = self._traits(batch)
-            self._plans[layout] = _Plan(launch.__call__, spec, weighted_table, traits if any(traits) else None)
+            self._plans[layout] = _Plan(launch.__call__, weighted_table, traits if any(traits) else None)
         return bad, nan
 
     def _traits(self, batch: Batch) -> Traits:
