@@ -17,7 +17,7 @@ from ._composition.tree import Node, Outcome, StepOutcome
 from ._interop import peer, scripting, subclassing
 from ._metric_state import sync
 from ._metric_state.ledger import OPTION_NAMES, Ledger, has_ledger, ledger_of, parse_options
-from ._metric_state.transaction import Transaction, all_or_none
+from ._metric_state.transaction import Transaction
 from ._presentation.description import Description, Kind, is_pattern, key_pattern
 from .metric import Metric
 
@@ -245,7 +245,7 @@ class MetricCollection(Node, nn.ModuleDict):
 
     def merge_state(self, incoming_state: "MetricCollection") -> None:
         """Merges each member with the one of the same name in another collection. If one is refused, none changes."""
-        all_or_none(self._tree_merge, incoming_state)
+        tree.change_whole(self, self._tree_merge, incoming_state)
         members_of(self)
 
     def clone(self, prefix: str | None = None, postfix: str | None = None) -> Self:

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch.utils.data import DistributedSampler
 
-from ._metric_state.collectives import own_rank, world_size
+from ._metric_state.ranks import own_rank, world_size
 
 __all__ = ["EvalSampler"]
 

@@ -66,6 +66,7 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
 
     def __init__(self, **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__()
+        peer.refuse_hooks(type(self))
         name = type(self).__name__
         for option in OPTION_NAMES:
             self.__dict__.pop(option, None)
@@ -78,12 +79,12 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         if subclassing.is_ours(cls):
             return
         cls._is_customised = subclassing.is_customised(cls)
-        peer.warn_of_hooks(cls, [base for base in cls.__mro__ if base is cls or peer.Protocol not in base.__mro__])
         if not wrap:
             return
         for name, guard in (("update", subclassing.guard_update), ("compute", subclassing.guard_compute)):
             owner = next(base for base in cls.__mro__ if name in vars(base))
-            if owner is cls or Metric not in owner.__mro__:
+            needs_guard = name == "compute" and subclassing.is_ours(owner) and subclassing.has_own_syncing(cls)
+            if owner is cls or Metric not in owner.__mro__ or needs_guard:
                 setattr(cls, name, guard(vars(owner)[name]))
 
     @classmethod

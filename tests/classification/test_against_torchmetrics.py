@@ -88,6 +88,10 @@ def draw_arguments(name, choose):
                 averages[task != "multilabel" :] if areas else ["macro", None] + ["micro"] * ("logauc" not in plain)
             )
         arguments["average"] = choose(averages)
+    if "task" in parameters:  # torchmetrics drops what a task lacks, and we refuse it.
+        lacking = {"binary": ["top_k"], "multiclass": ["max_fpr"], "multilabel": ["top_k", "max_fpr"]}[task]
+        has_no_average = task == "multilabel" and plain in ("eer", "roc", "precisionrecallcurve")
+        arguments = {key: x for key, x in arguments.items() if key not in lacking + ["average"] * has_no_average}
     return task, arguments
 
 
@@ -119,6 +123,14 @@ def draw_inputs(name, task, arguments, choose, seed):
     return [preds, *groups] if "parity" in plain else [preds, target, *groups]
 
 
+def has_nothing_to_judge(plain, task, arguments, target):
+    """Whether an example or a sample's label is ignored throughout."""
+    if "exact" in plain and task == "multilabel":
+        return bool((target == -1).all(1).any())
+    is_by_sample = "exact" in plain or arguments.get("multidim_average") == "samplewise"
+    return is_by_sample and bool((target == -1).unsqueeze(-1).flatten(2 if task == "multilabel" else 1).all(-1).any())
+
+
 def differs_on_purpose(name, task, arguments, inputs):
     """The cases among those drawn that docs/switching.md lists."""
     plain, binned = name.lower().replace("_", ""), arguments.get("thresholds") is not None
@@ -130,6 +142,8 @@ def differs_on_purpose(name, task, arguments, inputs):
     if lacks_ends and (plain.endswith(("auroc", "averageprecision")) or (macro and plain.endswith("eer"))):
         return True
     if macro and plain.endswith(("multiclassroc", "precisionrecallcurve")):
+        return True
+    if arguments.get("ignore_index") is not None and has_nothing_to_judge(plain, task, arguments, inputs[1]):
         return True
     if "matthews" in plain:
         return len(inputs[1]) < 10  # so few rows that one side may be constant

@@ -9,7 +9,7 @@ import torch
 import torchmetrics_lite
 from torchmetrics_lite import InvalidInputError, classification as c, functional as f
 
-from ..helpers import fed, generator
+from ..helpers import fed
 
 Z = torch.zeros
 
@@ -71,7 +71,7 @@ def test_a_bad_argument_is_named(make, message):
         (c.MulticlassRecall(3), Z(4, 5), Z(4), r"With num_classes=3, scores are \(N, 3, ...\)"),
         (c.MulticlassRecall(3, top_k=2), [0, 1], [0, 1], "needs a score for each class"),
         (c.MulticlassAUROC(3), [0, 1], [0, 1], "needs a score for each class"),
-        (c.MulticlassRecall(3), [0.3, 0.6], [0, 1], "2 rows are invalid. Labels must be whole numbers from 0 to 2"),
+        (c.MulticlassRecall(3), [0.3, 0.6], [0, 1], "2 rows are invalid. preds has the target's shape"),
         (c.MulticlassRecall(3), [0, 1], [0, -100], "Padding needs ignore_index"),
         (c.MultilabelRecall(3), Z(4, 5), Z(4, 5), "num_labels=3"),
         (c.MultilabelRecall(3), Z(4, 5, 3), Z(4, 5, 3), "not on the last"),
@@ -127,15 +127,3 @@ def test_a_warning_points_at_the_caller_and_can_be_silenced():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert f.binary_recall([0.9, torch.nan], [1, 1], nan_strategy="ignore") == 1
-
-
-def test_thin_evidence_of_logits_is_a_warning():
-    scores, target = torch.rand(2000, generator=generator()), torch.arange(2000) % 2
-    for odd in (torch.cat([scores[1:], torch.tensor([9.0])]), scores * 1.4 - 0.2):
-        for metric in (f.binary_accuracy, f.binary_auroc, f.binary_log_loss):
-            with pytest.warns(UserWarning, match="of 2,000 scores lie outside 0 to 1.*from_logits"):
-                metric(odd, target)
-            with warnings.catch_warnings():
-                warnings.simplefilter("error")
-                metric(odd, target, from_logits=True)
-                metric(scores.logit(), target)

@@ -115,11 +115,12 @@ def test_state_is_shared_and_the_choice_can_change():
     metrics.update(LABELS, TARGET)
     assert len(metrics.compute_groups) == 1
     metrics["some"].classes = [1, 2]
-    with pytest.warns(UserWarning, match="changes no result"):  # A program may keep the names of its classes there.
-        metrics["all"].classes = list("abcd")
-    want = [sk.f1_score(TARGET, LABELS, labels=labels, average="macro") for labels in (None, [1, 2])]
+    metrics["all"].classes = [3]
+    want = [sk.f1_score(TARGET, LABELS, labels=labels, average="macro") for labels in ([3], [1, 2])]
     assert_close(list(metrics.clone().compute().values()), want)
-    assert metrics.clone()["all"].classes == list("abcd")
+    with pytest.raises(ValueError, match="classes must be"):
+        metrics["all"].classes = list("abcd")
+    assert metrics["all"].classes == [3]
 
 
 def test_intervals_follow_the_classes():

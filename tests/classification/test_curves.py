@@ -137,11 +137,11 @@ def test_a_sweep_of_raw_scores_keeps_their_units():
 
 
 @pytest.mark.parametrize("thresholds", [None, "auto"])
-def test_saturation_warns_only_where_it_spoils_the_point(thresholds):
+def test_a_threshold_is_nan_only_where_saturation_spoils_it(thresholds):
     target = [0, 0, 1, 1]
     for spoiled in torch.tensor([[18.0, 20.0, 21.0, 23.0], [-140.0, -130.0, -120.0, -110.0]]):
-        with pytest.warns(UserWarning, match="threshold does not give the point"):
-            assert f.binary_recall_at_fixed_precision(spoiled, target, 0.9, thresholds)[0] == 1
+        with pytest.warns(UserWarning, match="threshold is NaN.*raw_threshold"):
+            assert_close(f.binary_recall_at_fixed_precision(spoiled, target, 0.9, thresholds), [1, math.nan])
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for scores in torch.tensor([[-30.0, -1.0, 2.0, 40.0], [-30.0, 3.0, 25.0, 40.0]]):
@@ -223,7 +223,7 @@ def test_fairness_leaves_out_groups_without_rows():
         assert_same(f.demographic_parity(preds, groups), {"DP_1_2": torch.tensor(2 / 3)})
     with pytest.warns(UserWarning, match=r"groups \[0, 1, 3\] have no rows"):
         assert_same(f.equal_opportunity(preds, [1] * 8, 2 * groups), {"EO_2_4": torch.tensor(2 / 3)})
-    with pytest.warns(UserWarning, match="no two to compare"):
+    with pytest.warns(UserWarning, match="no two groups"):
         assert math.isnan(fed(c.BinaryFairness(2), [1, 0], [1, 0], [1, 1]).compute()["DP_1_1"])
 
 

@@ -119,7 +119,7 @@ def test_lack_of_memory_leaves_the_batch_in_every_member_or_in_none(step):
 
 @pytest.mark.parametrize(("make", "stride"), [(mixed, 29), (counts_only, 2)])
 @pytest.mark.parametrize("step", STEPS)
-def test_an_interrupt_changes_every_member_or_none_or_is_reported(make, stride, step):
+def test_an_interrupt_changes_every_member_or_none_or_gives_nan(make, stride, step):
     start, other = make(), make()
     before, finished = start.compute(), start.clone()
     STEPS[step](finished, other)
@@ -136,7 +136,8 @@ def test_an_interrupt_changes_every_member_or_none_or_is_reported(make, stride, 
                 warnings.simplefilter("always")
                 result = metrics.compute()
         warned = any("interrupted" in str(warning.message) for warning in told)
-        assert warned or equal(result, before) or equal(result, after)
+        is_nan = all(map(math.isnan, metrics.flat(result).values()))
+        assert is_nan if warned else equal(result, before) or equal(result, after)
         reported += warned
     assert reported
 
@@ -150,7 +151,7 @@ def test_the_report_of_an_interrupt_survives_saving_and_merging_but_not_a_reset(
     merged.merge_state(metric)
     for each in (metric, loaded, merged, metric.clone()):
         with pytest.warns(UserWarning, match="interrupted"):
-            each.compute()
+            assert each.compute().isnan()
         each.reset()
         with warnings.catch_warnings():
             warnings.simplefilter("error")
@@ -268,16 +269,10 @@ def test_aggregators_follow_a_default_dtype_of_float64():
         torch.set_default_dtype(torch.float32)
 
 
-def test_a_keyword_that_no_member_takes_gets_a_warning():
-    with pytest.warns(UserWarning, match="no member takes the keyword 'sample_weights'"):
-        MetricCollection([c.BinaryRecall()]).update(PREDS, TARGET, sample_weights=PREDS)
-
-
-@pytest.mark.parametrize("kind", [c.MulticlassLogLoss, c.MulticlassBrierScore])
-def test_probabilities_that_do_not_sum_to_one_get_a_warning_but_logits_do_not(kind):
+def test_probabilities_that_do_not_sum_to_one_give_nan_but_logits_do_not(kind):
     metric = fed(kind(3), [[0.99, 0.99, 0.99], [0.2, 0.3, 0.51]], [0, 1])
     with pytest.warns(UserWarning, match="in 1 of 2 rows their sum"):
-        metric.compute()
+        assert metric.compute().isnan()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         fed(metric, [[4.0, -3.0, 0.0]], [0]).compute()

@@ -103,7 +103,7 @@ def test_a_replicate_has_the_value_of_the_other_buckets(case, weighted):
     inputs[0] = inputs[0].round(decimals=1)  # for ties
     cluster = torch.arange(ROWS) // 2
     metric = fed(Resampled(case.make(), 4), *inputs, cluster=cluster, sample_weight=weights)
-    assert_same(metric.compute(), plain(case, inputs, weights=weights))
+    assert_same(case.view(metric.compute()), case.view(plain(case, inputs, weights=weights)))
     bucket = buckets.of_clusters("", cluster, 4, 0, CPU)
     (partition,) = metric.subset_results()
     _, *left_out = partition.precise_values(slice(0, 4), 4)

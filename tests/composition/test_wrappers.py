@@ -208,9 +208,9 @@ def test_multioutput_drops_nan_rows_and_shares_weights():
         fed(c.BinaryRecall(), scores[start:, i], LABELS[0, start:, i], sample_weight=weights[start:]).compute()
         for i, start in enumerate((0, 4, 0))
     ]
-    metric = lite.MultioutputWrapper(c.BinaryRecall(nan_strategy="error"), 3)
+    metric = lite.MultioutputWrapper(c.BinaryRecall(), 3)
     assert_same(metric(scores.numpy(), target=LABELS[0].tolist(), sample_weight=weights), torch.stack(want))
-    by_rows = lite.MultioutputWrapper(c.BinaryRecall(nan_strategy="error"), 3, output_dim=0)
+    by_rows = lite.MultioutputWrapper(c.BinaryRecall(), 3, output_dim=0)
     assert_same(by_rows(scores.T, LABELS[0].T, sample_weight=weights), torch.stack(want))
 
 
@@ -291,9 +291,15 @@ def test_misuse_is_named(misuse, message):
         misuse()
 
 
-def test_copying_a_used_metric_warns():
-    with pytest.warns(UserWarning, match="has seen batches"):
-        lite.BootStrapper(fed(c.BinaryRecall(), [1], [1]))
+@pytest.mark.parametrize("wrap", [lite.BootStrapper, lite.MetricTracker, lambda x: lite.MultioutputWrapper(x, 2)])
+def test_copies_of_a_used_metric_start_empty_and_it_keeps_its_batches(wrap):
+    used = fed(c.BinaryRecall(), [1], [1])
+    with pytest.warns(UserWarning, match="empty copies"):
+        wrapper = wrap(used)
+        if isinstance(wrapper, lite.MetricTracker):
+            wrapper.increment()
+    copies = [module for module in wrapper.modules() if type(module) is c.BinaryRecall and module is not used]
+    assert ({int(copy.tp) for copy in copies}, used.tp) == ({0}, 1)
 
 
 def test_a_model_that_holds_wrappers_can_be_scripted():

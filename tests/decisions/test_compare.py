@@ -150,12 +150,14 @@ def test_what_does_not_pair_is_refused(other, message):
 
 def test_doubtful_comparisons_warn():
     a, b = accuracy(1), accuracy(2)
-    with pytest.warns(UserWarning, match="score alike"):
-        assert compare(a, accuracy(1)).p_value == 1
+    alike = compare(a, accuracy(1))
+    assert (alike.p_value, alike.low) == (1, -alike.high)
+    assert alike.high > 0.01
     with pytest.warns(UserWarning, match="stands for that checkpoint"):
         assert compare([a], b) == compare(a, b)
-    with pytest.warns(UserWarning, match="same metric twice"):
-        compare([a, a, a], b)
+    for repeated in (lambda: compare([a, a], b), lambda: compare([a, b], b), lambda: table({"x": a, "y": a})):
+        with pytest.raises(ValueError, match="same metric is there twice"):
+            repeated()
     with pytest.warns(UserWarning, match="two runs say little"):
         compare([a, accuracy(3)], b)
     with pytest.warns(UserWarning, match="too few rows or clusters"):

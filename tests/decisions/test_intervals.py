@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import warnings
 
 import numpy as np
 import pytest
@@ -151,13 +150,12 @@ def test_every_resampled_interval_holds_its_value(case):
 PIXELS = torch.arange(80).view(5, 4, 4) % 2
 
 
-def is_doubted(metric):
-    with warnings.catch_warnings(record=True) as told:
-        warnings.simplefilter("always")
-        metric.compute()
-        assert not told
+def is_refused(metric):
+    try:
         metric.confidence_interval()
-    return any("further axes" in str(each.message) and "Resampled" in str(each.message) for each in told)
+    except ValueError as error:
+        return "further axes" in str(error) and "Resampled" in str(error)
+    return False
 
 
 @pytest.mark.parametrize("kind", [c.BinaryRecall, c.BinaryAUROC])
@@ -168,7 +166,7 @@ def test_further_axes_are_known_by_every_route(kind, route):
     for target in (PIXELS, PIXELS, PIXELS.view(-1, 1), PIXELS.flatten(), PIXELS):  # A known layout takes a shortcut.
         metric.reset()
         add(target.float(), target)
-        assert is_doubted(metric) == (target is PIXELS)
+        assert is_refused(metric) == (target is PIXELS)
 
 
 def test_further_axes_survive_merging_and_saving():
@@ -177,15 +175,15 @@ def test_further_axes_survive_merging_and_saving():
     merged.merge_state(seen)
     seen.persistent(True)
     loaded.load_state_dict(seen.state_dict())
-    assert all(map(is_doubted, [merged, loaded, seen.clone(), pickle.loads(pickle.dumps(seen))]))
+    assert all(map(is_refused, [merged, loaded, seen.clone(), pickle.loads(pickle.dumps(seen))]))
 
 
 def test_labels_whole_samples_and_refused_batches_are_no_further_axes():
     labels = torch.arange(120).view(40, 3) % 2
-    assert not is_doubted(fed(c.MultilabelRecall(3, average=None), labels, labels))
-    assert is_doubted(fed(c.MultilabelRecall(4, average=None), *[PIXELS] * 2))
-    assert not is_doubted(fed(c.MulticlassExactMatch(2), labels, labels))
+    assert not is_refused(fed(c.MultilabelRecall(3, average=None), labels, labels))
+    assert is_refused(fed(c.MultilabelRecall(4, average=None), *[PIXELS] * 2))
+    assert not is_refused(fed(c.MulticlassExactMatch(2), labels, labels))
     metric = fed(c.BinaryRecall(), labels[:, 0], labels[:, 0])
     with pytest.raises(ValueError, match="invalid"):
         metric.update(PIXELS, PIXELS + 2)
-    assert not is_doubted(metric)
+    assert not is_refused(metric)

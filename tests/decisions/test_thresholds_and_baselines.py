@@ -42,14 +42,16 @@ def test_a_reused_threshold_gives_the_promised_counts(dtype, kind, thresholds, d
         torch.arange(40, device=device) % 2,
     )
     sweep = f.binary_threshold_sweep(scores, target, thresholds)
-    assert (sweep.thresholds.diff() >= 0).all()
+    assert (sweep.thresholds[~sweep.thresholds.isnan()].diff() >= 0).all()
     assert sweep.tp.device == device
     table = torch.stack([sweep.tp, sweep.fp, sweep.tn, sweep.fn], 1)
     steps = (table.diff(dim=0) != 0).any(1).nonzero()[:, 0]
     for index in {0, len(table) - 1, *steps.tolist(), *(steps + 1).tolist()}:
         reuses = [{"raw_threshold": sweep.raw_thresholds[index]}]
-        # A float64 probability cannot tell neighbouring float64 logits apart.
-        if kind == "probabilities" or (kind == "logits" and dtype != torch.float64):
+        if sweep.thresholds[index].isnan():
+            # A float64 probability cannot tell neighbouring float64 logits apart.
+            assert kind == "extreme" or (kind, thresholds, dtype) == ("logits", None, torch.float64)
+        elif (kind, thresholds, dtype) != ("extreme", "auto", torch.float64):  # Some of those lie on an edge.
             reuses.append({"threshold": sweep.thresholds[index]})
         for reuse in reuses:
             assert f.binary_stat_scores(scores, target, **reuse)[:4].tolist() == table[index].tolist()

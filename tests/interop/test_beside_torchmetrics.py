@@ -216,16 +216,17 @@ def test_what_callers_read():
     file.seek(0)
     assert torch.load(file, weights_only=True) == result
     assert fed(ours, SCORES, LABELS)._computed is None
-    with pytest.warns(UserWarning, match="FBetaScore"):
+    with pytest.raises(AttributeError, match="FBetaScore"):
         ours.beta = 2
 
 
 @pytest.mark.parametrize("hook", peer.HOOKS)
-def test_an_overridden_hook_gets_a_warning(hook):
+def test_an_overridden_hook_is_refused_when_it_is_instantiated(hook):
     mixin = type("Mixin", (), {hook: lambda self: None})
     for bases, body in (((Seen,), vars(mixin)), ((mixin, c.BinaryRecall), {})):
-        with pytest.warns(UserWarning, match=f"Mine overrides {hook}"):
-            type(Seen)("Mine", bases, {"__module__": __name__} | ({hook: body[hook]} if body else {}))
+        mine = type(Seen)("Mine", bases, {"__module__": __name__} | ({hook: body[hook]} if body else {}))
+        with pytest.raises(TypeError, match=f"Mine overrides {hook}.*Keep that class on torchmetrics"):
+            mine()
 
 
 @pytest.mark.parametrize(

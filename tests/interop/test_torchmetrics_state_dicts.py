@@ -1,5 +1,6 @@
 """State dicts that torchmetrics has saved."""
 
+import math
 import re
 import warnings
 
@@ -36,13 +37,17 @@ def load(ours, theirs):
 
 @pytest.mark.parametrize("logits", [False, True])
 @pytest.mark.parametrize("case", CASES, ids=repr)
-def test_a_built_in_metric_goes_on_or_starts_empty(case, logits):
+def test_a_built_in_metric_goes_on_or_is_nan_until_reset(case, logits):
     first, second = case.inputs(logits), case.inputs(logits, seed=1)
     ours, theirs = fed(case.make(), *second), fed(case.make(torchmetrics.classification), *first)
     told = load(ours, theirs)
     if case.samplewise or re.search(WITHOUT_COUNTS, case.name):
-        assert ["starts empty" in message for message in told] == [True]
-        assert not ours.update_called
+        assert ["NaN until reset" in message for message in told] == [True]
+        assert ours.flat(fed(ours, *second).compute()) == pytest.approx(
+            dict.fromkeys(ours.flat(), math.nan), nan_ok=True
+        )
+        ours.reset()
+        assert_same(fed(ours, *second).compute(), fed(case.make(), *second).compute())
     else:
         assert told == []
         assert_same(ours.compute(), theirs.compute(), dtypes=False)
@@ -52,7 +57,7 @@ def test_a_built_in_metric_goes_on_or_starts_empty(case, logits):
 def test_totals_are_not_taken_for_the_counts_of_classes():
     ours, theirs = (package.Accuracy("multiclass", num_classes=3) for package in (torchmetrics_lite, torchmetrics))
     assert load(ours, theirs) == []  # Nothing is lost yet.
-    assert "starts empty" in load(ours, fed(theirs, torch.tensor([0, 1]), torch.tensor([0, 2])))[0]
+    assert "NaN until reset" in load(ours, fed(theirs, torch.tensor([0, 1]), torch.tensor([0, 2])))[0]
 
 
 @pytest.mark.parametrize("name", ["SumMetric", "MeanMetric", "MaxMetric", "MinMetric", "CatMetric"])
@@ -86,9 +91,11 @@ def test_a_subclass_keeps_a_buffer_that_is_named_like_a_raw_state():
     assert_same(ours.compute(), theirs.compute())
 
 
-def test_a_running_window_starts_empty():
+def test_a_running_window_is_nan_until_reset():
     ours, theirs = (fed(package.aggregation.RunningMean(2), 1.0) for package in (torchmetrics_lite, torchmetrics))
-    assert ["starts empty" in message for message in load(ours, theirs)] == [True]
+    assert ["NaN until reset" in message for message in load(ours, theirs)] == [True]
+    assert fed(ours, 3.0).compute().isnan()
+    ours.reset()
     assert fed(ours, 3.0).compute() == 3
 
 

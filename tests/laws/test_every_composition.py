@@ -1,6 +1,7 @@
 """What the docs promise of a metric holds for every tree of them. state/ranks.py has the law for several ranks."""
 
 import copy
+import inspect
 import io
 import json
 import math
@@ -109,12 +110,16 @@ def test_merging_equals_concatenating(tree):
     assert_same(tree.leaf_result(second.compute()), tree.leaf.result(SECOND), 1e-5)
 
 
-@every_tree
+def takes_weights(tree):
+    """A collection passes over a keyword that resembles none of its members'."""
+    return tree.leaf.name == "MeanMetric" or "sample_weight" in inspect.signature(tree.leaf.make().update).parameters
+
+
+@trees_where(lambda tree: takes_weights(tree) or not tree.has("MetricCollection"))
 def test_a_misspelt_keyword_is_named(tree):
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", ".*sample_wieght")  # A collection only warns, as torchmetrics' passes over it.
-        with pytest.raises((TypeError, UserWarning), match="sample_wieght"):
-            tree.feed(tree.make(), sample_wieght=1.0)
+    misspelt = "wieght" if tree.leaf.name == "MeanMetric" else "sample_wieght"
+    with pytest.raises(TypeError, match=misspelt):
+        tree.feed(tree.make(), **{misspelt: 1.0})
 
 
 @every_tree

@@ -229,12 +229,7 @@ def test_ignored_rows_count_for_nothing(case, score, device):
     inputs = case.inputs(device=device)
     metric = fed(case.make(ignore_index=-100), *spoiled(case, inputs, label=-100, score=score))
     assert metric.skipped_rows == 0
-    if "ExactMatch" in case.name and not case.samplewise:  # A sample of nothing but padding has no mistake.
-        assert_close(metric.compute(), (whole(case, inputs) * ROWS + 2) / (ROWS + 2))
-    elif (case.name, case.task) == ("ClassificationReport", "multilabel"):
-        assert metric.compute().per_class == whole(case, inputs).per_class
-    else:
-        assert_without_extra_rows(case, metric.compute(), inputs)
+    assert_without_extra_rows(case, metric.compute(), inputs)
 
 
 @every_metric

@@ -1,6 +1,8 @@
 """Checks that every rank of a gloo group runs. Start it as `python -m tests.state.ranks FOLDER`."""
 
 import datetime
+import math
+import pickle
 import sys
 import tempfile
 import warnings
@@ -25,6 +27,7 @@ from torchmetrics_lite import (
     RunningSum,
     classification as c,
 )
+from torchmetrics_lite._metric_state.store import Store
 from torchmetrics_lite.distributed import EvalSampler
 from torchmetrics_lite.utilities.distributed import gather_all_tensors
 
@@ -141,7 +144,7 @@ def every_rank_learns_of_one_ranks_pixels(rank):
     for metric in (c.BinaryRecall(), MetricCollection([c.BinaryRecall(), c.BinaryF1Score()])):
         labels = torch.arange(40) % 2
         fed(metric, *[labels.view(4, 10) if rank == 1 else labels] * 2).compute()
-        with pytest.warns(UserWarning, match="further axes"):
+        with pytest.raises(ValueError, match="further axes"):
             (metric["BinaryRecall"] if isinstance(metric, MetricCollection) else metric).confidence_interval()
 
 
@@ -200,16 +203,66 @@ def the_base_options(rank):
     assert metric.tp == rank + 1
 
 
-def a_checkpoint_of_rank_0_is_counted_once(rank):
-    metric = fed(c.BinaryStatScores(), [1], [1])
+def saved_by(source, metric):
     metric.persistent(True)
-    saved = [metric.state_dict()]
-    dist.broadcast_object_list(saved)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        metric.load_state_dict(saved[0])
-    assert ["starts empty" in str(warning.message) for warning in caught] == [True] * (rank > 0)
-    assert metric.compute()[0] == 1
+    dist.broadcast_object_list(saved := [metric.state_dict()], source)
+    return saved[0]
+
+
+def loaded(metric, saved):
+    metric.load_state_dict(saved)
+    return metric
+
+
+def is_all_nan(metric):
+    return all(map(math.isnan, metric.flat().values()))
+
+
+def a_checkpoint_of_rank_0_alone_gives_nan_until_reset(rank):
+    share = EVERY_ROW[rank::3]
+    for tree in (tree for tree in few_trees() if not tree.has("BootStrapper", "MinMaxMetric")):
+        metric = tree.feed(tree.make(), share)
+        metric.persistent(True)
+        assert_same(tree.leaf_result(loaded(tree.make(), metric.state_dict()).compute()), tree.leaf.result(), 1e-5)
+        resumed = tree.feed(loaded(tree.make(), saved_by(0, metric)), share)
+        with pytest.warns(UserWarning, match="sync_context"):
+            assert is_all_nan(resumed), tree
+        resumed.persistent(True)
+        assert is_all_nan(loaded(tree.make(), resumed.state_dict())), tree  # Saving again does not mend it.
+        resumed.reset()
+        resumed = tree.feed(loaded(tree.make(), saved_by(0, resumed)), share)
+        assert_same(tree.leaf_result(resumed.compute()), tree.leaf.result(), 1e-5)
+
+
+def a_rank_without_rows_resumes_its_own_file_and_a_pickle_is_a_share_too(rank):
+    def make():
+        return MetricCollection([c.BinaryRecall(), c.BinaryF1Score()])
+
+    metrics = fed_share(make(), BINARY, rank)
+    metrics.persistent(True)
+    assert_same(loaded(make(), metrics.state_dict()).compute(), metrics.compute())
+    assert_same(pickle.loads(pickle.dumps(metrics)).compute(), metrics.compute())
+    dist.broadcast_object_list(of_rank_0 := [metrics])
+    assert is_all_nan(pickle.loads(pickle.dumps(metrics)) if rank == 0 else of_rank_0[0])
+
+
+def one_process_merges_the_files_of_all_ranks(rank):
+    metric = fed_share(c.BinaryAUROC(), BINARY, rank)
+    files, want = [saved_by(source, metric) for source in (1, 0, 2)], metric.compute()
+    with mock.patch.object(dist, "is_initialized", return_value=False):
+        whole, *others = (loaded(c.BinaryAUROC(), file) for file in files)
+        for other in others:
+            assert whole.compute().isnan()
+            whole.merge_state(other)
+        assert whole.compute() == want
+
+
+def an_interrupt_on_one_rank_reaches_all(rank):
+    metric = fed(MeanMetric(), 1.0)
+    if rank == 1:
+        with mock.patch.object(Store, "end_change", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+            metric.update(1.0)
+    assert metric.compute().isnan()
 
 
 def a_distributed_checkpoint_loads_one_ranks_whole_state_or_none(rank):
@@ -231,10 +284,10 @@ def a_distributed_checkpoint_loads_one_ranks_whole_state_or_none(rank):
         warnings.simplefilter("always")
         loading.load_state_dict(state)
     assert any("checksum" in str(warning.message) for warning in caught)
-    assert len(caught) == sum(not metric.update_called for metric in loading)
-    for saved, loaded in zip(saving, loading):
-        if loaded.update_called:
-            assert_same(loaded.metric_state, saved.metric_state, 0)
+    for saved, resumed in zip(saving, loading):
+        if resumed.update_called:
+            assert_same(resumed.metric_state, saved.metric_state, 0)
+        assert resumed.compute().isnan().all()
 
 
 def the_sampler_gives_each_sample_once(rank):
@@ -348,7 +401,10 @@ CHECKS = [
     one_rank_alone_may_ask_more_after_compute,
     a_ddp_model_keeps_each_ranks_counts,
     the_base_options,
-    a_checkpoint_of_rank_0_is_counted_once,
+    a_checkpoint_of_rank_0_alone_gives_nan_until_reset,
+    a_rank_without_rows_resumes_its_own_file_and_a_pickle_is_a_share_too,
+    one_process_merges_the_files_of_all_ranks,
+    an_interrupt_on_one_rank_reaches_all,
     a_distributed_checkpoint_loads_one_ranks_whole_state_or_none,
     the_sampler_gives_each_sample_once,
     *disagreeing_ranks.CHECKS,

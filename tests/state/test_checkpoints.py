@@ -95,7 +95,7 @@ def test_state_is_saved_only_when_asked_for():
 
 
 def newer(state):
-    manifest = json.loads(bytes(state["b._manifest"])) | {"version": 3}
+    manifest = json.loads(bytes(state["b._manifest"])) | {"version": 4}
     return state | {"b._manifest": torch.tensor(list(json.dumps(manifest).encode()), dtype=torch.uint8)}
 
 
@@ -108,7 +108,7 @@ def saved_pair(**arguments):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (newer, "format version 3, and this release reads up to 2"),
+        (newer, "format version 4, and this release reads up to 3"),
         (lambda _: saved_pair(ignore_index=-1), "ignore_index is -1 there and null here"),
         (lambda _: saved_pair(thresholds=5), "statistic is .Histogram. there"),
         (lambda state: state | {"b._scores:0": state["b._scores:0"][:-1]}, "truncated"),
@@ -207,7 +207,7 @@ def test_wrappers_survive_a_distributed_checkpoint(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
-def test_what_a_new_state_dict_has_no_room_for_starts_empty(tmp_path):
+def test_what_a_new_state_dict_has_no_room_for_is_lost(tmp_path):
     def new():
         return holding([c.BinaryAUROC(), custom.Summary(), custom.Errors()])
 
@@ -217,15 +217,15 @@ def test_what_a_new_state_dict_has_no_room_for_starts_empty(tmp_path):
             metric.update(*BINARY)
     saving.all[2].errors = torch.tensor(0.5)
     told = through_distributed_checkpoint(saving, loading, tmp_path)
-    assert ["starts empty" in message for message in told] == [True] * 3
+    assert ["NaN until reset" in message for message in told] == [True] * 3
     assert not any(metric.update_called for metric in loading.all)
 
 
-def test_one_states_manifest_with_anothers_table_starts_empty():
+def test_one_states_manifest_with_anothers_table_is_lost():
     first, second = (fed(persistent(c.BinaryStatScores()), [1], [label]) for label in (0, 1))
-    with pytest.warns(UserWarning, match="starts empty.*checksum"):
+    with pytest.warns(UserWarning, match="NaN until reset.*checksum"):
         first.load_state_dict(first.state_dict() | {"_table": second.state_dict()["_table"]})
-    assert not first.update_called
+    assert fed(first, [1], [1]).compute().isnan().all()
 
 
 def test_a_users_own_saved_state_may_be_edited():

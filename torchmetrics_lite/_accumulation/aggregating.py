@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._common.devices import CPU, storage_device
+from .._common.devices import CPU, refuse_growth_during_capture, storage_device
 from .._common.errors import InvalidInputError, warn
 from .._common.nested import map_tensors, squeezed
+from .._common.withholding import withheld, withheld_if
 from .._interop import subclassing
 from .._kernels.addresses import is_plain
 from .._kernels.batch import on_host
+from .._kernels.spec import too_many_nans
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger
 from .._metric_state.merging import require_joinable
@@ -25,7 +27,7 @@ from .._statistics.inputs import as_tensor, device_of, is_usual
 from .evaluator import Evaluator
 
 NanStrategy: TypeAlias = Literal["error", "warn", "ignore", "disable"] | float
-NANS = "_nans"
+NANS, COUNT = "_nans", "_values_seen"  # of the values that were NaN, and of all
 _TOTAL = summed(dtype=torch.float64)
 
 
@@ -126,7 +128,7 @@ class AggregationEvaluator(Evaluator):
         super().__init__(ledger, aggregation is not CAT)
         self.aggregation, self.dtype = aggregation, dtype
         self.set_nan_strategy(nan_strategy)
-        ledger.declare_built_in({**aggregation.slots, NANS: _TOTAL})
+        ledger.declare_built_in({**aggregation.slots, NANS: _TOTAL, COUNT: replace(_TOTAL, in_manifest=True)})
 
     def set_nan_strategy(self, strategy: NanStrategy) -> None:
         if strategy not in ("error", "warn", "ignore", "disable") and not isinstance(strategy, int | float):
@@ -157,7 +159,9 @@ class AggregationEvaluator(Evaluator):
         if not (isinstance(weight, (int, float)) and math.isfinite(weight)):
             values, weight = self._broadcast(values.double(), self._tensor(weight, keep_graph).double())
         own = self._summarise(values, weight) if values.numel() else {}
+        own[COUNT] = values.new_full((), values.numel(), dtype=torch.float64)
         if self.aggregation is CAT:
+            refuse_growth_during_capture(self.ledger.owner, store.device)
             require_joinable(self.ledger, own)
             store.join_small_pieces()
         work.open(store)
@@ -180,11 +184,12 @@ class AggregationEvaluator(Evaluator):
         if factor is None or (scores_batch and not factor):  # Python would raise for 0 / 0.
             return None
         if number is not None:
-            return aggregation.of_number(number, factor)
+            return {**aggregation.of_number(number, factor), COUNT: 1.0}
         if not (is_usual(value) and value.is_cpu and value.numel() and ledger.store.device == CPU):
             return None
         parts = aggregation.of_tensor(value.detach() if value.requires_grad else value, factor, None)
         own = {name: part.item() for name, part in parts.items()}
+        own[COUNT] = float(value.numel())
         return own if all(map(math.isfinite, own.values())) else None  # Any NaN shows in these.
 
     def _tensor(self, data: Any, keep_graph: bool) -> Tensor:
@@ -243,16 +248,37 @@ class AggregationEvaluator(Evaluator):
         if sync.syncs_on_step(ledger):
             own = sync.gather(ledger, store.showing(own))
         result = squeezed(self.aggregation.formula(own).to(self.dtype, copy=self.aggregation is CAT))
+        if NANS in parts or sync.syncs_on_step(ledger):
+            result = self._unless_mostly_nan(own, result)
         ledger.step_result = result.detach()
         return result
+
+    def _unless_mostly_nan(self, values: Values, result: Tensor) -> Tensor:
+        """For one batch."""
+        if self.nan_strategy == "ignore":
+            return result
+        return withheld_if(lambda: too_many_nans(values[NANS], values[COUNT] - values[NANS]), result)
+
+    def reason_to_withhold(self) -> str | None:
+        return self._reason_against(sync.state_of_all_ranks(self.ledger))
+
+    def _reason_against(self, values: Values) -> str | None:
+        ledger = self.ledger
+        nans, loss = int(values[NANS]), sync.stream_behind(ledger, values).loss
+        if loss is not None or not nans or self.nan_strategy not in ("error", "warn"):
+            return loss
+        if self.nan_strategy == "error":
+            raise InvalidInputError(f"{ledger.owner}: {nans:,} of the values were NaN, and nan_strategy is 'error'.")
+        if too_many_nans(nans, (count := int(values[COUNT])) - nans):
+            return f"{nans:,} of the {count:,} values were NaN. With nan_strategy='ignore' it is that of the others."
+        warn(f"{ledger.owner}: {nans:,} of the values were NaN, and are left out.")
+        return None
 
     def result(self) -> Tensor:
         ledger = self.ledger
         values = sync.state_of_all_ranks(ledger)
         subclassing.warn_if_never_updated(ledger, values)
-        nans = 0 if ledger.in_forward else int(values[NANS])
-        if nans and self.nan_strategy == "error":
-            raise InvalidInputError(f"{ledger.owner}: {nans:,} of the values were NaN, and nan_strategy is 'error'.")
-        if nans and self.nan_strategy == "warn":
-            warn(f"{ledger.owner}: {nans:,} of the values were NaN, and are left out.")
-        return self.aggregation.formula(values).to(self.dtype)
+        result = self.aggregation.formula(values).to(self.dtype)
+        if ledger.in_forward:
+            return self._unless_mostly_nan(values, result)
+        return withheld(ledger.owner, result, self._reason_against(values))

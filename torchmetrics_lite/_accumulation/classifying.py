@@ -1,6 +1,6 @@
 """The evaluator of a classification metric: a counter that takes its batches, and a scorer that reads."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
+from .._common.devices import refuse_growth_during_capture
 from .._common.errors import InvalidInputError
 from .._common.nested import map_tensors, squeezed
-from .._definitions.definition import Scorer
+from .._common.withholding import withheld_if
+from .._definitions.definition import Result, Scorer
 from .._definitions.snapshot import Snapshot, readout_key
-from .._formulas.intervals import Interval
 from .._kernels.batch import TABLE, Batch, fetch_tally, on_host
-from .._kernels.spec import TALLY, KernelSpec
+from .._kernels.spec import COUNTED, FAR, NAN, OUTSIDE, TALLY, KernelSpec, too_many_nans
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger
 from .._metric_state.store import Store, Values
@@ -23,6 +24,8 @@ from .._statistics.base import ScoreEvidence
 from .counter import Counter
 from .destinations import OwnState, RunningState
 from .evaluator import Evaluator
+
+_SCORES_PER_CLEAR_LOGIT = 20
 
 
 class ClassificationEvaluator(Evaluator):
@@ -78,6 +81,7 @@ class ClassificationEvaluator(Evaluator):
         if counter.statistic.numbers_rows and given.ids is None and sync.syncs_on_compute(ledger):
             raise InvalidInputError(f"{ledger.owner}: positions in one rank's stream name no sample. Pass ids=.")
         if not self.traceable:
+            refuse_growth_during_capture(ledger.owner, store.device)
             store.join_small_pieces()
         work.open(store)
         if work.scores_batch:
@@ -112,18 +116,31 @@ class ClassificationEvaluator(Evaluator):
         if alone and len(own.parts) == 1 and not is_dynamo_compiling():
             result = scorer.value_by_kernel(own.parts[TABLE], ledger.store.values[TABLE])
         if result is None:
-            result = scorer.value(self._step_readout(own) if alone else self._synced_step_readout(own))
+            values, readout = (own.parts, self._step_readout(own)) if alone else self._synced_step(own)
+            result = self._step_value(values, readout, own.traits.further_axes)
         result = map_tensors(squeezed, result)
         ledger.step_result = map_tensors(Tensor.detach, result) if scorer.definition.differentiable else result
         return result
 
+    def _step_value(self, values: Values, readout: Any, further_axes: bool) -> Any:
+        result = self.scorer.judged(readout, None, further_axes)
+        if TABLE not in values or self.scorer.settings.nan_strategy == "ignore":
+            return result
+        table = values[TABLE]
+
+        def is_mostly_nan() -> Any:
+            tally = fetch_tally(table) if on_host(table) else table
+            return too_many_nans(tally[NAN], tally[COUNTED])
+
+        return withheld_if(is_mostly_nan, result)
+
     def defined(self, result: Any, own: OwnState | None = None) -> Any:
         def read() -> Any:
             if own is not None:
-                return self._synced_step_readout(own) if sync.syncs_on_step(self.ledger) else self._step_readout(own)
+                return self._synced_step(own)[1] if sync.syncs_on_step(self.ledger) else self._step_readout(own)
             if self.ledger.in_forward:
                 return self.local_readout()
-            return self._snapshot().readout(
+            return self.snapshot().readout(
                 self.scorer.statistic, self.scorer.settings, self.scorer.definition.takes_arrays
             )
 
@@ -138,9 +155,10 @@ class ClassificationEvaluator(Evaluator):
             )
         return own.readouts[key]
 
-    def _synced_step_readout(self, own: OwnState) -> Any:
+    def _synced_step(self, own: OwnState) -> tuple[Values, Any]:
+        """The batch of all ranks, and its read-out."""
         whole, tally = sync.gather_step(self.ledger, own.values(), self.ledger.store.values[TABLE][:TALLY])
-        return self._read_at_once(whole, tally, own.traits.double, self.scorer.definition.takes_arrays)
+        return whole, self._read_at_once(whole, tally, own.traits.double, self.scorer.definition.takes_arrays)
 
     def _read_at_once(self, values: Values, tally: Tensor, double: bool = False, arrays: bool = False) -> Any:
         """A read-out that never waits for the device. `tally` is that of the whole stream."""
@@ -153,24 +171,33 @@ class ClassificationEvaluator(Evaluator):
         stream = ledger.local if ledger.in_forward and ledger.local is not None else ledger.store
         return self._read_at_once(ledger.store.values, stream.values[TABLE])
 
-    def _snapshot(self) -> Snapshot:
+    def snapshot(self) -> Snapshot:
         """Of all ranks. Within a collection's `compute`, members that share a state also share this."""
         values, shared = sync.state_of_all_ranks(self.ledger), self.ledger.store.snapshots
         if shared is None:
-            return Snapshot(self.spec, values)
+            return Snapshot(self.spec, values, sync.stream_behind(self.ledger, values))
         if id(values) not in shared:
-            shared[id(values)] = Snapshot(self.spec, values)
+            shared[id(values)] = Snapshot(self.spec, values, sync.stream_behind(self.ledger, values))
         snapshot: Snapshot = shared[id(values)]
         return snapshot
 
-    def readout(self) -> Any:
-        return self.scorer.checked_readout(self._snapshot())
+    def reason_to_withhold(self) -> str | None:
+        return self.scorer.reason_to_withhold(self.snapshot())
 
-    def confidence_interval(self, level: float, seed: int) -> Interval:
-        readout = self.readout()  # First, as it is the sync that tells of the other ranks' axes.
-        return self.scorer.confidence_interval(readout, level, seed, self.ledger.store.further_axes)
+    def answer(self, ask: Callable[[Any], Result]) -> Result:
+        """What `ask` makes of the read-out of all ranks, or NaN where that may be wrong."""
+        return self.scorer.answer(self.snapshot(), lambda snapshot: ask(self.scorer.readout(snapshot)))
+
+    def continue_from(self, earlier: Store) -> None:
+        """Only clear logits are passed on. One stray score among probabilities leaves with its batch."""
+        statistic, store = self.scorer.statistic, self.ledger.writable_store()
+        if statistic.from_logits is None and statistic.reads_scale and not earlier.is_empty:
+            store.follow(earlier.device)
+            tally, evidence = earlier.values[TABLE], store.values[TABLE][OUTSIDE : FAR + 1]
+            evidence += tally[OUTSIDE : FAR + 1] * (_SCORES_PER_CLEAR_LOGIT * tally[OUTSIDE] >= tally[COUNTED])
 
     def result(self) -> Any:
         if self.ledger.in_forward:
-            return self.scorer.value(self.local_readout())
-        return self.scorer.final_value(self._snapshot())
+            store = self.ledger.store
+            return self._step_value(store.values, self.local_readout(), store.further_axes)
+        return self.scorer.final_value(self.snapshot())

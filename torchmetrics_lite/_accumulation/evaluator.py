@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from .._interop.subclassing import runs_users_code
+from .._metric_state import sync
 from .._metric_state.ledger import Ledger
+from .._metric_state.store import Store
 from .._metric_state.transaction import Transaction, all_or_none
 
 
@@ -48,6 +50,14 @@ class Evaluator(ABC):
     @abstractmethod
     def set_dtype(self, dtype: torch.dtype) -> None:
         """Sets the dtype of results."""
+
+    def reason_to_withhold(self) -> str | None:
+        """Why the state of all ranks has no right result, if it has none. It raises and warns as `compute` does."""
+        return sync.stream_behind(self.ledger, sync.state_of_all_ranks(self.ledger)).loss
+
+    def continue_from(self, earlier: Store) -> None:
+        """For an empty state: takes over what an earlier batch's has proved of the whole stream."""
+        return
 
     def forget(self) -> None:
         """Drops all that it keeps of the batches beside its store, which was reset."""

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import numbers
 import sys
 from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, NamedTuple, TypeVar, get_args
@@ -11,11 +12,11 @@ from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError
-from .._common.settings import LATER_KEYWORDS, is_default
 from .._common.types import Task
 from .._definitions.definition import Definition, Scorer
 from .._definitions.snapshot import Snapshot
 from .._kernels.spec import BAD, NAN
+from .._metric_state.sync import Stream
 from .._metric_state.transaction import all_or_none
 from .._statistics.inputs import as_tensor, device_of, without_target
 from .counter import Counter
@@ -24,6 +25,9 @@ from .destinations import OwnState
 Returned = TypeVar("Returned")
 _TASKS = get_args(Task)
 _PLAIN = frozenset({int, float, bool, str, type(None)})
+# What a task's form may lack, with the values that ask for nothing. Projects pass the other arguments, such as
+# `num_classes` and `average`, for every task, and they change no result where a form lacks them.
+_WITHOUT_EFFECT = {"top_k": (None, 1), "max_fpr": (None, 1), "classes": (None,), "multi_class": ("ovr",)}
 _MOST_CALLS = 256
 _calls: dict[Hashable, "_Call"] = {}
 
@@ -73,7 +77,7 @@ def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, A
     if weight is not None:
         batch = batch.changed(weight=weight)
     all_or_none(counter.stage, batch, own)
-    snapshot = Snapshot(counter.spec_on(own.device), own.values())
+    snapshot = Snapshot(counter.spec_on(own.device), own.values(), Stream(True, own.traits.further_axes))
     bad, nan = snapshot.tally[BAD], snapshot.tally[NAN]
     if (bad or nan) and scorer.refusal(bad, nan):
         raise InvalidInputError(scorer.refusal(bad, nan, counter.checked(batch, CPU)))
@@ -99,6 +103,10 @@ def forms(wrapper: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
     return {task: beside[form] for task, form in names.items() if form in beside}
 
 
+def _is_among(value: Any, choices: tuple[Any, ...]) -> bool:
+    return isinstance(value, str | numbers.Real | None) and value in choices
+
+
 def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
     """Calls the task's own class or function, with those of the wrapper's arguments that it has."""
     if is_dynamo_compiling():
@@ -106,9 +114,12 @@ def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned: 
     choices = forms(wrapper)
     chosen = choices[_require_task(wrapper.__name__, scope["task"], choices)]
     arguments = {key: value for key, value in scope.items() if key != "kwargs" and key in _parameters(chosen)}
-    for keyword, default in LATER_KEYWORDS.items():
-        if keyword in scope and keyword not in arguments and not is_default(scope[keyword], default):
-            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={scope['task']!r}.")
+    for keyword in scope.keys() - arguments.keys():
+        if keyword in _WITHOUT_EFFECT and not _is_among(scope[keyword], _WITHOUT_EFFECT[keyword]):
+            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={scope['task']!r}. Leave it out.")
+    lacks_average = "average" in scope and "average" not in arguments and scope["task"].lower() == "multilabel"
+    if lacks_average and not _is_among(scope["average"], (None, "none")):
+        raise ValueError(f"{wrapper.__name__}: with task='multilabel' it has a value for each label, and no average.")
     result: Returned = chosen(**arguments | scope["kwargs"])
     return result
 

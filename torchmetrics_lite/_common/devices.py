@@ -73,6 +73,14 @@ def refuse_during_capture(device: torch.device) -> None:
         )
 
 
+def refuse_growth_during_capture(owner: str, device: torch.device) -> None:
+    if is_capturing(device):
+        raise CaptureError(
+            f"{owner} appends each batch to its state, which the replay of a CUDA graph would not do. Update it "
+            "outside the graph, or use a state of a fixed size, as a curve has with thresholds='auto'."
+        )
+
+
 def as_list(vector: Tensor) -> list[Any]:
     """`tolist`, which in torch 2.6 fails within `torch.func.grad`."""
     try:

@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+BELOW_ZERO = -(2.0**-126)  # the threshold that a probability of 0 is above
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -168,7 +170,10 @@ _RULES: dict[str, Rule] = {
     "num_groups": ("a positive integer", _integer(1)),
     "class_names": _optional(("a list of distinct names in the order of the classes", _names)),
     "chosen_classes": _optional(("a list of one or more distinct class indices", _indices)),
-    "threshold": ("a probability from 0 to 1 (raw_threshold takes any score)", _several(_SHARE[1])),
+    "threshold": (
+        "a probability from 0 to 1 (raw_threshold takes any score)",
+        _several(_number(lambda x: BELOW_ZERO <= x <= 1)),
+    ),
     "raw_threshold": _optional(("a number", _SCORES)),
     "thresholds": _optional(("'auto', an integer of 2 or more, a list or 1-d tensor of numbers", _thresholds)),
     "top_k": ("a positive integer", lambda value: 1 if value is None else _integer(1)(value)),
@@ -220,7 +225,11 @@ def _conflict(s: Settings) -> str | None:
             return f"{argument} must be {wanted}, but has {len(cuts)}"
     if s.raw_threshold is not None and s.threshold != (0.5,):
         return "pass threshold or raw_threshold, not both"
-    if isinstance(s.thresholds, tuple) and s.normalization and not 0 <= min(s.thresholds) <= max(s.thresholds) <= 1:
+    if (
+        isinstance(s.thresholds, tuple)
+        and s.normalization
+        and not BELOW_ZERO <= min(s.thresholds) <= max(s.thresholds) <= 1
+    ):
         return f"thresholds must be probabilities, but run from {min(s.thresholds)} to {max(s.thresholds)}"
     if s.normalization is None and s.from_logits:
         return "normalization=None keeps the scores raw, so from_logits cannot be True"

@@ -7,10 +7,11 @@ from typing import Any
 
 from .._common.errors import warn
 from .._formulas.comparison import Difference, Differences
+from .._formulas.margins import unseen_rows
 from .._formulas.student import t_p_value, t_quantile
 from .._resampling.jackknife import jackknife_variance
 from ..wrappers.resampled import Resampled, with_values
-from .runs import Run, Sample, listed, refuse_unpaired, run_of, samples_of
+from .runs import Run, Sample, listed, refuse_repeats, refuse_unpaired, run_of, samples_of
 
 _ROUNDING = 1e-12  # Values that are closer than this, relative to their size, are equal.
 _FEW_BUCKETS = 10
@@ -27,6 +28,12 @@ def _variance_between_runs(a: Sample, b: Sample) -> tuple[float, float]:
 
 def _method(a: Sample, b: Sample) -> str:
     return "paired jackknife" + (f", {a.runs} vs {b.runs} runs" if a.runs + b.runs > 2 else "")
+
+
+def _margin_without_spread(sample: Sample, level: float) -> float:
+    """How far a few unseen buckets could part two models that agree in all of these. NaN if there is no limit."""
+    span, filled = sample.limits[1] - sample.limits[0], sum(rows > 0 for rows in sample.rows)
+    return span * min(unseen_rows(level) / (filled + 1), 1) if math.isfinite(span) else math.nan
 
 
 def difference_of(a: Sample, b: Sample, level: float) -> tuple[Difference, str | None]:
@@ -54,8 +61,9 @@ def difference_of(a: Sample, b: Sample, level: float) -> tuple[Difference, str |
         elif a.runs + b.runs == 3:
             doubt = "two runs say little of how runs differ, so the p-value may be too small"
     elif abs(difference) <= rounding and not math.isnan(variance):
-        statistic, margin, p_value = 0.0, 0.0, 1.0
-        doubt = "the models score alike in every bucket, so the interval has no width, though new rows may part them"
+        statistic, margin, p_value = 0.0, _margin_without_spread(a, level), 1.0
+        if math.isnan(margin):
+            doubt = "the models score alike in every bucket, which sets no bound on new rows, so the interval is NaN"
     else:
         statistic = margin = p_value = math.nan
         doubt = "the rows give the difference no variance, so its interval and p-value are NaN" if any(a.rows) else None
@@ -112,6 +120,7 @@ def compare(a: Resampled | Sequence[Resampled], b: Resampled | Sequence[Resample
     """
     if not 0 < level < 1:
         raise ValueError(f"compare: the confidence level must lie between 0 and 1, but is {level!r}.")
+    refuse_repeats("compare", [a, b])
     named_a, named_b = _named_runs("a", a), _named_runs("b", b)
     refuse_unpaired("compare", named_a + named_b)
     first_name, first = named_a[0]

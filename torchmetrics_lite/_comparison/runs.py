@@ -1,6 +1,7 @@
 """A model's metrics: one for a checkpoint, or one for each training run of a method."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -37,9 +38,14 @@ def listed(owner: str, name: str, given: Any) -> list[Any]:
         raise ValueError(f"{owner}: {name} is an empty list. It needs a metric for each training run.")
     if len(given) == 1:
         warn(f"{owner}: {name} has one run, so it stands for that checkpoint and not for its method. Add runs.")
-    elif len({id(metric) for metric in given}) < len(given):
-        warn(f"{owner}: {name} holds the same metric twice, which hides how runs differ. Make one for each run.")
     return list(given)
+
+
+def refuse_repeats(owner: str, models: Iterable[Any]) -> None:
+    """Each is a metric, or a list of them."""
+    metrics = [metric for given in models for metric in (given if isinstance(given, list | tuple) else [given])]
+    if len(set(map(id, metrics))) < len(metrics):
+        raise ValueError(f"{owner}: the same metric is there twice. Make a new one for each model and each run.")
 
 
 def _blank_without_rows(one: Replicates) -> Replicates:
@@ -86,6 +92,7 @@ class Sample:
     values: Tensor  # (runs,)
     left_out: Tensor  # (buckets, runs)
     rows: list[int]  # of each bucket
+    limits: tuple[float, float]
 
     @property
     def runs(self) -> int:
@@ -111,6 +118,7 @@ def samples_of(runs: list[Run], group: int | None, key: str | None) -> dict[int 
     found = [run.found[group][key] for run in runs]
     values = torch.stack([one.value for one in found], -1)
     left_out = torch.stack([one.left_out for one in found], -1)
+    rows, limits = found[0].rows, found[0].description.limits
     if values.ndim == 1:
-        return {None: Sample(values, left_out, found[0].rows)}
-    return {c: Sample(values[index], left_out[:, index], found[0].rows) for index, (_, c) in enumerate(found[0].places)}
+        return {None: Sample(values, left_out, rows, limits)}
+    return {c: Sample(values[index], left_out[:, index], rows, limits) for index, (_, c) in enumerate(found[0].places)}

@@ -20,7 +20,7 @@ from ..collections import MetricCollection
 from ..metric import Metric
 from ..wrappers.resampled import Resampled
 from .comparing import differences_of
-from .runs import Run, Sample, listed, refuse_unpaired, run_of, samples_of
+from .runs import Run, Sample, listed, refuse_repeats, refuse_unpaired, run_of, samples_of
 from .summary import Entry, Table
 
 
@@ -200,6 +200,7 @@ def table(
         raise ValueError(f"table: against must be one of {list(models)}, but is {against!r}.")
     if not 0 < level < 1:
         raise ValueError(f"table: the confidence level must lie between 0 and 1, but is {level!r}.")
+    refuse_repeats("table", models.values())
     found = {str(name): _model_of(str(name), given, level) for name, given in models.items()}
     against, entries = None if against is None else str(against), []
     for name, model in found.items():

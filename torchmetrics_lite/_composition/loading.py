@@ -9,8 +9,8 @@ from .._common.errors import warn
 from .._interop import peer_states
 from .._metric_state import checkpoint
 from .._metric_state.checkpoint import Checkpoint
-from .._metric_state.collectives import own_rank
-from .._metric_state.ledger import has_ledger, ledger_of
+from .._metric_state.ledger import Ledger, has_ledger, ledger_of
+from .._metric_state.ranks import own_rank, world_size
 from .._metric_state.store import Saved
 
 
@@ -63,18 +63,25 @@ def check(module: nn.Module, entries: Mapping[str, Any]) -> None:
     check_held(module, entries, "")
 
 
+def _own_share(ledger: Ledger, found: Checkpoint) -> Saved:
+    """Another rank's rows would be counted once per rank. A lone process may load any rank's, to merge them."""
+    if found.rank == own_rank() or world_size() == 1 or ledger.stays_local:
+        return found.state
+    gaps = found.state.gaps
+    had_a_share = own_rank(ledger.options.process_group) < gaps.shares
+    return Saved({}, gaps=gaps.without_shares()._replace(dropped=gaps.dropped or had_a_share))
+
+
 def load(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:
     """Takes the metric's entries out of `state_dict`: torch's own copy, in which it would find them unexpected."""
     peer_states.rename_held_metric(metric, state_dict, prefix)
-    ledger, found, rank = ledger_of(metric), read(metric, state_dict, prefix), own_rank()
+    ledger, found = ledger_of(metric), read(metric, state_dict, prefix)
     if found is None:
         if ledger.persistent:
             warn(f"{ledger.owner} is persistent, but the state dict holds no state for it, so it keeps its own.")
         return
-    ledger.writable_store().restore(found.state if found.rank == rank else Saved({}), ledger.options.compute_on_cpu)
+    ledger.writable_store().restore(_own_share(ledger, found), ledger.options.compute_on_cpu)
     for key in _own_entries(metric, state_dict, prefix):
         del state_dict[prefix + key]
     if found.loss is not None:
-        warn(f"{ledger.owner} starts empty. The saved state {found.loss}.")
-    elif found.rank != rank and found.state.touched and not found.synced:
-        warn(f"{ledger.owner}: the saved state is rank {found.rank}'s, so rank {rank} starts empty.")
+        warn(f"{ledger.owner}: results are NaN until reset(), as the saved state {found.loss}.")

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._accumulation.evaluator import Evaluator, evaluator_of
-from .._common.errors import InvalidInputError, warn
+from .._common.errors import InvalidInputError
 from .._metric_state import merging
 from .._metric_state.ledger import Ledger, has_ledger, ledger_of
 from .._metric_state.store import Store
@@ -25,6 +25,15 @@ def step_outcome(evaluator: Evaluator, own: Any) -> Outcome:
     return Outcome(result, lambda: evaluator.defined(result, own))
 
 
+def _resembles(name: str, keyword: str) -> bool:
+    """By their letters or their pairs of letters, or as `weights` does `sample_weight`."""
+    ours, theirs = ({word[index : index + 2] for index in range(len(word) - 1)} for word in (name.lower(), keyword))
+    is_its_last_word = name.removesuffix("s") == keyword.rpartition("_")[2]
+    return (
+        is_its_last_word or sorted(name) == sorted(keyword) or 2 * len(ours & theirs) >= 0.7 * (len(ours) + len(theirs))
+    )
+
+
 class Members:
     """It is valid while its `sharing` is current. A metric that is there under several names takes a batch once."""
 
@@ -35,6 +44,8 @@ class Members:
         place_of = {id(taker): place for place, taker in enumerate(self._takers)}
         self._places = [place_of[id(taker)] for taker in takers]  # of each metric, among the takers
         self._keywords = [tree.keywords_of(taker) for taker in self._takers]
+        self._optional_keywords = sorted(set().union(*map(tree.optional_keywords_of, self._takers)))
+        self._passed_over: set[str] = set()
         self._evaluators = [evaluator_of(taker) for taker in self._takers]
         self._others = [place for place, evaluator in enumerate(self._evaluators) if evaluator is None]
         self.sharing = Sharing([evaluator for evaluator in self._evaluators if evaluator is not None], share)
@@ -55,11 +66,19 @@ class Members:
             if kwargs.get("sample_weight") is not None and "sample_weight" not in taken:
                 raise InvalidInputError(f"{type(taker).__name__} cannot weigh rows, so it does not take sample_weight.")
             selected.append({name: value for name, value in kwargs.items() if name in taken})
-        if not torch.compiler.is_compiling():
-            for name, value in kwargs.items():
-                if value is not None and not any(name in keywords for keywords in selected):
-                    warn(f"MetricCollection: no member takes the keyword {name!r}, so it has no effect.")
+        for name, value in kwargs.items():
+            if value is not None and name not in self._passed_over and not any(name in own for own in selected):
+                self._refuse_if_misspelt(name, kwargs)
         return selected
+
+    def _refuse_if_misspelt(self, name: str, kwargs: Mapping[str, Any]) -> None:
+        """Other keywords that no member takes are passed over, as frameworks hand on all that they have."""
+        alike = [keyword for keyword in self._optional_keywords if _resembles(name, keyword)]
+        for keyword in alike:
+            if kwargs.get(keyword) is None:
+                raise TypeError(f"MetricCollection: no member takes the keyword {name!r}. Did you mean {keyword!r}?")
+        if not (alike or torch.compiler.is_compiling()):
+            self._passed_over.add(name)
 
     def stage(
         self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any], parts: Tensor | None = None

@@ -65,7 +65,9 @@ def _shared_stores(members: Sequence[Evaluator], share: bool) -> list[SharedStor
     if share and any(ledger.store is not empty[0].store for ledger in empty):
         model = max((ledger.store for ledger in empty), key=lambda store: store.device != CPU)
         refuse_during_capture(model.device)
-        hand_over(empty, model.emptied().unclaimed())
+        joint = model.emptied().unclaimed()
+        joint.inherit(model.gaps, False)
+        hand_over(empty, joint)
     by_store: dict[int, list[Evaluator]] = {}
     for member in members:
         by_store.setdefault(id(member.ledger.store), []).append(member)

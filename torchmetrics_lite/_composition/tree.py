@@ -16,6 +16,7 @@ from torch.compiler import is_dynamo_compiling
 from .._interop import ignite, peer
 from .._interop.subclassing import overrides, runs_users_code
 from .._metric_state import sync
+from .._metric_state.gaps import Gaps
 from .._metric_state.ledger import OPTION_NAMES, has_ledger, ledger_of
 from .._metric_state.store import MOST_STATE_BYTES
 from .._metric_state.transaction import Transaction, all_or_none
@@ -210,8 +211,18 @@ def add_batch(node: Node, args: Sequence[Any], kwargs: Mapping[str, Any], scores
     """`update`, or with `scores_batch` `forward`, for all built-in metrics in the tree or for none."""
     if is_dynamo_compiling() and not node._tree_is_traceable():
         return torch.compiler.disable(add_batch)(node, args, kwargs, scores_batch)
-    step = all_or_none(node._tree_stage, args, kwargs, scores_batch=scores_batch)
+    step = change_whole(node, node._tree_stage, args, kwargs, scores_batch=scores_batch)
     return None if step is None else step().result
+
+
+def change_whole(root: nn.Module, stage: Callable[..., Any], *arguments: Any, scores_batch: bool = False) -> Any:
+    """`all_or_none`. After Ctrl-C some metrics may have what others lack, so none has a result until it is reset."""
+    try:
+        return all_or_none(stage, *arguments, scores_batch=scores_batch)
+    except KeyboardInterrupt:
+        for module in filter(has_ledger, root.modules()):
+            ledger_of(module).store.inherit(Gaps(interrupted=True), False)
+        raise
 
 
 def keywords_of(metric: Any) -> frozenset[str] | None:
@@ -219,6 +230,12 @@ def keywords_of(metric: Any) -> frozenset[str] | None:
     if isinstance(metric, Node) and not overrides(metric, "update"):
         return metric._tree_keywords()
     return peer.keywords_of(type(metric).update)
+
+
+def optional_keywords_of(metric: nn.Module) -> frozenset[str]:
+    """Those with a default, in the `update` of any metric in the tree."""
+    kinds: set[Any] = {type(module) for module in metric.modules() if is_metric(module)}
+    return frozenset().union(*(peer.optional_keywords_of(kind.update) for kind in kinds))
 
 
 def keywords_of_any(metrics: Sequence[Any]) -> frozenset[str] | None:

@@ -80,7 +80,8 @@ def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None 
     def value(readout: Any, settings: Settings) -> Tensor:
         if settings.average == "samples":
             return sums.samples_mean(ratio.__name__, readout, settings).to(settings.dtype)
-        result = over_classes(readout.chosen(settings), settings)
+        chosen = readout.chosen(settings)
+        result = counts.unless_sample_is_empty(over_classes(chosen, settings), chosen, settings)
         if isinstance(result, float):
             return torch.scalar_tensor(result, dtype=settings.dtype, device=CPU)
         return (result if isinstance(result, Tensor) else torch.from_numpy(result)).to(dtype=settings.dtype)
@@ -91,6 +92,7 @@ def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None 
         averages=(*USUAL_AVERAGES, *more_averages),
         takes_zero_division=True,
         takes_arrays=True,
+        warning=counts.nothing_to_judge,
         **{"proportion": ratio, "ratio": ratio, "later_keywords": _CLASSES, "per_class": _unless_averaged, **fields},
     )
 
@@ -137,8 +139,9 @@ COHEN_KAPPA = _score_of_counts(
 
 EXACT_MATCH = Definition(
     lambda s: LabelSets.of(s, **cut_fields(s), samplewise=s.samplewise),
-    _rounded(lambda readout, s: sums.exact_matches(readout, s).value(s.zero_division)),
+    _rounded(lambda readout, s: sums.exact_matches(readout, s).value(math.nan if s.samplewise else s.zero_division)),
     takes_zero_division=True,
+    warning=lambda readout, s: counts.nothing_to_judge(readout, s) if s.samplewise else None,
     interval=uncertainty.of_exact_matches,
     scores_whole_samples=True,
 )
@@ -184,6 +187,7 @@ COMPARISON = Definition(
     None,
     inputs=PAIRED_INPUTS,
     warning=comparison.untestable,
+    of_dependent_rows=comparison.refuse_dependent_rows,
     kind=Kind.RECORD,
 )
 
@@ -200,7 +204,8 @@ def _ranking(settings: Settings, strict: bool = False) -> Statistic:
 
 def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **fields: Any) -> Definition:
     warning = partial(curves.one_sided, consequence, needs_negatives)
-    return Definition(_ranking, formula, warning=warning, per_class=_unless_averaged, **fields)
+    flaw = None if fields.get("kind") is Kind.CURVE else curves.too_few_bins
+    return Definition(_ranking, formula, warning=warning, flaw=flaw, per_class=_unless_averaged, **fields)
 
 
 def _operating_point(rule: operating_points.Rule, consequence: str, needs_negatives: bool = True) -> Definition:
@@ -209,23 +214,22 @@ def _operating_point(rule: operating_points.Rule, consequence: str, needs_negati
         saturation = operating_points.saturation(rule, ranking, settings)
         return " Also, ".join(filter(None, [one_sided, saturation])) or None
 
-    formula = partial(operating_points.value_and_threshold, rule)
+    formula = partial(operating_points.value_and_threshold, rule, needs_negatives)
     return Definition(
         _ranking,
         formula,
         None,
         warning=warning,
+        flaw=curves.too_few_bins,
         kind=Kind.OPERATING_POINT,
         direction=True,
         per_class=_unless_averaged,
-        undefined=partial(curves.lacks_a_side, needs_negatives),
     )
 
 
 _UNDEFINED = "its area is NaN, and is left out of any average"
-_NO_RATE = "the rate that divides by them is taken as 0"
-_NO_RECALL = "recall is not defined, and the result says nothing about it"
-_ONE_SIDED = partial(curves.lacks_a_side, True)
+_NO_RATE = "what divides by them is NaN"
+_NO_RECALL = "recall is NaN, as is what follows from it"
 _OF_CURVES = ("micro", "macro", *NO_AVERAGE)
 
 ROC = _curve(curves.roc, _NO_RATE, higher_is_better=None, averages=_OF_CURVES, kind=Kind.CURVE)
@@ -247,10 +251,8 @@ AVERAGE_PRECISION = _curve(
     interval=uncertainty.of_average_precision,
     later_keywords=_CLASSES,
 )
-LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE), undefined=_ONE_SIDED)
-EER = _curve(
-    _rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES, undefined=_ONE_SIDED
-)
+LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE))
+EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)
 PRECISION_AT_FIXED_RECALL = _operating_point(operating_points.precision_at_recall, _NO_RECALL, False)
 RECALL_AT_FIXED_PRECISION = _operating_point(operating_points.recall_at_precision, _NO_RECALL, False)
 SENSITIVITY_AT_SPECIFICITY = _operating_point(operating_points.sensitivity_at_specificity, _NO_RATE)
@@ -258,6 +260,8 @@ SPECIFICITY_AT_SENSITIVITY = _operating_point(operating_points.specificity_at_se
 THRESHOLD_SWEEP = replace(
     _curve(sweep.sweep, "no threshold can be chosen for it", higher_is_better=None, kind=Kind.CURVE),
     statistic=partial(_ranking, strict=True),
+    result_warning=sweep.lost_thresholds,
+    of_dependent_rows=sweep.of_dependent_rows,
 )
 
 # Sums over rows

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,21 +13,23 @@ from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import warn
 from .._common.nested import map_tensors
 from .._common.settings import LATER_KEYWORDS, Settings, parse_settings
+from .._common.withholding import withheld, withheld_where_unlike
 from .._formulas import baselines
 from .._formulas.counts import RatioFormula
 from .._formulas.intervals import Interval, NoInterval
 from .._kernels import ratios
 from .._kernels.batch import TABLE, WEIGHTED, Batch, on_host
 from .._kernels.ratios.options import RatioOptions
-from .._kernels.spec import COUNTED
+from .._kernels.spec import BAD, COUNTED, NAN
 from .._presentation.description import SAMPLES, Axis, Description, Kind
 from .._statistics.base import Statistic
 from .._statistics.inputs import without_target
-from .._statistics.review import check_tally, invalid_rows_message
+from .._statistics.review import THIN_EVIDENCE, invalid_rows_message, review, thinly_proved_logits
 from .ratio_plans import plan_ratio
 from .snapshot import Snapshot
 
 Formula = Callable[[Any, Settings], Any]
+Result = TypeVar("Result")
 
 NO_AVERAGE = ("none", None)
 USUAL_AVERAGES = ("micro", "macro", "weighted", *NO_AVERAGE)
@@ -89,6 +91,9 @@ class Definition:
     differentiable: bool = False
     takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
     warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
+    result_warning: Callable[[Any], str | None] | None = None  # the same, given the result
+    flaw: Callable[[Formula, Any, Settings], str | None] | None = None  # why a read-out has no right result
+    of_dependent_rows: Callable[[Any], Any] = lambda result: result  # for rows that come in samples or clusters
     baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
     interval: "Callable[[Definition, Any, Settings, float, int], Interval] | None" = None
     # What its result means
@@ -196,53 +201,85 @@ class Scorer:
         """The formula alone, which never waits for the device."""
         return self.definition.formula(readout, self.settings)
 
-    def checked_readout(self, snapshot: Snapshot) -> Any:
-        """The read-out of a whole stream, after the errors and warnings about its rows."""
-        check_tally(self.settings, self.statistic, snapshot.tally)
+    def reason_to_withhold(self, snapshot: Snapshot) -> str | None:
+        """After the errors and warnings about a whole stream's rows."""
+        reason = review(self.settings, self.statistic, snapshot.tally, snapshot.stream)
+        if reason is not None or snapshot.tally[COUNTED]:
+            return reason
+        may_have_left_out_all = self.settings.ignore_index is not None or any(snapshot.tally[BAD : NAN + 1])
+        if snapshot.stream.touched and may_have_left_out_all and self.describe().is_score:
+            return "no rows have been counted."
+        warn(f"{self.settings.name}: no rows have been counted, so the result says nothing about the model.")
+        return None
+
+    def answer(self, snapshot: Snapshot, ask: Callable[[Snapshot], Result]) -> Result:
+        """What `ask` makes of a whole stream, or NaN where that may be wrong. Every answer to a user comes by this."""
+        name, reason = self.settings.name, self.reason_to_withhold(snapshot)
+        if reason is not None:
+            return withheld(name, ask(snapshot), reason)
+        if thin := thinly_proved_logits(self.settings, self.statistic, snapshot.values, snapshot.tally):
+            return withheld_where_unlike(name, ask(snapshot), ask(snapshot.as_probabilities(thin)), THIN_EVIDENCE)
+        return ask(snapshot)
+
+    def readout(self, snapshot: Snapshot) -> Any:
         return snapshot.readout(self.statistic, self.settings, arrays=False)
 
     def final_value(self, snapshot: Snapshot) -> Any:
-        """The value of a whole stream, after its errors and warnings."""
-        definition, settings, tally, device = self.definition, self.settings, snapshot.tally, snapshot.spec.device
-        check_tally(settings, self.statistic, tally)
-        unweighted_on_cpu = device == CPU and WEIGHTED not in snapshot.values
-        if (
-            unweighted_on_cpu
-            and (value := self.value_by_kernel(snapshot.values[TABLE], snapshot.values[TABLE])) is not None
-        ):
-            return value
+        return self.answer(snapshot, self._value_of_stream)
+
+    def _value_of_stream(self, snapshot: Snapshot) -> Any:
+        definition, settings, device = self.definition, self.settings, snapshot.spec.device
+        if device == CPU and WEIGHTED not in snapshot.values:
+            value = self.value_by_kernel(snapshot.values[TABLE], snapshot.values[TABLE])
+            if value is not None and not (settings.ignore_index is not None and value.ndim and value.isnan().any()):
+                return value
         readout = snapshot.readout(self.statistic, settings, definition.takes_arrays)
-        result = definition.formula(readout, settings)
-        if tally[COUNTED] and definition.warning is not None and (warning := definition.warning(readout, settings)):
-            warn(f"{settings.name}: {warning}")
+        result = self.judged(readout, settings.name if snapshot.tally[COUNTED] else None, snapshot.stream.further_axes)
         if definition.takes_arrays and device != CPU:
             return transfer(result, storage_device(device, result.dtype))
         return result
 
-    def baseline(self, readout: Any, strategy: str) -> Any:
+    def judged(self, readout: Any, subject: str | None, dependent_rows: bool) -> Any:
+        """The formula, with what is to be said of its value under the name `subject`, unless that is None."""
+        definition, settings = self.definition, self.settings
+        result = definition.formula(readout, settings)
+        if dependent_rows:
+            result = definition.of_dependent_rows(result)
+        if subject is None:
+            return result
+        if definition.warning is not None and (warning := definition.warning(readout, settings)):
+            warn(f"{subject}: {warning}")
+        if definition.result_warning is not None and (warning := definition.result_warning(result)):
+            warn(f"{subject}: {warning}")
+        return withheld(subject, result, definition.flaw and definition.flaw(definition.formula, readout, settings))
+
+    def baseline(self, snapshot: Snapshot, strategy: str) -> Any:
         name = self.settings.name
         if strategy not in baselines.STRATEGIES:
             raise ValueError(f"{name}: strategy must be one of {baselines.STRATEGIES}, but is {strategy!r}.")
-        if self.definition.baseline is None:
+        if (baseline := self.definition.baseline) is None:
             raise ValueError(f"{name} {NO_BASELINE}")
-        return self.definition.baseline(self.definition, readout, self.settings, strategy)
+        return self.answer(snapshot, lambda x: baseline(self.definition, self.readout(x), self.settings, strategy))
 
-    def confidence_interval(self, readout: Any, level: float, seed: int, further_axes: bool) -> Interval:
-        settings = replace(self.settings, dtype=torch.float64)
+    def confidence_interval(self, snapshot: Snapshot, level: float, seed: int) -> Interval:
+        definition, settings = self.definition, replace(self.settings, dtype=torch.float64)
         if not 0 < level < 1:
             raise ValueError(f"{settings.name}: the confidence level must lie between 0 and 1, but is {level!r}.")
-        try:
+
+        def interval(snapshot: Snapshot) -> Interval:
             if settings.samplewise:
                 raise NoInterval("it is computed per sample")
-            if self.definition.interval is None:
+            if definition.interval is None:
                 raise NoInterval(NO_INTERVAL)
-            interval = self.definition.interval(self.definition, readout, settings, level, seed)
+            if snapshot.stream.further_axes and not (definition.scores_whole_samples and settings.task == "multiclass"):
+                raise NoInterval("the targets had further axes, such as pixels or tokens, which are not independent")
+            readout = self.readout(snapshot)
+            found = definition.interval(definition, readout, settings, level, seed)
+            flaw = definition.flaw and definition.flaw(definition.formula, readout, settings)
+            return withheld(settings.name, found, flaw)
+
+        try:
+            return self.answer(snapshot, interval)
         except NoInterval as reason:
             advice = "Resampled(metric) has an interval for any score over all samples."
             raise ValueError(f"{settings.name} has no honest confidence interval here: {reason}. {advice}") from None
-        if further_axes and not (self.definition.scores_whole_samples and settings.task == "multiclass"):
-            warn(
-                f"{settings.name}: the targets had further axes, such as pixels or tokens. The interval takes those "
-                "for independent rows, and may be far too narrow. Resampled(metric) takes each sample as a whole."
-            )
-        return interval

@@ -7,6 +7,7 @@ from .._common.settings import Settings
 from .._kernels.batch import TABLE, WEIGHTED, fetch_tally
 from .._kernels.spec import DOUBLE, KernelSpec
 from .._metric_state.store import Values
+from .._metric_state.sync import Stream
 from .._statistics.base import SMALL_TABLE, ScoreEvidence, Statistic
 
 
@@ -18,8 +19,8 @@ def readout_key(settings: Settings, arrays: bool) -> Hashable:
 class Snapshot:
     """It waits for the device once, and keeps its read-outs for every metric that shares the state."""
 
-    def __init__(self, spec: KernelSpec, values: Values) -> None:
-        self.spec, self.values = spec, values
+    def __init__(self, spec: KernelSpec, values: Values, stream: Stream) -> None:
+        self.spec, self.values, self.stream = spec, values, stream
         self._for_arrays, table = values, values[TABLE]
         if not table.is_cpu and len(table) <= SMALL_TABLE and WEIGHTED not in values:
             table = table.cpu()
@@ -35,3 +36,9 @@ class Snapshot:
                 self.spec, self._for_arrays if arrays else self.values, evidence, settings
             )
         return self._readouts[key]
+
+    def as_probabilities(self, cells: list[int]) -> "Snapshot":
+        """The same state without the evidence of logits in these cells of its tally."""
+        table = self.values[TABLE].clone()
+        table[cells] = 0
+        return Snapshot(self.spec, {**self.values, TABLE: table}, self.stream)

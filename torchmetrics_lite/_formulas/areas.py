@@ -113,10 +113,6 @@ def average_precision(ranking: Ranking, settings: Settings) -> Tensor:
     return class_average(per_class, ranking, settings, needs_negatives=False)
 
 
-def _if_any_rows(values: Tensor, ranking: Ranking) -> Tensor:
-    return values.where((ranking.positives + ranking.negatives).any(), torch.nan)
-
-
 def log_auc(ranking: Ranking, settings: Settings) -> Tensor:
     low, high = settings.fpr_range
 
@@ -124,8 +120,6 @@ def log_auc(ranking: Ranking, settings: Settings) -> Tensor:
         areas = _summed(lambda piece: _area_between(*piece.closed_rates(), low, high, torch.log), ranking)
         return areas / math.log(high / low)
 
-    if settings.average is None:
-        return _if_any_rows(per_class(ranking), ranking)
     return class_average(per_class, ranking, settings)
 
 
@@ -148,6 +142,4 @@ def equal_error_rate(ranking: Ranking, settings: Settings) -> Tensor:
     if settings.average == "macro":
         rate = mean_error(*macro_roc(list(ranking.curves())))
         return rate.where(((ranking.positives > 0) & (ranking.negatives > 0)).any(), torch.nan)
-    if settings.average == "micro":
-        ranking = ranking.pooled()
-    return _if_any_rows(ranking.each(of_curve), ranking)
+    return class_average(lambda ranking: ranking.each(of_curve), ranking, settings)

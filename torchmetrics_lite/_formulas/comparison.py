@@ -12,8 +12,13 @@ from .._common.settings import Settings
 from .._common.text import html_table, show_as_printed, text_table
 from .curves import Curve
 from .intervals import placements, quantile
+from .margins import unseen_rows
 
 _Z = quantile(0.95)
+DEPENDENT_ROWS = (
+    "its tests take rows for independent, but each sample holds several, such as pixels or tokens. "
+    "Wrap each model's metric in Resampled, and pass both to compare."
+)
 
 
 class Paired(NamedTuple):
@@ -155,11 +160,17 @@ def delong(scored: list[tuple[Tensor, Curve]], labels: Tensor) -> Difference:
     else:
         z = difference / error
     p_value = math.erfc(abs(z) / math.sqrt(2))
-    return Difference(a, b, difference, difference - _Z * error, difference + _Z * error, z, p_value, "DeLong")
+    # Where the models order all pairs alike, a few unseen rows of the rarer class could still part them.
+    margin = _Z * error if error != 0 else unseen_rows(0.95) / (min(map(len, gaps)) + 1)
+    return Difference(a, b, difference, max(difference - margin, -1), min(difference + margin, 1), z, p_value, "DeLong")
 
 
 def compare(paired: Paired, _: Settings) -> Comparison:
     return Comparison(mcnemar(paired.right), None if paired.labels is None else delong(paired.scored, paired.labels))
+
+
+def refuse_dependent_rows(_: Comparison) -> Comparison:
+    raise ValueError(f"A comparison cannot be made of this state: {DEPENDENT_ROWS}")
 
 
 def untestable(paired: Paired, _: Settings) -> str | None:

@@ -12,6 +12,8 @@ from torch import Tensor
 
 from .._common.settings import Settings
 
+WEIGHT_ROUNDING = 1e-10  # Sums of weights that differ by less than this share of their total are equal.
+
 
 def take_classes(values: Tensor, indices: tuple[int, ...], axis: int = -1) -> Tensor:
     """A tensor is cut into runs of consecutive classes, as an index would have to be sent to its device."""
@@ -140,6 +142,37 @@ def class_weights(counts: Counts, settings: Settings, formula: RatioFormula | No
     return without_ignored_class(sizes > 0, settings)
 
 
+def lacks_rows(counts: Counts, settings: Settings) -> Any:
+    """Which labels or samples have nothing to judge, as `ignore_index` has taken it all. None if none can be such."""
+    if not (settings.samplewise or settings.task == "multilabel"):
+        return None
+    is_empty = counts.tp + counts.fp + counts.tn + counts.fn == 0
+    return is_empty if settings.samplewise else is_empty & ~is_empty.all(-1)[..., None]
+
+
+def class_values(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
+    values, is_empty = formula(counts, settings).value(settings.zero_division), lacks_rows(counts, settings)
+    return values if is_empty is None else _where(~is_empty, values, torch.nan)
+
+
+def unless_sample_is_empty(values: Tensor, counts: Counts, settings: Settings) -> Tensor:
+    """For a samplewise average over classes."""
+    if not settings.samplewise or settings.average is None:
+        return values
+    return _where(~lacks_rows(counts, settings).all(-1), values, torch.nan)
+
+
+def nothing_to_judge(readout: Any, settings: Settings) -> str | None:
+    if not (settings.samplewise or (settings.task == "multilabel" and settings.average is None)):
+        return None
+    if isinstance(readout, Counts):
+        is_empty = lacks_rows(readout.chosen(settings), settings)
+        is_empty = is_empty if settings.average is None else is_empty.all(-1)
+    else:
+        is_empty = readout.totals["rows"] == 0
+    return "a label or a sample has no rows that count, so its value is NaN." if is_empty.any() else None
+
+
 def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
     """`counts` are those of the chosen classes."""
     if settings.average == "micro":
@@ -149,7 +182,7 @@ def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tenso
         square = settings.beta**2
         return _where(p + r != 0, Ratio((1 + square) * p * r, square * p + r).value(torch.nan), 0)
     if settings.average is None:
-        return formula(counts, settings).value(settings.zero_division)
+        return class_values(formula, counts, settings)
     return _macro(formula, counts, settings)
 
 
@@ -163,7 +196,7 @@ def counts_alike_without_support(formula: RatioFormula, settings: Settings) -> b
 
 
 def _macro(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
-    values = formula(counts, settings).value(settings.zero_division)
+    values = class_values(formula, counts, settings)
     weights = class_weights(counts, settings, formula)
     if counts_alike_without_support(formula, settings):
         weights = weights + ((weights * (values == values)).sum(-1) == 0)[..., None]
@@ -185,11 +218,11 @@ def errors(counts: Counts, settings: Settings) -> Ratio:
 def hamming_distance(counts: Counts, settings: Settings) -> Tensor:
     """One minus accuracy, so a class without rows has 1 - zero_division, as in torchmetrics."""
     if settings.average in ("macro", "weighted"):
-        values = 1 - accuracy(counts, settings).value(settings.zero_division)
+        values = 1 - class_values(accuracy, counts, settings)
         distance = mean(values, class_weights(counts, settings), settings.zero_division)
     else:
         distance = 1 - averaged(accuracy, counts, settings)
-    return _where(accuracy(counts, settings).whole.any(), distance, settings.zero_division)
+    return _where(accuracy(counts, settings).whole.any() | settings.samplewise, distance, settings.zero_division)
 
 
 def balanced_accuracy(counts: Counts, settings: Settings) -> Tensor:

@@ -12,10 +12,11 @@ from torch.nn.functional import pad
 
 from .._common.devices import as_list
 from .._common.settings import Settings
-from .counts import Ratio
+from .counts import WEIGHT_ROUNDING, Ratio
 
 _CPU_PIECE = 1 << 16  # points, so that a formula's temporaries stay in the cache
 _DEVICE_PIECE = 1 << 22
+_MOST_CHANGE = 0.004
 _VERTICAL = 1e-9  # A narrower segment of a ROC curve counts as a jump: its slope would swamp a sum of slopes.
 
 
@@ -33,11 +34,17 @@ class Curve:
     given: Tensor | None = None  # The thresholds, if the user chose them. Otherwise the last cut takes all rows.
     order: Tensor | None = None  # the user's order as indices into ours, unless it is ascending
     binned: bool = False
+    weighted: bool = False
     before: tuple[Tensor, Tensor] | None = None  # tp and fp of the point before, if this is a piece of a longer curve
 
     @property
     def _piece_size(self) -> int:
         return _CPU_PIECE if self.cuts.is_cpu else _DEVICE_PIECE
+
+    @property
+    def rounding(self) -> float:
+        """How far two rates may differ and still be the same."""
+        return WEIGHT_ROUNDING if self.weighted else 0.0
 
     def pieces(self) -> Iterator["Curve"]:
         """The curve in consecutive parts, so that a formula needs little memory however long the curve is."""
@@ -69,10 +76,10 @@ class Curve:
         """tp and fp at the points of the ROC curve, which starts at (0, 0) unless the user chose the thresholds."""
         return self.closed_counts() if self.given is None else (self.tp, self.fp)
 
-    def rates(self) -> tuple[Tensor, Tensor]:
-        """False and true positive rates at those points, which are 0 without negatives or positives."""
+    def rates(self, undefined: float = 0) -> tuple[Tensor, Tensor]:
+        """False and true positive rates at those points, which are `undefined` without negatives or positives."""
         tp, fp = self.roc_counts()
-        return Ratio(fp, self.negatives).value(0), Ratio(tp, self.positives).value(0)
+        return Ratio(fp, self.negatives).value(undefined), Ratio(tp, self.positives).value(undefined)
 
     def precision(self) -> Tensor:
         """NaN above the highest score where the user chose the thresholds, as in torchmetrics; otherwise 1."""
@@ -172,6 +179,10 @@ class Ranking(ABC):
         """The share of positive-negative pairs in the right order, if there is a shorter way than the curves."""
         return None
 
+    def coarser(self) -> "Ranking | None":
+        """With half as many bins, if so many classes share the room for bins that they may be too few."""
+        return None
+
     @cached_property
     def operating_points(self) -> dict[Any, Any]:
         """Those found so far, by rule and settings, so that a warning about one need not sort the scores again."""
@@ -198,16 +209,14 @@ def _roc_thresholds(curve: Curve) -> Tensor:
 
 def _roc(curve: Curve, settings: Settings) -> tuple[Tensor, ...]:
     """In the order of falling thresholds, or the reverse of the user's."""
-    fpr, tpr = curve.rates()
+    fpr, tpr = curve.rates(torch.nan)
     columns = fpr.to(settings.dtype), tpr.to(settings.dtype), _roc_thresholds(curve)
     return columns if curve.order is None else tuple(column[..., curve.order.flip(0)] for column in columns)
 
 
 def _precision_recall(curve: Curve, settings: Settings) -> tuple[Tensor, ...]:
     """In the order of rising thresholds, or the user's."""
-    # Without positives, torchmetrics gives recall 1 in these cases and NaN in the others.
-    undefined = 1 if settings.thresholds is None and settings.task != "multiclass" else torch.nan
-    columns = curve.precision().to(settings.dtype), curve.recall(undefined).to(settings.dtype), curve.thresholds()
+    columns = curve.precision().to(settings.dtype), curve.recall().to(settings.dtype), curve.thresholds()
     precision, recall, thresholds = (x.flip(-1) if curve.order is None else x[..., curve.order] for x in columns)
     return pad(precision, (0, 1), value=1), pad(recall, (0, 1)), thresholds
 
@@ -249,7 +258,7 @@ def macro_roc(curves: list[Curve]) -> tuple[Tensor, Tensor]:
     heights = heights.cummax(0).values  # Rounding must not turn the curve back.
     at = x if curves[0].given is None else _flat([curve.rates()[0] for curve in curves]).sort().values
     total = heights[torch.searchsorted(x, at, right=True) - 1]
-    return at, Ratio(total, _flat(counted).sum()).value(0).clamp(0, 1)
+    return at, (total / _flat(counted).sum()).clamp(0, 1)
 
 
 def _macro_precision_recall(curves: list[Curve]) -> tuple[Tensor, Tensor]:
@@ -315,3 +324,17 @@ def lacks_a_side(needs_negatives: bool, ranking: Ranking, settings: Settings) ->
         ranking = ranking.pooled()
     lacking = (ranking.positives == 0) | ((ranking.negatives == 0) & needs_negatives)
     return lacking if settings.average is None else lacking.all()
+
+
+def too_few_bins(formula: Callable[[Ranking, Settings], Any], ranking: Ranking, settings: Settings) -> str | None:
+    """The error from binning is about as large as the change from halving the bins, unless one bin holds most rows."""
+    if (coarser := ranking.coarser()) is None:
+        return None
+    curve = ranking.chosen(settings).curve()
+    positives, negatives = (counts.diff() for counts in curve.closed_counts())
+    tied = (positives / curve.positives * negatives / curve.negatives).sum(-1).nanmean()
+    fine, coarse = (formula(each, settings) for each in (ranking, coarser))
+    change = (fine[0] - coarse[0] if isinstance(fine, tuple) else fine - coarse).abs()
+    if tied > 0.5 or (tied > 0 and (change > _MOST_CHANGE).any()):
+        return "thresholds='auto' has too few bins for so many classes. Pass thresholds=None for the exact value."
+    return None

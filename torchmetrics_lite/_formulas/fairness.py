@@ -25,24 +25,25 @@ def _has_rows(counts: Counts) -> Tensor:
 
 
 def fairness(counts: Counts, settings: Settings) -> dict[str, Tensor]:
-    """The lowest rate over the highest among the groups with rows, under a key that names both groups."""
-    result, present = {}, _has_rows(counts)
-    comparable = present.sum() >= min(2, len(present))
+    """The lowest rate over the highest among the groups that have one, under a key that names both groups."""
+    result = {}
     for key, ratio in _rates(counts, settings).items():
-        rates = ratio.value(0)
+        rates, present = ratio.value(0), ratio.whole > 0
         low, high = rates.where(present, torch.inf).argmin(), rates.where(present, -torch.inf).argmax()
-        value = Ratio(rates[low], rates[high]).value(0).where(comparable, torch.nan)
+        value = (rates[low] / rates[high]).where(present.sum() >= min(2, len(present)), torch.nan)
         result[f"{key}_{int(low)}_{int(high)}"] = value.to(settings.dtype)
     return result
 
 
 def groups_without_rate(counts: Counts, settings: Settings) -> str | None:
-    present = _has_rows(counts)
-    empty = (~present).nonzero().flatten().tolist()
-    if empty and present.sum() < 2:
-        return f"groups {empty} have no rows, which leaves no two to compare, so the result is NaN."
-    for key, ratio in _rates(counts, settings).items():
-        if missing := ((ratio.whole == 0) & present).nonzero().flatten().tolist():
-            return f"groups {missing} have no positives, so {key} takes their rate as 0."
+    empty = (~_has_rows(counts)).nonzero().flatten().tolist()
     # Groups are often numbered from 1.
-    return f"groups {empty} have no rows, so they are left out." if empty not in ([], [0]) else None
+    doubts = [] if empty in ([], [0]) else [f"groups {empty} have no rows, so they are left out."]
+    for key, ratio in _rates(counts, settings).items():
+        if missing := ((ratio.whole == 0) & _has_rows(counts)).nonzero().flatten().tolist():
+            doubts.append(f"groups {missing} have no positives, so {key} leaves them out.")
+        if (ratio.whole > 0).sum() < min(2, len(ratio.whole)):
+            doubts.append(f"{key} has no two groups with rows to compare, so it is NaN.")
+        elif not ratio.part.any():
+            doubts.append(f"{key} is NaN, as every group's rate is 0.")
+    return " ".join(doubts) or None

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .._common.settings import Settings
 from .._common.text import html_table, text_table
+from .._common.withholding import as_nan
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +63,11 @@ class Mistakes:
 
     def _repr_html_(self) -> str:
         return html_table(self._cells())
+
+
+@as_nan.register
+def _mistakes_as_nan(mistakes: Mistakes) -> Mistakes:
+    return Mistakes(as_nan(mistakes._labels), as_nan(mistakes._confidence), mistakes._found)
 
 
 def worst_mistakes(readout: tuple[Tensor, Tensor, Tensor], settings: Settings) -> Mistakes:

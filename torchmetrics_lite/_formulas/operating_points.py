@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from .._common.settings import Settings
+from .._common.settings import BELOW_ZERO, Settings
 from .counts import Ratio
-from .curves import Curve, Ranking
+from .curves import Curve, Ranking, lacks_a_side
 
 _SATURATED = 1024  # steps of the float format; a probability this close to 1 has lost most digits of its logit
 
@@ -23,8 +23,8 @@ class Choice(NamedTuple):
 Rule: TypeAlias = Callable[[Curve, Settings], Choice]
 
 
-def _first_best(values: Tensor, tie_breaks: Tensor) -> Tensor:
-    best = values == values.amax(-1, keepdim=True)
+def _first_best(values: Tensor, tie_breaks: Tensor, rounding: float) -> Tensor:
+    best = values >= values.amax(-1, keepdim=True) - rounding
     return tie_breaks.where(best, -torch.inf).argmax(-1, keepdim=True)
 
 
@@ -33,29 +33,45 @@ def _search(curve: Curve, merit: Callable[[Curve], tuple[Tensor, Tensor]]) -> tu
     winners, start = [], 0
     for piece in curve.pieces():
         values, tie_breaks = merit(piece)
-        index = _first_best(values, tie_breaks)
+        index = _first_best(values, tie_breaks, curve.rounding)
         winners.append((values.gather(-1, index), tie_breaks.gather(-1, index), index + start))
         start += len(piece.cuts)
     values, tie_breaks, indices = (torch.cat(column, -1) for column in zip(*winners))
-    winner = _first_best(values, tie_breaks)
+    winner = _first_best(values, tie_breaks, curve.rounding)
     return values.gather(-1, winner), indices.gather(-1, winner)
 
 
 def _spoiled(curve: Curve, index: Tensor, threshold: Tensor) -> Tensor:
+    """Whether a count metric would call other rows positive, as the probabilities have saturated."""
     if curve.given is not None or curve.logits is False:
         return torch.zeros_like(index, dtype=torch.bool)
     limits = torch.finfo(threshold.dtype)
     saturated = (1 - threshold < _SATURATED * limits.eps) | (threshold < limits.tiny)
-    cut = threshold.double().logit().to(curve.cuts.dtype)
-    reached = (torch.searchsorted(-curve.cuts, -cut, right=True) - 1).clamp(min=0)
-    other_tp, other_fp = (rows.gather(-1, reached) != rows.gather(-1, index) for rows in (curve.tp, curve.fp))
+    cut = threshold.double().clamp(min=0).logit().to(curve.cuts.dtype)
+    reached = torch.searchsorted(-curve.cuts, -cut)
+    other_tp, other_fp = (rows.gather(-1, reached) != rows.gather(-1, index + 1) for rows in curve.closed_counts())
     return saturated & (other_tp | other_fp) & curve.logits
 
 
-def _choice(curve: Curve, value: Tensor, index: Tensor, found: Tensor, otherwise: Tensor | float) -> Choice:
+def _just_below(curve: Curve, index: Tensor) -> Tensor:
+    """A threshold that gives a point under `>`, as count metrics compare, and under `>=`, if there is such a number."""
     threshold = curve.thresholds(index)
+    single = threshold if curve.given is None else threshold.float()  # Cuts are rounded to that for most scores.
+    lower = single.nextafter(torch.full_like(single, -torch.inf)).to(threshold.dtype)
+    lower = lower.where(threshold != 0, BELOW_ZERO)
+    if curve.binned:
+        return lower.where((threshold != 0) | ~torch.as_tensor(curve.logits, device=lower.device), 0)
+    last = len(curve.cuts) - 1
+    following = curve.cuts[(index + 1).clamp(max=last)].where(index < last, -torch.inf)
+    # A threshold of logits has its slack already.
+    return lower.where((lower > following) & ~torch.as_tensor(curve.logits, device=lower.device), threshold)
+
+
+def _choice(curve: Curve, value: Tensor, index: Tensor, found: Tensor, otherwise: Tensor | float) -> Choice:
+    threshold = _just_below(curve, index)
     spoiled = _spoiled(curve, index, threshold) & found
-    return Choice(value.squeeze(-1), threshold.where(found, otherwise).squeeze(-1), spoiled.squeeze(-1))
+    threshold = threshold.masked_fill(spoiled, torch.nan).where(found, otherwise)
+    return Choice(value.squeeze(-1), threshold.squeeze(-1), spoiled.squeeze(-1))
 
 
 def _without_rows(curve: Curve, value: float, threshold: float) -> Choice:
@@ -69,9 +85,9 @@ def _on_precision_recall(curve: Curve, settings: Settings, of_recall: bool) -> C
     def merit(piece: Curve) -> tuple[Tensor, Tensor]:
         precision, recall = piece.precision().nan_to_num_(-1), piece.recall(-1)
         if of_recall:
-            return recall.where(precision >= settings.min_precision, 0).clamp_(min=0), precision
+            return recall.where(precision >= settings.min_precision - curve.rounding, 0).clamp_(min=0), precision
         # Above the highest score nothing is called positive, and no precision is reached.
-        return precision.where((recall >= settings.min_recall) & (piece.tp > 0), 0), recall
+        return precision.where((recall >= settings.min_recall - curve.rounding) & (piece.tp > 0), 0), recall
 
     if not len(curve.cuts):
         return _without_rows(curve, 0, torch.nan)
@@ -86,9 +102,9 @@ def _on_roc(curve: Curve, settings: Settings, of_sensitivity: bool) -> Choice:
         sensitivity = piece.recall(0)
         specificity = Ratio(piece.negatives - piece.fp, piece.negatives).value(1)
         if of_sensitivity:
-            values = sensitivity.where(specificity >= settings.min_specificity, -1)
+            values = sensitivity.where(specificity >= settings.min_specificity - curve.rounding, -1)
         else:
-            values = specificity.where(sensitivity >= settings.min_sensitivity, -1)
+            values = specificity.where(sensitivity >= settings.min_sensitivity - curve.rounding, -1)
         return values, torch.zeros_like(values)
 
     # Unless the user chose the thresholds, the curve starts at sensitivity 0 and specificity 1.
@@ -114,16 +130,20 @@ def _choose(rule: Rule, ranking: Ranking, settings: Settings) -> Choice:
     return Choice(*ranking.operating_points[rule, settings])
 
 
-def value_and_threshold(rule: Rule, ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
-    choice = _choose(rule, ranking, settings)
-    return choice.value.to(settings.dtype, copy=True), choice.threshold.clone()
+def value_and_threshold(
+    rule: Rule, needs_negatives: bool, ranking: Ranking, settings: Settings
+) -> tuple[Tensor, Tensor]:
+    choice, is_undefined = _choose(rule, ranking, settings), lacks_a_side(needs_negatives, ranking, settings)
+    value, threshold = (x.masked_fill(is_undefined.to(x.device), torch.nan) for x in (choice.value, choice.threshold))
+    return value.to(settings.dtype), threshold
 
 
 def saturation(rule: Rule, ranking: Ranking, settings: Settings) -> str | None:
     if not _choose(rule, ranking, settings).spoiled.any():
         return None
-    remedy = "normalization=None gives it as a logit" if settings.task == "binary" else "float64 scores reach further"
-    return (
-        "the logits are so large that their probabilities round to the same number, so the threshold does not give "
-        f"the point that it comes with. The value is right; for the threshold, {remedy}."
-    )
+    remedies = {
+        "binary": "With normalization=None it comes in the scores' own units, for raw_threshold=",
+        "multilabel": "A ThresholdSweep has it in the scores' own units, as raw_threshold",
+        "multiclass": "Float64 scores reach further, and a binary ThresholdSweep has a raw_threshold",
+    }
+    return f"the threshold is NaN, as no probability can stand for so large a score. {remedies[settings.task]}."

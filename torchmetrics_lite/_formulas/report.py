@@ -7,6 +7,7 @@ from typing import Any
 
 from .._common.settings import Settings
 from .._common.text import padded, text_width, visible
+from .._common.withholding import as_nan
 from . import counts as ratios
 from .baselines import guessed_counts
 from .counts import Counts, averaged
@@ -72,6 +73,12 @@ class Report:
         rows += [f"<th>{html.escape(name)}</th>" + "".join(f"<td>{x}</td>" for x in row) for name, *row in cells]
         rows += [f'<th>{name}</th><td colspan="4">{text}</td>' for name, text in self._footer]
         return '<table class="tex2jax_ignore">' + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+
+@as_nan.register
+def _report_as_nan(report: Report) -> Report:
+    footer = [(name, "nan") for name, _ in report._footer]
+    return Report(as_nan(report.per_class), as_nan(report.one_class), as_nan(report._averages), footer)
 
 
 def report(readout: Counts | tuple[Counts, Sums], settings: Settings) -> Report:

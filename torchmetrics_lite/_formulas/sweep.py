@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from .._common.errors import warn
-from .._common.settings import Settings
+from .._common.settings import BELOW_ZERO, Settings
 from .._common.text import html_table
 from . import counts as ratios
 from .agreement import matthews
-from .counts import Counts, Ratio, RatioFormula
+from .counts import WEIGHT_ROUNDING, Counts, Ratio, RatioFormula
 from .curves import Curve, Ranking, as_probabilities
 from .intervals import wilson
 
@@ -31,6 +31,7 @@ _COUNTS = ("tp", "fp", "tn", "fn")
 _HEADER = ("threshold", *_COLUMNS, *_COUNTS)
 _MOST_ROWS = 50  # that are shown in full
 _STEPS_OF_A_LONG_SWEEP = 20
+_LOST_THRESHOLD = "A threshold is NaN, as no probability can stand for that cut. Use its raw_threshold."
 Objective = Literal["f1", "precision", "recall", "specificity", "accuracy", "mcc", "youden"]
 
 
@@ -133,6 +134,7 @@ class Sweep(_Columns):
     raw_thresholds: Tensor
     # Each row's counts hold for the thresholds below its end, down to the previous row's. None for given thresholds.
     _ends: Tensor | None = None
+    _dependent_rows: bool = False  # whether they came in samples or clusters
 
     @property
     def net_benefit(self) -> Tensor:
@@ -189,17 +191,24 @@ class Sweep(_Columns):
             goal = _COLUMNS[metric](counts, _BINARY).value(0)
         if confidence is not None and counts.weighted:
             raise ValueError("best: confidence bounds need counts of rows, but this sweep is weighted.")
+        if confidence is not None and self._dependent_rows:
+            raise ValueError(
+                "best: confidence bounds take rows for independent, but these are pixels, tokens or the rows of "
+                "clusters. Choose without confidence, and check that threshold's rate with Resampled."
+            )
+        if counts.tp.isnan().all():
+            return self._point(goal)
         allowed, met = torch.ones_like(goal, dtype=torch.bool), ""
         for name, minimum in wanted.items():
             ratio = _COLUMNS[name](counts, _BINARY)
             reached = ratio.value(0) if confidence is None else _lower_bound(ratio, (1 - confidence) / len(wanted))
-            most = float(reached[allowed].max())
-            if most < minimum:
+            most, least = float(reached[allowed].max()), minimum - WEIGHT_ROUNDING * counts.weighted
+            if most < least:
                 sure = "" if confidence is None else f" with confidence {confidence}"
                 raise _NoThreshold(
                     f"best: no threshold gives {name} {minimum}{sure}{met}. The most it reaches is {most:.4f}."
                 )
-            allowed &= reached >= minimum
+            allowed &= reached >= least
             met += f" while {name} is at least {minimum}"
         return self._point(goal.where(allowed, -torch.inf))
 
@@ -223,7 +232,11 @@ class Sweep(_Columns):
 
     def _point(self, goal: Tensor) -> Point:
         """Of the best points, the one with the fewest errors, so that none is needlessly worse in another way."""
-        index = int((self.fp + self.fn).double().where(goal == goal.max(), torch.inf).argmin())
+        errors, rounding = (self.fp + self.fn).double(), WEIGHT_ROUNDING * self.tp.is_floating_point()
+        errors = errors.where(goal >= goal.max() - rounding * goal.max().abs(), torch.inf)
+        index = int((errors <= errors.min() * (1 + rounding)).byte().argmax())
+        if self.thresholds[index].isnan() and not self.raw_thresholds[index].isnan():
+            warn(_LOST_THRESHOLD)
         columns = [getattr(self, field.name) for field in dataclasses.fields(_Columns)]
         return Point(*(column[index].clone() for column in (*columns, self.thresholds, self.raw_thresholds)))
 
@@ -294,6 +307,23 @@ def _between(curve: Curve) -> Tensor:
     return torch.cat([cuts[:1], middle]) if len(cuts) else cuts.new_full((1,), -torch.inf)
 
 
+def _as_thresholds(raw: Tensor, curve: Curve, called: Tensor) -> Tensor:
+    """The probability that gives a count metric each cut's `called` rows, or NaN if there is none."""
+    logits = torch.as_tensor(curve.logits, device=raw.device)
+    wide = raw.double()
+    # The first cut lies on the highest score, so its probability must not round down.
+    slack = torch.finfo(torch.float64).eps * (4 - wide.clamp(-1000, 0)) * (raw == raw[0])
+    thresholds = torch.where(logits, wide.sigmoid() * (1 + slack), wide).clamp(0, 1)
+    is_lowest = ~logits & (wide < 0) & (curve.cuts == 0).any()
+    thresholds = thresholds.masked_fill(is_lowest, BELOW_ZERO)
+    cuts = torch.where(logits, thresholds.logit(), thresholds).to(raw.dtype)
+    edges = curve.cuts
+    if curve.binned:  # Hardly any score lies within rounding of an edge.
+        edges, cuts = edges.nextafter(edges[-1:]).float(), cuts.float()
+    reached = torch.searchsorted(-edges, -cuts, right=curve.binned).clamp(max=called.shape[-1] - 1)
+    return thresholds.masked_fill((called[..., reached] != called).reshape(-1, len(raw)).any(0), torch.nan)
+
+
 def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
     """One for each class of the curve."""
     if curve.given is None:
@@ -302,7 +332,7 @@ def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
         # No cut is below a score of -inf, and the lowest bin may hold one.
         if curve.binned or (len(curve.cuts) and curve.cuts[-1] == -torch.inf):
             raw, tp, fp = raw[:-1], tp[..., :-1], fp[..., :-1]
-        thresholds = raw if settings.normalization is None else as_probabilities(raw, curve.logits).clamp(0, 1)
+        thresholds = raw if settings.normalization is None else _as_thresholds(raw, curve, tp + fp)
         ends = pad(curve.cuts, (1, 0), value=torch.inf)[: len(raw)]
         ends = (ends if settings.normalization is None else as_probabilities(ends, curve.logits)).double().flip(0)
     else:
@@ -318,3 +348,14 @@ def _sweeps(curve: Curve, weighted: bool, settings: Settings) -> list[Sweep]:
 def sweep(ranking: Ranking, settings: Settings) -> Sweep | Sweeps:
     sweeps = [one for curve in ranking.curves() for one in _sweeps(curve, ranking.weighted, settings)]
     return sweeps[0] if settings.task == "binary" else Sweeps(sweeps)
+
+
+def lost_thresholds(result: Sweep | Sweeps) -> str | None:
+    sweeps = result if isinstance(result, Sweeps) else [result]
+    return _LOST_THRESHOLD if any(one.thresholds.isnan().any() for one in sweeps) else None
+
+
+def of_dependent_rows(result: Sweep | Sweeps) -> Sweep | Sweeps:
+    if isinstance(result, Sweeps):
+        return Sweeps(dataclasses.replace(one, _dependent_rows=True) for one in result)
+    return dataclasses.replace(result, _dependent_rows=True)

@@ -17,7 +17,6 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from .._common.errors import warn
 from .._common.nested import handed_out, map_tensors
 from .._metric_state import merging
 from .._metric_state.ledger import Ledger
@@ -102,11 +101,13 @@ def introduce(metric_class: type, collection_class: type) -> None:
         sys.meta_path.insert(0, _AfterImport(register))
 
 
-def warn_of_hooks(cls: type, own_bases: Sequence[type]) -> None:
-    """`own_bases` are the class and those of its bases that the user wrote, and that nobody has warned of."""
+def refuse_hooks(cls: type) -> None:
     for hook in HOOKS:
-        if any(hook in vars(base) for base in own_bases):
-            warn(f"{cls.__name__} overrides {hook}, a private method of torchmetrics that is never called here.")
+        if getattr(cls, hook, None) is not getattr(Protocol, hook, None):
+            raise TypeError(
+                f"{cls.__name__} overrides {hook}, a private method of torchmetrics that is never called here. "
+                "Keep that class on torchmetrics' Metric: it works in our collection and wrappers."
+            )
 
 
 def named_reduction(reduction: Reduction) -> Reduction:
@@ -324,3 +325,8 @@ def keywords_of(update: Callable[..., Any]) -> frozenset[str] | None:
     """The keywords that an `update` takes; None for any."""
     parameters = inspect.signature(update).parameters.values()
     return None if any(p.kind is p.VAR_KEYWORD for p in parameters) else frozenset(p.name for p in parameters)
+
+
+@functools.cache
+def optional_keywords_of(update: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(p.name for p in inspect.signature(update).parameters.values() if p.default is not p.empty)

@@ -14,7 +14,9 @@ from torch import Tensor, nn
 from .._common.devices import CPU
 from .._kernels.spec import COUNTED, TALLY
 from .._metric_state.checkpoint import Checkpoint, lost
+from .._metric_state.gaps import of_unknown_job
 from .._metric_state.ledger import Ledger
+from .._metric_state.ranks import world_size
 from .._metric_state.store import Saved, Slot, Values
 from .peer import RAW_STATES
 
@@ -35,7 +37,7 @@ def is_raw_state(ledger: Ledger, key: str) -> bool:
 
 def are_theirs(ledger: Ledger, entries: Mapping[str, Any]) -> bool:
     """False also for a state of ours that has lost its manifest."""
-    shared_names = ledger.store.slots.keys() - {_TABLE, _NANS}
+    shared_names = ledger.store.slots.keys() - {_TABLE, _NANS, "_values_seen"}
     return all(key in shared_names or is_raw_state(ledger, key) for key in entries)
 
 
@@ -61,7 +63,7 @@ def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
             return lost("is torchmetrics', and lacks what this metric counts")
         values[_TABLE] = table
     touched = any(not _is_default(slots[name], value) for name, value in values.items())
-    return Checkpoint(Saved(values, touched, updates=int(touched)))
+    return Checkpoint(Saved(values, touched, int(touched), of_unknown_job(0, world_size(), touched)))
 
 
 def _fitted(slot: Slot, value: Any) -> Any:

@@ -10,13 +10,15 @@ from torch import Tensor
 
 from .._common.errors import warn
 from .._common.nested import handed_out, map_tensors
+from .._common.withholding import withheld
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger, has_ledger, ledger_of
-from .._metric_state.store import Store
+from .._metric_state.store import Store, Values
 from .._metric_state.transaction import Transaction, all_or_none, stage_merge
 from . import peer
 
 _PACKAGE = __name__.partition(".")[0] + "."
+_SYNCING = ("sync", "unsync", "sync_context")
 
 
 def is_ours(cls: type) -> bool:
@@ -26,7 +28,7 @@ def is_ours(cls: type) -> bool:
 def is_customised(cls: type) -> bool:
     """Whether a user's subclass replaces any of the behaviour of the built-in class that it comes from."""
     base = next(base for base in cls.__mro__ if is_ours(base))
-    methods = ("update", "compute", "forward", "reset", "merge_state")
+    methods = ("update", "compute", "forward", "reset", "merge_state", *_SYNCING)
     return any(getattr(cls, name) is not getattr(base, name) for name in methods)
 
 
@@ -34,6 +36,10 @@ def overrides(metric: Any, method: str) -> bool:
     """Whether this method is a user's own, or torchmetrics'."""
     cls = type(metric)
     return not (is_ours(cls) or is_ours(next(base for base in cls.__mro__ if method in vars(base))))
+
+
+def has_own_syncing(cls: type) -> bool:
+    return any(not is_ours(next(base for base in cls.__mro__ if name in vars(base))) for name in _SYNCING)
 
 
 def runs_users_code(metric: Any) -> bool:
@@ -77,6 +83,7 @@ def guard_update(update: Callable[..., None]) -> Callable[..., None]:
             if isinstance(error, Exception):
                 store.abandon_change()
             raise
+        store.refuse_captured_appends(ledger.owner, lengths)
         store.record_own_update(updates)
         if not ledger.in_forward:
             store.tidy(lengths, ledger.options.compute_on_cpu)
@@ -89,6 +96,26 @@ def warn_if_never_updated(ledger: Ledger, values: object) -> None:
         warn(f"{ledger.owner}: compute was called before any update.")
 
 
+def _reason_to_withhold(metric: Any, values: Values) -> str | None:
+    ledger, built_in = ledger_of(metric), vars(metric).get("_built_in")
+    if built_in is None or ledger.in_forward:
+        return sync.stream_behind(ledger, values).loss
+    reason: str | None = built_in.reason_to_withhold()
+    return reason
+
+
+def _syncing_of(metric: Any) -> contextlib.AbstractContextManager[None]:
+    """As in torchmetrics, `compute` goes through a subclass's own `sync_context`."""
+    ledger = ledger_of(metric)
+    if ledger.local is not None or not has_own_syncing(type(metric)):
+        return contextlib.nullcontext()
+    options = ledger.options
+    own: contextlib.AbstractContextManager[None] = metric.sync_context(
+        dist_sync_fn=options.dist_sync_fn, should_sync=options.sync_on_compute, should_unsync=True
+    )
+    return own
+
+
 def guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
     """Runs `compute` on the state of all ranks."""
 
@@ -97,11 +124,14 @@ def guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
         ledger = ledger_of(self)
 
         def run() -> Any:
-            values = sync.state_of_all_ranks(ledger)
-            warn_if_never_updated(ledger, values)
-            shown = ledger.store if values is ledger.store.values else ledger.store.showing(values)
-            with swapped_stores([ledger], [shown], ledger.in_forward):
-                return compute(self, *args, **kwargs)
+            with _syncing_of(self):
+                store = ledger.store
+                values = store.values if has_own_syncing(type(self)) else sync.state_of_all_ranks(ledger)
+                warn_if_never_updated(ledger, values)
+                shown = store if values is store.values else store.showing_synced(values)
+                with swapped_stores([ledger], [shown], ledger.in_forward):
+                    reason = _reason_to_withhold(self, shown.values)
+                    return withheld(ledger.owner, compute(self, *args, **kwargs), reason)
 
         # A module within this one changes without our knowledge.
         holds_modules = next(self.children(), None) is not None

@@ -20,7 +20,7 @@ class Rows(NamedTuple):
     nan: Tensor  # refused for a NaN score
     table_index: Tensor | int  # which table each row belongs to
     weights: Tensor  # 0 where not valid; int64 ones unless the batch is weighted
-    tally: Tensor  # COUNTED to FAR
+    tally: Tensor
 
     def with_invalid_scores_zeroed(self) -> "Rows":
         preds = self.preds.where(self.valid, 0)
@@ -107,13 +107,14 @@ def _screen(
         good = good & usable(weight)
     live = torch.ones_like(good) if spec.ignore_index is None else not_ignored(target, spec.ignore_index)
     good = good & live
-    outside = far = None
+    outside = far = above = None
     if scored:
         preds = widen(preds)
-        nan = good & (~(preds.amax(1, keepdim=True) > -torch.inf) if spec.multiclass else preds.isnan())
+        top = preds.amax(1, keepdim=True) if spec.multiclass else preds
+        nan = good & (~(top > -torch.inf) if spec.multiclass else top.isnan())
         valid = good & ~nan
         if spec.evidence:
-            outside, far = evidence_of(preds)
+            (outside, far), above = evidence_of(preds), top > HIGH
             if spec.from_logits is False:
                 valid = valid & ~(outside.any(1, keepdim=True) if spec.multiclass else outside)
     else:
@@ -121,8 +122,9 @@ def _screen(
         valid, nan = good & known, torch.zeros_like(good)
     refused = live & ~valid
     nans = nan.sum()
-    evidence = [torch.zeros_like(nans) if mask is None else (mask & valid).sum() for mask in (outside, far)]
-    tally = torch.stack([valid.sum(), refused.sum() - nans, nans, *evidence])
+    none = torch.zeros_like(nans)
+    outside, far, above = (none if mask is None else (mask & valid).sum() for mask in (outside, far, above))
+    tally = torch.stack([valid.sum(), refused.sum() - nans, nans, outside, far, none, none, above])
     weights = valid.long() if weight is None else torch.where(valid, weight.double(), 0)
     return Rows(preds, labels * valid, valid, refused, nan, 0 if table_index is None else table_index, weights, tally)
 

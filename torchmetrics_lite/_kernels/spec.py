@@ -19,11 +19,11 @@ from .bins import Cuts
 from .options import Options
 
 # The tally: rows counted, rows with a bad label, rows with a NaN score, counted scores outside the probability range,
-# and those of them that are also outside the near range. The statistics fill the rest: DOUBLE counts batches of float64
-# scores, and the last two hold the evidence about a second model's scores. A loss has no second model, and keeps in
-# UNNORMALISED its rows whose scores do not sum to 1.
-COUNTED, BAD, NAN, OUTSIDE, FAR, DOUBLE, OTHER_OUTSIDE, OTHER_FAR = range(8)
-UNNORMALISED = OTHER_OUTSIDE
+# and those of them that are also outside the near range. DOUBLE counts batches of float64 scores, UNNORMALISED a loss's
+# rows whose scores do not sum to 1, and ABOVE the counted rows with a score above the probability range. A comparison
+# keeps its second model's OUTSIDE and FAR in the last two instead.
+COUNTED, BAD, NAN, OUTSIDE, FAR, DOUBLE, UNNORMALISED, ABOVE = range(8)
+OTHER_OUTSIDE = UNNORMALISED
 TALLY = 8
 
 LOW, HIGH = -1e-6, 1.01
@@ -41,6 +41,13 @@ ANY_CLASS = 2**31 - 1
 _SMALL_TABLE = 4096  # cells
 
 Sums = TypeVar("Sums", default=Any)
+
+FEW_NANS, ROWS_PER_NAN = 10, 20
+
+
+def too_many_nans(nan: Any, counted: Any) -> Any:
+    """Whether the counted rows cannot stand for all: 10 or more NaN rows are over 5%, or no other row was counted."""
+    return (counted < (ROWS_PER_NAN - 1) * nan) & ((nan >= FEW_NANS) | (counted == 0))
 
 
 @dataclass(frozen=True, eq=False)

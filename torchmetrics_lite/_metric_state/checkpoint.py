@@ -15,23 +15,23 @@ from torch import Tensor
 
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError
-from .collectives import own_rank
+from .gaps import Gaps
 from .ledger import Ledger
+from .migrations import PLAIN, current_checkpoint, encoded
+from .ranks import first_rank, own_rank, world_size
 from .store import FORMAT_VERSION, Saved, Slot, initial
 
 MANIFEST = "_manifest"
-_PLAIN = "json"  # in place of an index: the entry with those items of a list that are not tensors
 
 
 class Checkpoint(NamedTuple):
     state: Saved
     rank: int = 0  # the one that is to load it
-    synced: bool = False  # whether it holds the rows of all ranks
     loss: str | None = None  # why the state is empty, though the saved one was not
 
 
 def lost(reason: str) -> Checkpoint:
-    return Checkpoint(Saved({}), loss=reason)
+    return Checkpoint(Saved({}, gaps=Gaps(unconverted=True)), loss=reason)
 
 
 # Entries
@@ -48,10 +48,6 @@ def is_entry(ledger: Ledger, key: str) -> bool:
 
 def _describe(tensor: Tensor) -> list[Any]:
     return [str(tensor.dtype), *tensor.shape]
-
-
-def _encoded(value: Any, length: int = 0) -> Tensor:
-    return torch.tensor(list(json.dumps(value).encode().ljust(length)), dtype=torch.uint8, device=CPU)
 
 
 def _decoded(tensor: Tensor) -> Any:
@@ -93,7 +89,7 @@ def _as_json(state: str, item: Any) -> Any:
 def _entries_of_list(name: str, items: list[Any]) -> dict[str, Tensor]:
     entries = {f"{name}:{index}": item.detach().clone() for index, item in enumerate(items) if isinstance(item, Tensor)}
     plain = {index: _as_json(name, item) for index, item in enumerate(items) if not isinstance(item, Tensor)}
-    return entries | {f"{name}:{_PLAIN}": _encoded(plain)} if plain else entries
+    return entries | {f"{name}:{PLAIN}": encoded(plain)} if plain else entries
 
 
 def _manifest_length(settings: Mapping[str, Any], names: list[str]) -> int:
@@ -102,15 +98,16 @@ def _manifest_length(settings: Mapping[str, Any], names: list[str]) -> int:
     return 1024 * (needed // 1024 + 1)
 
 
-def _has_other_ranks() -> bool:
-    distributed = torch.distributed
-    return distributed.is_available() and distributed.is_initialized() and distributed.get_world_size() > 1
+def _number(state: Tensor) -> float:
+    return 0.0 if state.is_meta else float(state)
 
 
 def save(ledger: Ledger) -> dict[str, Tensor]:
     store = ledger.store
     unused_lists = {name for name, slot in store.slots.items() if slot.default is None and name not in store.values}
     names = [name for name in store.slots if name in ledger.persistent - unused_lists]
+    numbers = {name: _number(store.values[name]) for name in names if store.slots[name].in_manifest}
+    names = [name for name in names if name not in numbers]
     idle = [name for name in names if name not in store.values]
     entries, described, lengths = {}, {}, {}
     with torch.inference_mode(False):
@@ -126,53 +123,41 @@ def save(ledger: Ledger) -> dict[str, Tensor]:
                 entries[name] = torch.as_tensor(value).detach().clone()
             described[name] = _describe(entries[name])
         # Whichever rank saves a synced state, only one may load it, or its rows would count once per rank.
-        synced = ledger.shows_synced_state and ledger.holds_all_ranks
+        synced, group = store.holds_all_ranks, ledger.options.process_group
+        gaps = Gaps(store.gaps.interrupted) if ledger.stays_local else store.gaps_as_saved(group)
         settings = {key: value for key, value in ledger.description.items() if value is not None}
         manifest = {
             "version": FORMAT_VERSION,
             "settings": settings,
-            "rank": 0 if synced else own_rank(),
+            "rank": first_rank(group) if synced else own_rank(),
             "synced": synced,
-            "touched": synced or not store.is_empty,
+            "touched": store.touched or store.captured,
             "updates": store.updates,
-            "interrupted": store.open_changes > 0,
+            "gaps": gaps.as_plain(),
             "further_axes": store.further_axes,
             "tensors": described,
+            "numbers": numbers,
             "idle": idle,
             "lists": lengths,
             "list_bytes": {name: _bytes_of_items(entries, name) for name in lengths},
             # In one process, users may edit the saved states that they can name.
-            "checksum": _checksum(entries) if settings or _has_other_ranks() else None,
+            "checksum": _checksum(entries) if settings or world_size() > 1 else None,
         }
-        return {MANIFEST: _encoded(manifest, _manifest_length(settings, names)), **entries}
+        return {MANIFEST: encoded(manifest, _manifest_length(settings, names)), **entries}
 
 
 # Reading
 
 
-def _from_version_1(manifest: dict[str, Any], entries: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Its manifest described each item of a list, and held those that are not tensors."""
-    renamed = {key.replace(".", ":"): tensor for key, tensor in entries.items()}
-    for name in manifest["lists"]:
-        plain = {key.partition(".")[2]: x for key, x in manifest.get("plain", {}).items() if state_name(key) == name}
-        if plain:
-            renamed[f"{name}:{_PLAIN}"] = _encoded(plain)
-    described = {key.replace(".", ":"): description for key, description in manifest["tensors"].items()}
-    added = {"synced": False, "interrupted": False, "idle": [], "list_bytes": {}, "checksum": None}
-    return added | manifest | {"tensors": described}, renamed
-
-
 def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
     """Checks a metric's entries, without their prefix, against the metric that is to load them."""
     try:
-        manifest = _decoded(entries[MANIFEST])
-        if manifest["version"] == 1:
-            manifest, entries = _from_version_1(manifest, entries)
+        manifest, entries = current_checkpoint(_decoded(entries[MANIFEST]), entries)
         slots, problem = ledger.store.slots, _misfit(manifest, ledger.description)
         if problem is None and (loss := _lost_in_copying(manifest, entries, slots)):
             return lost(loss)
         if (problem := problem or _damage(manifest, entries, slots)) is None:
-            return _unpacked(manifest, entries)
+            return _unpacked(manifest, entries, slots)
     except (AttributeError, KeyError, TypeError, ValueError):
         problem = "has no readable manifest: it is damaged, or was not saved by torchmetrics_lite"
     raise InvalidInputError(f"{ledger.owner}: the saved state {problem}. Nothing was loaded.")
@@ -190,18 +175,21 @@ def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], sl
     return None
 
 
-def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any]) -> Checkpoint:
+def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> Checkpoint:
     if manifest["checksum"] is not None and _checksum(entries) not in (manifest["checksum"], None):
         return lost("does not match its checksum: it mixes the entries of several ranks, or was altered")
     values = {key: entries[key] for key in manifest["tensors"] if ":" not in key and key not in manifest["idle"]}
     for name, length in manifest["lists"].items():
-        plain = _decoded(entries[f"{name}:{_PLAIN}"]) if f"{name}:{_PLAIN}" in entries else {}
+        plain = _decoded(entries[f"{name}:{PLAIN}"]) if f"{name}:{PLAIN}" in entries else {}
         values[name] = [
             plain[index] if index in plain else entries[f"{name}:{index}"] for index in map(str, range(length))
         ]
-    further_axes = manifest.get("further_axes", False)
-    state = Saved(values, manifest["touched"], manifest["updates"], manifest["interrupted"], further_axes)
-    return Checkpoint(state, manifest["rank"], manifest["synced"])
+    for name in manifest["numbers"].keys() & slots.keys():
+        values[name] = torch.tensor(manifest["numbers"][name], dtype=torch.float64, device=CPU)
+    gaps = Gaps.from_plain(manifest["gaps"])
+    return Checkpoint(
+        Saved(values, manifest["touched"], manifest["updates"], gaps, manifest["further_axes"]), manifest["rank"]
+    )
 
 
 def differences(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> str:

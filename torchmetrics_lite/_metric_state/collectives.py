@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import math
+import operator
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -19,28 +20,18 @@ from torch import Tensor
 from .._common.devices import CPU, storage_device
 from .._common.nested import map_leaves, map_tensors
 from . import agreement
+from .gaps import NO_GAPS, Gaps
+from .ranks import world_size
 from .store import Slot, Store, Values, combine, initial
 
 # The handshake's bytes: a greeting, a digest of what must agree, and a byte of flags for each of the first states.
 _GREETING = b"metrics1"
 _DIGEST_END = len(_GREETING) + hashlib.sha256().digest_size
 _FLAGS = 1024
-_AS_DECLARED, _FURTHER_AXES = 1, 2
+_AS_DECLARED, _FURTHER_AXES, _TOUCHED, _GAPS = 1, 2, 4, 8
 
 _SUMMABLE = (torch.int64, torch.float64, torch.float32)
 _ALIGNMENT = 16  # bytes, enough for any dtype
-
-
-def initialized() -> bool:
-    return dist.is_available() and dist.is_initialized()
-
-
-def world_size(group: Any = None) -> int:
-    return dist.get_world_size(group) if initialized() else 1
-
-
-def own_rank() -> int:
-    return dist.get_rank() if initialized() else 0
 
 
 def _wire(group: Any, devices: Sequence[torch.device]) -> torch.device:
@@ -64,7 +55,7 @@ class Part(NamedTuple):
     back_on_cpu: bool = False  # whether the combined state belongs on the CPU instead
     description: Mapping[str, Any] | None = None  # what must be the same on every rank, as JSON
     owner: str = "Metric"  # for messages
-    store: Store | None = None  # It learns whether any rank has seen further axes.
+    store: Store | None = None  # It learns what the other ranks know of their batches.
 
     @property
     def destination(self) -> torch.device:
@@ -91,8 +82,11 @@ class _State(NamedTuple):
 
     @property
     def flags(self) -> int:
-        further_axes = self.part.store is not None and self.part.store.further_axes
-        return (_AS_DECLARED if self.is_as_declared else 0) | (_FURTHER_AXES if further_axes else 0)
+        flags, store = _AS_DECLARED if self.is_as_declared else 0, self.part.store
+        if store is None:
+            return flags
+        notes = {_FURTHER_AXES: store.further_axes, _TOUCHED: not store.is_empty, _GAPS: store.gaps != NO_GAPS}
+        return flags | sum(flag for flag, holds in notes.items() if holds)
 
 
 class _Channel(NamedTuple):
@@ -156,17 +150,30 @@ def _shake_hands(parts: Sequence[Part], states: Sequence[_State], channel: _Chan
         _to_bytes(reply) for reply in channel.all_gather(_from_bytes(_GREETING + digest + flags, channel.device))
     ]
     if channel.gather is not None and not all(reply.startswith(_GREETING) for reply in replies):
+        for store in filter(None, (part.store for part in parts)):
+            store.note_other_ranks(not store.is_empty, store.gaps.without_shares())
         return None
     if any(reply[:_DIGEST_END] != _GREETING + digest for reply in replies):
         details = json.loads(json.dumps([(part.owner, own) for part, own in zip(parts, terms)]))
         raise agreement.disagreement(_gather_ragged(details, channel))
-    as_declared = [False] * len(states)
-    for index, state in enumerate(states[:_FLAGS]):
-        of_ranks = [reply[_DIGEST_END + index] for reply in replies]
-        as_declared[index] = all(each & _AS_DECLARED for each in of_ranks)
-        if state.part.store is not None and any(each & _FURTHER_AXES for each in of_ranks):
-            state.part.store.note_further_axes()
-    return as_declared
+    of_ranks = list(zip(*(reply[_DIGEST_END : _DIGEST_END + len(states)] for reply in replies)))
+    _share_notes(parts, states, of_ranks, channel)
+    return [all(own & _AS_DECLARED for own in flags) for flags in of_ranks] + [False] * (len(states) - len(of_ranks))
+
+
+def _share_notes(
+    parts: Sequence[Part], states: Sequence[_State], of_ranks: Sequence[Sequence[int]], channel: _Channel
+) -> None:
+    """Tells each store what all ranks know. Gaps are rare, so they travel only if a flag says that there are any."""
+    any_rank = {id(state.part): functools.reduce(operator.or_, flags) for state, flags in zip(states, of_ranks)}
+    stores = [(part.store, any_rank.get(id(part), _TOUCHED)) for part in parts if part.store is not None]
+    gaps = [[store.gaps for store, _ in stores]]
+    if len(states) > len(of_ranks) or any(flags & _GAPS for _, flags in stores):
+        gaps = _gather_ragged(gaps[0], channel)
+    for (store, flags), of_each in zip(stores, zip(*gaps)):
+        store.note_other_ranks(bool(flags & _TOUCHED), functools.reduce(Gaps.joined, of_each))
+        if flags & _FURTHER_AXES:
+            store.note_further_axes()
 
 
 def _reduce(states: Sequence[_State], as_declared: Sequence[bool] | None, channel: _Channel) -> list[Any]:

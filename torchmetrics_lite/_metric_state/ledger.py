@@ -51,7 +51,6 @@ class Ledger:
         self.local: Store | None = None  # this rank's running state, while `store` shows a synced one or one batch
         self.in_forward = False
         self.stays_local = False  # for a wrapper's own state, which `compute` never syncs
-        self.holds_all_ranks = False  # whether the synced state that is shown really came from the ranks
         self.synced: tuple[object, Values] | None = None  # dated by the stamp, as is the result
         self.computed: tuple[object, Any] | None = None
         self.step_result: Any = None

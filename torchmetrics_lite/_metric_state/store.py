@@ -1,5 +1,6 @@
 """Where a metric's state lives, and the operations on it that do not depend on the metric."""
 
+import copy
 import functools
 import operator
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ from .._common.devices import (
     is_capturing,
     moved,
     refuse_during_capture,
+    refuse_growth_during_capture,
     storage_device,
     transfer,
     transfer_into,
@@ -24,12 +26,15 @@ from .._common.devices import (
 from .._common.errors import InvalidInputError
 from .._common.nested import map_tensors
 from .._kernels.addresses import cell_of
+from .gaps import NO_GAPS, Gaps
+from .migrations import current_pickle
+from .ranks import own_rank, world_size
 
 Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slot
 Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
 
 MOST_STATE_BYTES = 8 << 30
-FORMAT_VERSION = 2  # of state dicts and pickles
+FORMAT_VERSION = 3  # of state dicts and pickles
 _PAIRWISE: dict[str, Any] = {"sum": torch.add, "mean": torch.add, "max": torch.maximum, "min": torch.minimum}
 _IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
     "sum": lambda total, part: total.add_(part),
@@ -50,6 +55,7 @@ class Slot:
     zeros: bool = False  # the default is all zeros, so no upload is needed to restore it
     lazy: bool = False  # absent from the values, and as good as zero, until it is first needed
     added: bool = False  # by `add_state`, so a pickle has to describe it
+    in_manifest: bool = False  # One number, which is saved there so that a state dict's keys stay as they were.
 
 
 def summed(*shape: int, dtype: torch.dtype = torch.int64, lazy: bool = False) -> Slot:
@@ -135,6 +141,9 @@ class Store:
     # Changes that began and have not ended. Between calls, each is one that Ctrl-C has cut short.
     open_changes = 0
     further_axes = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
+    holds_all_ranks = False  # for a stand-in whose values really came from the ranks
+    of_all_ranks: tuple[bool, Gaps] = False, NO_GAPS  # at the last sync: whether any was touched, and their gaps
+    _gaps = NO_GAPS
     snapshots: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
     _lent: frozenset[str] = frozenset()  # states whose tensors a user may hold
@@ -153,18 +162,31 @@ class Store:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Plain data, in the format of docs/checkpoints.md. Members that share a store get one back."""
+        return unpickled_store, (self._as_plain(self.gaps_as_saved(None)),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Store":
+        return unpickled_store(copy.deepcopy(self._as_plain(self.gaps), memo))
+
+    def _as_plain(self, gaps: Gaps) -> dict[str, Any]:
         added = {name: (slot.default, slot.reduction) for name, slot in self.slots.items() if slot.added}
-        saved = Saved(
-            self.values, self.touched or self.captured, self.updates, self.open_changes > 0, self.further_axes
-        )
+        saved = Saved(self.values, self.touched or self.captured, self.updates, gaps, self.further_axes)
         owned = [name for name, x in self.owned.items() if x is self.values.get(name) and name not in self._lent]
         placing = {"added": added, "owned": owned, "device": self.device, "sharers": self.sharers}
-        return unpickled_store, ({"version": FORMAT_VERSION, **saved._asdict(), **placing},)
+        return {"version": FORMAT_VERSION, **saved._asdict(), "gaps": gaps.as_plain(), **placing}
+
+    @property
+    def gaps(self) -> Gaps:
+        return self._gaps._replace(interrupted=True) if self.open_changes else self._gaps
+
+    def gaps_as_saved(self, group: Any) -> Gaps:
+        """Unless it holds the rows of all the group's ranks, it is one share of them."""
+        shares = 1 if self.holds_all_ranks else world_size(group)
+        return self.gaps.as_share(own_rank(group), shares, self.touched or self.captured)
 
     @property
     def is_empty(self) -> bool:
         """A captured CUDA graph may have been replayed without our knowledge."""
-        return not (self.touched or self.captured or self.open_changes)
+        return not (self.touched or self.captured or self.open_changes or self._gaps.matter)
 
     @property
     def is_mergeable(self) -> bool:
@@ -192,7 +214,7 @@ class Store:
 
     def equals(self, other: "Store") -> bool:
         """For two built-in states with the same slots."""
-        flags = [(x.device, x.touched, x.updates, x.open_changes, x.lengths(), set(x.values)) for x in (self, other)]
+        flags = [(x.device, x.touched, x.updates, x.gaps, x.lengths(), set(x.values)) for x in (self, other)]
         if self.captured or other.captured or flags[0] != flags[1] or self.device.type == "meta":
             return False
         if self.further_axes != other.further_axes:
@@ -217,12 +239,14 @@ class Store:
     def showing(self, values: Values) -> "Store":
         """A stand-in that holds other values. Assigning to it changes nothing else."""
         other = Store(self.slots, self.device, map_tensors(lambda tensor: tensor, values))
-        other.touched, other.updates, other.open_changes = (
-            self.touched or self.captured,
-            self.updates,
-            self.open_changes,
-        )
-        other.further_axes = self.further_axes
+        other.touched, other.updates = self.touched or self.captured, self.updates
+        other.inherit(self.gaps, self.further_axes)
+        return other
+
+    def showing_synced(self, values: Values) -> "Store":
+        """A stand-in for the values of all ranks, from this store's last sync."""
+        other = self.showing(values)
+        (other.touched, other._gaps), other.holds_all_ranks = self.of_all_ranks, True
         return other
 
     def copy(self) -> "Store":
@@ -411,10 +435,14 @@ class Store:
     def note_further_axes(self) -> None:
         self.further_axes = True
 
-    def inherit(self, other: "Store", interruptions: int) -> None:
-        """What a merged state knows of its batches, beside their values."""
-        self.open_changes += interruptions
-        self.further_axes = self.further_axes or other.further_axes
+    def note_other_ranks(self, touched: bool, gaps: Gaps) -> None:
+        self.of_all_ranks = touched, gaps
+
+    def inherit(self, gaps: Gaps, further_axes: bool) -> None:
+        """What another state knows of its batches, beside their values."""
+        if gaps != NO_GAPS:
+            self._gaps = self._gaps.joined(gaps)
+        self.further_axes = self.further_axes or further_axes
 
     @staticmethod
     def _own_copy(value: Any, device: torch.device) -> Any:
@@ -451,6 +479,7 @@ class Store:
             else:
                 self._put(name, slot.default)
         self.touched, self.updates, self.open_changes, self.further_axes = False, 0, 0, False
+        self._gaps = NO_GAPS
 
     def _with_lists(self, values: Values) -> Values:
         """A list that was synced has become one tensor, and must be a list again to grow."""
@@ -473,8 +502,8 @@ class Store:
         self.reset()
         self.begin_change()
         self.commit(Change(copies, {}))
-        self.touched, self.updates, self.open_changes = saved.touched, saved.updates, int(saved.interrupted)
-        self.further_axes = saved.further_axes
+        self.touched, self.updates, self.open_changes = saved.touched, saved.updates, 0
+        self.inherit(saved.gaps, saved.further_axes)
 
     # A subclass's own code
 
@@ -508,6 +537,13 @@ class Store:
         self.updates = updates_before
         self.end_change()
 
+    def refuse_captured_appends(self, owner: str, lengths: Mapping[str, int]) -> None:
+        """Takes back what was appended beyond `lengths` while a CUDA graph is being captured, and raises."""
+        if lengths and is_capturing(self.device) and self.lengths() != lengths:
+            for name, length in lengths.items():
+                del self.values[name][length:]
+            refuse_growth_during_capture(owner, self.device)
+
     def tidy(self, lengths: Mapping[str, int], lists_on_cpu: bool) -> None:
         """Copies what was assigned, or appended beyond `lengths`: it may hold a graph, or be a reused buffer."""
         for name, value in self.values.items():
@@ -526,7 +562,7 @@ class Saved(NamedTuple):
     values: Values
     touched: bool = False
     updates: int = 0
-    interrupted: bool = False
+    gaps: Gaps = NO_GAPS
     further_axes: bool = False
 
 
@@ -535,6 +571,7 @@ def unpickled_store(saved: Mapping[str, Any]) -> Store:
     if saved["version"] > FORMAT_VERSION:
         problem = f"has format version {saved['version']}, and this release reads up to {FORMAT_VERSION}"
         raise InvalidInputError(f"The pickled metric {problem}: upgrade it.")
+    saved = current_pickle(saved)
     slots = {name: Slot(default, reduction, added=True) for name, (default, reduction) in saved["added"].items()}
     # torch.load may have mapped the tensors to another device.
     devices = [value.device for value in saved["values"].values() if isinstance(value, Tensor)]
@@ -542,8 +579,8 @@ def unpickled_store(saved: Mapping[str, Any]) -> Store:
     store.values = saved["values"]
     store.owned = {name: store.values[name] for name in saved["owned"]}
     store.convert(lambda tensor: tensor.clone() if tensor.is_inference() else tensor)
-    store.touched, store.updates, store.open_changes = saved["touched"], saved["updates"], int(saved["interrupted"])
-    store.further_axes, store.sharers = saved["further_axes"], saved["sharers"]
+    store.touched, store.updates, store.sharers = saved["touched"], saved["updates"], saved["sharers"]
+    store.inherit(Gaps.from_plain(saved["gaps"]), saved["further_axes"])
     return store
 
 

@@ -3,15 +3,15 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
 
 from .._common.devices import CPU
-from .._common.errors import warn
-from . import collectives
+from . import collectives, ranks
 from .collectives import Part
+from .gaps import NO_GAPS
 from .ledger import Ledger
 from .store import Slot, Store, Values
 
@@ -20,8 +20,8 @@ Gather: TypeAlias = Callable[..., list[Tensor]]  # a `dist_sync_fn`
 
 def is_distributed(ledger: Ledger) -> bool:
     options = ledger.options
-    available = (options.distributed_available_fn or collectives.initialized)()
-    return available and (options.dist_sync_fn is not None or collectives.world_size(options.process_group) > 1)
+    available = (options.distributed_available_fn or ranks.initialized)()
+    return available and (options.dist_sync_fn is not None or ranks.world_size(options.process_group) > 1)
 
 
 def syncs_on_step(ledger: Ledger) -> bool:
@@ -30,7 +30,7 @@ def syncs_on_step(ledger: Ledger) -> bool:
 
 def can_refuse_now(ledger: Ledger) -> bool:
     """One rank that raises alone would leave the others waiting in their next collective."""
-    return collectives.world_size(ledger.options.process_group) < 2
+    return ranks.world_size(ledger.options.process_group) < 2
 
 
 def _part(ledger: Ledger, store: Store) -> Part:
@@ -73,16 +73,29 @@ def state_of_all_ranks(ledger: Ledger) -> Values:
         ledger.synced = ledger.stamp(), values
     else:
         values = (ledger.local is None and _cached_state(ledger)) or ledger.store.values
-    warn_if_interrupted(ledger)
     return values
 
 
-def warn_if_interrupted(ledger: Ledger) -> None:
-    if ledger.store.open_changes and not ledger.in_forward:
-        warn(
-            f"{ledger.owner}: an update was interrupted, so its batch may be counted in part, or by only some members "
-            "of a collection. Call reset() to start afresh."
-        )
+class Stream(NamedTuple):
+    """What is known of the batches behind a state, beside its values."""
+
+    touched: bool = True
+    further_axes: bool = False
+    loss: str | None = None  # why rows are missing, if any are
+
+
+def stream_behind(ledger: Ledger, values: Values) -> Stream:
+    """`values` are those of `state_of_all_ranks`."""
+    store, options = ledger.store, ledger.options
+    if ledger.in_forward:
+        return Stream(True, store.further_axes)
+    is_local = values is store.values
+    touched, gaps = (not store.is_empty, store.gaps) if is_local else store.of_all_ranks
+    if gaps is NO_GAPS:
+        return Stream(touched, store.further_axes)
+    may_sync = options.sync_on_compute and (options.distributed_available_fn or (lambda: True))()
+    needs_all_shares = not ledger.stays_local and (store.holds_all_ranks or may_sync)
+    return Stream(touched, store.further_axes, gaps.reason(needs_all_shares))
 
 
 def _sets_that_may_share(ledgers: Sequence[Ledger]) -> list[list[Ledger]]:
@@ -114,7 +127,9 @@ def _gather_together(members: Mapping[str, Ledger], group: Any, gather_with: Gat
     for channel, sets in rounds.items():
         parts = [_roll_call(names, sets), *(_part(alike[0], alike[0].store) for alike in sets)]
         roll_call, *synced = collectives.synchronise(parts, *channel)
-        apart = [ledger for alike, ranks in zip(sets, roll_call["apart"].tolist()) if ranks for ledger in alike[1:]]
+        apart = [
+            ledger for alike, is_apart in zip(sets, roll_call["apart"].tolist()) if is_apart for ledger in alike[1:]
+        ]
         found.update({ledger: values for alike, values in zip(sets, synced) for ledger in alike})
         if apart:
             found.update(zip(apart, collectives.synchronise([_part(x, x.store) for x in apart], *channel)))
@@ -149,5 +164,6 @@ def show_synced_states(
     else:
         found = _gather_together(with_ranks, group, gather_with)
     for ledger in dict.fromkeys(members.values()):
-        ledger.holds_all_ranks = ledger in found
-        ledger.local, ledger.store = ledger.store, ledger.store.showing(found.get(ledger, ledger.store.values))
+        store = ledger.store
+        ledger.local = store
+        ledger.store = store.showing_synced(found[ledger]) if ledger in found else store.showing(store.values)

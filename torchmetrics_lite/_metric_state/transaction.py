@@ -1,7 +1,7 @@
 """Adds to several states, or to none. Every batch and every merge ends here.
 
 First all is staged. That does whatever can fail, and changes nothing that it cannot undo. Then all is committed, which
-cannot fail. Only an interrupt can strike in between; it leaves each store's change open, and `compute` warns of that.
+cannot fail. Only an interrupt can strike in between; it leaves each store's change open, and results are then NaN.
 A user's own `update` can be neither staged nor undone, so it runs last.
 """
 
@@ -90,8 +90,11 @@ def all_or_none(stage: Callable[..., Result], *arguments: Any, scores_batch: boo
 def stage_merge(work: Transaction, store: Store, other: Store, lists_on_cpu: bool) -> None:
     """Of a state with the same slots. One that has seen nothing, and holds what it began with, adds nothing."""
     if other.is_empty and all(slot.zeros or slot.default is None for slot in other.slots.values()):
+        work.commits.append((store.inherit, other.gaps, False))
         return
     store.follow(other.device)
-    change, interruptions = store.prepare_merge(other, lists_on_cpu), 0 if other is store else other.open_changes
+    work.commits += [
+        (store.commit, store.prepare_merge(other, lists_on_cpu)),
+        (store.inherit, other.gaps, other.further_axes),
+    ]
     work.open(store, other.updates)
-    work.commits += [(store.commit, change), (store.inherit, other, interruptions)]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from .._accumulation.evaluator import Evaluator
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError, warn
+from .._common.withholding import withheld
 from .._composition import tree
 from .._composition.tree import Node, Outcome
 from .._interop import peer
@@ -237,7 +238,8 @@ class CopiedParts(Metric[SubsetResults]):
             together.sync(should_sync=sync.syncs_on_compute(self._ledger))
             tree.keep_synced_state(together)
             metrics = list(together)
-        return CopiedResults(metrics[0], dict(enumerate(metrics[1:])), values[_ROWS].tolist(), self.empty_copy())
+        results = CopiedResults(metrics[0], dict(enumerate(metrics[1:])), values[_ROWS].tolist(), self.empty_copy())
+        return withheld(owner, results, sync.stream_behind(self._ledger, values).loss)
 
     def reset(self) -> None:
         super().reset()

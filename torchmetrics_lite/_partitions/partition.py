@@ -1,10 +1,12 @@
 """How samples are divided into parts, and what a metric's state in parts can be asked."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._composition.tree import Outcome
+from .._common.withholding import as_nan, contents
+from .._composition.tree import Outcome, plain_outcome
 
 
 class Partition(NamedTuple):
@@ -39,3 +41,18 @@ class SubsetResults(ABC):
     @abstractmethod
     def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
         """In float64 where possible: the value of these parts, and then that without each bucket in turn."""
+
+
+class _Withheld(SubsetResults):
+    def __init__(self, results: SubsetResults) -> None:
+        self._results, self.rows = results, results.rows
+
+    def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
+        return plain_outcome(as_nan(self._results.outcome(parts).result))
+
+    def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
+        return itertools.repeat(self.outcome(parts).result, 1 + buckets)
+
+
+as_nan.register(SubsetResults, _Withheld)
+contents.register(SubsetResults, lambda results: contents(results.outcome(slice(0, len(results.rows))).result))

@@ -9,7 +9,6 @@ import torch
 
 from .._accumulation.classifying import ClassificationEvaluator
 from .._common.devices import CPU, moved
-from .._common.errors import warn
 from .._common.nested import map_tensors, squeezed
 from .._composition.tree import Outcome
 from .._definitions.definition import Definition, Scorer
@@ -17,14 +16,16 @@ from .._interop import peer
 from .._kernels.batch import TABLE
 from .._kernels.spec import BAD, NAN
 from .._metric_state.ledger import ledger_of
+from .._presentation.description import Kind
 from .._statistics.partitioned import Subsets, partitioned
 from ..metric import Metric
 from .partition import Partition, SubsetResults
 
 
 class StackedResults(SubsetResults):
-    def __init__(self, scorer: Scorer, subsets: Subsets) -> None:
+    def __init__(self, scorer: Scorer, subsets: Subsets, dependent_rows: bool) -> None:
         self.scorer, self.subsets = scorer, subsets  # The scorer is that of the plain metric.
+        self.dependent_rows = dependent_rows
 
     @functools.cached_property
     def rows(self) -> list[int]:  # type: ignore[override]
@@ -35,9 +36,7 @@ class StackedResults(SubsetResults):
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
         definition, settings = self.scorer.definition, self.scorer.settings
         readout = self.subsets.union(parts, settings, definition.takes_arrays)
-        result = definition.formula(readout, settings)
-        if subject is not None and definition.warning and (doubt := definition.warning(readout, settings)):
-            warn(f"{settings.name}{subject}: {doubt}")
+        result = self.scorer.judged(readout, None if subject is None else settings.name + subject, self.dependent_rows)
         device = self.subsets.spec.device
         result = map_tensors(squeezed, result if device == CPU else moved(result, device))
         return Outcome(result, functools.partial(self.scorer.defined, result, lambda: readout))
@@ -66,10 +65,15 @@ class StackedParts(Metric[SubsetResults]):
         statistic = partitioned(plain.statistic, plain.settings, partition.parts, partition.labelling())
 
         def results(subsets: Subsets, settings: Any) -> SubsetResults:
-            return StackedResults(plain.with_dtype(settings.dtype), subsets)
+            return StackedResults(plain.with_dtype(settings.dtype), subsets, partition.buckets > 1)
+
+        def of_dependent_rows(found: StackedResults) -> SubsetResults:
+            return StackedResults(found.scorer, found.subsets, True)
 
         settings = replace(plain.settings, num_groups=len(partition.groups or ()), dtype=self._dtype)
-        return Scorer(Definition(lambda _: statistic, results), settings, statistic)
+        kind = Kind.NUMBER if plain.describe().is_score else Kind.RECORD
+        definition = Definition(lambda _: statistic, results, of_dependent_rows=of_dependent_rows, kind=kind)
+        return Scorer(definition, settings, statistic)
 
     def _connect(self) -> None:
         self._ledger.owner = type(vars(self)["template"]).__name__

@@ -56,7 +56,8 @@ def _interval(replicates: Replicates, level: float) -> Interval:
     if doubt := _doubt(replicates, corrections, error, bias, is_constant, highest - lowest):
         warn(f"{replicates.subject}: {doubt}.")
     low, high = (value - sides.below).maximum(lowest), (value + sides.above).minimum(highest)
-    low, high = (end.where(error.isfinite(), torch.nan) for end in (low, high))
+    has_interval = error.isfinite() & ~(is_constant & (highest - lowest).isinf())
+    low, high = (end.where(has_interval, torch.nan) for end in (low, high))
     return Interval(value.tolist(), low.tolist(), high.tolist(), "jackknife")
 
 
@@ -134,7 +135,7 @@ def _doubt(
     if by_kind.min() < few:
         return f"a class has fewer than {few:g} independent rows or clusters, so the interval may be too narrow"
     if (is_constant & span.isinf()).any():
-        return "the value is the same without any one bucket, so the interval says nothing of its spread"
+        return "the value is the same without any one bucket, so it has no interval"
     if (bias.abs() > 2 * error)[~is_constant].any():
         return "the value's bias is over twice its standard error, so the interval may miss"
     return None

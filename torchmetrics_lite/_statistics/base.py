@@ -16,7 +16,7 @@ from .._common.settings import Settings
 from .._kernels import counts, weighted_counts
 from .._kernels.batch import TABLE, WEIGHTED, Batch, Staged
 from .._kernels.dispatch import Family
-from .._kernels.spec import ANY_CLASS, COUNTS, FAR, OUTSIDE, TALLY, THRESHOLD, KernelSpec
+from .._kernels.spec import ABOVE, ANY_CLASS, COUNTS, FAR, OUTSIDE, TALLY, THRESHOLD, KernelSpec
 from .._metric_state.store import MOST_STATE_BYTES, Slot, Values, summed
 from . import inputs
 
@@ -48,7 +48,7 @@ class Statistic(ABC):
     differentiable: ClassVar[bool] = False
     needs_float64: ClassVar[bool] = True  # to count an unweighted batch
     numbers_rows: ClassVar[bool] = False  # whether samples without ids are known by their position in the stream
-    evidence_cells: ClassVar[tuple[tuple[int, int], ...]] = ((OUTSIDE, FAR),)  # in the tally, for each model
+    outside_cells: ClassVar[tuple[int, ...]] = (OUTSIDE,)  # in the tally, for each model
     cheaper: ClassVar[str] = "Use fewer classes."
 
     @classmethod
@@ -139,9 +139,13 @@ class Statistic(ABC):
         """What a batch that has rows but no kernel adds to each state, in new tensors."""
         raise NotImplementedError
 
-    def warning(self, tally: list[int]) -> str | None:
-        """A doubt about the stream that is particular to this statistic."""
+    def flaw(self, tally: list[int]) -> str | None:
+        """A reason against any result that is particular to this statistic."""
         return None
+
+    def overshoots(self, values: Values, tally: list[int], cell: int) -> bool:
+        """Whether one model's scores leave the probability range at the top, and none goes far on either side."""
+        return tally[ABOVE] > 0 and not tally[FAR]
 
     @abstractmethod
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:

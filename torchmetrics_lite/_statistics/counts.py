@@ -11,7 +11,7 @@ from .._common.devices import as_list, storage_device, to_float64
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
 from .._formulas.agreement import Matrix
-from .._formulas.counts import Counts
+from .._formulas.counts import WEIGHT_ROUNDING, Counts
 from .._kernels.batch import TABLE, WEIGHTED, Batch
 from .._kernels.bins import plain_cuts
 from .._kernels.spec import COUNTS, MATRIX, TALLY, THRESHOLD, KernelSpec
@@ -58,8 +58,9 @@ class Thresholded(Statistic):
         if self.task == "multiclass":
             tp, fp, fn = cells
             support = tp + fn
-            tn = support.sum(-1)[..., None] - support - fp
-            return Counts(tp, fp, tn.clip(min=0) if weighted else tn, fn, weighted)
+            total = support.sum(-1)[..., None]
+            tn = total - support - fp
+            return Counts(tp, fp, tn.where(tn > WEIGHT_ROUNDING * total, 0) if weighted else tn, fn, weighted)
         tn, fp, fn, tp = choose(logits, lambda reading: outcomes(cells, reading))
         return Counts(tp, fp, tn, fn, weighted)
 

@@ -32,8 +32,8 @@ _constants: WeakKeyDictionary[KernelSpec, dict[str, Tensor]] = WeakKeyDictionary
 class _Binned(Ranking):
     shares_cuts = True
 
-    def __init__(self, curve: Curve, weighted: bool) -> None:
-        self._curve, self.weighted = curve, weighted
+    def __init__(self, curve: Curve, is_thinned: bool = False) -> None:
+        self._curve, self.weighted, self._is_thinned = curve, curve.weighted, is_thinned
         self.positives, self.negatives = curve.positives.squeeze(-1), curve.negatives.squeeze(-1)
 
     def curves(self) -> Iterator[Curve]:
@@ -43,11 +43,17 @@ class _Binned(Ranking):
         curve = self._curve
         counts = curve.tp, curve.fp, curve.positives, curve.negatives
         tp, fp, positives, negatives = [take_classes(count, indices, 0) for count in counts]
-        return _Binned(replace(curve, tp=tp, fp=fp, positives=positives, negatives=negatives), self.weighted)
+        return _Binned(replace(curve, tp=tp, fp=fp, positives=positives, negatives=negatives))
 
     def pooled(self) -> Ranking:
         sums = {name: getattr(self._curve, name).sum(0) for name in ("tp", "fp", "positives", "negatives")}
-        return _Binned(replace(self._curve, **sums), self.weighted)
+        return _Binned(replace(self._curve, **sums))
+
+    def coarser(self) -> Ranking | None:
+        if not self._is_thinned:
+            return None
+        halves = {name: getattr(self._curve, name)[..., 1::2].contiguous() for name in ("cuts", "tp", "fp")}
+        return _Binned(replace(self._curve, **halves))
 
 
 class _Histogram(Tabulated):
@@ -144,8 +150,20 @@ class Histogram(_Histogram):
         fp, tp = (found * (cuts < torch.inf) if self.strict else found).unbind(-2)
         negatives, positives = above[..., -1:].unbind(-2)
         given, order = constants["readings"][0], constants.get("order")
-        curve = Curve(cuts, tp, fp, positives, negatives, logits, settings.thresholds_dtype, given, order, binned=True)
-        return _Binned(curve, WEIGHTED in values)
+        curve = Curve(
+            cuts,
+            tp,
+            fp,
+            positives,
+            negatives,
+            logits,
+            settings.thresholds_dtype,
+            given,
+            order,
+            True,
+            WEIGHTED in values,
+        )
+        return _Binned(curve)
 
 
 class AutoHistogram(_Histogram):
@@ -180,5 +198,7 @@ class AutoHistogram(_Histogram):
         logits = self._logits(evidence, settings)
         fp, tp = self._at_or_above(spec, values, logits).unbind(-2)
         cuts = self._read_out_constants(spec)["double" if evidence.double else "single"]
-        curve = Curve(cuts, tp, fp, tp[..., -1:], fp[..., -1:], logits, cuts.dtype, binned=True)
-        return _Binned(curve, WEIGHTED in values)
+        curve = Curve(
+            cuts, tp, fp, tp[..., -1:], fp[..., -1:], logits, cuts.dtype, binned=True, weighted=WEIGHTED in values
+        )
+        return _Binned(curve, is_thinned=self._bins < _AUTO_BINS)

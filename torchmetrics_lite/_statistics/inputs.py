@@ -202,6 +202,8 @@ def fit_multiclass(
 ) -> tuple[Tensor, Tensor]:
     if target.ndim == 0:
         preds, target = preds.unsqueeze(0), target.view(1)
+    if preds.ndim == 0 and target.numel() == 1:
+        preds = preds.view(target.shape)
     have, want = preds.shape, target.shape
     if len(have) == len(want) + 1 and have[1] == 0 and target.numel():
         raise _mismatch(owner, preds, target, "There are no scores on the class axis.")
@@ -220,7 +222,7 @@ def fit_multiclass(
         advice = "Classes belong on axis 1, not on the last: pass preds.movedim(-1, 1)."
     elif len(want) > 1 and want[1] == 1:
         advice = "The target has no class axis: pass target.squeeze(1)."
-    elif len(want) > len(have) and want[1] == classes:
+    elif len(want) > max(len(have), 1) and want[1] == classes:
         advice = "For a one-hot target pass target.argmax(1)."
     else:
         advice = f"With num_classes={classes}, scores are (N, {classes or 'C'}, ...) and labels are (N, ...)."

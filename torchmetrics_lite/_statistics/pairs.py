@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from .._common.devices import storage_device
+from .._common.devices import CPU, storage_device
+from .._common.errors import InvalidInputError
 from .._common.settings import Settings
-from .._formulas.comparison import Paired
+from .._formulas.comparison import DEPENDENT_ROWS, Paired
 from .._kernels import screening
 from .._kernels.batch import LABELS, TABLE, Batch
-from .._kernels.spec import FAR, OTHER_FAR, OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
+from .._kernels.spec import HIGH, OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
 from .._metric_state.store import GROWING, Slot, Values
 from .base import ScoreEvidence, joined
 from .counts import Thresholded
@@ -25,7 +26,7 @@ class Pairs(Thresholded):
     saved_name: ClassVar[str] = "Pairs"
     weighs: ClassVar[bool] = False
     needs_float64: ClassVar[bool] = False
-    evidence_cells: ClassVar = ((OUTSIDE, FAR), (OTHER_OUTSIDE, OTHER_FAR))
+    outside_cells: ClassVar = (OUTSIDE, OTHER_OUTSIDE)
 
     @property
     def grows(self) -> bool:
@@ -42,6 +43,8 @@ class Pairs(Thresholded):
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)
+        if batch.target[:1].numel() > 1:
+            raise InvalidInputError(f"{owner}: {DEPENDENT_ROWS}")
         other: Any = given.other_preds
         other_preds = super().prepare(owner, device, Batch(other, batch.target)).preds
         return Batch(batch.preds, batch.target, batch.weight, other_preds=other_preds)
@@ -77,6 +80,13 @@ class Pairs(Thresholded):
             change[name] = [scores]
             masks[cell : cell + 2] = [valid & mask for mask in screening.evidence_of(screening.widen(scores))]
         return {**change, TABLE: torch.stack([mask.sum() for mask in masks])}
+
+    def overshoots(self, values: Values, tally: list[int], cell: int) -> bool:
+        """The tally has each model's FAR after its OUTSIDE, but no room for ABOVE."""
+        if tally[cell + 1]:
+            return False
+        scores, labels = (joined(values[name], (), torch.float32, CPU) for name in (_SCORES[cell != OUTSIDE], LABELS))
+        return bool(((scores > HIGH) & (labels.to(scores.device) >= 0)).any())
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Paired:
         if not self.grows:

@@ -58,9 +58,9 @@ class Partitioned(Statistic):
     def reads_scale(self) -> bool:
         return bool(self.inner.reads_scale)
 
-    def warning(self, tally: list[int]) -> str | None:
-        doubt: str | None = self.inner.warning(tally)
-        return doubt
+    def flaw(self, tally: list[int]) -> str | None:
+        flaw: str | None = self.inner.flaw(tally)
+        return flaw
 
     def nbytes(self) -> int:
         return self.parts * (8 + int(self.inner.nbytes()))

@@ -3,12 +3,19 @@
 from .._common.errors import InvalidInputError, warn
 from .._common.settings import Settings
 from .._kernels.batch import Batch
-from .._kernels.spec import BAD, COUNTED, NAN
+from .._kernels.spec import BAD, COUNTED, NAN, too_many_nans
+from .._metric_state.store import Values
+from .._metric_state.sync import Stream
 from .base import Statistic
 
 
 def _rows(count: int) -> str:
     return "1 row is" if count == 1 else f"{count:,} rows are"
+
+
+def _has_fractions(batch: Batch) -> bool:
+    preds = batch.preds
+    return preds.shape == batch.target.shape and preds.is_floating_point() and bool((preds.frac().abs() > 0).any())
 
 
 def _rules(settings: Settings, batch: Batch | None = None) -> str:
@@ -21,9 +28,13 @@ def _rules(settings: Settings, batch: Batch | None = None) -> str:
     ]
     if batch is not None and batch.distribution is not None:
         rules = ["A target of the scores' shape must have no negative entries, and rows that sum to 1"]
+    elif batch is not None and settings.task == "multiclass" and _has_fractions(batch):
+        shape = f"(N, {settings.classes or 'C'}, ...)"
+        rules = [f"preds has the target's shape, and so must hold labels, but has fractions. Scores must be {shape}"]
     elif batch is not None:
         for role, given in (("target", batch.target), ("preds", batch.preds)):
-            if role == "target" or (given.shape == batch.target.shape and not given.is_floating_point()):
+            holds_labels = settings.task == "multiclass" or not given.is_floating_point()
+            if role == "target" or (given.shape == batch.target.shape and holds_labels):
                 low, high = given.double().aminmax()
                 rules.append(f"Here {role} runs from {low:.12g} to {high:.12g}")
     if settings.num_groups:
@@ -46,24 +57,39 @@ def invalid_rows_message(settings: Settings, bad: int, nan: int, batch: Batch | 
     return None
 
 
-def check_tally(settings: Settings, statistic: Statistic, tally: list[int]) -> None:
-    """Raises or warns about a whole stream."""
+def review(settings: Settings, statistic: Statistic, tally: list[int], stream: Stream) -> str | None:
+    """Raises or warns about a whole stream. Returns why it has no right result, if it has none."""
     name, counted, bad, nan = settings.name, tally[COUNTED], tally[BAD], tally[NAN]
-    if refusal := invalid_rows_message(settings, bad, nan):
+    if (bad or nan) and (refusal := invalid_rows_message(settings, bad, nan)):
         raise InvalidInputError(f"{refusal} With validate_args set to False, the result is that of the other rows.")
+    if stream.loss is not None:
+        return stream.loss
     if bad:
         warn(f"{name}: {_rows(bad)} invalid and left out. {_rules(settings)}")
     if nan and settings.nan_strategy != "ignore":
-        warn(f"{name}: {_rows(nan)} scored NaN and left out ({100 * nan / (counted + bad + nan):.3g}% of all rows).")
-    if not counted:
-        warn(f"{name}: no rows have been counted, so the result says nothing about the model.")
-    if doubt := statistic.warning(tally):
-        warn(f"{name}: {doubt}")
+        share = f"{100 * nan / (counted + bad + nan):.3g}% of all rows"
+        if too_many_nans(nan, counted):
+            return f"{_rows(nan)} scored NaN ({share}). With nan_strategy='ignore' it is that of the others."
+        warn(f"{name}: {_rows(nan)} scored NaN and left out ({share}).")
+    return statistic.flaw(tally)
+
+
+THIN_EVIDENCE = (
+    "a few scores lie outside 0 to 1, or none lies far outside, so they may be logits or probabilities. "
+    "Pass from_logits=True, or clamp them and pass False."
+)
+
+
+def thinly_proved_logits(settings: Settings, statistic: Statistic, values: Values, tally: list[int]) -> list[int]:
+    """The tally's cells by which scores are read as logits, though they could as well be probabilities.
+
+    Those overshoot on both sides, as after bicubic upsampling. An untrained model's small logits only fall below 0.
+    """
     if settings.from_logits is not None or settings.normalization is None or not statistic.reads_scale:
-        return
-    scores = counted * (settings.num_classes or 1)
-    for outside_cell, far_cell in statistic.evidence_cells:
-        outside, far = tally[outside_cell], tally[far_cell]
-        if outside and (1000 * outside < scores or (scores >= 1000 and not far)):
-            seen = f"{outside:,} of {scores:,} scores lie outside 0 to 1" + ("" if far else ", none of them far")
-            warn(f"{name}: {seen}, so all are read as logits. Pass from_logits=True, or clamp them and pass False.")
+        return []
+    scores, thin = tally[COUNTED] * (settings.num_classes or 1), []
+    for cell in statistic.outside_cells:
+        outside = tally[cell]
+        if outside and (1000 * outside < scores or (scores >= 1000 and statistic.overshoots(values, tally, cell))):
+            thin.append(cell)
+    return thin

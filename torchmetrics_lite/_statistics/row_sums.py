@@ -115,7 +115,7 @@ class ScoringRule(Loss):
             return labels
         return labels.masked_fill((shares == self.ignore_index).all(1), self.ignore_index)
 
-    def warning(self, tally: list[int]) -> str | None:
+    def flaw(self, tally: list[int]) -> str | None:
         if not tally[UNNORMALISED] or self.logits(ScoreEvidence(tally, False)):
             return None
         return (
@@ -185,7 +185,7 @@ class LabelRanking(Statistic):
         tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
         sums = torch.zeros(spec.groups or 1, 4, dtype=torch.float64, device=batch.preds.device)
         for rows in screen(spec, batch.preds, batch.target, batch.groups):
-            tally[: len(rows.tally)] += rows.tally
+            tally += rows.tally
             by_sample = self._by_sample(rows.with_invalid_scores_zeroed())
             if isinstance(rows.table_index, Tensor):
                 sums.index_add_(0, rows.table_index[:, 0, 0], by_sample.T)

@@ -56,7 +56,7 @@ class Exact(Ranking):
             CURVE if weights is None else WEIGHTED_CURVE, self.scores[c], self.labels[c], weights
         )
         positives, negatives = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
-        return Curve(cuts, tp, fp, positives, negatives, self._logits, cuts.dtype)
+        return Curve(cuts, tp, fp, positives, negatives, self._logits, cuts.dtype, weighted=self.weighted)
 
     def of_rows(self, rows: Tensor) -> "Exact":
         weights = None if self.weights is None else self.weights[:, rows]

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.functions import forms
-from .._common.errors import warn
 from .._common.help import signature_of
 from .._common.types import Data
 from .._definitions.catalog import ROC
@@ -97,7 +96,7 @@ class FixedBeta:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "beta" and value != 1:
-            warn(f"{type(self).__name__}: setting beta does not change an F1 score. Use an FBetaScore.")
+            raise AttributeError(f"{type(self).__name__}: an F1 score has beta=1. Use an FBetaScore.")
         super().__setattr__(name, value)
 
 
@@ -152,7 +151,7 @@ class AreaMetric(ClassificationMetric[Tensor]):
         """
         if self._built_in.scorer.settings.thresholds is None:
             return self.compute(), self.compute()
-        return areas.auroc_bounds(self._built_in.readout(), self._built_in.scorer.settings)
+        return self._built_in.answer(lambda ranking: areas.auroc_bounds(ranking, self._built_in.scorer.settings))
 
 
 OperatingPointMetric: TypeAlias = ClassificationMetric[tuple[Tensor, Tensor]]
@@ -166,7 +165,7 @@ class CalibrationMetric(ClassificationMetric[Tensor]):
         if val is not None:
             return super().plot(val, ax, label=label)
         return draw_reliability(
-            self._built_in.readout(), float(self.compute()), self._built_in_task == "binary", ax, label
+            self._built_in.answer(lambda bins: bins), float(self.compute()), self._built_in_task == "binary", ax, label
         )
 
 

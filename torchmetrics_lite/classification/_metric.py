@@ -8,7 +8,6 @@ from typing_extensions import Self
 
 from .._accumulation.classifying import ClassificationEvaluator
 from .._common.devices import CPU
-from .._common.errors import warn
 from .._common.help import changed_settings, defaults_of, joined, signature_of
 from .._common.nested import copied, map_tensors
 from .._common.settings import LATER_KEYWORDS, as_builtin_sequence, is_default
@@ -101,15 +100,6 @@ class ClassificationMetric(Metric[Result]):
     def __setattr__(self, name: str, value: Any) -> None:
         if "_built_in" not in vars(self) or name not in self._argument_names:
             return super().__setattr__(name, value)
-        built_in = self._built_in
-        if name in built_in.scorer.definition.later_keywords and is_default(
-            built_in.arguments[name], LATER_KEYWORDS[name]
-        ):
-            # Programs that are older than the keyword may hang their own value on a metric under its name.
-            warn(f"{type(self).__name__}: setting {name} changes no result. For that, pass it to the constructor.")
-            built_in.arguments = {other: x for other, x in built_in.arguments.items() if other != name}
-            self._argument_names = tuple(built_in.arguments)
-            return super().__setattr__(name, value)
         _refuse_clash(self, name)
         try:
             self._built_in.reconfigure(*self._configured_with({name: value}))
@@ -192,14 +182,13 @@ class ClassificationMetric(Metric[Result]):
         >>> metric.compute(), metric.baseline("majority")
         (tensor(0.7500), tensor(0.7500))
         """
-        result: Result = self._built_in.scorer.baseline(self._built_in.readout(), strategy)
+        result: Result = self._built_in.scorer.baseline(self._built_in.snapshot(), strategy)
         return result
 
     def confidence_interval(self, level: float = 0.95, *, seed: int = 0) -> Interval:
         """The value with an interval for new data of the same kind, if rows are independent of each other.
 
-        Warns where it may be too narrow, as over pixels or tokens, and raises a ValueError where the state cannot
-        support one. `Resampled` serves both cases.
+        Raises a ValueError where the state cannot support one, as over pixels or tokens. `Resampled` serves there.
 
         >>> from torchmetrics_lite.classification import BinaryAccuracy
         >>> metric = BinaryAccuracy()
@@ -207,7 +196,7 @@ class ClassificationMetric(Metric[Result]):
         >>> print(metric.confidence_interval(0.95))
         0.7500 [0.6570, 0.8245] (Wilson)
         """
-        return self._built_in.confidence_interval(level, seed)
+        return self._built_in.scorer.confidence_interval(self._built_in.snapshot(), level, seed)
 
 
 def _refuse_clash(metric: ClassificationMetric[Any], name: str) -> None:

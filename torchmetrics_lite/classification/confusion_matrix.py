@@ -75,7 +75,7 @@ class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
         [(2, 0, 2), (0, 1, 1)]
         """
         k = parse_settings(f"{type(self).__name__}.most_confused", "multiclass", {"k": k}, ()).k
-        return agreement.most_confused(self._built_in.readout().cells, k)
+        return self._built_in.answer(lambda matrix: agreement.most_confused(matrix.cells, k))
 
 
 class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multilabel"):

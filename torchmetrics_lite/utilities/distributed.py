@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .._metric_state import collectives
+from .._metric_state import collectives, ranks
 
 __all__ = ["gather_all_tensors"]
 
@@ -16,4 +16,4 @@ def gather_all_tensors(result: Tensor, group: Any = None) -> list[Tensor]:
     >>> gather_all_tensors(torch.tensor([1, 2]))
     [tensor([1, 2])]
     """
-    return collectives.gather_tensors(result, group) if collectives.initialized() else [result]
+    return collectives.gather_tensors(result, group) if ranks.initialized() else [result]

@@ -4,7 +4,7 @@ import os
 import warnings
 from typing import Any
 
-from .._metric_state import collectives
+from .._metric_state import ranks
 
 __all__ = ["rank_zero_warn"]
 
@@ -20,6 +20,6 @@ def rank_zero_warn(
     >>> print(caught[0].message)
     Few positives.
     """
-    rank = collectives.own_rank() if collectives.initialized() else int(os.environ.get("LOCAL_RANK", "0"))
+    rank = ranks.own_rank() if ranks.initialized() else int(os.environ.get("LOCAL_RANK", "0"))
     if rank == 0:
         warnings.warn(message, category, stacklevel=stacklevel + 1, **kwargs)

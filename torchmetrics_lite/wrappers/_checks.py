@@ -39,8 +39,17 @@ def metrics_of(held: Any) -> list[Any]:
     return list(held.values()) if is_collection(held) else [held]
 
 
-def copies(owner: object, held: Any, count: int) -> list[Any]:
-    tree.require_room_for_copies(type(owner).__name__, held, count)
+def reset_whole(metric: Any) -> None:
+    """A user's `reset` may pass over the metrics within theirs."""
+    for module in metric.modules():
+        if isinstance(module, Metric) or is_collection(module):
+            module.reset()
+
+
+def empty_copies(owner: str, held: Any, count: int) -> list[Any]:
+    tree.require_room_for_copies(owner, held, count)
     if any(member.update_called for member in metrics_of(held)):
-        warn(f"{type(owner).__name__}: the metric has seen batches, and each of its copies starts with them. Reset it.")
-    return [copy.deepcopy(held) for _ in range(count)]
+        warn(f"{owner} works on empty copies of its metric, so the batches that this has seen are not counted.")
+    model = copy.deepcopy(held)
+    reset_whole(model)
+    return [model, *(copy.deepcopy(model) for _ in range(count - 1))]

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import torch
 from torch import Tensor
@@ -10,7 +10,8 @@ from torch import Tensor
 from .._common.nested import map_tensors
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
-from .._metric_state.transaction import Transaction, all_or_none
+from .._interop.subclassing import is_ours
+from .._metric_state.transaction import Transaction
 from .._presentation.description import Description
 from ..metric import Metric, Result
 from ._checks import metrics_of
@@ -31,6 +32,7 @@ class DelegatingWrapper(WrapperMetric[Result]):
     """
 
     _tree_answers_for_held = True
+    _fixed_settings: ClassVar[tuple[str, ...]] = ()  # the constructor's arguments that nothing reads later
 
     @abstractmethod
     def _held_metrics(self) -> Sequence[Any]:
@@ -109,7 +111,7 @@ class DelegatingWrapper(WrapperMetric[Result]):
 
     def merge_state(self, incoming_state: Metric | Mapping[str, Any]) -> None:
         """Merges each wrapped metric with its counterpart in another such wrapper. If one is refused, none changes."""
-        all_or_none(self._tree_merge, incoming_state)
+        tree.change_whole(self, self._tree_merge, incoming_state)
 
     def _tree_merge(self, work: Transaction, other: Any) -> None:
         if not isinstance(other, type(self)):
@@ -122,6 +124,8 @@ class DelegatingWrapper(WrapperMetric[Result]):
         return tree.held_attribute(self, name) if name in tree.HELD_ATTRIBUTES else super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._fixed_settings and "_ledger" in vars(self) and is_ours(type(self)):
+            raise AttributeError(f"{type(self).__name__}: {name} is fixed once it is made. Make a new one.")
         if not ("_ledger" in vars(self) and tree.set_on_held(self, name, value)):
             super().__setattr__(name, value)
 

@@ -13,11 +13,12 @@ from torch import Tensor
 
 from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.evaluator import evaluator_of
-from .._common.errors import InvalidInputError, warn
-from .._common.nested import map_tensors
+from .._common.errors import InvalidInputError
+from .._common.withholding import as_nan
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
 from .._definitions.definition import PLAIN_INPUTS
+from .._formulas.sweep import Sweeps
 from .._interop import peer
 from .._metric_state.ledger import Options, ledger_of
 from .._metric_state.transaction import Transaction
@@ -30,7 +31,7 @@ from .._presentation.groups import Groups, main_value
 from .._statistics.inputs import device_of
 from ..collections import MetricCollection, flat_entries, members_of
 from ..metric import Metric, Result
-from ._checks import metrics_of
+from ._checks import empty_copies, metrics_of
 from ._delegating import DelegatingWrapper
 from .classwise import ClasswiseWrapper
 
@@ -42,11 +43,7 @@ def emptied_copy(owner: str, metric: Any) -> Any:
         metric = MetricCollection([copy.deepcopy(metric)])
     if not isinstance(metric, Metric | MetricCollection):
         raise ValueError(f"{owner}: metric must be a Metric or a MetricCollection, but is {metric!r}.")
-    if any(member.update_called for member in metrics_of(metric)):
-        warn(f"{owner} works on an empty copy of its metric, so the batches that this has seen are not counted.")
-    twin = copy.deepcopy(metric)
-    twin.reset()
-    return twin
+    return empty_copies(owner, metric, 1)[0]
 
 
 def counting_metric(member: Any) -> Any:
@@ -82,11 +79,8 @@ def _in_parts(owner: str, templates: Sequence[Metric], partition: Partition) -> 
 
 
 def _without_rows(value: Any) -> Any:
-    if is_dataclass(value) or not isinstance(value, Tensor | tuple | list | dict):
-        return torch.tensor(math.nan)
-    return map_tensors(
-        lambda x: torch.full_like(x, math.nan, dtype=None if x.is_floating_point() else torch.float32), value
-    )
+    is_numeric = isinstance(value, Tensor | tuple | list | dict) and not is_dataclass(value)
+    return as_nan(value) if is_numeric and not isinstance(value, Sweeps) else torch.tensor(math.nan)
 
 
 def assembled(entries: Sequence[Entry]) -> Any:

@@ -17,7 +17,7 @@ from .._composition import tree
 from .._composition.tree import Outcome
 from .._presentation.description import Axis, Description, Kind
 from ..metric import Metric
-from ._checks import copies, refuse_cuda_graph, require_count, require_metric
+from ._checks import empty_copies, refuse_cuda_graph, require_count, require_metric
 from ._delegating import Call, DelegatingWrapper
 
 __all__ = ["BootStrapper"]
@@ -80,6 +80,8 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
     {'mean': (), 'std': (), 'raw': (20,)}
     """
 
+    _fixed_settings = ("base_metric", "num_bootstraps")
+
     def __init__(
         self,
         base_metric: Metric,
@@ -97,8 +99,8 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         if sampling_strategy not in ("poisson", "multinomial"):
             problem = f"sampling_strategy must be 'poisson' or 'multinomial', but is {sampling_strategy!r}"
             raise ValueError(f"BootStrapper: {problem}.")
-        self.metrics: Any = nn.ModuleList(copies(self, base_metric, num_bootstraps))
-        self.num_bootstraps, self.sampling_strategy = num_bootstraps, sampling_strategy
+        self.metrics: Any = nn.ModuleList(empty_copies(type(self).__name__, base_metric, num_bootstraps))
+        vars(self).update(num_bootstraps=num_bootstraps, sampling_strategy=sampling_strategy)
         self.mean, self.std, self.quantile, self.raw = mean, std, quantile, raw
         self._pass_on(kwargs)
 

@@ -56,6 +56,8 @@ class ByGroup(PartitionedWrapper[Groups]):
 
     _own_keywords = frozenset({"groups"})
 
+    _fixed_settings = ("metric", "groups")
+
     def __init__(
         self,
         metric: Metric | MetricCollection,

@@ -44,6 +44,8 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
     {'recall/cat': tensor(0.5000), 'recall/dog': tensor(1.)}
     """
 
+    _fixed_settings = ("prefix", "postfix")
+
     def __init__(
         self, metric: Metric, labels: Sequence[str] | None = None, prefix: str | None = None, postfix: str | None = None
     ) -> None:

@@ -42,6 +42,8 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
     min_val: Tensor
     max_val: Tensor
 
+    _fixed_settings = ("base_metric",)
+
     def __init__(self, base_metric: Metric, **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__(base_metric, **kwargs)
         self._ledger.stays_local = True

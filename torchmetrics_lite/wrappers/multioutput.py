@@ -13,7 +13,7 @@ from .._composition import tree
 from .._presentation.description import Axis, Description
 from .._statistics.inputs import as_tensor, device_of
 from ..metric import Metric
-from ._checks import copies, require_count, require_metric
+from ._checks import empty_copies, require_count, require_metric
 from ._delegating import Call, DelegatingWrapper
 
 __all__ = ["MultioutputWrapper"]
@@ -25,8 +25,8 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
     """Splits each input along `output_dim`, gives each part to its own copy of a metric, and stacks their results.
 
     Inputs are (N, ..., num_outputs) by default, and the result is (num_outputs, ...). A `sample_weight` may be (N,).
-    `remove_nans` drops an output's rows that hold a NaN in any input, which waits for the device. Without
-    `squeeze_outputs`, each part keeps `output_dim` as an axis of one.
+    `remove_nans` drops an output's rows that hold a NaN, which waits for the device. A built-in metric's NaN scores are
+    left to its own `nan_strategy`. Without `squeeze_outputs`, each part keeps `output_dim` as an axis of one.
 
     Args:
         base_metric: The metric to copy.
@@ -42,6 +42,8 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
 
     is_differentiable = False
 
+    _fixed_settings = ("base_metric", "num_outputs")
+
     def __init__(
         self,
         base_metric: Metric,
@@ -53,7 +55,7 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
         super().__init__()
         require_metric(self, "base_metric", base_metric)
         require_count(self, "num_outputs", num_outputs)
-        self.metrics: Any = nn.ModuleList(copies(self, base_metric, num_outputs))
+        self.metrics: Any = nn.ModuleList(empty_copies(type(self).__name__, base_metric, num_outputs))
         self.higher_is_better = base_metric.higher_is_better
         self.output_dim, self.remove_nans, self.squeeze_outputs = output_dim, remove_nans, squeeze_outputs
 
@@ -77,12 +79,18 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
             raise InvalidInputError(f"MultioutputWrapper: {problem}.")
         return list(tensor.split(1, dim))
 
+    def _left_to_the_metric(self) -> tuple[int | str, ...]:
+        """A built-in metric leaves out its own NaN scores or values, and must know how many there were."""
+        takers = [module for module in self.metrics[0].modules() if tree.is_metric(module) and not tree.held_by(module)]
+        return (0, "preds", "value") if all("_built_in" in vars(taker) for taker in takers) else ()
+
     def _without_nan_rows(self, tensors: Mapping[int | str, Tensor]) -> Inputs:
         axes = {key: int(x.ndim > 1 and self.output_dim % x.ndim == 0) for key, x in tensors.items()}
         rows = {key: x.movedim(axes[key], 0) for key, x in tensors.items()}
         if len(lengths := {len(x) for x in rows.values()}) > 1:
             raise InvalidInputError(f"MultioutputWrapper: the inputs differ in their rows: {sorted(lengths)}.")
-        nans = [x.isnan().unsqueeze(-1).flatten(1).any(1) for x in rows.values() if x.is_floating_point()]
+        floats = [x for key, x in rows.items() if x.is_floating_point() and key not in self._left_to_the_metric()]
+        nans = [x.isnan().unsqueeze(-1).flatten(1).any(1) for x in floats]
         if not nans:
             return {}
         kept = ~functools.reduce(torch.logical_or, nans)

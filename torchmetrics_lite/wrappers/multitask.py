@@ -42,6 +42,8 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
 
     is_differentiable = False
 
+    _fixed_settings = ("prefix", "postfix")
+
     def __init__(
         self, task_metrics: Mapping[str, Metric | nn.ModuleDict], prefix: str | None = None, postfix: str | None = None
     ) -> None:

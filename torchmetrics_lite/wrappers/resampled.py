@@ -65,6 +65,8 @@ class Resampled(PartitionedWrapper[Any]):
     0.8 [0.7, 0.9]
     """
 
+    _fixed_settings = ("metric", "buckets", "seed")
+
     def __init__(
         self, metric: Metric | MetricCollection, buckets: int = 64, seed: int = 0, **kwargs: Unpack[BaseOptions]
     ) -> None:

@@ -9,14 +9,16 @@ from torch import Tensor, nn
 
 from .._common.devices import CPU
 from .._common.help import changed_settings, defaults_of, joined
+from .._common.withholding import withheld
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
 from .._interop import peer
 from .._metric_state import sync
+from .._metric_state.ledger import ledger_of
 from .._metric_state.transaction import Transaction
 from .._presentation.description import Description
 from ..metric import Metric, Result
-from ._checks import refuse_cuda_graph, require_count, require_metric
+from ._checks import refuse_cuda_graph, require_count, require_metric, reset_whole
 from ._delegating import DelegatingWrapper
 
 __all__ = ["Running"]
@@ -25,15 +27,8 @@ __all__ = ["Running"]
 def _empty_copy(metric: Metric) -> Metric:
     """A network within the metric is not duplicated."""
     twin = copy.deepcopy(metric, {id(weights): weights for weights in metric.parameters()})
-    _reset_whole(twin)
+    reset_whole(twin)
     return twin
-
-
-def _reset_whole(metric: Metric) -> None:
-    """A user's `reset` may pass over the metrics within theirs."""
-    for module in metric.modules():
-        if isinstance(module, Metric):
-            module.reset()
 
 
 class Running(DelegatingWrapper[Result]):
@@ -117,14 +112,16 @@ class Running(DelegatingWrapper[Result]):
         """The oldest batch leaves only once the new one is accepted."""
         refuse_cuda_graph(self, "move the window")
         store = self._ledger.writable_store()
-        _reset_whole(self.base_metric)
+        reset_whole(self.base_metric)
+        if (built_in := vars(self.base_metric).get("_built_in")) is not None:
+            built_in.continue_from(ledger_of(self._batch(self.update_count - 1)).store)
         step = super()._tree_stage(work, args, kwargs)
         work.then(self._move_window, store)
         return step
 
     def _move_window(self) -> None:
         seen = self.update_count
-        _reset_whole(newest := self._batch(seen))
+        reset_whole(newest := self._batch(seen))
         tree.merge_into(newest, self.base_metric)
         self._ledger.store.assign("batches_seen", seen + 1)
 
@@ -132,7 +129,7 @@ class Running(DelegatingWrapper[Result]):
         return False
 
     def _merge_window(self) -> None:
-        _reset_whole(self.base_metric)
+        reset_whole(self.base_metric)
         seen = self.update_count
         for number in range(max(seen - self.window, 0), seen):
             tree.merge_into(self.base_metric, self._batch(number))
@@ -143,13 +140,16 @@ class Running(DelegatingWrapper[Result]):
     def _result_of_window(self) -> Any:
         if not self._ledger.shows_synced_state:
             self._merge_window()
-        sync.warn_if_interrupted(self._ledger)
-        return self.base_metric.compute()
+        loss = sync.stream_behind(self._ledger, self._ledger.store.values).loss
+        return withheld(type(self).__name__, self.base_metric.compute(), loss)
 
     def _tree_outcome(self) -> Outcome:
         """Over the batches in the window, oldest first."""
         result = self._ledger.cached(self._result_of_window)
-        return Outcome(result, lambda: tree.outcome_of(self.base_metric).defined())
+        return Outcome(
+            result,
+            lambda: result if self._ledger.store.gaps.interrupted else tree.outcome_of(self.base_metric).defined(),
+        )
 
     def _tree_describe(self) -> Description:
         inner = super()._tree_describe().without_interval()

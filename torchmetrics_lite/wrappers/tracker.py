@@ -11,7 +11,7 @@ from typing_extensions import Self
 from .._common.errors import warn
 from .._interop import scripting
 from ..metric import Metric
-from ._checks import copies, is_collection, metrics_of, require_metric_or_collection
+from ._checks import empty_copies, is_collection, metrics_of, require_metric_or_collection
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,7 +124,7 @@ class MetricTracker(Node, nn.ModuleList):
 
     def increment(self) -> None:
         """Begins a new step."""
-        self.extend(copies(self, self._base_metric, 1))
+        self.extend(empty_copies(type(self).__name__, self._base_metric, 1))
 
     def _all(self) -> list[Any]:
         return list(self)

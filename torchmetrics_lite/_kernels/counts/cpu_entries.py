@@ -19,7 +19,7 @@ from ..numba_runtime.tiles import (
     segment,
     spoil,
 )
-from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
+from ..spec import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
@@ -33,15 +33,17 @@ def screen_tile(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bo
     """Tallies a tile, and leaves a negative label on each entry that must not be counted. False if none is refused."""
     low, high = convert(LOW, scores), convert(HIGH, scores)
     near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
-    flaws = outside = far = i32(0)
+    flaws = outside = far = over = i32(0)
     for i in range(count):
         score, live = scores[i], labels[i] >= 0
         flaws = i32(flaws + ((labels[i] == BAD_LABEL) | (score != score)))
         outside = i32(outside + (live & ((score < low) | (score > high))))
         far = i32(far + (live & ((score < near_low) | (score > near_high))))
+        over = i32(over + (live & (score > high)))
     if not plan.strict:
         out[OUTSIDE] += outside
         out[FAR] += far
+        out[ABOVE] += over
     if flaws or (plan.strict and outside):
         strict, bad, nan = plan.strict != 0, i32(0), i32(0)
         for i in range(count):
@@ -60,8 +62,8 @@ def screen_tile(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bo
 def _sum_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float) -> tuple[bool, Any]:
     """Whether entries that share their cuts are free of NaN and of bad labels, and their sums if they are.
 
-    The labels are a tile of them, or an int64 target as it is. Each sum has all entries in its low half and the
-    positive ones in its high half.
+    The labels are a tile of them, or an int64 target as it is. The first three sums have all entries in their low half
+    and the positive ones in their high half. The fourth has OUTSIDE and ABOVE there.
     """
     low, high = convert(LOW, scores), convert(HIGH, scores)
     near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
@@ -76,8 +78,9 @@ def _sum_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float)
         rows = i32(rows + one)
         above = i32(above + (one if score > cut else i32(0)))
         logit_above = i32(logit_above + (one if score > logit_cut else i32(0)))
-        outside = i32(outside + (one if (score < low) | (score > high) else i32(0)))
-        far = i32(far + (one if (score < near_low) | (score > near_high) else i32(0)))
+        evidence = i32(0x10001) if score > high else i32(score < low)
+        outside = i32(outside + (evidence if unchecked | (label >= 0) else i32(0)))
+        far = i32(far + ((unchecked | (label >= 0)) & ((score < near_low) | (score > near_high))))
     return (flaws == 0) & (label_bits >> 1 == 0), (rows, above, logit_above, outside, far)
 
 
@@ -149,7 +152,8 @@ def _count_runs(plan: Any, preds: int, target: int, groups: int, out: Any, begin
             clean, sums = _sum_run(scores, labels, count, cuts[label], logit_cuts[label])
         if clean and not (plan.strict and sums[3]):
             out[OUTSIDE] += sums[3] & 0xFFFF
-            out[FAR] += sums[4] & 0xFFFF
+            out[ABOVE] += sums[3] >> 16
+            out[FAR] += sums[4]
         else:
             load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
             scores = load_entries(plan, preds, start, count, labels, spare, room)
@@ -186,7 +190,7 @@ def one_in_byte(cell: int, label: int) -> Any:
 
 @inner
 def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, packed: Any) -> None:
-    """Where every lap has the same labels in the same places: counts each place's eight cells in a word's bytes."""
+    """Periodic multilabel layout: packs each position's eight counters into one uint64."""
     for i in range(count):
         packed[i] += one_in_byte(cell_of(scores[i], labels[i], cuts[i], logit_cuts[i]), labels[i])
 
@@ -282,17 +286,19 @@ def _find_clean_cells(plan: Any, scores: Any, labels: Any, members: Any, count: 
     cut, logit_cut = pointer(plan.cuts, 0, scores)[0], pointer(plan.logit_cuts, 0, scores)[0]
     low, high = convert(LOW, scores), convert(HIGH, scores)
     near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
-    flaws = outside = far = i32(0)
+    flaws = outside = far = over = i32(0)
     for i in range(count):
         score, label, member = scores[i], labels[i], members[i]
         flaws = i32(flaws + (((label | member) < 0) | (score != score)))
         outside = i32(outside + ((score < low) | (score > high)))
         far = i32(far + ((score < near_low) | (score > near_high)))
+        over = i32(over + (score > high))
         cells[i] = i32(TALLY + 8 * member + 4 * label + threshold_bin(score, cut, logit_cut))
     if flaws or (plan.strict and outside):
         return False
     out[OUTSIDE] += outside
     out[FAR] += far
+    out[ABOVE] += over
     return True
 
 

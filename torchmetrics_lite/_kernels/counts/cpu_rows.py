@@ -34,7 +34,7 @@ from ..numba_runtime.tiles import (
     segment,
     spoil,
 )
-from ..spec import BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+from ..spec import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
 
 i32 = np.int32
 _AHEAD = 2048  # bytes
@@ -129,6 +129,7 @@ def inspect_row(plan: Any, scores: Any, label: int, predicted: int, out: Any) ->
             return BAD_LABEL, False
         out[OUTSIDE] += outside
         out[FAR] += far
+        out[ABOVE] += scores[predicted] > high
     if plan.top_k > 1 and predicted != label:
         own = scores[label]
         for i in range(plan.classes):

@@ -16,6 +16,7 @@ from ..triton_runtime.blocks import (
     TALLY,
     THRESHOLD,
     add,
+    add_evidence,
     add_floats,
     add_ones,
     add_tally,
@@ -23,6 +24,7 @@ from ..triton_runtime.blocks import (
     beyond,
     find_bins,
     histogram,
+    is_above,
     load,
     load_weights,
     validate_labels,
@@ -98,7 +100,7 @@ def count_entries(
         zero = tl.zeros([ACROSS, ALONG], tl.float64)
         totals = (zero, zero, zero, zero, zero, zero, zero, zero)
     flags = tl.zeros([ACROSS, ALONG], tl.int32)
-    negatives, positives = flags, flags
+    negatives, positives, above = flags, flags, flags
     local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
     # Whole blocks come first, in a loop that is free of masks.
     whole_below = tl.where(first + ACROSS <= width, length - ALONG + 1, 0)
@@ -129,6 +131,7 @@ def count_entries(
                 # A score that is far out is outside too.
                 evidence = tl.where(beyond(scores, NEAR_LOW, NEAR_HIGH), (1 << 16) + (1 << 24), 1 << 16)
                 flags += tl.where(valid & outside, evidence, tl.where(nan, 1 << 8, 0))
+                above += (valid & is_above(scores)).to(tl.int32)
                 if MODE != THRESHOLD:
                     found = find_bins(scores, cuts, guide, origin, scale, bins, MODE, SEARCH)
                 elif cut_steps is None:
@@ -174,4 +177,5 @@ def count_entries(
         if LOCAL_BINS:
             add(cells + first * cell_steps[1] + tl.arange(0, LOCAL_BINS), local)
     nans = tl.sum(_byte(flags, 1))
-    add_tally(out, total, tl.sum(_byte(flags, 0)) - nans, nans, tl.sum(_byte(flags, 2)), tl.sum(_byte(flags, 3)))
+    add_tally(out, total, tl.sum(_byte(flags, 0)) - nans, nans)
+    add_evidence(out, tl.sum(_byte(flags, 2)), tl.sum(_byte(flags, 3)), tl.sum(above))

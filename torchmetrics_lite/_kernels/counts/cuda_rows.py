@@ -19,12 +19,14 @@ from ..triton_runtime.blocks import (
     OCTAVES,
     TALLY,
     add,
+    add_evidence,
     add_ones,
     add_tally,
     add_weights,
     beyond,
     find_bins,
     histogram,
+    is_above,
     load,
     load_weights,
     validate_labels,
@@ -169,7 +171,7 @@ def count_rows(
 ) -> None:
     blocks = (length + ALONG - 1) // ALONG
     counted = tl.zeros([ALONG], tl.int32)
-    refused, nans = counted, counted
+    refused, nans, above = counted, counted, counted
     outside, far = tl.zeros([], tl.int64), tl.zeros([], tl.int64)
     local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
     # A histogram has a fixed cost that grows with its bins. Where they are many, two tiles share one.
@@ -217,6 +219,7 @@ def count_rows(
             elif EVIDENCE:
                 outside += tl.sum(tl.where(valid, row_outside, 0).to(tl.int64))
                 far += tl.sum(tl.where(valid, row_far, 0).to(tl.int64))
+                above += (valid & is_above(top)).to(tl.int32)
         else:
             winner, known, _ = validate_labels(load(rows, mask, False), limit, None)
             valid = valid & known
@@ -281,4 +284,6 @@ def count_rows(
     if LOCAL_BINS:
         add(out + TALLY + tl.arange(0, LOCAL_BINS), local)
     nan_total = tl.sum(nans.to(tl.int64))
-    add_tally(out, tl.sum(counted.to(tl.int64)), tl.sum(refused.to(tl.int64)) - nan_total, nan_total, outside, far)
+    add_tally(out, tl.sum(counted.to(tl.int64)), tl.sum(refused.to(tl.int64)) - nan_total, nan_total)
+    if EVIDENCE:
+        add_evidence(out, outside, far, tl.sum(above.to(tl.int64)))

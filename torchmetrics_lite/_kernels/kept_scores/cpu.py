@@ -12,7 +12,7 @@ from ..dispatch import AddressLaunch
 from ..numba_runtime.cache import Kernel
 from ..numba_runtime.launcher import take_back
 from ..numba_runtime.memory import convert, pointer
-from ..spec import COUNTED, FAR, HIGH, LOW, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, KernelSpec
+from ..spec import ABOVE, COUNTED, FAR, HIGH, LOW, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, KernelSpec
 from .reference import append
 
 _MOST_SCORES = 1 << 16
@@ -33,7 +33,7 @@ def _keep(
     preds, target = pointer(addresses[0], 0, scores[0]), pointer(addresses[1], 0, label_like)
     kept_scores, kept_labels = pointer(scores.ctypes.data, 0, preds), pointer(labels.ctypes.data, 0, np.int8)
     width, limit, ignore_index, strict = sizes
-    unusual = outside = far = 0
+    unusual = outside = far = above = 0
     for i in range(labels.size):
         label = target[i]
         unusual += (label < 0) | (label >= limit) | (label != np.int64(label)) | (label == ignore_index)
@@ -44,12 +44,18 @@ def _keep(
         unusual += not abs(score) < np.inf
         outside += (score < low) | (score > high)
         far += (score < NEAR_LOW) | (score > NEAR_HIGH)
+    for i in range(labels.size if outside else 0):
+        is_above = False
+        for score_index in range(i * width, (i + 1) * width):
+            is_above |= preds[score_index] > high
+        above += is_above
     if unusual or (strict and outside):
         return False
     tally = pointer(addresses[2], 0, np.int64)
     tally[COUNTED] += labels.size
     tally[OUTSIDE] += outside
     tally[FAR] += far
+    tally[ABOVE] += above
     return True
 
 

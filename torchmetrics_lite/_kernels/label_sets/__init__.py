@@ -4,7 +4,7 @@ It adds to the tally in TABLE, and to SUMS, which is (reading, name). Reading 0 
 `by_label` it also adds each label's cells to TABLE, or for a batch with weights to WEIGHTED.
 
 A multilabel example is one position's labels; a multiclass one is a sample with all its further axes. An example with a
-refused entry is left out whole. A weight must be the same throughout a sample.
+refused entry is left out whole, as is one whose entries are all ignored. A weight must be the same throughout a sample.
 """
 
 from ..batch import Staged, layout_of

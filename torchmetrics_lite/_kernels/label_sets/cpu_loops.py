@@ -126,17 +126,17 @@ def _add_reading(cells: Any, reading: int, shares: Any, count: int, weighted: bo
     # Of a target's four cells, the first is below both cuts and the last above both.
     above, below = (1 + reading) * BLOCK, (2 - reading) * BLOCK
     negatives, positives = cells, pointer(cells, 4 * BLOCK, cells)
-    rows = exact = examples = labels = 0.0
+    rows = exact = labels = 0.0
     for i in range(count):
         tp[i], fn[i] = positives[above + i] + positives[3 * BLOCK + i], positives[i] + positives[below + i]
         fp[i], tn = negatives[above + i] + negatives[3 * BLOCK + i], i32(negatives[i] + negatives[below + i])
-        rows += shares[i]
-        exact += shares[i] if (fp[i] | fn[i]) == 0 else 0.0
-        examples += shares[i] if (tp[i] | fp[i] | fn[i] | tn) != 0 else 0.0
+        share = shares[i] if (tp[i] | fp[i] | fn[i] | tn) != 0 else 0.0
+        rows += share
+        exact += share if (fp[i] | fn[i]) == 0 else 0.0
         labels += shares[i] * i32(tp[i] + fn[i])
     _add_matches(rows, exact, weighted, sums)
     if len(factors):
-        sums[EXAMPLES] += examples
+        sums[EXAMPLES] += rows
         sums[LABELS] += labels
     for ratio in range(len(factors)):
         total, defined = _ratio_sums(shares, outcomes, count, factors[ratio, 0], factors[ratio, 1])
@@ -246,8 +246,8 @@ def sum_label_sets(
 
 
 @inner
-def _judge_rows(labels: Any, predicted: Any, begin: int, end: int, out: Any) -> tuple[bool, bool]:
-    """Whether any of the rows is wrong, and whether any is refused."""
+def _judge_rows(labels: Any, predicted: Any, begin: int, end: int, out: Any) -> tuple[bool, bool, bool]:
+    """Whether any of the rows is counted, whether any is wrong, and whether any is refused."""
     wrong = refused = counted = i32(0)
     for i in range(begin, end):
         counts = (labels[i] | predicted[i]) >= 0
@@ -257,17 +257,18 @@ def _judge_rows(labels: Any, predicted: Any, begin: int, end: int, out: Any) -> 
     out[COUNTED] += counted
     for i in range(begin, end if refused else begin):
         is_left_out(labels[i], predicted[i], out)
-    return wrong > 0, refused > 0
+    return counted > 0, wrong > 0, refused > 0
 
 
 @inner
 def _match_block(plan: Any, inputs: Any, first: int, count: int, room: Any, shares: Any, wrong: Any, out: Any) -> None:
     """Says of a block of samples which are wrong, and what each counts for."""
     (preds, target, weight), labels, predicted, refused = inputs, tile(i32), tile(i32), tile(i32)
+    judged = tile(i32)
     length, end = plan.weight_repeat, (first + count) * plan.weight_repeat
     any_unusable = _load_shares(plan, weight, first, count, shares)
     for i in range(count):
-        wrong[i], refused[i] = 0, 0
+        judged[i], wrong[i], refused[i] = 0, 0, 0
     for start in range(first * length, end, plan.tile):
         rows = min(plan.tile, end - start)
         load_labels(target, plan.target, start, rows, (plan.limit, plan.ignore, plan.has_ignore), labels)
@@ -278,11 +279,12 @@ def _match_block(plan: Any, inputs: Any, first: int, count: int, room: Any, shar
         predict_rows(plan, preds, start, rows, room, labels, predicted, out)
         for sample in samples:
             own_rows = max(sample * length - start, 0), min((sample + 1) * length - start, rows)
-            any_wrong, any_refused = _judge_rows(labels, predicted, *own_rows, out)
+            any_counted, any_wrong, any_refused = _judge_rows(labels, predicted, *own_rows, out)
+            judged[sample - first] |= any_counted
             wrong[sample - first] |= any_wrong
             refused[sample - first] |= any_refused
     for i in range(count):
-        shares[i] = 0.0 if (refused[i] != 0) | (shares[i] < 0) else shares[i]
+        shares[i] = 0.0 if (judged[i] == 0) | (refused[i] != 0) | (shares[i] < 0) else shares[i]
 
 
 @inner

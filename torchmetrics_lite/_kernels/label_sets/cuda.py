@@ -149,7 +149,8 @@ def _stage_large_samples(spec: LabelSetSpec, batch: Batch, state: State) -> Stag
     commit_now(counts.KERNEL.run(spec, Batch(preds, target), {TABLE: table}))
     right, _, wrong = table[TALLY:].view(len(target), -1).unbind(-1)
     rows = target[0].numel() if live is None else live.reshape(len(target), -1).sum(1)
-    reference.add_samples(spec.options, wrong, rows - right - wrong, weight, sums := torch.zeros_like(state[SUMS]))
+    outcomes = torch.stack([right + wrong, wrong, rows - right - wrong], 1)
+    reference.add_samples(spec.options, outcomes, weight, sums := torch.zeros_like(state[SUMS]))
     return staged_sums(state, {TABLE: table[:TALLY], SUMS: sums})
 
 

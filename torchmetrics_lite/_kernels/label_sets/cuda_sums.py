@@ -3,7 +3,20 @@
 import triton
 import triton.language as tl
 
-from ..triton_runtime.blocks import HIGH, INF, LOW, NEAR_HIGH, NEAR_LOW, TALLY, add_tally, beyond, load, validate_labels
+from ..triton_runtime.blocks import (
+    HIGH,
+    INF,
+    LOW,
+    NEAR_HIGH,
+    NEAR_LOW,
+    TALLY,
+    add_evidence,
+    add_tally,
+    beyond,
+    is_above,
+    load,
+    validate_labels,
+)
 from . import options
 
 ROWS, EXACT, WEIGHTED = map(tl.constexpr, (options.ROWS, options.EXACT, options.WEIGHTED))
@@ -105,11 +118,11 @@ def sum_label_sets(
     exact = tl.zeros([2 * KINDS, ALONG], tl.float64)
     ratios, defined = exact, exact
     rows = tl.zeros([ALONG], tl.float64)
-    examples, set_sizes = rows, rows
+    set_sizes = rows
     counted = tl.zeros([ALONG], tl.int64)
     refusals, nans = counted, counted
     outside = tl.zeros([ACROSS, ALONG], tl.int32)
-    far = outside
+    far, over = outside, outside
     held = tl.zeros([ACROSS, 8], label_table.dtype.element_ty)
     while start < length:
         along = tl.multiple_of(start, ALONG) + tl.arange(0, ALONG)
@@ -141,6 +154,7 @@ def sum_label_sets(
                     valid = valid & ~is_outside
                 outside += (valid & is_outside).to(tl.int32)
                 far += (valid & beyond(scores, NEAR_LOW, NEAR_HIGH)).to(tl.int32)
+                over += (valid & is_above(scores)).to(tl.int32)
                 if ONE_CUT:
                     cut, logit_cut = tl.load(cuts), tl.load(cuts + 1)
                 else:
@@ -169,11 +183,10 @@ def sum_label_sets(
             first += ACROSS
         counted += entries
         refusals += refused
-        shares, fn = tl.where(usable & (refused == 0), weights, 0), positives[None, :] - tp
+        shares, fn = tl.where(usable & (refused == 0) & (entries > 0), weights, 0), positives[None, :] - tp
         rows += shares
         exact += tl.where((fp | fn) == 0, shares[None, :], 0)
         if NAMES > EXAMPLES:
-            examples += tl.where(entries > 0, shares, 0)
             set_sizes += shares * positives
             whole = tp + _factors(ratio, FN_FACTORS)[:, None] * fn + _factors(ratio, FP_FACTORS)[:, None] * fp
             ratios += shares[None, :] * (tp / tl.where(tp > 0, whole, 1))
@@ -181,14 +194,15 @@ def sum_label_sets(
         start += splits * ALONG
     if BY_LABEL and ONE_STRIP:
         _add_by_label(label_table, tl.arange(0, ACROSS), held)
-    all_nans, evidence = tl.sum(nans), (tl.sum(outside.to(tl.int64)), tl.sum(far.to(tl.int64)))
-    add_tally(table, tl.sum(counted), tl.sum(refusals) - all_nans, all_nans, evidence[0], evidence[1])
+    all_nans = tl.sum(nans)
+    add_tally(table, tl.sum(counted), tl.sum(refusals) - all_nans, all_nans)
+    add_evidence(table, tl.sum(outside.to(tl.int64)), tl.sum(far.to(tl.int64)), tl.sum(over.to(tl.int64)))
     _add_to_both(sums + ROWS, tl.sum(rows), NAMES)
     if weight is not None:
         _add_to_both(sums + WEIGHTED, tl.sum(rows), NAMES)
     _add_floats(sums + reading * NAMES + EXACT, tl.where(ratio == 0, tl.sum(exact, 1), 0))
     if NAMES > EXAMPLES:
-        _add_to_both(sums + EXAMPLES, tl.sum(examples), NAMES)
+        _add_to_both(sums + EXAMPLES, tl.sum(rows), NAMES)
         _add_to_both(sums + LABELS, tl.sum(set_sizes), NAMES)
         _add_floats(sums + reading * NAMES + FIRST_RATIO + ratio, tl.sum(ratios, 1))
         _add_floats(sums + reading * NAMES + FIRST_DEFINED + ratio, tl.sum(defined, 1))
@@ -253,7 +267,7 @@ def match_samples(
         if weight is not None:
             share = load(weight + sample * weight_steps[0], None, True).to(tl.float64)
         usable = _usable(tl.zeros([ALONG], tl.float64) + share)
-        verdicts = tl.zeros([ALONG], tl.int32)  # 1 for wrong, 2 for refused
+        verdicts = tl.zeros([ALONG], tl.int32)  # 0 for ignored, 1 for right, 2 for wrong, 3 for refused
         start = tl.zeros([], tl.int64)
         while start < length:
             along = start + tl.arange(0, ALONG)
@@ -272,15 +286,17 @@ def match_samples(
             refused = live & mask & ~valid
             counted += valid.to(tl.int64)
             refusals += refused.to(tl.int64)
-            verdicts = tl.maximum(verdicts, tl.where(refused, 2, (valid & (predicted != labels)).to(tl.int32)))
+            verdicts = tl.maximum(
+                verdicts, tl.where(refused, 3, tl.where(valid, 1 + (predicted != labels).to(tl.int32), 0))
+            )
             start += ALONG
-        verdict = tl.max(tl.where(usable, verdicts, 2))
-        share = tl.where(verdict < 2, share, 0)
+        verdict = tl.max(tl.where(usable, verdicts, 3))
+        share = tl.where((verdict == 1) | (verdict == 2), share, 0)
         rows += share
-        exact += tl.where(verdict == 0, share, 0)
+        exact += tl.where(verdict == 1, share, 0)
         sample += tl.num_programs(0)
-    all_nans, no_evidence = tl.sum(nans), tl.zeros([], tl.int64)
-    add_tally(table, tl.sum(counted), tl.sum(refusals) - all_nans, all_nans, no_evidence, no_evidence)
+    all_nans = tl.sum(nans)
+    add_tally(table, tl.sum(counted), tl.sum(refusals) - all_nans, all_nans)
     _add_to_both(sums + ROWS, rows, NAMES)
     _add_to_both(sums + EXACT, exact, NAMES)
     if weight is not None:

@@ -13,7 +13,7 @@ from ..numba_runtime.cache import Kernel
 from ..numba_runtime.elementary import exp_of_gap, largest, logarithm, use_widest_vectors
 from ..numba_runtime.memory import FLOAT32, convert, inline, inner, kind_of, pointer, summing, tile
 from ..numba_runtime.tiles import BAD_LABEL, fetch, load_scores, locate
-from ..spec import BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
+from ..spec import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .cpu_sums import ROWS, add_losses, add_to_bins, clamp, load_targets, loss_plan_at, open_tally
 
 i32 = np.int32
@@ -207,7 +207,7 @@ def _share_planes(plan: Any, logits: int, preds: int, start: int, count: int, di
 def _screen(plan: Any, digest: Any, count: int, tally: Any) -> bool:
     """Tallies a tile, and leaves a negative label on each row that is not counted. False if it proves to be logits."""
     labels, strict, distributions = digest.labels, plan.strict != 0, plan.distributions != 0
-    counted = bad = nans = outside = far = unnormalised = 0
+    counted = bad = nans = outside = far = above = unnormalised = 0
     for i in range(count):
         label, plausible, mass = labels[i], digest.outside[i] == 0, digest.mass[i]
         nan = (label >= 0) & (not digest.top[i] > -np.inf)
@@ -217,6 +217,7 @@ def _screen(plan: Any, digest: Any, count: int, tally: Any) -> bool:
         bad += (label >= BAD_LABEL) & (not valid) & (not nan)
         outside += digest.outside[i] * valid
         far += digest.far[i] * valid
+        above += valid & (digest.top[i] > convert(HIGH, digest.top))
         unnormalised += distributions & valid & plausible & (abs(mass - 1) > SUM_TOLERANCE)
         labels[i] = label if valid else i32(BAD_LABEL)
     tally[COUNTED] += counted
@@ -224,6 +225,7 @@ def _screen(plan: Any, digest: Any, count: int, tally: Any) -> bool:
     tally[NAN] += nans
     tally[OUTSIDE] += outside
     tally[FAR] += far
+    tally[ABOVE] += above
     tally[UNNORMALISED] += unnormalised
     return outside == 0
 

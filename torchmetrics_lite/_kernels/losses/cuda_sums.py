@@ -10,6 +10,7 @@ import triton.language as tl
 
 from .. import spec
 from ..triton_runtime.blocks import (
+    ABOVE,
     BAD,
     COUNTED,
     FAR,
@@ -23,6 +24,7 @@ from ..triton_runtime.blocks import (
     TALLY,
     add,
     beyond,
+    is_above,
     load,
     validate_labels,
 )
@@ -207,6 +209,7 @@ def sum_losses(
         elif EVIDENCE:
             tally = _plus(tally, OUTSIDE, tl.sum(tl.where(valid, outside, 0)))
             tally = _plus(tally, FAR, tl.sum(tl.where(valid, far, 0)))
+            tally = _plus(tally, ABOVE, _count(valid & is_above(scan.top if MULTICLASS else scores)))
         if DISTRIBUTIONS:
             off = beyond(scan.total - 1, -SUM_TOLERANCE, SUM_TOLERANCE)
             tally = _plus(tally, UNNORMALISED, _count(valid & off & (outside == 0)))

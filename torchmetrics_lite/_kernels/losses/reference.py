@@ -8,7 +8,7 @@ from torch.nn.functional import logsigmoid, pad
 
 from ..batch import SUMS, TABLE, Batch, Staged, State, staged_sums
 from ..screening import Rows, screen, settle_infinities
-from ..spec import DOUBLE, HIGH, LOW, OUTSIDE, SUM_TOLERANCE, TALLY, UNNORMALISED
+from ..spec import DOUBLE, HIGH, LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions
 
 
@@ -121,7 +121,7 @@ def _sums(spec: LossSpec, rows: Rows, shares: Tensor | None, logits: bool) -> Te
 
 
 def _tally(spec: LossSpec, rows: Rows) -> Tensor:
-    tally = pad(rows.tally, (0, TALLY - len(rows.tally)))
+    tally = rows.tally.clone()
     if wants_distributions(spec):
         scores = rows.preds.detach()
         plausible = (scores.amin(1, keepdim=True) >= LOW) & (scores.amax(1, keepdim=True) <= HIGH)

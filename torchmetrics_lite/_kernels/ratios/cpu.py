@@ -11,7 +11,7 @@ from ..._common.devices import CPU
 from ..addresses import table_address
 from ..numba_runtime.cache import Kernel
 from ..numba_runtime.memory import inner, pointer
-from ..spec import COUNTED, OUTSIDE, TALLY
+from ..spec import COUNTED, NAN, OUTSIDE, TALLY, too_many_nans
 from .options import (
     EVERY_CLASS,
     MICRO,
@@ -24,6 +24,8 @@ from .options import (
     ZERO_DIVISION,
     RatioOptions,
 )
+
+_too_many_nans = inner(too_many_nans)
 
 
 @inner
@@ -47,15 +49,18 @@ def _combined(numbers: Any, first: int, counts: tuple[int, int, int, int]) -> fl
 
 @Kernel
 def _average(table_at: int, stream_at: int, logits: int, out_at: int, numbers_at: int, shape: tuple[int, ...]) -> float:
-    classes, multiclass, average, ignored = shape
+    classes, multiclass, average, ignored, withholds = shape
     if stream_at:
         logits = pointer(stream_at, 0, np.int64)[OUTSIDE] > 0
     table, numbers = pointer(table_at, 0, np.int64), pointer(numbers_at, 0, np.float64)
+    is_withheld = withholds and _too_many_nans(table[NAN], table[COUNTED])
     total = weights = plain_total = known = 0.0
     for index in range(classes):
         counts = _outcomes(table, index, multiclass, logits)
         part, whole = _combined(numbers, PART, counts), _combined(numbers, WHOLE, counts)
         value = part / whole if whole else numbers[ZERO_DIVISION]
+        if is_withheld or (table[COUNTED] and not sum(counts)):
+            value = np.nan
         if average == PER_CLASS:
             pointer(out_at, 0, np.float64)[index] = value
         elif average == MICRO:
@@ -68,11 +73,13 @@ def _average(table_at: int, stream_at: int, logits: int, out_at: int, numbers_at
             plain_total, known = plain_total + value, known + 1
     if average == WEIGHTED_OR_ALIKE and not weights:
         total, weights = plain_total, known
+    if is_withheld:
+        return np.nan
     return total / weights if weights else numbers[ZERO_DIVISION]
 
 
 def plan(ratio: RatioOptions, _table: Tensor, _logits: bool | Tensor) -> Callable[..., Tensor]:
-    shape = ratio.classes, int(ratio.multiclass), ratio.average, ratio.ignored_class
+    shape = ratio.classes, int(ratio.multiclass), ratio.average, ratio.ignored_class, int(ratio.withholds)
     loop, numbers = _average.entry_point(0, 0, 0, 0, 0, shape), ratio.numbers.ctypes.data
     cells = TALLY + ratio.cells
 

@@ -12,7 +12,7 @@ from ..._common.devices import refuse_during_capture
 from .. import spec
 from ..addresses import table_address
 from ..bins import upload
-from ..triton_runtime.blocks import COUNTED, OUTSIDE, TALLY
+from ..triton_runtime.blocks import COUNTED, NAN, OUTSIDE, TALLY
 from ..triton_runtime.launcher import Proven
 from ..triton_runtime.variants import Launch, Runner, address, int32
 from . import options as ratios
@@ -25,6 +25,7 @@ ZERO_DIVISION = tl.constexpr(ratios.ZERO_DIVISION)
 PER_CLASS, MICRO = tl.constexpr(ratios.PER_CLASS), tl.constexpr(ratios.MICRO)
 EVERY_CLASS, WEIGHTED = tl.constexpr(ratios.EVERY_CLASS), tl.constexpr(ratios.WEIGHTED)
 WEIGHTED_OR_ALIKE = tl.constexpr(ratios.WEIGHTED_OR_ALIKE)
+FEW_NANS, ROWS_PER_NAN = tl.constexpr(spec.FEW_NANS), tl.constexpr(spec.ROWS_PER_NAN)
 
 
 @triton.jit
@@ -69,6 +70,7 @@ def average_ratio(
     logits: tl.tensor,
     classes: tl.tensor,
     ignored: tl.tensor,
+    withholds: tl.tensor,
     MULTICLASS: tl.constexpr,
     AVERAGE: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -76,6 +78,9 @@ def average_ratio(
     if evidence is not None:
         logits = (tl.load(evidence + OUTSIDE) > 0).to(tl.int32)
     zero_division = tl.load(numbers + ZERO_DIVISION)
+    counted, nans = tl.load(table + COUNTED), tl.load(table + NAN)
+    too_many_nans = (counted < nans * (ROWS_PER_NAN - 1)) & ((nans >= FEW_NANS) | (counted == 0))
+    nan_if_withheld = tl.where(too_many_nans & (withholds != 0), float("nan"), 0.0)
     total, weights = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     plain_total, known = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     start = 0
@@ -84,12 +89,13 @@ def average_ratio(
         live = index < classes
         tp, fp, tn, fn = _outcomes(table, index, live, logits, MULTICLASS)
         part, whole = _combined(numbers + PART, tp, fp, tn, fn), _combined(numbers + WHOLE, tp, fp, tn, fn)
+        value = tl.where((counted > 0) & (tp + fp + tn + fn == 0), float("nan"), _quotient(part, whole, zero_division))
         if AVERAGE == PER_CLASS:
-            tl.store(out + index, _quotient(part, whole, zero_division).to(out.dtype.element_ty), live)
+            tl.store(out + index, (value + nan_if_withheld).to(out.dtype.element_ty), live)
         elif AVERAGE == MICRO:
             total, weights = total + part, weights + whole
         else:
-            value, weight = _quotient(part, whole, zero_division), _combined(numbers + SIZE, tp, fp, tn, fn)
+            weight = _combined(numbers + SIZE, tp, fp, tn, fn)
             if AVERAGE != WEIGHTED and AVERAGE != WEIGHTED_OR_ALIKE:
                 weight = ((weight > 0) | (AVERAGE == EVERY_CLASS)).to(tl.float64)
             counts = live & (value == value) & (index != ignored)
@@ -101,7 +107,8 @@ def average_ratio(
         otherwise = zero_division
         if AVERAGE == WEIGHTED_OR_ALIKE:
             otherwise = _quotient(tl.sum(plain_total), tl.sum(known), zero_division)
-        tl.store(out, _quotient(tl.sum(total), tl.sum(weights), otherwise).to(out.dtype.element_ty))
+        average = _quotient(tl.sum(total), tl.sum(weights), otherwise)
+        tl.store(out, (average + nan_if_withheld).to(out.dtype.element_ty))
 
 
 def _launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor, out: Tensor, numbers: Tensor) -> Launch:
@@ -113,6 +120,7 @@ def _launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor, out: Tens
         "logits": int32(int(logits is True)),
         "classes": int32(ratio.classes),
         "ignored": int32(ratio.ignored_class),
+        "withholds": int32(int(ratio.withholds)),
         "MULTICLASS": ratio.multiclass,
         "AVERAGE": ratio.average,
         "BLOCK": _BLOCK,
@@ -125,7 +133,7 @@ def _scores_rightly(ratio: RatioOptions, numbers: Tensor, has_evidence: bool, ru
     cells = (torch.arange(ratio.cells, device="cpu") * 7919 % 11).view(ratio.classes, -1)
     cells[2::5] = 0
     tally = torch.zeros(spec.TALLY, dtype=torch.int64, device="cpu")
-    tally[spec.COUNTED] = cells[:, ::2].sum()  # In a multiclass table, TP and FN make up the rows.
+    tally[spec.COUNTED] = (cells[:, ::2] if ratio.multiclass else cells).sum()  # There TP and FN make up the rows.
     table = torch.cat([tally, cells.flatten()])
     for logits in (False, True):
         out = torch.empty(ratio.shape, dtype=ratio.dtype, device=numbers.device)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..options import Options
 
+# A label without rows, beside others that have some, has the value NaN, which every average leaves out.
 # How the classes' ratios are averaged. MACRO is over the classes whose size is not 0, and WEIGHTED is by size.
 # So is WEIGHTED_OR_ALIKE, but if the sizes sum to 0 it is over every class.
 PER_CLASS, MICRO, MACRO, EVERY_CLASS, WEIGHTED, WEIGHTED_OR_ALIKE = range(6)
@@ -26,6 +27,7 @@ class RatioOptions(Options):
     numbers: np.ndarray  # float64
     shape: tuple[int, ...]  # of the result
     dtype: torch.dtype
+    withholds: bool  # whether too many NaN rows make the result NaN
     formula: Callable[[Tensor, bool], Tensor]  # the definition, for a table on the CPU and a reading of its scores
 
     @property

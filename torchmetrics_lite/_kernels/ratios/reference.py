@@ -1,10 +1,13 @@
 """The ratio by the formula that defines it."""
 
+import torch
 from torch import Tensor
 
-from ..spec import OUTSIDE
+from ..spec import COUNTED, NAN, OUTSIDE, too_many_nans
 from .options import RatioOptions
 
 
 def by_formula(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Tensor:
-    return ratio.formula(table.cpu(), logits if isinstance(logits, bool) else bool(logits[OUTSIDE])).to(table.device)
+    cells = table.cpu()
+    value = ratio.formula(cells, logits if isinstance(logits, bool) else bool(logits[OUTSIDE])).to(table.device)
+    return value + torch.nan if ratio.withholds and too_many_nans(cells[NAN], cells[COUNTED]) else value

@@ -8,7 +8,7 @@ from .. import bins, spec
 # Triton sees only globals that are wrapped as constants.
 COUNTED, BAD, NAN, OUTSIDE, FAR = map(tl.constexpr, (spec.COUNTED, spec.BAD, spec.NAN, spec.OUTSIDE, spec.FAR))
 THRESHOLD, HISTOGRAM, OCTAVES, MATRIX = map(tl.constexpr, (spec.THRESHOLD, spec.HISTOGRAM, spec.OCTAVES, spec.MATRIX))
-TALLY = tl.constexpr(spec.TALLY)
+ABOVE, TALLY = tl.constexpr(spec.ABOVE), tl.constexpr(spec.TALLY)
 LOW, HIGH, NEAR_LOW, NEAR_HIGH = map(tl.constexpr, (spec.LOW, spec.HIGH, spec.NEAR_LOW, spec.NEAR_HIGH))
 INNER_BASE, OUTER_BASE = tl.constexpr(bins.INNER_BASE), tl.constexpr(bins.OUTER_BASE)
 INF = tl.constexpr(float("inf"))
@@ -49,6 +49,11 @@ def load_weights(pointers: tl.tensor, mask: tl.tensor) -> tl.tensor:
 def beyond(scores: tl.tensor, low: tl.constexpr, high: tl.constexpr) -> tl.tensor:
     # A bare constant would be rounded to float32, whatever the scores are.
     return (scores < tl.full([], low, scores.dtype)) | (scores > tl.full([], high, scores.dtype))
+
+
+@triton.jit
+def is_above(scores: tl.tensor) -> tl.tensor:
+    return scores > tl.full([], HIGH, scores.dtype)
 
 
 @triton.jit
@@ -112,7 +117,7 @@ def add_floats(cells: tl.tensor, amounts: tl.tensor) -> None:
 
 @triton.jit
 def add_weights(sums: tl.tensor, cells: tl.tensor, mask: tl.tensor, weights: tl.tensor, crowds: tl.tensor) -> None:
-    """As `add_ones`. There is no histogram of floats, so a small table needs many crowds, and they may run out."""
+    """`tl.histogram` takes no weights: sums the block's lowest `crowds` cells first, and adds the rest atomically."""
     left = crowds
     while left > 0:
         lowest = tl.min(tl.where(mask, cells, 2**31 - 1))
@@ -124,11 +129,14 @@ def add_weights(sums: tl.tensor, cells: tl.tensor, mask: tl.tensor, weights: tl.
 
 
 @triton.jit
-def add_tally(
-    out: tl.tensor, counted: tl.tensor, bad: tl.tensor, nan: tl.tensor, outside: tl.tensor, far: tl.tensor
-) -> None:
+def add_tally(out: tl.tensor, counted: tl.tensor, bad: tl.tensor, nan: tl.tensor) -> None:
     add(out + COUNTED, counted)
     add(out + BAD, bad)
     add(out + NAN, nan)
+
+
+@triton.jit
+def add_evidence(out: tl.tensor, outside: tl.tensor, far: tl.tensor, above: tl.tensor) -> None:
     add(out + OUTSIDE, outside)
     add(out + FAR, far)
+    add(out + ABOVE, above)

@@ -15,12 +15,12 @@ def stage(spec: KernelSpec, batch: Batch, state: State) -> Staged:
     if torch.compiler.is_compiling() or not spec.adds_to_few_cells(batch.preds, batch.target):
         own = torch.zeros_like(state[WEIGHTED])
         for rows in pieces:
-            tally[: len(rows.tally)] += rows.tally
+            tally += rows.tally
             add_rows(spec, rows, own)
         return staged_sums(state, {TABLE: tally, WEIGHTED: own})
     pairs = []
     for rows in pieces:
-        tally[: len(rows.tally)] += rows.tally
+        tally += rows.tally
         pairs += additions(spec, rows)
 
     def commit() -> None:

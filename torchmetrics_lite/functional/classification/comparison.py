@@ -24,7 +24,7 @@ def binary_comparison(
 
     >>> print(binary_comparison([0.1, 0.6, 0.4, 0.8, 0.7], [0.3, 0.2, 0.9, 0.6, 0.1], [0, 0, 1, 1, 1]))
     accuracy  0.6000 vs 0.8000: difference -0.2000 [-0.7599, +0.4742], p = 1 (exact McNemar)
-    AUROC     0.8333 vs 0.6667: difference +0.1667 [-0.7573, +1.0906], p = 0.724 (DeLong)
+    AUROC     0.8333 vs 0.6667: difference +0.1667 [-0.7573, +1.0000], p = 0.724 (DeLong)
     """
     return evaluate("binary_comparison", catalog.COMPARISON, "binary", locals())
 

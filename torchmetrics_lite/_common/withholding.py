@@ -1,0 +1,104 @@
+"""Where the data leave no right number, the result is NaN in its usual shape, and a warning says why.
+
+That is the second of three answers. The first is the right number, and the third, for a mistake in the program, an
+error. A number that may be wrong never comes with a mere warning.
+"""
+
+import copy
+import dataclasses
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .errors import warn
+from .nested import map_tensors
+
+Result = TypeVar("Result")
+
+
+def withheld(owner: str, result: Result, reason: str | None) -> Result:
+    """The result, unless there is a reason against it."""
+    if reason is None:
+        return result
+    warn(f"{owner}: the result is NaN, as {reason}")
+    blank: Result = as_nan(result)
+    return blank
+
+
+def withheld_where_unlike(owner: str, result: Result, alternative: Result, reason: str) -> Result:
+    """For two results of which either may be the right one. Whole values within them that agree are kept."""
+    if not _are_alike(result, alternative):
+        warn(f"{owner}: the result is NaN, as {reason}")
+    kept: Result = _common_part(result, alternative)
+    return kept
+
+
+def withheld_if(condition: Callable[[], Tensor | bool], result: Result) -> Result:
+    """Without waiting for the device, so in silence, and only for floats."""
+
+    def masked(value: Tensor) -> Tensor:
+        if not value.is_floating_point() or (holds := condition()) is False:
+            return value
+        return value.masked_fill(torch.as_tensor(holds, device=value.device), math.nan)
+
+    kept: Result = map_tensors(masked, result)
+    return kept
+
+
+@functools.singledispatch
+def as_nan(result: Any) -> Any:
+    """NaN in place of every number. Counts become floats. A type whose numbers lie elsewhere registers its own way."""
+    if isinstance(result, Tensor):
+        return (
+            result + math.nan if result.is_floating_point() else torch.full_like(result, math.nan, dtype=torch.float32)
+        )
+    if isinstance(result, np.ndarray):
+        return np.full(result.shape, math.nan)
+    if isinstance(result, int | float | np.number) and not isinstance(result, bool):
+        return math.nan
+    if isinstance(result, tuple):
+        return getattr(result, "_make", tuple)(map(as_nan, result))
+    if dataclasses.is_dataclass(result) or isinstance(result, dict | list):
+        return _with_nan_inside(copy.copy(result))
+    return result
+
+
+def _with_nan_inside(twin: Any) -> Any:
+    if isinstance(twin, dict):
+        twin.update({key: as_nan(value) for key, value in twin.items()})
+    elif isinstance(twin, list):
+        twin[:] = map(as_nan, twin)
+    else:
+        for field in dataclasses.fields(twin):
+            object.__setattr__(twin, field.name, as_nan(getattr(twin, field.name)))
+    return twin
+
+
+@functools.singledispatch
+def contents(result: Any) -> Any:
+    """What two results are compared by."""
+    return vars(result) if dataclasses.is_dataclass(result) else result
+
+
+def _are_alike(first: Any, second: Any) -> bool:
+    first, second = contents(first), contents(second)
+    if isinstance(first, dict):
+        return list(first) == list(second) and _are_alike(list(first.values()), list(second.values()))
+    if isinstance(first, list | tuple):
+        return len(first) == len(second) and all(map(_are_alike, first, second))
+    if isinstance(first, Tensor):
+        return first.shape == second.shape and bool(first.isclose(second, 1e-9, 0, equal_nan=True).all())
+    return bool(first == second or (first != first and second != second))
+
+
+def _common_part(first: Any, second: Any) -> Any:
+    if type(first) is tuple:
+        return tuple(map(_common_part, first, second))
+    if type(first) is dict:
+        return {key: _common_part(x, second[key]) if key in second else as_nan(x) for key, x in first.items()}
+    return first if _are_alike(first, second) else as_nan(first)

@@ -1,0 +1,68 @@
+"""From each earlier format version to the next. docs/checkpoints.md says how they differ."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._common.devices import CPU
+from .._kernels.spec import ROWS_PER_NAN
+from .gaps import NO_GAPS, of_unknown_job
+from .ranks import world_size
+
+PLAIN = "json"  # in place of an index: the entry with those items of a list that are not tensors
+Entries = Mapping[str, Any]
+
+
+def encoded(value: Any, length: int = 0) -> Tensor:
+    return torch.tensor(list(json.dumps(value).encode().ljust(length)), dtype=torch.uint8, device=CPU)
+
+
+def _from_version_1(manifest: dict[str, Any], entries: Entries) -> tuple[dict[str, Any], Entries]:
+    """Its manifest described each item of a list, and held those that are not tensors."""
+    renamed = {key.replace(".", ":"): tensor for key, tensor in entries.items()}
+    for name in manifest["lists"]:
+        keys = {key.partition("."): item for key, item in manifest.get("plain", {}).items()}
+        if plain := {index: item for (state, _, index), item in keys.items() if state == name}:
+            renamed[f"{name}:{PLAIN}"] = encoded(plain)
+    described = {key.replace(".", ":"): description for key, description in manifest["tensors"].items()}
+    added = {"synced": False, "interrupted": False, "idle": [], "list_bytes": {}, "checksum": None}
+    return added | manifest | {"version": 2, "tensors": described}, renamed
+
+
+def _values_seen(values: Mapping[str, Any], updates: int) -> dict[str, float]:
+    """An aggregator did not count its values. They are taken for enough to outweigh the NaN ones, as they did then."""
+    nans = values.get("_nans")
+    if not isinstance(nans, Tensor) or nans.numel() != 1 or nans.is_meta:
+        return {}
+    return {"_values_seen": max(float(updates), ROWS_PER_NAN * float(nans))}
+
+
+def _from_version_2(manifest: dict[str, Any], entries: Entries) -> dict[str, Any]:
+    gaps = NO_GAPS if manifest["synced"] else of_unknown_job(manifest["rank"], world_size(), manifest["touched"])
+    added = {
+        "gaps": gaps._replace(interrupted=manifest["interrupted"]).as_plain(),
+        "numbers": _values_seen(entries, manifest["updates"]),
+        "further_axes": manifest.get("further_axes", False),
+    }
+    return manifest | added | {"version": 3}
+
+
+def current_checkpoint(manifest: dict[str, Any], entries: Entries) -> tuple[dict[str, Any], Entries]:
+    if manifest["version"] == 1:
+        manifest, entries = _from_version_1(manifest, entries)
+    if manifest["version"] == 2:
+        manifest = _from_version_2(manifest, entries)
+    return manifest, entries
+
+
+def current_pickle(saved: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Of a store."""
+    if saved["version"] > 2:
+        return saved
+    values = saved["values"]
+    counted = {name: values["_nans"].new_full((), x) for name, x in _values_seen(values, saved["updates"]).items()}
+    gaps = NO_GAPS._replace(interrupted=saved["interrupted"]).as_plain()
+    return {**saved, "version": 3, "values": values | counted, "owned": [*saved["owned"], *counted], "gaps": gaps}
