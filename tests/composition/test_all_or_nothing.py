@@ -269,6 +269,7 @@ def test_aggregators_follow_a_default_dtype_of_float64():
         torch.set_default_dtype(torch.float32)
 
 
+@pytest.mark.parametrize("kind", [c.MulticlassLogLoss, c.MulticlassBrierScore])
 def test_probabilities_that_do_not_sum_to_one_give_nan_but_logits_do_not(kind):
     metric = fed(kind(3), [[0.99, 0.99, 0.99], [0.2, 0.3, 0.51]], [0, 1])
     with pytest.warns(UserWarning, match="in 1 of 2 rows their sum"):

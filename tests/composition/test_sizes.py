@@ -60,8 +60,10 @@ JOBS = {
 def test_ten_times_the_parts_and_rows_take_about_ten_times_the_work(name):
     written = []
     for size in (10, 100):
-        with use_backend("torch"), Written() as work:
-            JOBS[name](size)
+        with use_backend("torch"):
+            JOBS[name](size)  # Fills the caches that another test may have filled for one size.
+            with Written() as work:
+                JOBS[name](size)
         written.append(work.elements)
     assert 3 * written[0] < written[1] < 15 * written[0]
 

@@ -46,8 +46,14 @@ def withheld_if(condition: Callable[[], Tensor | bool], result: Result) -> Resul
             return value
         return value.masked_fill(torch.as_tensor(holds, device=value.device), math.nan)
 
-    kept: Result = map_tensors(masked, result)
+    kept: Result = with_each_tensor(result, masked)
     return kept
+
+
+@functools.singledispatch
+def with_each_tensor(result: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    """A type that makes its tensors only when it is asked registers its own way."""
+    return map_tensors(change, result)
 
 
 @functools.singledispatch

@@ -53,18 +53,22 @@ def _spoiled(curve: Curve, index: Tensor, threshold: Tensor) -> Tensor:
     return saturated & (other_tp | other_fp) & curve.logits
 
 
+def _next_lower(values: Tensor) -> Tensor:
+    return values.nextafter(torch.full_like(values, -torch.inf))
+
+
 def _just_below(curve: Curve, index: Tensor) -> Tensor:
     """A threshold that gives a point under `>`, as count metrics compare, and under `>=`, if there is such a number."""
-    threshold = curve.thresholds(index)
+    threshold, logits = curve.thresholds(index), torch.as_tensor(curve.logits, device=index.device)
     single = threshold if curve.given is None else threshold.float()  # Cuts are rounded to that for most scores.
-    lower = single.nextafter(torch.full_like(single, -torch.inf)).to(threshold.dtype)
-    lower = lower.where(threshold != 0, BELOW_ZERO)
+    lower = _next_lower(single).to(threshold.dtype).where(threshold != 0, BELOW_ZERO)
     if curve.binned:
-        return lower.where((threshold != 0) | ~torch.as_tensor(curve.logits, device=lower.device), 0)
+        # Far below 0, neighbouring logits lie further apart than neighbouring probabilities.
+        below_the_edge = _next_lower(curve.cuts[index].float()).double().sigmoid().to(lower.dtype)
+        return lower.minimum(below_the_edge).clamp(min=0).where(logits, lower)
     last = len(curve.cuts) - 1
     following = curve.cuts[(index + 1).clamp(max=last)].where(index < last, -torch.inf)
-    # A threshold of logits has its slack already.
-    return lower.where((lower > following) & ~torch.as_tensor(curve.logits, device=lower.device), threshold)
+    return lower.where((lower > following) & ~logits, threshold)  # A threshold of logits has its slack already.
 
 
 def _choice(curve: Curve, value: Tensor, index: Tensor, found: Tensor, otherwise: Tensor | float) -> Choice:

@@ -441,7 +441,7 @@ class Store:
     def inherit(self, gaps: Gaps, further_axes: bool) -> None:
         """What another state knows of its batches, beside their values."""
         if gaps != NO_GAPS:
-            self._gaps = self._gaps.joined(gaps)
+            self._gaps, self.stamp = self._gaps.joined(gaps), None
         self.further_axes = self.further_axes or further_axes
 
     @staticmethod

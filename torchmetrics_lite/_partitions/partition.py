@@ -2,11 +2,13 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
-from .._common.withholding import as_nan, contents
-from .._composition.tree import Outcome, plain_outcome
+from .._common.nested import map_tensors
+from .._common.withholding import as_nan, contents, with_each_tensor
+from .._composition.tree import Outcome
 
 
 class Partition(NamedTuple):
@@ -44,15 +46,21 @@ class SubsetResults(ABC):
 
 
 class _Withheld(SubsetResults):
-    def __init__(self, results: SubsetResults) -> None:
-        self._results, self.rows = results, results.rows
+    def __init__(self, results: SubsetResults, withhold: Callable[[Any], Any]) -> None:
+        self._results, self._withhold = results, withhold
+
+    @property
+    def rows(self) -> list[int]:  # type: ignore[override]
+        return self._results.rows
 
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
-        return plain_outcome(as_nan(self._results.outcome(parts).result))
+        outcome = self._results.outcome(parts)
+        return Outcome(self._withhold(outcome.result), lambda: self._withhold(outcome.defined()))
 
     def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
         return itertools.repeat(self.outcome(parts).result, 1 + buckets)
 
 
-as_nan.register(SubsetResults, _Withheld)
+as_nan.register(SubsetResults, lambda results: _Withheld(results, as_nan))
+with_each_tensor.register(SubsetResults, lambda results, change: _Withheld(results, partial(map_tensors, change)))
 contents.register(SubsetResults, lambda results: contents(results.outcome(slice(0, len(results.rows))).result))
