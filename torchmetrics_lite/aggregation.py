@@ -26,8 +26,8 @@ class _Aggregator(Metric[Tensor]):
         """Makes an empty metric.
 
         Args:
-            nan_strategy: NaN values are left out with a warning from `compute` ("warn") or silently ("ignore"),
-                refused ("error"), kept ("disable"), or replaced by a given number.
+            nan_strategy: With "warn" a few NaN values are left out, and many make the result NaN. Or they are all
+                left out ("ignore"), refused ("error"), kept ("disable"), or replaced by a given number.
         """
         super().__init__(**kwargs)
         if torch.get_default_dtype() == torch.float64:

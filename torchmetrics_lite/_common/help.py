@@ -47,8 +47,8 @@ SHARED_ARGUMENTS = _entries("""
         thresholds are in their units.
     from_logits: True if float scores are logits, False if they are probabilities. With None (the default) they are
         logits if any score so far lies outside 0 to 1.
-    nan_strategy: A row with a NaN score is left out with a warning ("warn", the default) or without ("ignore"), or
-        is refused ("error").
+    nan_strategy: With "warn" (the default) a few rows with a NaN score are left out, and many make the result NaN.
+        "ignore" leaves out any number, and "error" refuses them.
     validate_args: True refuses a label out of range. False leaves its row out, with a warning.
     sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss, calibration, label
         ranking, comparisons and worst mistakes take none.

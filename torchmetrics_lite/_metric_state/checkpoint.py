@@ -17,7 +17,7 @@ from .._common.devices import CPU
 from .._common.errors import InvalidInputError
 from .gaps import Gaps
 from .ledger import Ledger
-from .migrations import PLAIN, current_checkpoint, encoded
+from .migrations import PLAIN, current_checkpoint, current_values, encoded
 from .ranks import first_rank, own_rank, world_size
 from .store import FORMAT_VERSION, Saved, Slot, initial
 
@@ -186,7 +186,7 @@ def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Ma
         ]
     for name in manifest["numbers"].keys() & slots.keys():
         values[name] = torch.tensor(manifest["numbers"][name], dtype=torch.float64, device=CPU)
-    gaps = Gaps.from_plain(manifest["gaps"])
+    values, gaps = current_values(manifest, values), Gaps.from_plain(manifest["gaps"])
     return Checkpoint(
         Saved(values, manifest["touched"], manifest["updates"], gaps, manifest["further_axes"]), manifest["rank"]
     )

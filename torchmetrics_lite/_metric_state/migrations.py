@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._common.devices import CPU
-from .._kernels.spec import ROWS_PER_NAN
+from .._kernels.spec import COUNTED, ROWS_PER_NAN
 from .gaps import NO_GAPS, of_unknown_job
 from .ranks import world_size
 
@@ -40,12 +40,31 @@ def _values_seen(values: Mapping[str, Any], updates: int) -> dict[str, float]:
     return {"_values_seen": max(float(updates), ROWS_PER_NAN * float(nans))}
 
 
+def _without_padding(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Exact match took an example that was ignored throughout for a match. Those beyond the counted rows were such.
+
+    That finds them all where an example is one row. The sums are (examples, matches, weighted examples) for each
+    reading; a loss whose sums have that shape has no more examples than rows.
+    """
+    sums, table = values.get("_sums"), values.get("_table")
+    if sums is None or table is None or sums.shape != (2, 3) or sums.is_meta or sums[0, 2]:
+        return dict(values)
+    padding = (sums[0, 0] - table[COUNTED]).clamp(min=0)
+    return {**values, "_sums": sums - padding * sums.new_tensor([1, 1, 0])}
+
+
+def current_values(manifest: Mapping[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """Of a checkpoint whose entries were found whole."""
+    return _without_padding(values) if "counted_padding" in manifest else values
+
+
 def _from_version_2(manifest: dict[str, Any], entries: Entries) -> dict[str, Any]:
     gaps = NO_GAPS if manifest["synced"] else of_unknown_job(manifest["rank"], world_size(), manifest["touched"])
     added = {
         "gaps": gaps._replace(interrupted=manifest["interrupted"]).as_plain(),
         "numbers": _values_seen(entries, manifest["updates"]),
         "further_axes": manifest.get("further_axes", False),
+        "counted_padding": True,
     }
     return manifest | added | {"version": 3}
 
@@ -62,7 +81,7 @@ def current_pickle(saved: Mapping[str, Any]) -> Mapping[str, Any]:
     """Of a store."""
     if saved["version"] > 2:
         return saved
-    values = saved["values"]
+    values = _without_padding(saved["values"])
     counted = {name: values["_nans"].new_full((), x) for name, x in _values_seen(values, saved["updates"]).items()}
     gaps = NO_GAPS._replace(interrupted=saved["interrupted"]).as_plain()
     return {**saved, "version": 3, "values": values | counted, "owned": [*saved["owned"], *counted], "gaps": gaps}

@@ -150,20 +150,8 @@ class Histogram(_Histogram):
         fp, tp = (found * (cuts < torch.inf) if self.strict else found).unbind(-2)
         negatives, positives = above[..., -1:].unbind(-2)
         given, order = constants["readings"][0], constants.get("order")
-        curve = Curve(
-            cuts,
-            tp,
-            fp,
-            positives,
-            negatives,
-            logits,
-            settings.thresholds_dtype,
-            given,
-            order,
-            True,
-            WEIGHTED in values,
-        )
-        return _Binned(curve)
+        counts, dtype = (tp, fp, positives, negatives), settings.thresholds_dtype
+        return _Binned(Curve(cuts, *counts, logits, dtype, given, order, binned=True, weighted=WEIGHTED in values))
 
 
 class AutoHistogram(_Histogram):
