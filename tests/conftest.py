@@ -4,8 +4,9 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from torchmetrics_lite._kernels import warm_up
-from torchmetrics_lite._kernels.backends import require_recent_triton
+from torchmetrics_lite._kernels import label_sets, losses, warm_up, weighted_counts
+from torchmetrics_lite._kernels.backends import forced, require_recent_triton
+from torchmetrics_lite._kernels.dispatch import Family
 
 if not torch.cuda.is_available():
     os.environ.setdefault("TRITON_INTERPRET", "1")  # Triton reads it when a kernel is defined.
@@ -25,14 +26,15 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    """The summing kernels take minutes to compile. A quick run leaves their work to torch unless they are cached."""
+    """Numba's summing kernels take minutes to compile. A quick run leaves their work to NumPy."""
 
-    def work_of(scores, cost, usual=warm_up.work_of):
-        work = usual(scores, cost)
-        return 0 if work is None and cost == warm_up.SUMMING else work
+    def backend_for(family, options, tensor, usual=Family._backend_for):
+        backend = usual(family, options, tensor)
+        is_summing = family in (losses.KERNEL, label_sets.KERNEL, weighted_counts.KERNEL)
+        return "numpy" if is_summing and backend == "numba" and not forced.get() else backend
 
     if not config.getoption("--all-kernels"):
-        warm_up.work_of = work_of
+        Family._backend_for = backend_for
 
 
 def pytest_collection_modifyitems(config, items):

@@ -19,7 +19,7 @@ from ..registry import every_statistic
 
 P, T = torch.tensor([0.9, 0.2, 0.7, 0.4, 0.8]), torch.tensor([1, 0, 0, 1, 1])
 COUNTS = [2, 1, 1, 1, 3]  # tp, fp, tn, fn, support
-BACKENDS = ["numba", "torch", *([] if torch.cuda.is_available() else ["triton"])]
+BACKENDS = ["numba", "numpy", "torch", *([] if torch.cuda.is_available() else ["triton"])]
 
 
 class Tagged(torch.Tensor):
@@ -80,7 +80,7 @@ def test_a_disguised_batch_counts_as_the_plain_one(case):
     assert backend_for(P) == "numba"
 
 
-@pytest.mark.parametrize("backend", ["numba", "torch"])
+@pytest.mark.parametrize("backend", ["numba", "numpy", "torch"])
 @every_statistic
 def test_any_byte_but_zero_is_true(case, backend):
     inputs = [x if x.is_floating_point() else x % 2 for x in case.inputs()]

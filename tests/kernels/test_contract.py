@@ -11,6 +11,7 @@ import torch
 from torchmetrics_lite import Resampled, _kernels, classification as c, use_backend
 from torchmetrics_lite._kernels import backends
 from torchmetrics_lite._kernels.addresses import LeftToTorchError
+from torchmetrics_lite._kernels.dispatch import Family
 
 from ..helpers import assert_same, fed
 from ..registry import Case
@@ -47,8 +48,11 @@ every_kernel = pytest.mark.parametrize(
 )
 
 
+MODULES = {"numba": "cpu", "numpy": "host", "triton": "cuda"}
+
+
 def tuned_module(name, backend):
-    return importlib.import_module(f"{FAMILIES[name].package}.{'cpu' if backend == 'numba' else 'cuda'}")
+    return importlib.import_module(f"{FAMILIES[name].package}.{MODULES[backend]}")
 
 
 def result_on(backend, name):
@@ -95,6 +99,7 @@ def test_a_kernel_that_fails_gives_way_with_a_warning_or_raises_if_it_was_forced
     monkeypatch.setattr(tuned_module(name, "numba"), "plan", mock.Mock(side_effect=OSError("no compiler")))
     with pytest.raises(OSError, match="no compiler"):
         result_on("numba", name)
+    monkeypatch.setattr(Family, "_backend_for", lambda _family, _options, tensor: backends.backend_for(tensor))
     with pytest.warns(UserWarning, match="numba failed. no compiler"):
         got = CALLS[name](next(_unused_numbers))
     assert_same(got, result_on("torch", name), 1e-5)

@@ -4,6 +4,7 @@ import shutil
 import sys
 import textwrap
 import types
+from unittest import mock
 
 import pytest
 import torch
@@ -11,6 +12,8 @@ from hypothesis import given, settings, strategies as st
 
 from torchmetrics_lite import InvalidInputError, MetricCollection, backend_for, classification, use_backend
 from torchmetrics_lite._kernels import backends
+from torchmetrics_lite._kernels.numpy_runtime import rows as numpy_rows
+from torchmetrics_lite._statistics.specs import forget_specs
 
 from ..helpers import ROOT, assert_same, fed, generator, python
 
@@ -106,10 +109,18 @@ def check(problem, backend, device):
         assert_same(*states, 1e-13 if name == "ClassificationReport" else 0)
 
 
+@pytest.mark.parametrize("backend", ["numba", "numpy"])
 @settings(max_examples=600)
 @given(problems(20_000))
-def test_numba_equals_the_reference(problem):
-    check(problem, "numba", "cpu")
+def test_a_cpu_kernel_equals_the_reference(backend, problem):
+    check(problem, backend, "cpu")
+
+
+@given(problems(3000))
+def test_numpy_gives_the_same_in_many_pieces(problem):
+    forget_specs()
+    with mock.patch.object(numpy_rows, "_PIECE", 200):
+        check(problem, "numpy", "cpu")
 
 
 @pytest.mark.parametrize("classes", [2, 4, 5, 30])
@@ -188,17 +199,17 @@ def test_one_cell_takes_more_rows_than_a_packed_counter_holds():
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
 @pytest.mark.parametrize("rows", [20, 3000, 70_000])
-def test_the_radix_sort_equals_the_reference(rows, dtype):
+def test_each_sort_equals_the_reference(rows, dtype):
     random = generator()
     scores = torch.randn(rows, dtype=torch.float64, generator=random)
     scores[::3], scores[1::5] = scores[::3].round(), ODD_SCORES[torch.arange(rows)[1::5] % len(ODD_SCORES)].double()
     inputs = scores.to(dtype), torch.randint(-1, 2, (rows,), generator=random)
     for kind in (classification.BinaryAUROC, classification.BinaryROC):
         results = []
-        for backend in ("numba", "torch"):
+        for backend in ("torch", "numba", "numpy"):
             with use_backend(backend):
                 results.append(fed(kind(ignore_index=-1, nan_strategy="ignore"), *inputs).compute())
-        assert_same(*results, 0)
+            assert_same(results[-1], results[0], 0)
 
 
 @pytest.mark.parametrize("together", [False, True])
@@ -246,7 +257,7 @@ def test_without_numba_it_falls_back_with_one_warning():
     """
     done = python("-c", code)
     assert done.stdout.split() == ["0.5", "0.75", "0.5"]
-    assert done.stderr.count("counts with torch, which is slower") == 1
+    assert done.stderr.count("counts with numpy, which is slower") == 1
 
 
 def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_forced(monkeypatch):
@@ -283,7 +294,8 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
     skipped = shutil.ignore_patterns("__pycache__")
     package = shutil.copytree(ROOT / "torchmetrics_lite", tmp_path / "torchmetrics_lite", ignore=skipped)
     probe = textwrap.dedent("""
-        from torchmetrics_lite._kernels.numba_runtime.cache import Kernel
+        from torchmetrics_lite._kernels.numba_runtime.cache import Kernel, warm_up
+        warm_up.skip()
         from torchmetrics_lite._kernels.numba_runtime.memory import TILE
         @Kernel
         def size():

@@ -91,7 +91,7 @@ def tilings(monkeypatch):
 )
 def test_matrix(shape, dtype, lay_out, path, device, tilings):
     preds, target = awkward_batch(shape, dtype)
-    metric = MulticlassConfusionMatrix(shape[1], ignore_index=IGNORED, validate_args=False)
+    metric = MulticlassConfusionMatrix(shape[1], ignore_index=IGNORED, validate_args=False, nan_strategy="ignore")
     with use_backend("triton"):
         metric.update(lay_out(preds.to(device)), target.to(device))
     with pytest.warns(UserWarning):
@@ -103,7 +103,7 @@ def test_matrix(shape, dtype, lay_out, path, device, tilings):
 def test_counts_of_each_sample(lay_out, device, tilings):
     preds, target = awkward_batch((2, 6, 1040), torch.bfloat16)
     metric = MulticlassStatScores(
-        6, average=None, multidim_average="samplewise", ignore_index=IGNORED, validate_args=False
+        6, average=None, multidim_average="samplewise", ignore_index=IGNORED, validate_args=False, nan_strategy="ignore"
     )
     with use_backend("triton"):
         metric.update(lay_out(preds.to(device)), target.to(device))

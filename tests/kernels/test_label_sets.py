@@ -112,8 +112,9 @@ def assert_like_reference(statistic, inputs, weight_dtype, backend, device, monk
 
 
 @pytest.mark.parametrize(("statistic", "inputs", "weight_dtype"), ALL_CASES)
-def test_numba_equals_the_reference(statistic, inputs, weight_dtype, monkeypatch):
-    assert_like_reference(statistic, inputs, weight_dtype, "numba", torch.device("cpu"), monkeypatch)
+@pytest.mark.parametrize("backend", ["numba", "numpy"])
+def test_a_cpu_kernel_equals_the_reference(statistic, inputs, weight_dtype, backend, monkeypatch):
+    assert_like_reference(statistic, inputs, weight_dtype, backend, torch.device("cpu"), monkeypatch)
 
 
 @pytest.mark.parametrize(("statistic", "inputs", "weight_dtype"), ALL_CASES)

@@ -62,23 +62,29 @@ def empty_state(spec):
     return {TABLE: torch.zeros(TALLY, dtype=torch.int64), SUMS: torch.zeros(shape, dtype=torch.float64)}
 
 
-def staged(spec, batch, state):
-    with use_backend("numba"):
+def staged(spec, batch, state, backend="numba"):
+    with use_backend(backend):
         return losses.KERNEL.run_tuned(spec, batch, state)
 
 
-def launched(spec, preds, target, weight=None):
-    commit_now(staged(spec, Batch(preds, target, weight), state := empty_state(spec)))
+def launched(spec, preds, target, weight=None, backend="numba"):
+    state, batch = empty_state(spec), Batch(preds, target, weight)
+    found = staged(spec, batch, state, backend)
+    if backend == "numpy" and found is None:  # It leaves these to torch.
+        assert spec.multiclass and preds.isposinf().any()
+        found = reference.stage(spec, batch, state)
+    commit_now(found)
     return state[TABLE], state[SUMS]
 
 
 def assert_like_reference(spec, preds, target, weight=None):
-    tally, sums = launched(spec, preds, target, weight)
     wanted_tally, wanted = reference.summarise(spec, Batch(preds, target, weight)).values()
-    assert tally.tolist() == wanted_tally.tolist()
-    in_use = slice(-1, None) if tally[OUTSIDE] else slice(None)
-    tolerance = 1e-12 if preds.dtype == torch.float64 else 3e-7
-    torch.testing.assert_close(sums[in_use], wanted[in_use], rtol=tolerance, atol=tolerance)
+    for backend in ("numba", "numpy"):
+        tally, sums = launched(spec, preds, target, weight, backend)
+        assert tally.tolist() == wanted_tally.tolist()
+        in_use = slice(-1, None) if tally[OUTSIDE] else slice(None)
+        tolerance = 1e-12 if preds.dtype == torch.float64 else 3e-7
+        torch.testing.assert_close(sums[in_use], wanted[in_use], rtol=tolerance, atol=tolerance)
 
 
 @pytest.mark.parametrize("measure", MEASURES)
@@ -161,7 +167,7 @@ def test_brier_score_is_scikit_learns():
 
 def test_a_late_logit_rereads_the_batches_before_it():
     preds, target = clean_batch(BINARY, logits=False)
-    preds[-1] = 7
+    preds[-3:] = 7
     metric = BinaryLogLoss()
     for batch in zip(preds.float().split(100), target.split(100)):
         metric.update(*batch)

@@ -184,7 +184,9 @@ def test_a_spec_made_in_inference_mode_serves_training():
 PROBE = """
 import sys
 import numpy as np
-from torchmetrics_lite._kernels.numba_runtime.cache import Kernel
+from torchmetrics_lite._kernels.numba_runtime.cache import Kernel, warm_up
+
+warm_up.skip()
 
 @Kernel
 def size(array):

@@ -84,13 +84,13 @@ def test_small_batches_of_an_exact_curve_are_kept_as_torch_keeps_them(task, opti
     batches = [(scores, target) for scores in (preds, preds.double(), *spoiled)]
     batches += [(preds, labels) for labels in (target - 1, target + 6, target.float(), target / 2, target > 0)]
     states = []
-    for backend in ("torch", "numba"):
+    for backend in ("torch", "numba", "numpy"):
         metric = getattr(c, task + "AUROC")(*[7] * (task != "Binary"), validate_args=False, **options)
         with use_backend(backend):
             for inputs in batches:
                 metric.update(*inputs)
         states.append(metric.metric_state)
-    assert_same(*states, 0)
+        assert_same(states[-1], states[0], 0)
 
 
 @pytest.mark.parametrize("kind", [SumMetric, MeanMetric, MaxMetric, MinMetric])

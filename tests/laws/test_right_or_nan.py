@@ -48,9 +48,9 @@ def on_backend(backend, *tensors):
     return [x.cuda() if backend == "triton" and torch.cuda.is_available() else x for x in tensors]
 
 
-every_backend = pytest.mark.parametrize("backend", ["torch", "numba", "triton"])
+every_backend = pytest.mark.parametrize("backend", ["torch", "numba", "numpy", "triton"])
 slow_backends = pytest.mark.parametrize(
-    "backend", ["torch", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("numba", "triton"))]
+    "backend", ["torch", "numpy", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("numba", "triton"))]
 )
 
 

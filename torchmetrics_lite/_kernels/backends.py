@@ -1,10 +1,9 @@
-"""The choice between Numba, Triton and torch, and what becomes of a backend that fails."""
+"""The choice between Numba, NumPy, Triton and torch, and what becomes of a backend that fails."""
 
 import contextlib
 import functools
 import importlib
 import os
-import sys
 import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -15,7 +14,7 @@ from torch import Tensor
 
 from .._common.devices import CaptureError
 
-_RUNTIMES = {"numba": f"{__package__}.numba_runtime.launcher", "triton": f"{__package__}.triton_runtime.launcher"}
+_RUNTIMES = {name: f"{__package__}.{name}_runtime.launcher" for name in ("numba", "numpy", "triton")}
 _failed: set[str] = set()
 forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
 # torch's CPU allocator, the CUDA driver and the system's loader raise no error of a type of their own.
@@ -35,17 +34,13 @@ def _runtime(name: str) -> ModuleType | None:
     if name == "torch":
         return None
     if name not in _RUNTIMES:
-        raise ValueError(f"Unknown backend {name!r}: choose 'numba', 'triton' or 'torch'.")
+        raise ValueError(f"Unknown backend {name!r}: choose 'numba', 'numpy', 'triton' or 'torch'.")
     try:
         if name == "triton":
             require_recent_triton()
         return importlib.import_module(_RUNTIMES[name])
     except Exception as error:
         raise RuntimeError(f"The {name} backend cannot be imported: {error}") from error
-
-
-def is_imported(name: str) -> bool:
-    return _RUNTIMES[name] in sys.modules
 
 
 def _is_passing(error: BaseException) -> bool:
@@ -63,7 +58,13 @@ def fall_back(name: str, error: Exception) -> None:
         raise error
     _failed.add(name)
     reason = str(error).strip().split("\n")[0]
-    warnings.warn(f"torchmetrics_lite counts with torch, which is slower, as {name} failed. {reason}", stacklevel=2)
+    instead = stand_in() if name == "numba" else "torch"
+    warnings.warn(f"torchmetrics_lite counts with {instead}, which is slower, as {name} failed. {reason}", stacklevel=2)
+
+
+def stand_in() -> str:
+    """The backend that does Numba's work while that cannot."""
+    return "torch" if "numpy" in _failed or torch.compiler.is_compiling() else "numpy"
 
 
 def tuned_backend(tensor: Tensor) -> str:
@@ -71,9 +72,9 @@ def tuned_backend(tensor: Tensor) -> str:
 
 
 def backend_for(tensor: Tensor) -> str:
-    """Names the backend for this tensor: "triton", "numba" or "torch".
+    """Names the backend for this tensor: "triton", "numba", "numpy" or "torch".
 
-    On the CPU, torch stands in for a Numba kernel until enough work has been done to pay for compiling it.
+    On the CPU, NumPy stands in for Numba until a run has done enough work to gain from it.
 
     Args:
         tensor: Of any shape. Its device decides.
@@ -94,12 +95,12 @@ def backend_for(tensor: Tensor) -> str:
             return name
         except RuntimeError as error:
             fall_back(name, error)
-    return "torch"
+    return stand_in() if name == "numba" else "torch"
 
 
 @contextlib.contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Forces "triton", "numba" or "torch" in this thread. Kernels then compile at once, and raise if they cannot run.
+    """Forces "triton", "numba", "numpy" or "torch" in this thread. Kernels compile at once, and raise if they fail.
 
     Args:
         name: The backend for the `with` block.

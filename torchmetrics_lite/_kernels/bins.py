@@ -1,5 +1,6 @@
 """The constants that place a score in a bin."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,11 @@ class Cuts:
     origin: float = 0.0
     scale: float = 1.0
     steps: int = 0
+
+    @functools.cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values and the guide, if they are on the CPU."""
+        return self.values.numpy(), self.guide.numpy()
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:

@@ -1,9 +1,9 @@
 """The one contract of all kernels, and the one cache of their plans.
 
-A family's *reference* is a function of its options and its operands, in torch. A tuned backend is the module `cpu` or
-`cuda` in the family's folder. Its `plan(options, *operands)` compiles and returns a *launch*: a function that does what
-the reference does, for any operands of this layout. `plan` returns None to leave a layout to the reference, and a
-launch raises `LeftToTorchError` to leave one call to it.
+A family's *reference* is a function of its options and its operands, in torch. A tuned backend is the module `cpu`
+(Numba), `host` (NumPy) or `cuda` (Triton) in the family's folder. Its `plan(options, *operands)` returns a
+*launch*: a function that does what the reference does, for any operands of this layout. `plan` returns None to leave a
+layout to the reference, and a launch raises `LeftToTorchError` to leave one call to it.
 
 Kernels raise no errors about a batch: they tally its bad rows.
 """
@@ -12,6 +12,7 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, Generic, TypeVar
 
 import torch
@@ -23,7 +24,7 @@ from .addresses import LeftToTorchError
 from .batch import Batch, Staged, State
 from .options import Options
 
-_MODULES = {"numba": "cpu", "triton": "cuda"}
+_MODULES = {"numba": "cpu", "numpy": "host", "triton": "cuda"}
 _MOST_PLANS = 512  # for one set of options
 _UNPLANNED: Any = object()
 
@@ -38,6 +39,21 @@ class AddressLaunch(ABC):
     def __call__(self, options: Any, batch: Batch, state: State) -> Staged: ...
 
 
+class _StandIn(AddressLaunch):
+    """NumPy's launch, for as long as Numba's is not at hand. Now and then it has the next call planned anew."""
+
+    def __init__(self, launch: Callable[..., Any]) -> None:
+        self._launch, self._good_until = launch, perf_counter() + warm_up.PAUSE
+
+    def __call__(self, options: Options, *operands: Any) -> Any:
+        started = perf_counter()
+        if started > self._good_until and warm_up.has_paid():
+            options.forget_plans()
+        result = self._launch(options, *operands)
+        warm_up.spend(perf_counter() - started)
+        return result
+
+
 OwnOptions = TypeVar("OwnOptions", bound=Options)
 Result = TypeVar("Result")
 
@@ -47,12 +63,17 @@ class Family(Generic[OwnOptions, Result]):
     package: str  # its folder
     reference: Callable[..., Result]
     layout: Callable[..., Hashable]  # of the operands: all that a plan depends on. With None, no plan is kept.
-    effort: Callable[[OwnOptions], warm_up.Effort]
-    tuned_for: tuple[str, ...] = ("numba", "triton")
+    is_exact: Callable[[OwnOptions], bool]  # whether every backend gives the same bits
+    tuned_for: tuple[str, ...] = ("numba", "numpy", "triton")
 
     def run(self, options: OwnOptions, *operands: Any) -> Result:
-        result = self.run_tuned(options, *operands)
-        return self.reference(options, *operands) if result is None else result
+        if is_dynamo_compiling():
+            return self.reference(options, *operands)
+        if (result := self.run_tuned(options, *operands)) is None:
+            started, result = perf_counter(), self.reference(options, *operands)
+            if _first_tensor(operands).is_cpu:
+                warm_up.spend(perf_counter() - started)
+        return result
 
     def run_tuned(self, options: OwnOptions, *operands: Any) -> Result | None:
         """None if the call is left to torch."""
@@ -74,40 +95,46 @@ class Family(Generic[OwnOptions, Result]):
         layout = self.layout(*operands)
         return None if layout is None else (self, backends.forced.get(), layout)
 
+    def _backend_for(self, options: OwnOptions, tensor: Tensor) -> str:
+        if not tensor.is_cpu or warm_up.may_wait():
+            return backends.backend_for(tensor)
+        # When Numba takes over depends on timing, which must not show in deterministic mode.
+        may_switch = self.is_exact(options) or not torch.are_deterministic_algorithms_enabled()
+        return backends.backend_for(tensor) if may_switch and warm_up.is_numba_ready(tensor) else backends.stand_in()
+
     def _plan_and_launch(self, key: Hashable, options: OwnOptions, operands: tuple[Any, ...]) -> Result | None:
-        first = operands[0].preds if isinstance(operands[0], Batch) else operands[0]
-        if type(first) is not Tensor:
+        if type(first := _first_tensor(operands)) is not Tensor:
             return None
-        work = _work_left_to_torch(first, self.effort(options))
-        if work is not None and not backends.is_imported("numba") and not warm_up.pays_for_loading(work):
+        try:
+            return self._launch_on(self._backend_for(options, first), key, options, operands)
+        except warm_up.NotCompiledError:
+            return self._launch_on(backends.stand_in(), key, options, operands)
+
+    def _launch_on(self, backend: str, key: Hashable, options: OwnOptions, operands: tuple[Any, ...]) -> Result | None:
+        if backend not in self.tuned_for:
             return None
-        if (backend := backends.backend_for(first)) not in self.tuned_for:
-            return None
-        token = warm_up.pending.set(work)
         try:
             launch = importlib.import_module(f"{self.package}.{_MODULES[backend]}").plan(options, *operands)
+            if backend == "numpy" and not warm_up.may_wait():
+                if launch is None:
+                    return None
+                launch = _StandIn(launch)
             if key is not None:
                 if len(options.launches) >= _MOST_PLANS:
                     options.launches.clear()
                 options.launches[key] = launch
             return None if launch is None else launch(options, *operands)
-        except (LeftToTorchError, warm_up.NotWorthCompilingError):
-            return None
+        except (LeftToTorchError, warm_up.NotCompiledError):
+            raise
         except Exception as error:
             options.launches.pop(key, None)
             backends.fall_back(backend, error)
             return None
-        finally:
-            warm_up.pending.reset(token)
 
 
-def _work_left_to_torch(tensor: Tensor, effort: warm_up.Effort) -> int | None:
-    """The work of a call that torch may do while its Numba kernel is not compiled. None if it may not."""
-    if not tensor.is_cpu or backends.forced.get():
-        return None
-    if not effort.exact and torch.are_deterministic_algorithms_enabled():
-        return None
-    return warm_up.work_of(tensor.numel(), effort.cost)
+def _first_tensor(operands: tuple[Any, ...]) -> Tensor:
+    first: Tensor = operands[0].preds if isinstance(operands[0], Batch) else operands[0]
+    return first
 
 
 def on_copies(family: Family[OwnOptions, Staged], readable: Callable[[Tensor], Tensor]) -> Callable[..., Staged]:

@@ -12,3 +12,6 @@ class Options:
     def launches(self) -> dict[Hashable, Callable[..., Any] | None]:
         """Not a field, as torch 2.6 recompiles a step whenever a field changes."""
         return {}
+
+    def forget_plans(self) -> None:
+        self.launches.clear()

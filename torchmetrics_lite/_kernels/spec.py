@@ -119,6 +119,10 @@ class KernelSpec(Options, Generic[Sums]):
         """For the plans of all metrics that count by this spec."""
         return {}
 
+    def forget_plans(self) -> None:
+        super().forget_plans()
+        self.checked_layouts.clear()
+
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]
         return [*(each.values for each in cuts), *(each.guide for each in cuts)]

@@ -1,62 +1,51 @@
-"""When Numba is worth the wait. Until then torch does the CPU's work, so a short script never meets the compiler.
+"""When Numba is worth its price. Until then NumPy does the CPU's work, and no call ever waits for a compiler.
 
-Work is counted, in scores, and never timed: a program takes the same route on a busy machine as on an idle one.
+Loading Numba takes most of a second, so a process does that only once NumPy has cost it more. Kernels that are not in
+the disk cache are then compiled by another process, and NumPy goes on until they arrive.
 """
 
-from contextvars import ContextVar
-from typing import NamedTuple
+import time
 
-# What torch spends on any call, and on each score, in units of the time that it takes to count one.
-_CALL = 1 << 14
-COUNTING, SUMMING, BINNING, SORTING = 1, 2, 4, 8
-# Importing Numba and loading its first kernel take most of a second, so even a cached kernel waits for some 64 calls.
-_PRICE_OF_LOADING = 1 << 20
-_PRICE_OF_COMPILING = 1 << 27
-_LARGEST_BATCH = 1 << 24  # for torch, whose scratch memory grows with the batch
+from torch import Tensor
 
-# The work of the call in progress, if torch may do it instead. With None, a kernel compiles at once.
-pending: ContextVar[int | None] = ContextVar("pending", default=None)
-_unpaid = 0  # what torch has done since the last compilation
-_skipped = False
+from . import backends
+
+PAUSE = 0.5  # seconds between two looks for a kernel, and between the steps of loading
+_PRICE = 2.0  # seconds
+
+_spent = 0.0  # on work that Numba could have done
+_imported_at: float | None = None
+_is_skipped = False
 
 
-class Effort(NamedTuple):
-    """What it means to leave a kernel's work to torch."""
-
-    cost: int  # for each score
-    exact: bool = False  # whether both give the same bits
-
-
-class NotWorthCompilingError(Exception):
-    """Leaves a call to torch."""
+class NotCompiledError(Exception):
+    """Leaves a call to NumPy."""
 
 
 def skip() -> None:
     """Makes this process compile each kernel at its first use, with no backend forced. For tests and benchmarks."""
-    global _skipped
-    _skipped = True
+    global _is_skipped
+    _is_skipped = True
 
 
-def work_of(scores: int, cost: int) -> int | None:
-    """What a call would take torch, or None if it is not to wait."""
-    return None if _skipped or scores > _LARGEST_BATCH else _CALL + cost * scores
+def may_wait() -> bool:
+    """Whether the user has asked for a backend, and so for its compiler."""
+    return _is_skipped or backends.forced.get() is not None
 
 
-def pays_for_loading(work: int) -> bool:
-    global _unpaid
-    if _unpaid + work >= _PRICE_OF_LOADING:
-        return True
-    _unpaid += work
-    return False
+def spend(seconds: float) -> None:
+    global _spent
+    _spent += seconds
 
 
-def pay_for_compiling() -> None:
-    """Raises until torch has done a compilation's worth of work. Then this call may compile all that it needs."""
-    global _unpaid
-    if (work := pending.get()) is None:
-        return
-    _unpaid += work
-    if _unpaid < _PRICE_OF_COMPILING:
-        raise NotWorthCompilingError
-    _unpaid = 0
-    pending.set(None)
+def has_paid() -> bool:
+    return _spent >= _PRICE
+
+
+def is_numba_ready(tensor: Tensor) -> bool:
+    """One call imports it, and a later one loads the first kernel, so that neither takes long."""
+    global _imported_at
+    if _imported_at is None and has_paid():
+        backends.backend_for(tensor)
+        _imported_at = time.perf_counter()
+    return _imported_at is not None and time.perf_counter() >= _imported_at + PAUSE

@@ -3,13 +3,12 @@
 from ..batch import Staged, layout_of
 from ..dispatch import Family
 from ..spec import HISTOGRAM, OCTAVES, KernelSpec
-from ..warm_up import BINNING, COUNTING, Effort
 from . import reference
 
 
-def _effort(spec: KernelSpec) -> Effort:
+def _is_exact(spec: KernelSpec) -> bool:
     """A softmax may round either way at the edge of a bin."""
-    return Effort(BINNING) if spec.mode in (HISTOGRAM, OCTAVES) else Effort(COUNTING, exact=True)
+    return not (spec.multiclass and spec.mode in (HISTOGRAM, OCTAVES))
 
 
-KERNEL: Family[KernelSpec, Staged] = Family(__name__, reference.stage, layout_of, _effort)
+KERNEL: Family[KernelSpec, Staged] = Family(__name__, reference.stage, layout_of, _is_exact)

@@ -5,7 +5,6 @@ from collections.abc import Hashable
 from torch import Tensor
 
 from ..dispatch import Family
-from ..warm_up import COUNTING, Effort
 from . import reference
 from .options import Hash
 
@@ -14,6 +13,4 @@ def _layout(ids: Tensor) -> Hashable:
     return ids.is_cpu, ids.is_contiguous()
 
 
-KERNEL: Family[Hash, Tensor] = Family(
-    __name__, reference.buckets_of, _layout, lambda _: Effort(COUNTING, exact=True), tuned_for=("numba",)
-)
+KERNEL: Family[Hash, Tensor] = Family(__name__, reference.buckets_of, _layout, lambda _: True, tuned_for=("numba",))

@@ -3,9 +3,8 @@
 from ..batch import Staged, layout_of
 from ..dispatch import Family
 from ..spec import KernelSpec
-from ..warm_up import COUNTING, Effort
 from . import reference
 
 KERNEL: Family[KernelSpec, Staged] = Family(
-    __name__, reference.stage, layout_of, lambda _: Effort(COUNTING, exact=True), tuned_for=("numba",)
+    __name__, reference.stage, layout_of, lambda _: True, tuned_for=("numba", "numpy")
 )

@@ -18,6 +18,11 @@ def _rows(tensor: Tensor, classes: int | None, dtype: torch.dtype) -> Tensor:
     return copy.view(-1, classes) if classes else copy.view(-1)
 
 
+def label_dtype(spec: KernelSpec) -> torch.dtype:
+    limit = spec.limit(None)
+    return torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
+
+
 def summarise(spec: KernelSpec, batch: Batch) -> dict[str, Any]:
     """A batch's own tally and rows, with the label -1 for a row whose label or weight leaves it out."""
     preds, labels, weight = batch.preds, batch.target, batch.weight
@@ -27,8 +32,7 @@ def summarise(spec: KernelSpec, batch: Batch) -> dict[str, Any]:
         if spec.ignore_index is not None and 0 <= spec.ignore_index < limit:
             good &= labels != spec.ignore_index
         labels = labels.where(good if weight is None else good & usable(weight), -1)
-    small = torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
-    per_label = spec.classes if spec.class_axis else None
+    per_label, small = spec.classes if spec.class_axis else None, label_dtype(spec)
     rows = [_rows(preds, spec.classes if spec.multiclass else per_label, preds.dtype), _rows(labels, per_label, small)]
     if weight is not None:
         rows.append(_rows(weight, per_label, torch.float64))

@@ -9,8 +9,7 @@ refused entry is left out whole, as is one whose entries are all ignored. A weig
 
 from ..batch import Staged, layout_of
 from ..dispatch import Family
-from ..warm_up import SUMMING, Effort
 from . import reference
 from .options import LabelSetSpec
 
-KERNEL: Family[LabelSetSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: Effort(SUMMING))
+KERNEL: Family[LabelSetSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: False)

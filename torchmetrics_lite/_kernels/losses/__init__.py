@@ -6,8 +6,7 @@ and nothing then looks at the sums for probabilities. So from that batch on a ke
 
 from ..batch import Staged, layout_of
 from ..dispatch import Family
-from ..warm_up import SUMMING, Effort
 from . import reference
 from .options import LossSpec
 
-KERNEL: Family[LossSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: Effort(SUMMING))
+KERNEL: Family[LossSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: False)

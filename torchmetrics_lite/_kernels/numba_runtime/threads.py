@@ -5,6 +5,7 @@ Python code, where an interrupt can leave them held, and still runs a task whose
 """
 
 import contextlib
+import contextvars
 import functools
 import os
 import threading
@@ -61,7 +62,7 @@ def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
     locks = [threading.Lock() for _ in range(pool.hire(len(tasks) - 1))]
     try:
         for lock in locks:
-            pool.jobs.put(functools.partial(work, lock))
+            pool.jobs.put(functools.partial(contextvars.copy_context().run, work, lock))
         work(threading.Lock())
     finally:
         while True:

@@ -9,7 +9,6 @@ from collections.abc import Hashable
 from torch import Tensor
 
 from ..dispatch import Family
-from ..warm_up import COUNTING, Effort
 from . import reference
 from .options import RatioOptions
 
@@ -18,4 +17,6 @@ def _layout(table: Tensor, logits: bool | Tensor) -> Hashable:
     return table.is_cpu or table.device, logits if type(logits) is bool else None
 
 
-KERNEL: Family[RatioOptions, Tensor] = Family(__name__, reference.by_formula, _layout, lambda _: Effort(COUNTING))
+KERNEL: Family[RatioOptions, Tensor] = Family(
+    __name__, reference.by_formula, _layout, lambda _: False, tuned_for=("numba", "triton")
+)

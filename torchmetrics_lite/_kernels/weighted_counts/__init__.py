@@ -7,10 +7,9 @@ from .. import counts
 from ..batch import TABLE, WEIGHTED, Batch, Staged, commit_now, layout_of
 from ..dispatch import Family
 from ..spec import TALLY, KernelSpec
-from ..warm_up import SUMMING, Effort
 from . import reference
 
-KERNEL: Family[KernelSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: Effort(SUMMING))
+KERNEL: Family[KernelSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: False)
 
 
 def count_apart(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
