@@ -14,12 +14,12 @@ import torch
 
 from torchmetrics_lite._kernels import warm_up
 
-from . import contenders, experience, parted, races, start_up, workloads
+from . import contenders, experience, new_environment, parted, races, start_up, workloads
 
 # The tables of workloads: a title, the rows, and how they are timed.
 TABLES = {
-    "headline": ("Headline workloads", workloads.HEADLINE, {"goals": True, "rounds": 15}),
-    "everyday": ("Everyday calls", workloads.EVERYDAY, {"goals": True, "rounds": 15}),
+    "headline": ("Headline workloads", workloads.HEADLINE, {"rounds": 15}),
+    "everyday": ("Everyday calls", workloads.EVERYDAY, {"rounds": 15}),
     "large": ("Inputs of 256 MB or more", workloads.LARGE + workloads.LARGE_SWEEP, {"rounds": 5}),
     "families": ("Every family", workloads.FAMILIES, {"rounds": 5, "turn": 0.005}),
     "sweep": ("Sweep", workloads.SWEEP, {"rounds": 5, "turn": 0.005}),
@@ -35,6 +35,7 @@ def table(part, device, texts=("",)):
 
 # In order of importance, as a run that is out of time drops the last.
 PARTS = {
+    "new_environment": new_environment.table,
     "headline": partial(table, "headline"),
     "large": partial(table, "large"),
     "everyday": partial(table, "everyday"),
@@ -48,7 +49,7 @@ PARTS = {
     "intervals": experience.intervals,
     "parted": parted.tables,
 }
-ONLY_ON = {"large": "cuda", "threads": "cpu"}
+ONLY_ON = {"large": "cuda", "threads": "cpu", "new_environment": "cpu"}
 
 
 def describe(device):
@@ -92,7 +93,7 @@ def main():
     warnings.filterwarnings("ignore", module="(?!torchmetrics_lite|benchmarks)")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
-    warm_up.skip()  # The tables show a long run. `start_up` times the first calls, in processes of their own.
+    warm_up.skip()  # The tables show a long run. The first calls are timed in processes of their own.
     available = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
     for name in [arguments.device] if arguments.device else available:
         run(arguments.parts or PARTS, torch.device(name), deadline, arguments.only)

@@ -13,11 +13,10 @@ from .workloads import BINARY, BINNED, LABELS, MACRO, PIXELS
 
 GROUPS, CLUSTER_SIZE = 50, 6
 UPDATES = [replace(BINARY, shape=(256,)), BINARY, replace(MACRO, shape=(256, 10)), MACRO, PIXELS, LABELS, BINNED]
-# Each with its target, in seconds.
 INTERVALS = [
-    (Workload("Binary", "F1Score", (10_000,)), 0.02),
-    (Workload("Multiclass", "F1Score", (10_000, 10), logits=True), 0.02),
-    (Workload("Multiclass", "AUROC", (10_000, 10), logits=True), 0.2),
+    Workload("Binary", "F1Score", (10_000,)),
+    Workload("Multiclass", "F1Score", (10_000, 10), logits=True),
+    Workload("Multiclass", "AUROC", (10_000, 10), logits=True),
 ]
 
 
@@ -27,7 +26,7 @@ def _plain(work):
 
 
 def updates(device):
-    columns = f"`ByGroup`, {GROUPS} groups (target 2)", "`Resampled` (target 3)", "With `cluster` (target 3)"
+    columns = f"`ByGroup`, {GROUPS} groups", "`Resampled`", "With `cluster`"
     header("By group and resampled, in plain updates", "Workload", "Plain", *columns)
     for work in UPDATES:
         inputs, samples = work.inputs(device), work.shape[0]
@@ -44,12 +43,12 @@ def updates(device):
 
 
 def intervals(device):
-    header("Intervals of `Resampled` on 10,000 rows", "Metric", "Classes", "Time", "Target")
-    for work, target in INTERVALS:
+    header("Intervals of `Resampled` on 10,000 rows", "Metric", "Classes", "Time")
+    for work in INTERVALS:
         metric = Resampled(_plain(work))
         metric.update(*work.inputs(device))
         (seconds,) = race({"interval": metric.confidence_interval}, device).values()
-        row(work.task + work.metric, max(work.classes, 2), duration(seconds), duration(target))
+        row(work.task + work.metric, max(work.classes, 2), duration(seconds))
 
 
 def tables(device):

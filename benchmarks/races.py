@@ -45,20 +45,19 @@ def measure(work, device, **timing):
     return ours, fastest, times.get(fastest), read_time, failed
 
 
-def table(title, workloads, device, goals=False, **timing):
-    goals = goals and device.type == "cpu"
+def table(title, workloads, device, **timing):
     limit = "Share of copy bandwidth" if device.type == "cuda" else "Plain reads"
-    header(title, "Workload", "Ours", "Opponent", "Times faster", *["Target"] * goals, limit)
+    header(title, "Workload", "Ours", "Opponent", "Times faster", limit)
     for work in workloads:
         try:
             ours, name, theirs, read, failed = measure(work, device, **timing)
         except torch.OutOfMemoryError:
-            row(work, "out of memory", "", "", *[""] * goals, "")
+            row(work, "out of memory", "", "", "")
             continue
         peer = (f"{duration(theirs)} ({name})" if name else "none") + "".join(f"; {one} fails" for one in failed)
         share = ""
         if read:
             share = f"{read / ours:.0%}" if device.type == "cuda" else f"{ours / read:.1f}"
-        row(work, duration(ours), peer, f"{theirs / ours:.1f}" if name else "", *[work.goal] * goals, share)
+        row(work, duration(ours), peer, f"{theirs / ours:.1f}" if name else "", share)
         if device.type == "cuda":
             torch.cuda.empty_cache()

@@ -26,7 +26,7 @@ def _in_new_process(code, **environment):
     return [float(word) for word in done.stdout.split()]
 
 
-def first_results_program(device, batches=1):
+def first_results_program(device):
     """A program that prints the seconds from its first metric to the results of macro F1 and AUROC."""
     return f"""
 import torch
@@ -37,8 +37,7 @@ device = torch.device("{device}")
 logits, target = torch.randn(256, 10, device=device), torch.arange(256, device=device) % 10
 start = clock(device)
 for metric in (classification.MulticlassF1Score(10), classification.MulticlassAUROC(10)):
-    for _ in range({batches}):
-        metric.update(logits, target)
+    metric.update(logits, target)
     metric.compute()
 print(clock(device) - start)
 """
@@ -51,17 +50,13 @@ def start_up(device):
     theirs, ours = map(statistics.median, zip(*(_in_new_process(_IMPORTS) for _ in range(5))))
     row("`import torchmetrics_lite`", f"{duration(ours)}, {ours / theirs:.1%} on top of importing torch")
     forced = {"TORCHMETRICS_LITE_BACKEND": "triton" if device.type == "cuda" else "numba"}
-    # The last of these leaves a full cache behind.
-    runs = {"256 x 10": (1, {}), "200 batches of 256 x 10": (200, {}), "256 x 10, backend forced": (1, forced)}
-    with tempfile.TemporaryDirectory() as folder:
+    program, name = first_results_program(device), "First results of macro F1 and AUROC, 256 x 10"
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
 
-        def seconds(name, cache):
-            batches, environment = runs[name]
-            caches = dict.fromkeys(("NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"), os.path.join(folder, cache))
-            return _in_new_process(first_results_program(device, batches), **caches, **environment)[0]
+        def seconds(cache, **environment):
+            caches = dict.fromkeys(("NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"), cache)
+            return duration(_in_new_process(program, **caches, **environment)[0])
 
-        empty = {name: seconds(name, cache=name) for name in runs}
-        for name in runs:
-            full = seconds(name, cache=list(runs)[-1])
-            times = f"{duration(empty[name])} with an empty kernel cache, {duration(full)} with a full one"
-            row(f"First results of macro F1 and AUROC, {name}", times)
+        row(name, seconds(first))
+        empty, full = seconds(second, **forced), seconds(second, **forced)
+        row(f"{name}, backend forced", f"{empty} with an empty kernel cache, {full} with a full one")

@@ -24,7 +24,6 @@ class Workload:
     shifted: bool = False  # a view of (batch, tokens, vocabulary) logits, each token against the next one's label
     weighted: bool = False
     against: str | None = None  # the one opponent; by default the fastest of the peers
-    goal: float | None = None  # on CPU, how many times faster than the opponent
 
     @property
     def classes(self):

@@ -7,30 +7,30 @@ import torch
 from .workload import Workload
 
 M = 1 << 20
-BINARY = Workload("Binary", "F1Score", (4 * M,), goal=7)
-MACRO = Workload("Multiclass", "F1Score", (4096, 1000), logits=True, goal=8)
-PIXELS = Workload("Multiclass", "ConfusionMatrix", (2, 19, 512, 512), logits=True, goal=8)
-BINNED = Workload("Binary", "ROC", (M // 4,), {"thresholds": 200}, goal=7)
+BINARY = Workload("Binary", "F1Score", (4 * M,))
+MACRO = Workload("Multiclass", "F1Score", (4096, 1000), logits=True)
+PIXELS = Workload("Multiclass", "ConfusionMatrix", (2, 19, 512, 512), logits=True)
+BINNED = Workload("Binary", "ROC", (M // 4,), {"thresholds": 200})
 LABELS = Workload("Multilabel", "F1Score", (4096, 80))
-SIX = Workload("Multiclass", "six", (256, 10), logits=True, goal=8)
+SIX = Workload("Multiclass", "six", (256, 10), logits=True)
 
 HEADLINE = [
-    replace(BINARY, shape=(256,), goal=4),
+    replace(BINARY, shape=(256,)),
     BINARY,
-    replace(MACRO, shape=(256, 10), goal=5),
+    replace(MACRO, shape=(256, 10)),
     MACRO,
-    replace(MACRO, shape=(512, 32_000), dtype=torch.bfloat16, goal=10),
+    replace(MACRO, shape=(512, 32_000), dtype=torch.bfloat16),
     PIXELS,
     BINNED,
-    Workload("Binary", "AUROC", (4 * M,), call="epoch", goal=10),
+    Workload("Binary", "AUROC", (4 * M,), call="epoch"),
     SIX,
-    replace(BINARY, shape=(256,), call="forward", goal=5),
+    replace(BINARY, shape=(256,), call="forward"),
 ]
 
 _SMALL = replace(MACRO, shape=(256, 10))
 _LOG_LOSS = replace(MACRO, metric="LogLoss", against="cross_entropy")
-_CALIBRATION = replace(MACRO, metric="CalibrationError", call="epoch", against="torchmetrics", goal=3)
-_EXACT_MATCH = replace(LABELS, metric="ExactMatch", against="torchmetrics", goal=3)
+_CALIBRATION = replace(MACRO, metric="CalibrationError", call="epoch", against="torchmetrics")
+_EXACT_MATCH = replace(LABELS, metric="ExactMatch", against="torchmetrics")
 _MICRO = replace(_SMALL, metric="Accuracy", arguments={"average": "micro"})
 _MEAN = Workload("", "MeanMetric", ())
 _DICE = Workload(
@@ -41,37 +41,36 @@ _DICE = Workload(
     call="function",
     predicted_labels=True,
     against="exacta",
-    goal=1.5,
 )
 EVERYDAY = [
-    replace(_LOG_LOSS, goal=1.5),
-    replace(_LOG_LOSS, shape=(256, 32_000), dtype=torch.bfloat16, goal=3),
-    replace(_LOG_LOSS, task="Binary", shape=(M,), goal=1),
+    _LOG_LOSS,
+    replace(_LOG_LOSS, shape=(256, 32_000), dtype=torch.bfloat16),
+    replace(_LOG_LOSS, task="Binary", shape=(M,)),
     _CALIBRATION,
     replace(_CALIBRATION, task="Binary", shape=(M,), logits=False),
     replace(_CALIBRATION, shape=(256, 10), call="update"),
-    replace(MACRO, metric="HingeLoss", against="torchmetrics", goal=3),
-    replace(BINARY, shape=(M,), weighted=True, against="torcheval", goal=2),
-    replace(_SMALL, weighted=True, against="torcheval", goal=2),
-    Workload("Binary", "AUROC", (M,), call="epoch", weighted=True, against="torcheval", goal=2),
+    replace(MACRO, metric="HingeLoss", against="torchmetrics"),
+    replace(BINARY, shape=(M,), weighted=True, against="torcheval"),
+    replace(_SMALL, weighted=True, against="torcheval"),
+    Workload("Binary", "AUROC", (M,), call="epoch", weighted=True, against="torcheval"),
     replace(_EXACT_MATCH, shape=(32, 5)),
     replace(_EXACT_MATCH, shape=(M // 4, 4)),
-    Workload("Multiclass", "AUROC", (4096, 100), {"thresholds": 200}, logits=True, against="torcheval", goal=3),
-    Workload("Binary", "AUROC", (256,), call="epoch", batches=100, goal=2),
-    replace(_SMALL, metric="AUROC", call="epoch", batches=40, goal=2),
-    replace(_MICRO, call="function", against="torcheval", goal=1.5),
-    replace(_SMALL, call="function", against="torcheval", goal=2),
-    replace(_SMALL, call="forward", against="torchmetrics", goal=8),
-    replace(SIX, call="forward", against="torchmetrics", goal=12),
-    replace(SIX, call="compute", against="torchmetrics", goal=3),
-    replace(_MEAN, goal=1),
-    replace(_MEAN, call="forward", goal=3),
+    Workload("Multiclass", "AUROC", (4096, 100), {"thresholds": 200}, logits=True, against="torcheval"),
+    Workload("Binary", "AUROC", (256,), call="epoch", batches=100),
+    replace(_SMALL, metric="AUROC", call="epoch", batches=40),
+    replace(_MICRO, call="function", against="torcheval"),
+    replace(_SMALL, call="function", against="torcheval"),
+    replace(_SMALL, call="forward", against="torchmetrics"),
+    replace(SIX, call="forward", against="torchmetrics"),
+    replace(SIX, call="compute", against="torchmetrics"),
+    _MEAN,
+    replace(_MEAN, call="forward"),
     _DICE,
     replace(_DICE, shape=(2, 4, 128, 128, 128), target_dtype=torch.uint8),
-    replace(LABELS, metric="RankingAveragePrecision", goal=3),
-    replace(LABELS, metric="AveragePrecision", shape=(20_000, 80), call="epoch", goal=3),
-    replace(_MICRO, shape=(4, 32_000, 128), dtype=torch.bfloat16, shifted=True, against="argmax", goal=8),
-    replace(BINARY, against="torch.compile", goal=1),
+    replace(LABELS, metric="RankingAveragePrecision"),
+    replace(LABELS, metric="AveragePrecision", shape=(20_000, 80), call="epoch"),
+    replace(_MICRO, shape=(4, 32_000, 128), dtype=torch.bfloat16, shifted=True, against="argmax"),
+    replace(BINARY, against="torch.compile"),
 ]
 
 

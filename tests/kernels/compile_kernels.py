@@ -110,6 +110,11 @@ def main(variants):
     for metric, shape, dtype, _ in variants[::7]:
         assert launched(metric, shape, dtype, driver).asm["hsaco"]
         print(f"gfx942 {type(metric).__name__} {shape} {dtype}")
+    triton.runtime.driver.set_active(driver := Driver(GPUTarget("cuda", 61, 32)))
+    try:
+        launched(*variants[0][:3], driver)
+    except RuntimeError as refusal:
+        print(refusal)
     faults = 0
     for architecture in (80, 90):
         triton.runtime.driver.set_active(driver := Driver(GPUTarget("cuda", architecture, 32)))

@@ -123,6 +123,28 @@ def test_numpy_gives_the_same_in_many_pieces(problem):
         check(problem, "numpy", "cpu")
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("from_logits", [None, True, False])
+@pytest.mark.parametrize("thresholds", [2, 7, [0.0, 0.3, 0.7, 1.0], [0.0, 0.1, 0.2, 1.0]], ids=str)
+def test_triton_bins_scores_on_and_beside_every_cut(thresholds, from_logits, device):
+    cuts = torch.linspace(0, 1, thresholds) if isinstance(thresholds, int) else torch.tensor(thresholds)
+    cuts = torch.cat([cuts, cuts.double().logit().float(), ODD_SCORES.float()])
+    scores = torch.cat([cuts, cuts.nextafter(cuts + 1), cuts.nextafter(cuts - 1)])
+    arguments = {"thresholds": thresholds, "from_logits": from_logits, "validate_args": False}
+    for name in ("BinaryROC", "BinaryThresholdSweep"):
+        check((name, arguments, [scores, torch.arange(len(scores)) % 2], ["plain"] * 2), "triton", device.type)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("from_logits", [None, True, False])
+def test_triton_bins_whole_rows_with_ties_masks_and_huge_gaps(from_logits, device):
+    scores = torch.randn(12, 40, generator=generator())
+    scores[0], scores[1, 1:], scores[2, :3], scores[3, 0], scores[4] = 0, -torch.inf, torch.inf, 2000, -torch.inf
+    scores[5, 7], scores[6, :2], scores[7:9] = torch.nan, 9, scores[7:9].softmax(1)
+    arguments = {"num_classes": 40, "thresholds": 41, "from_logits": from_logits, "validate_args": False}
+    check(("MulticlassROC", arguments, [scores, torch.arange(-1, 11)], ["plain"] * 2), "triton", device.type)
+
+
 @pytest.mark.parametrize("classes", [2, 4, 5, 30])
 @pytest.mark.parametrize("samplewise", [False, True])
 def test_segmentations_with_stretches_of_like_rows(classes, samplewise):
@@ -261,11 +283,11 @@ def test_without_numba_it_falls_back_with_one_warning():
 
 
 def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_forced(monkeypatch):
-    monkeypatch.setitem(sys.modules, "triton", types.SimpleNamespace(__version__="3.3.1"))
+    monkeypatch.setitem(sys.modules, "triton", types.SimpleNamespace(__version__="3.4.0"))
     monkeypatch.setattr(backends, "_runtime", backends._runtime.__wrapped__)
     monkeypatch.setattr(backends, "_failed", set())
     monkeypatch.setattr(backends, "tuned_backend", lambda tensor: "triton")  # as for tensors on a GPU
-    cause = "needs Triton 3.4 or later.* found 3.3.1"
+    cause = "needs Triton 3.5 or later.* found 3.4"
     with pytest.raises(RuntimeError, match=cause), use_backend("triton"):
         pass
     metric = classification.BinaryStatScores(threshold=0.321)  # No other test has taught it a layout.
@@ -314,3 +336,4 @@ def test_triton_kernels_compile_with_wide_loads_and_no_spills():
     report = python("-m", "tests.kernels.compile_kernels", TRITON_INTERPRET=None).stdout
     assert report.count("sm_80") == report.count("sm_90") >= 12
     assert "gfx942" in report
+    assert "needs a card of sm_70 or later, but this one is sm_61" in report

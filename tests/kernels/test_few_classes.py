@@ -9,7 +9,7 @@ from torchmetrics_lite.classification import MulticlassConfusionMatrix, Multicla
 
 from ..helpers import generator
 
-pytest.importorskip("triton", minversion="3.4")
+pytest.importorskip("triton", minversion="3.5")
 
 from torchmetrics_lite._kernels.counts import cuda
 

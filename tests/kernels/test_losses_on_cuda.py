@@ -12,7 +12,7 @@ from torchmetrics_lite._statistics.specs import forget_specs
 
 from ..helpers import fed, generator
 
-pytest.importorskip("triton", minversion="3.4")
+pytest.importorskip("triton", minversion="3.5")
 
 from torchmetrics_lite._kernels.losses import cuda as losses
 from torchmetrics_lite._kernels.triton_runtime import compiler, launcher

@@ -17,7 +17,7 @@ from torchmetrics_lite._statistics.specs import forget_specs
 from ..helpers import fed, generator
 from .test_counts import laid_out, problems
 
-pytest.importorskip("triton", minversion="3.4")
+pytest.importorskip("triton", minversion="3.5")
 
 import triton
 

@@ -8,7 +8,17 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from benchmarks import __main__ as command, contenders, experience, parted, races, start_up, timing, workloads
+from benchmarks import (
+    __main__ as command,
+    contenders,
+    experience,
+    new_environment,
+    parted,
+    races,
+    start_up,
+    timing,
+    workloads,
+)
 from benchmarks.contender import Contender
 from benchmarks.workload import Workload
 from torchmetrics_lite import aggregation, classification, use_backend
@@ -76,8 +86,8 @@ def test_first_results_are_timed_until_the_device_is_done(gpu, monkeypatch, caps
         monkeypatch.setattr(torch, name, lambda *_, **__: torch.zeros(1))
     for name in ("MulticlassF1Score", "MulticlassAUROC"):
         monkeypatch.setattr(classification, name, lambda _: metric)
-    exec(start_up.first_results_program(CUDA, batches=3), {})
-    assert float(capsys.readouterr().out) == 14
+    exec(start_up.first_results_program(CUDA), {})
+    assert float(capsys.readouterr().out) == 6
 
 
 @pytest.mark.parametrize(
@@ -155,7 +165,7 @@ def test_rows_are_chosen_by_a_part_of_their_name(monkeypatch, capsys):
     command.run(["headline", "everyday", "memory"], CPU, math.inf, ["hinge", "a scalar"])
     printed = capsys.readouterr().out
     assert printed.count("###") == 1 and printed.count("| 2 ms | 7 ms (them) | 3.5 |") == 3
-    assert "| MulticlassHingeLoss `update`, 4,096 x 1,000, logits | 2 ms | 7 ms (them) | 3.5 | 3 |" in printed
+    assert "| MulticlassHingeLoss `update`, 4,096 x 1,000, logits | 2 ms | 7 ms (them) | 3.5 |" in printed
 
 
 def test_every_family_has_a_workload():
@@ -183,24 +193,36 @@ def test_the_wrappers_are_set_against_the_plain_update(monkeypatch, capsys):
 
     monkeypatch.setattr(parted, "race", race)
     monkeypatch.setattr(parted, "UPDATES", [_shrunk(work) for work in parted.UPDATES])
-    monkeypatch.setattr(parted, "INTERVALS", [(_shrunk(work), target) for work, target in parted.INTERVALS])
+    monkeypatch.setattr(parted, "INTERVALS", [_shrunk(work) for work in parted.INTERVALS])
     with use_backend("torch"):
         parted.tables(CPU)
     printed = capsys.readouterr().out
     assert printed.count("| 2 ms | 2.0 | 3.0 | 4.0 |") == len(parted.UPDATES)
-    assert "| MulticlassAUROC | 10 | 2 ms | 200 ms |" in printed
+    assert "| MulticlassAUROC | 10 | 2 ms |" in printed
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("work", workloads.EVERYDAY + workloads.FAMILIES, ids=str)
 def test_a_workload_runs_and_its_opponents_give_our_answer(work, monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda function: function)
-    work = _shrunk(work)
+    has_opponent, work = work in workloads.EVERYDAY, _shrunk(work)
     batches = [work.inputs(CPU, seed) for seed in range(work.batches)]
     with use_backend("torch"):  # The kernels have their own tests.
         running, failed = races.entrants(work, batches, CPU)
         for contender in running.values():
             contender.timed_call(work.call, batches)()
     assert not failed
-    if work.goal and work.against not in contenders.MISSING:
+    if has_opponent and work.against not in contenders.MISSING:
         assert len(running) > 1
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_whole_runs_are_set_against_torchmetrics(monkeypatch, capsys):
+    def in_this_process(package, index):
+        run = new_environment.RUNS[index]
+        epochs = new_environment.seconds_of_calls(package, run._replace(shape=(4, *run.shape[1:]), epochs=2, steps=1))
+        return [[0.002 if package == "torchmetrics_lite" else 0.006] * len(calls) for calls in epochs]
+
+    monkeypatch.setattr(new_environment, "_in_new_process", in_this_process)
+    new_environment.table(CPU)
+    assert capsys.readouterr().out.count("| 2 ms | 3.0 | 3.0 | 3.0 |") == len(new_environment.RUNS)

@@ -23,21 +23,30 @@ def concatenate(pieces: Sequence[Tensor]) -> Tensor:
     return torch.cat(list(pieces))
 
 
-def _need_not_wait(source: Tensor, device: torch.device) -> bool:
-    """CUDA has read unpinned memory by the time the call returns. MPS may read it later, after it was freed."""
-    return device.type == "cuda" and source.is_cpu
+def _for_upload(source: Tensor, device: torch.device) -> tuple[Tensor, bool]:
+    """What to copy to the device, and whether that need not be waited for.
+
+    CUDA has read unpinned memory by the time the call returns. It reads pinned memory later, when the caller may have
+    refilled it, which only the replay of a graph wants. MPS may read any memory later, after it was freed.
+    """
+    if device.type != "cuda" or not source.is_cpu:
+        return source, False
+    if not torch.compiler.is_compiling() and source.is_pinned() and not is_capturing(device):
+        source = torch.empty(source.shape, dtype=source.dtype, device=CPU).copy_(source)
+    return source, True
 
 
 def transfer(tensor: Tensor, device: torch.device, copy: bool = False) -> Tensor:
     """The tensor on `device`, without waiting for the device where that is safe."""
     if not copy and tensor.device == device:
         return tensor
-    return tensor.to(device, copy=copy, non_blocking=_need_not_wait(tensor, device))
+    tensor, non_blocking = _for_upload(tensor, device)
+    return tensor.to(device, copy=copy, non_blocking=non_blocking)
 
 
 def transfer_into(destination: Tensor, source: Tensor) -> Tensor:
     """As `transfer`, into a tensor that keeps its address."""
-    return destination.copy_(source, non_blocking=_need_not_wait(source, destination.device))
+    return destination.copy_(*_for_upload(source, destination.device))
 
 
 def storage_device(device: torch.device, dtype: torch.dtype) -> torch.device:

@@ -21,11 +21,16 @@ forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("T
 _LACK_OF_MEMORY = ("allocate memory", "not enough memory", "out of memory", "bad_alloc", "failed to map segment")
 
 
+def triton_version() -> tuple[int, ...]:
+    return tuple(map(int, importlib.import_module("triton").__version__.split(".")[:2]))
+
+
 def require_recent_triton() -> None:
     """Triton comes with torch, which pins its version, so this package cannot ask for a newer one."""
-    version = importlib.import_module("triton").__version__
-    if tuple(map(int, version.split(".")[:2])) < (3, 4):
-        raise ImportError(f"it needs Triton 3.4 or later, which comes with torch 2.8, but found {version}.")
+    if (version := triton_version()) < (3, 5):
+        raise ImportError(
+            f"it needs Triton 3.5 or later, which comes with torch 2.9, but found {version[0]}.{version[1]}."
+        )
 
 
 @functools.cache

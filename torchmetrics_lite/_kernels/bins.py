@@ -21,6 +21,7 @@ class Cuts:
 
     A sorted list comes with a guide: a uniform grid over the finite cuts, whose cell for a score,
     `(score - origin) * scale`, holds the first candidate. A binary search of `steps` steps finishes.
+    If the thresholds lie evenly from 0 to 1, `even` holds each reading's cuts apart, and they need no search.
     """
 
     values: Tensor
@@ -28,6 +29,7 @@ class Cuts:
     origin: float = 0.0
     scale: float = 1.0
     steps: int = 0
+    even: Tensor | None = None
 
     @functools.cached_property
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +43,12 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
 
 def plain_cuts(values: np.ndarray, device: torch.device) -> Cuts:
     return Cuts(upload(values, device), upload(np.zeros(1, np.int32), device))
+
+
+def lie_evenly(thresholds: np.ndarray) -> bool:
+    """Whether they ascend from 0 to 1 so evenly that a float32 probability tells which is the nearest."""
+    steps = len(thresholds) - 1
+    return 0 < steps <= 1 << 14 and bool((np.abs(thresholds * steps - np.arange(steps + 1)) < 0.25).all())
 
 
 def guided_cuts(values: np.ndarray, device: torch.device) -> Cuts:

@@ -125,7 +125,7 @@ class KernelSpec(Options, Generic[Sums]):
 
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]
-        return [*(each.values for each in cuts), *(each.guide for each in cuts)]
+        return [x for each in cuts for x in (each.values, each.guide, each.even) if x is not None]
 
     def cuts(self, dtype: torch.dtype) -> Cuts:
         cuts = self.double if dtype == torch.float64 else self.single

@@ -113,7 +113,9 @@ def synchronise(parts: Sequence[Part], group: Any, gather: Callable[..., list[Te
     places = [(index, name) for index, part in enumerate(parts) for name in sorted(part.slots)]
     states = [_state_of(parts[index], name) for index, name in places]
     devices = [part.device for part in parts]
-    channel = _Channel(group, _wire(group, devices) if gather is None else devices[0], gather)
+    # A user's gather gets what a lone metric would give it. Members that have seen nothing may still be on the CPU.
+    wire = _wire(group, devices) if gather is None else next((device for device in devices if device != CPU), CPU)
+    channel = _Channel(group, wire, gather)
     synced: list[Values] = [{} for _ in parts]
     with torch.inference_mode(False):
         as_declared = _shake_hands(parts, states, channel)

@@ -16,7 +16,7 @@ from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
 from .._kernels.addresses import is_plain
 from .._kernels.batch import TABLE, WEIGHTED, Batch
-from .._kernels.bins import Cuts, guided_cuts, octave_edges, plain_cuts, upload
+from .._kernels.bins import Cuts, guided_cuts, lie_evenly, octave_edges, plain_cuts, upload
 from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, TALLY, KernelSpec
 from .._metric_state.store import Values
 from .base import ScoreEvidence, Tabulated, choose, logit
@@ -117,9 +117,12 @@ class Histogram(_Histogram):
         descending = np.sort(self._given())[::-1]
         return np.array([descending, [logit(threshold) for threshold in descending]])
 
+    def _in_use(self, readings: np.ndarray) -> np.ndarray:
+        return readings if self.from_logits is None else readings[int(self.from_logits)]
+
     def _merged(self, readings: np.ndarray) -> np.ndarray:
         """The cuts that the kernel counts between, ascending."""
-        return np.sort(readings if self.from_logits is None else readings[int(self.from_logits)], axis=None)
+        return np.sort(self._in_use(readings), axis=None)
 
     def _read_out_arrays(self) -> dict[str, np.ndarray]:
         given, readings = self._given(), self._readings()
@@ -131,15 +134,18 @@ class Histogram(_Histogram):
         return arrays
 
     def spec(self, device: torch.device) -> KernelSpec:
-        merged = self._merged(self._readings())
-        single, double = (self._cuts(merged, dtype, device) for dtype in (np.float32, np.float64))
-        return self._readable(self._spec(device, HISTOGRAM, bins=len(merged) + 1, single=single, double=double))
+        readings = self._readings()
+        single, double = (self._cuts(readings, dtype, device) for dtype in (np.float32, np.float64))
+        bins = self._in_use(readings).size + 1
+        return self._readable(self._spec(device, HISTOGRAM, bins=bins, single=single, double=double))
 
-    def _cuts(self, merged: np.ndarray, dtype: type, device: torch.device) -> Cuts:
-        cuts: np.ndarray = merged.astype(dtype)
-        return guided_cuts(
-            np.nextafter(cuts, dtype(np.inf)) if self.strict else cuts, storage_device(device, torch.float64)
-        )
+    def _cuts(self, readings: np.ndarray, dtype: type, device: torch.device) -> Cuts:
+        rounded: np.ndarray = readings.astype(dtype)
+        if self.strict:
+            rounded = np.nextafter(rounded, dtype(np.inf))
+        home = storage_device(device, torch.float64)
+        even = upload(self._in_use(rounded)[..., ::-1].flatten(), home) if lie_evenly(readings[0, ::-1]) else None
+        return replace(guided_cuts(self._merged(rounded), home), even=even)
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Ranking:
         logits = self._logits(evidence, settings)

@@ -31,7 +31,11 @@ from .cuda_planning import choose_tiling, launch_of
 def _probe_sizes(spec: KernelSpec, layout: Layout, tiling: Tiling) -> Strides:
     outer, across, along = tiling.axes
     rest = ALIGNMENT if tiling.aligned_length else 1
-    sizes = {outer: 2, across: tiling.across * 3 // 2 + 1, along: max(tiling.along * 5 // 2, 32) + rest}
+    sizes = {
+        outer: 2,
+        across: tiling.across * 3 // 2 + 1,
+        along: max(tiling.along * tiling.together * 5 // 2, 32) + rest,
+    }
     classes = layout.sizes[C]
     if spec.multiclass:
         # More than any variant unrolls or sums locally, and with the alignment that this one was compiled for.

@@ -1,4 +1,4 @@
-"""The binary and multilabel kernel, in which every score stands alone.
+"""The kernel for binary and multilabel entries with bins, weights or groups, in which every score stands alone.
 
 The launcher names the batch's axes outer, across and along. A program takes one outer index, a block across, and every
 `splits`-th block along. Its cells do not change along, so it adds up in registers and ends with a few atomics.
@@ -30,12 +30,12 @@ from ..triton_runtime.blocks import (
     validate_labels,
 )
 
-# Four counters share each int32, so a program may take no more blocks than a byte can count.
+# Four flags share each int32, so a program may take no more blocks than a byte can count.
 MOST_BLOCKS = 255
 
 
 @triton.jit
-def _at(start: tl.tensor, steps: tl.tuple, outer: tl.tensor, across: tl.tensor, along: tl.tensor) -> tl.tensor:
+def entries_at(start: tl.tensor, steps: tl.tuple, outer: tl.tensor, across: tl.tensor, along: tl.tensor) -> tl.tensor:
     return start + outer * steps[0] + across[:, None] * steps[1] + along[None, :] * steps[2]
 
 
@@ -94,13 +94,13 @@ def count_entries(
     across = first + tl.arange(0, ACROSS)
     start = program // strips % splits * ALONG
     cells = (out if weight is None else sums) + TALLY + outer * cell_steps[0]
-    # Whether each entry goes to one of eight cells, which are the same all along.
+    # Whether each weight goes to one of eight cells, which are the same all along.
     EIGHT_CELLS: tl.constexpr = MODE == THRESHOLD and not GROUPS
-    if weight is not None and EIGHT_CELLS:
+    if EIGHT_CELLS:
         zero = tl.zeros([ACROSS, ALONG], tl.float64)
         totals = (zero, zero, zero, zero, zero, zero, zero, zero)
     flags = tl.zeros([ACROSS, ALONG], tl.int32)
-    negatives, positives, above = flags, flags, flags
+    counted, above = flags, flags
     local = tl.zeros([LOCAL_BINS if LOCAL_BINS else 1], tl.int32)
     # Whole blocks come first, in a loop that is free of masks.
     whole_below = tl.where(first + ACROSS <= width, length - ALONG + 1, 0)
@@ -110,18 +110,18 @@ def count_entries(
             mask = tl.full([ACROSS, ALONG], 1, tl.int1)
             if masked:
                 mask = (across < width)[:, None] & (along < length)[None, :]
-            score_at = _at(preds, preds_steps, outer, across, along)
-            label_at = _at(target, target_steps, outer, across, along)
+            score_at = entries_at(preds, preds_steps, outer, across, along)
+            label_at = entries_at(target, target_steps, outer, across, along)
             scores, raw = load(score_at, mask, not masked), load(label_at, mask, not masked)
             labels, valid, live = validate_labels(raw, 2, IGNORE)
             live, valid = live & mask, valid & mask
             if GROUPS:
                 group, known, _ = validate_labels(
-                    load(_at(groups, groups_steps, outer, across, along), mask, False), GROUPS, None
+                    load(entries_at(groups, groups_steps, outer, across, along), mask, False), GROUPS, None
                 )
                 valid = valid & known
             if weight is not None:
-                weights, usable = load_weights(_at(weight, weight_steps, outer, across, along), mask)
+                weights, usable = load_weights(entries_at(weight, weight_steps, outer, across, along), mask)
                 valid = valid & usable
             if scores.dtype.is_floating():
                 nan, outside = valid & (scores != scores), beyond(scores, LOW, HIGH)
@@ -137,45 +137,31 @@ def count_entries(
                 elif cut_steps is None:
                     found = (scores > tl.load(cuts)).to(tl.int32) + 2 * (scores > tl.load(cuts + 1)).to(tl.int32)
                 else:
-                    cut_at = _at(cuts, cut_steps, outer, across, along)
+                    cut_at = entries_at(cuts, cut_steps, outer, across, along)
                     found = (scores > load(cut_at, mask, False)).to(tl.int32)
                     found += 2 * (scores > load(cut_at + logit_offset, mask, False)).to(tl.int32)
             else:
                 found, known, _ = validate_labels(scores, 2, None)
                 found, valid = 3 * found, valid & known
             flags += (live & ~valid).to(tl.int32)
-            if EIGHT_CELLS and weight is None:
-                one = tl.where(valid, 1 << (8 * found), 0)
-                negatives += tl.where(labels == 0, one, 0)
-                positives += tl.where(labels == 0, 0, one)
+            counted += valid.to(tl.int32)
+            found += labels * bins
+            if GROUPS:
+                found += group * group_step
+            if EIGHT_CELLS:
+                totals = _add_to_totals(totals, tl.where(valid, found, -1), weights)
+            elif weight is not None:
+                add_weights(cells, across[:, None] * cell_steps[1] + found, valid, weights, crowds)
+            elif LOCAL_BINS:
+                local += histogram(found, valid, LOCAL_BINS)
             else:
-                positives += valid.to(tl.int32)
-                found += labels * bins
-                if GROUPS:
-                    found += group * group_step
-                if EIGHT_CELLS:
-                    totals = _add_to_totals(totals, tl.where(valid, found, -1), weights)
-                elif weight is not None:
-                    add_weights(cells, across[:, None] * cell_steps[1] + found, valid, weights, crowds)
-                elif LOCAL_BINS:
-                    local += histogram(found, valid, LOCAL_BINS)
-                else:
-                    add_ones(cells, across[:, None] * cell_steps[1] + found, valid, 1 if ACROSS == 1 else 0)
+                add_ones(cells, across[:, None] * cell_steps[1] + found, valid, 1 if ACROSS == 1 else 0)
             start += splits * ALONG
-    if EIGHT_CELLS and weight is None:
-        counted = tl.zeros([ACROSS], tl.int32)
+    if EIGHT_CELLS:
         for cell in tl.static_range(8):
-            amounts = tl.sum(_byte(negatives if cell < 4 else positives, cell % 4), 1)
-            add(cells + across * cell_steps[1] + cell, amounts)
-            counted += amounts
-        total = tl.sum(counted)
-    else:
-        total = tl.sum(positives)
-        if EIGHT_CELLS:
-            for cell in tl.static_range(8):
-                add_floats(cells + across * cell_steps[1] + cell, tl.sum(totals[cell], 1))
-        if LOCAL_BINS:
-            add(cells + first * cell_steps[1] + tl.arange(0, LOCAL_BINS), local)
+            add_floats(cells + across * cell_steps[1] + cell, tl.sum(totals[cell], 1))
+    if LOCAL_BINS:
+        add(cells + first * cell_steps[1] + tl.arange(0, LOCAL_BINS), local)
     nans = tl.sum(_byte(flags, 1))
-    add_tally(out, total, tl.sum(_byte(flags, 0)) - nans, nans)
+    add_tally(out, tl.sum(counted), tl.sum(_byte(flags, 0)) - nans, nans)
     add_evidence(out, tl.sum(_byte(flags, 2)), tl.sum(_byte(flags, 3)), tl.sum(above))

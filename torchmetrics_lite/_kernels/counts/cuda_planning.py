@@ -11,12 +11,14 @@ from typing import Any
 import triton
 from torch import Tensor
 
+from ..backends import triton_version
 from ..batch import ALIGNMENT
 from ..spec import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
 from ..strides import Strides, table_strides
+from ..triton_runtime.blocks import AS_LOGITS, AS_PROBABILITIES
 from ..triton_runtime.tiling import WARP, C, Layout, M, N, Tiling, block_size, is_aligned, is_packed, operand_arguments
 from ..triton_runtime.variants import Launch, address, float32, int32, int64
-from .cuda_entries import MOST_BLOCKS, count_entries
+from . import cuda_class_bins, cuda_entries, cuda_thresholds
 from .cuda_rows import count_rows
 
 _MOST_LOCAL_BINS = 1024  # A block's histogram costs in proportion to its bins.
@@ -48,6 +50,23 @@ def _entry_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
         return Tiling((outer, C, along) if lines_are_labels else (C, outer, along), 16, _ENTRIES_PER_BLOCK // 16)
     aligned = is_aligned(layout, (dense,))
     return Tiling((outer, C, along), across, _ENTRIES_PER_BLOCK // across, dense=(dense,), aligned=aligned)
+
+
+def _counts_by_threshold(spec: KernelSpec, layout: Layout) -> bool:
+    return spec.mode == THRESHOLD and not spec.groups and "weight" not in layout.operands
+
+
+def _threshold_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
+    """Each entry of a block takes seven counters, so blocks are small, and several are loaded together."""
+    tiling = _entry_tiling(spec, layout)
+    entry_bytes = sum(operand.tensor.element_size() for operand in layout.operands.values())
+    return tiling._replace(along=tiling.along // 2, together=8 if entry_bytes <= 4 and tiling.aligned else 4)
+
+
+def _bin_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
+    """From Triton 3.8 on a histogram is made by atomics in shared memory, and more warps hide the wait for loads."""
+    tiling = _entry_tiling(spec, layout)
+    return tiling._replace(warps=8) if spec.mode == HISTOGRAM and triton_version() >= (3, 8) else tiling
 
 
 def _row_block(spec: KernelSpec, classes: int, score_bytes: int) -> tuple[int, int, int]:
@@ -103,13 +122,21 @@ def _row_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
 
 
 def choose_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
-    return _row_tiling(spec, layout) if spec.multiclass else _entry_tiling(spec, layout)
+    if not spec.multiclass:
+        return _threshold_tiling(spec, layout) if _counts_by_threshold(spec, layout) else _bin_tiling(spec, layout)
+    tiling, classes = _row_tiling(spec, layout), layout.sizes[C]
+    has_wide_rows = tiling.dense == (C,) and classes <= cuda_class_bins.MOST_CLASSES
+    if spec.mode == HISTOGRAM and has_wide_rows and not spec.groups:
+        across = block_size(classes, cuda_class_bins.MOST_CLASSES)
+        return tiling._replace(across=across, along=max(1, 128 // across), warps=max(1, across // 128), whole_rows=True)
+    return tiling
 
 
 def choose_weighted_tiling(spec: KernelSpec, layout: Layout) -> Tiling:
     """The weights have no say: the compiler is told nothing of their layout."""
-    tiling = choose_tiling(spec, _without_weight(layout))
-    return tiling if spec.multiclass else tiling._replace(warps=8)  # Each entry takes eight float64 totals.
+    if spec.multiclass:
+        return _row_tiling(spec, _without_weight(layout))
+    return _entry_tiling(spec, _without_weight(layout))._replace(warps=8)  # Each entry takes eight float64 totals.
 
 
 def _without_weight(layout: Layout) -> Layout:
@@ -121,11 +148,16 @@ def _spec_arguments(spec: KernelSpec, preds: Tensor) -> dict[str, Any]:
     arguments |= {"bins": int32(spec.bins), "GROUPS": spec.groups}
     arguments["group_step"] = int32(spec.group_step) if spec.groups else None
     if spec.mode not in (THRESHOLD, HISTOGRAM):
-        return arguments | {"cuts": None, "guide": None, "origin": None, "scale": None, "SEARCH": (0, 0, spec.shift)}
+        return arguments | {"cuts": None, "guide": None, "origin": None, "scale": None, "SEARCH": (0, 0, spec.shift, 0)}
     cuts = spec.cuts(preds.dtype)
+    if cuts.even is not None:
+        readings = AS_PROBABILITIES.value * (not spec.from_logits) + AS_LOGITS.value * (spec.from_logits is not False)
+        last = len(cuts.even) // readings.bit_count() - 1
+        arguments |= {"cuts": address(cuts.even), "guide": None, "origin": None, "scale": float32(float(last))}
+        return arguments | {"SEARCH": (0, 0, 0, readings)}
     arguments |= {"cuts": address(cuts.values), "guide": address(cuts.guide)}
     arguments |= {"origin": float32(cuts.origin), "scale": float32(cuts.scale)}
-    return arguments | {"SEARCH": (len(cuts.guide), cuts.steps, 0)}
+    return arguments | {"SEARCH": (len(cuts.guide), cuts.steps, 0, 0)}
 
 
 def _plan_entries(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
@@ -134,8 +166,10 @@ def _plan_entries(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: in
 
     height, width, length = (layout.sizes[axis] for axis in tiling.axes)
     strips = height * triton.cdiv(width, tiling.across)
-    blocks = triton.cdiv(length, tiling.along)
-    splits = max(triton.cdiv(blocks, MOST_BLOCKS), min(blocks, triton.cdiv(programs, strips)))
+    by_threshold = _counts_by_threshold(spec, layout)
+    most_blocks = (cuda_thresholds if by_threshold else cuda_entries).MOST_BLOCKS // tiling.together
+    blocks = triton.cdiv(length, tiling.along * tiling.together)
+    splits = max(triton.cdiv(blocks, most_blocks), min(blocks, triton.cdiv(programs, strips)))
     arguments |= {"length": int64(length), "splits": int32(splits)}
     if not tiling.dense:  # Samples or positions may lie across.
         arguments["width"] = int64(width)
@@ -148,8 +182,9 @@ def _plan_entries(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: in
     binned = not spec.class_axis if spec.groups else spec.mode != THRESHOLD
     sums_locally = binned and tiling.across == 1 and "weight" not in layout.operands
     arguments["LOCAL_BINS"] = _local_bins(spec.cells * (spec.groups or 1)) if sums_locally else 0
-    arguments |= {"ACROSS": tiling.across, "ALONG": tiling.along}
-    return Launch(count_entries, strips * splits, tiling.warps, arguments)
+    arguments |= {"ACROSS": tiling.across, "ALONG": tiling.along, "TOGETHER": tiling.together}
+    kernel = cuda_thresholds.count_by_threshold if by_threshold else cuda_entries.count_entries
+    return Launch(kernel, strips * splits, tiling.warps, arguments)
 
 
 def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, arguments: dict[str, Any]) -> Launch:
@@ -175,6 +210,9 @@ def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, 
     arguments |= {"SCORED": layout.scored, "EVIDENCE": spec.evidence, "TOP_K": spec.top_k, "LOCAL_BINS": local_bins}
     arguments |= {"CROWDS": int(tiling.along >= WARP), "ALONG": tiling.along, "WIDE": tiling.across}
     arguments |= {"UNIT": tiling.unit or 1, "UNROLLED": classes if tiling.unrolled else 0, "PACKED": tiling.packed}
+    if tiling.whole_rows:
+        programs = max(triton.cdiv(tiles, cuda_class_bins.MOST_TILES), min(tiles, max(1, 2 * programs // tiling.warps)))
+        return Launch(cuda_class_bins.bin_classes, programs, tiling.warps, arguments)
     return Launch(count_rows, min(tiles, programs if local_bins else 4 * programs), tiling.warps, arguments)
 
 

@@ -116,7 +116,8 @@ class Reader:
 
     def _samples(self) -> np.ndarray:
         samples, *further = self._row_shape
-        return np.broadcast_to(np.arange(samples).reshape(samples, *[1] * len(further)), self._row_shape)
+        numbers = np.arange(samples)
+        return np.broadcast_to(numbers.reshape(samples, *[1] * len(further)), self._row_shape) if further else numbers
 
     def __call__(self, spec: KernelSpec, batch: Batch, by_sample: bool) -> Iterator[Rows]:
         """With `by_sample`, each row's table is that of its sample."""

@@ -11,6 +11,7 @@ THRESHOLD, HISTOGRAM, OCTAVES, MATRIX = map(tl.constexpr, (spec.THRESHOLD, spec.
 ABOVE, TALLY = tl.constexpr(spec.ABOVE), tl.constexpr(spec.TALLY)
 LOW, HIGH, NEAR_LOW, NEAR_HIGH = map(tl.constexpr, (spec.LOW, spec.HIGH, spec.NEAR_LOW, spec.NEAR_HIGH))
 INNER_BASE, OUTER_BASE = tl.constexpr(bins.INNER_BASE), tl.constexpr(bins.OUTER_BASE)
+AS_PROBABILITIES, AS_LOGITS = tl.constexpr(1), tl.constexpr(2)
 INF = tl.constexpr(float("inf"))
 
 
@@ -57,6 +58,14 @@ def is_above(scores: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def _even_bins(scores: tl.tensor, probabilities: tl.tensor, cuts: tl.tensor, last: tl.tensor) -> tl.tensor:
+    """For thresholds that lie evenly from 0 to 1: the nearest one decides, so rough probabilities will do."""
+    place = probabilities * last + 0.5
+    nearest = tl.minimum(tl.where(place > 0, place, 0), last).to(tl.int32)
+    return nearest + (tl.load(cuts + nearest) <= scores)
+
+
+@triton.jit
 def find_bins(
     scores: tl.tensor,
     cuts: tl.tensor,
@@ -67,8 +76,19 @@ def find_bins(
     MODE: tl.constexpr,
     SEARCH: tl.constexpr,
 ) -> tl.tensor:
-    """Each score's bin; a NaN gets some bin within the table. SEARCH is (guide cells, steps, shift)."""
-    if MODE == HISTOGRAM:
+    """Each score's bin; a NaN gets some bin within the table. SEARCH is (guide cells, steps, shift, readings).
+
+    With readings, `cuts` holds the even cuts of each in turn, and `scale` is the last index of one.
+    """
+    READINGS: tl.constexpr = SEARCH[3]
+    if READINGS:
+        rough, found = scores.to(tl.float32), tl.zeros(scores.shape, tl.int32)
+        if READINGS & AS_PROBABILITIES:
+            found += _even_bins(scores, rough, cuts, scale)
+            cuts += bins // 2
+        if READINGS & AS_LOGITS:
+            found += _even_bins(scores, tl.fdiv(1.0, 1 + tl.exp(-rough)), cuts, scale)
+    elif MODE == HISTOGRAM:
         place = (scores - origin) * scale
         place = tl.where(place > 0, place, 0)
         found = tl.load(guide + tl.where(place < SEARCH[0] - 1, place, SEARCH[0] - 1).to(tl.int32))

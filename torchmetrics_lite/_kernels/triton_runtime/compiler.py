@@ -13,6 +13,7 @@ from .blocks import load
 from .variants import Launch, Runner
 
 INTERPRETED = not isinstance(load, triton.JITFunction)
+_OLDEST_CARD = 70  # for atomics with relaxed ordering
 _ALL_REGISTERS = 255
 _PROGRAMS_PER_PROCESSOR = 16
 
@@ -27,6 +28,9 @@ def _compile(launch: Launch) -> Any:
     """The launch's variant, loaded. Indexed by a grid, it gives a function of the kernel's arguments."""
     if INTERPRETED:
         return launch.kernel
+    target = triton.runtime.driver.active.get_current_target()
+    if target.backend == "cuda" and target.arch < _OLDEST_CARD:  # The compiler would fail, at great length.
+        raise RuntimeError(f"It needs a card of sm_{_OLDEST_CARD} or later, but this one is sm_{target.arch}.")
     build = functools.partial(launch.kernel.warmup, *launch.stand_ins(), grid=(1,), num_warps=launch.warps)
     compiled = build()
     compiled[1, 1, 1]  # This loads it, after which its spills are known.

@@ -40,6 +40,8 @@ class Tiling(NamedTuple):
     unit: int = 0  # for wide rows of scores: each starts at a multiple of this many, and only they count as aligned
     unrolled: bool = False  # whether the number of classes is compiled in
     packed: bool = False  # whether it is also the step from row to row, which then need not be aligned
+    whole_rows: bool = False  # whether a block holds all classes
+    together: int = 1  # how many blocks along are loaded at once
 
     @property
     def aligned_length(self) -> bool:
