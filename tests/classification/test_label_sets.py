@@ -87,14 +87,16 @@ class Readers(TorchDispatchMode):
         return function(*args, **kwargs or {})
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("task", "shape"), [("binary", (9,)), ("multiclass", (9, 4)), ("multilabel", (9, 4)), ("multilabel", (9, 4, 5))]
 )
 def test_the_report_reads_a_batch_once(task, shape):
     preds, target = torch.rand(shape), torch.ones(shape[:1] if task == "multiclass" else shape).long()
-    metric = fed(c.ClassificationReport(task, 4, 4, ignore_index=-1), preds, target)
+    with use_backend("numba"):
+        metric = fed(c.ClassificationReport(task, 4, 4, ignore_index=-1), preds, target)
     for add in (metric.update, metric):
-        with kernel_launches() as launches, Readers(preds, target) as readers:
+        with use_backend("numba"), kernel_launches() as launches, Readers(preds, target) as readers:
             add(preds, target)
         assert (len(launches), readers.seen) == (1, [])
 

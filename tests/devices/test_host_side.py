@@ -148,7 +148,7 @@ def test_a_first_update_does_not_wait_and_the_next_is_one_launch(metric):
 
 @pytest.mark.parametrize(("kind", "non_blocking"), [("cuda", True), ("mps", False), ("xla", False), ("cpu", False)])
 def test_only_a_copy_to_cuda_goes_on_without_waiting(kind, non_blocking):
-    source, destination = mock.Mock(is_cpu=True), mock.Mock(device=torch.device(kind))
+    source, destination = mock.Mock(is_cpu=True, is_pinned=lambda: False), mock.Mock(device=torch.device(kind))
     devices.transfer(source, destination.device)
     devices.transfer_into(destination, source)
     assert source.to.call_args.kwargs["non_blocking"] is non_blocking

@@ -60,7 +60,7 @@ class Uploads(TorchDispatchMode):
     [
         (lambda: ByGroup(c.BinaryRecall(), 4), "groups"),
         (lambda: Resampled(c.BinaryRecall()), "cluster"),
-        (c.BinaryWorstMistakes, "ids"),
+        (lambda: c.BinaryWorstMistakes(2), "ids"),
     ],
 )
 def test_a_pinned_buffer_is_free_again_when_update_returns(make, keyword, monkeypatch):

@@ -125,9 +125,10 @@ class Miscounting:
         self.kernel, self.launches = kernel, 0
 
     def __getitem__(self, grid):
-        def run(preds, target, groups, weight, out, *rest):
+        def run(*arguments):
             self.launches += 1
-            self.kernel[grid](preds, target, groups, weight, out, *rest)
+            self.kernel[grid](*arguments)
+            out = arguments[self.kernel.arg_names.index("out")]
             out[8 + out[8:].nonzero()[0]] -= 1
 
         return run

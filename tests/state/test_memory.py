@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from torchmetrics_lite import classification as c
+from torchmetrics_lite import classification as c, use_backend
 
 from ..helpers import fed, python
 
@@ -51,9 +51,10 @@ def test_the_tuned_path_runs_no_torch_operation_at_all(dtype):
 )
 def test_scratch_of_torch_paths_does_not_grow_with_the_batch(metric):
     inputs, weights = (torch.rand(1, 2000).expand(5000, -1), torch.ones(5000).long()), torch.ones(5000)
-    metric.update(*(x[:1] for x in inputs), sample_weight=weights[:1])
-    with Allocations() as seen:
-        metric.update(*inputs, sample_weight=weights)
+    with use_backend("torch"):
+        metric.update(*(x[:1] for x in inputs), sample_weight=weights[:1])
+        with Allocations() as seen:
+            metric.update(*inputs, sample_weight=weights)
     assert 0 < seen.largest <= 4 << 20
 
 

@@ -46,7 +46,8 @@ def transfer(tensor: Tensor, device: torch.device, copy: bool = False) -> Tensor
 
 def transfer_into(destination: Tensor, source: Tensor) -> Tensor:
     """As `transfer`, into a tensor that keeps its address."""
-    return destination.copy_(*_for_upload(source, destination.device))
+    source, non_blocking = _for_upload(source, destination.device)
+    return destination.copy_(source, non_blocking=non_blocking)
 
 
 def storage_device(device: torch.device, dtype: torch.dtype) -> torch.device:

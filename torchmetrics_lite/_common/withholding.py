@@ -8,6 +8,7 @@ import copy
 import dataclasses
 import functools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,6 +20,13 @@ from .errors import warn
 from .nested import map_tensors
 
 Result = TypeVar("Result")
+
+
+class Deferred(ABC):
+    """A result that makes its tensors only when it is asked."""
+
+    @abstractmethod
+    def with_each_tensor(self, change: Callable[[Tensor], Tensor]) -> "Deferred": ...
 
 
 def withheld(owner: str, result: Result, reason: str | None) -> Result:
@@ -46,14 +54,8 @@ def withheld_if(condition: Callable[[], Tensor | bool], result: Result) -> Resul
             return value
         return value.masked_fill(torch.as_tensor(holds, device=value.device), math.nan)
 
-    kept: Result = with_each_tensor(result, masked)
+    kept: Result = result.with_each_tensor(masked) if isinstance(result, Deferred) else map_tensors(masked, result)
     return kept
-
-
-@functools.singledispatch
-def with_each_tensor(result: Any, change: Callable[[Tensor], Tensor]) -> Any:
-    """A type that makes its tensors only when it is asked registers its own way."""
-    return map_tensors(change, result)
 
 
 @functools.singledispatch

@@ -221,8 +221,8 @@ def _reduce_ragged(states: Sequence[_State], channel: _Channel) -> list[Any]:
 
 def _reduce_by_user(state: _State, channel: _Channel) -> Any:
     """One state, handed as it is to a user's `dist_sync_fn`."""
-    slot, device = state.slot, state.part.destination
-    value = _joined(slot, _value_or_default(state, device))
+    slot, device = state.slot, channel.device
+    value = map_tensors(functools.partial(_deliver, device), _joined(slot, _value_or_default(state, device)))
     if isinstance(value, list):
         if not value and slot.reduction == "cat":
             value = [torch.empty(0, device=device)]

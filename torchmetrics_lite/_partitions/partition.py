@@ -1,13 +1,15 @@
 """How samples are divided into parts, and what a metric's state in parts can be asked."""
 
 import itertools
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from torch import Tensor
+
 from .._common.nested import map_tensors
-from .._common.withholding import as_nan, contents, with_each_tensor
+from .._common.withholding import Deferred, as_nan, contents
 from .._composition.tree import Outcome
 
 
@@ -31,7 +33,7 @@ class Partition(NamedTuple):
         return None if self.groups is None else tuple(map(str, self.groups)), self.buckets, self.seed
 
 
-class SubsetResults(ABC):
+class SubsetResults(Deferred):
     """One metric's result for any range of the parts."""
 
     rows: list[int]  # of each part
@@ -43,6 +45,9 @@ class SubsetResults(ABC):
     @abstractmethod
     def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
         """In float64 where possible: the value of these parts, and then that without each bucket in turn."""
+
+    def with_each_tensor(self, change: Callable[[Tensor], Tensor]) -> "SubsetResults":
+        return _Withheld(self, partial(map_tensors, change))
 
 
 class _Withheld(SubsetResults):
@@ -62,5 +67,4 @@ class _Withheld(SubsetResults):
 
 
 as_nan.register(SubsetResults, lambda results: _Withheld(results, as_nan))
-with_each_tensor.register(SubsetResults, lambda results, change: _Withheld(results, partial(map_tensors, change)))
 contents.register(SubsetResults, lambda results: contents(results.outcome(slice(0, len(results.rows))).result))

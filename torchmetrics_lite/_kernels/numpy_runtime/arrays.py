@@ -32,12 +32,13 @@ class View:
         like = like.movedim(1, -1) if has_class_axis else like
         self._span, self._shape, self._dtype = span(like), tuple(like.shape), DTYPES[like.dtype]
         self._strides = tuple(step * like.itemsize for step in like.stride())
+        self._is_bool = like.dtype is torch.bool
         self._memory: Any = ctypes.c_char * self._span
 
     def __call__(self, tensor: Tensor) -> np.ndarray:
         memory = self._memory.from_address(address_of(tensor, self._span))
         array: np.ndarray = np.ndarray(self._shape, self._dtype, memory, 0, self._strides)
-        return array
+        return array.astype(bool).view(np.uint8) if self._is_bool else array  # Any byte but 0 is true.
 
 
 def cells_of(table: Tensor, count: int, dtype: torch.dtype) -> np.ndarray:

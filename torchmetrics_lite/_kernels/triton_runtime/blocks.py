@@ -83,10 +83,10 @@ def find_bins(
     READINGS: tl.constexpr = SEARCH[3]
     if READINGS:
         rough, found = scores.to(tl.float32), tl.zeros(scores.shape, tl.int32)
-        if READINGS & AS_PROBABILITIES:
+        if AS_PROBABILITIES & READINGS:
             found += _even_bins(scores, rough, cuts, scale)
             cuts += bins // 2
-        if READINGS & AS_LOGITS:
+        if AS_LOGITS & READINGS:
             found += _even_bins(scores, tl.fdiv(1.0, 1 + tl.exp(-rough)), cuts, scale)
     elif MODE == HISTOGRAM:
         place = (scores - origin) * scale
