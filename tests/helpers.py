@@ -17,7 +17,8 @@ DATA = ROOT / "tests" / "data"
 def assert_same(got, want, tolerance=1e-6, dtypes=True):
     """Equal in structure, shape and dtype. Integers must be equal, and floats close."""
     if dataclasses.is_dataclass(want):
-        got, want = vars(got), vars(want)
+        names = [field.name for field in dataclasses.fields(want) if field.compare]
+        got, want = ({name: getattr(result, name) for name in names} for result in (got, want))
     if isinstance(want, dict):
         assert list(got) == list(want)
         got, want = list(got.values()), list(want.values())

@@ -61,9 +61,9 @@ def test_examples_with_ignored_and_refused_entries(shape, backend, weighted, hig
     for got in (report.one_class["f1_score"], result(c.MultilabelF1Score, average="samples")):
         assert_close(got, np.average(f1, weights=shares * seen))
     for got in (report.one_class["accuracy"], result(c.MultilabelExactMatch)):
-        assert_close(got, np.average(exact, weights=shares))
+        assert_close(got, np.average(exact, weights=shares * seen))
     if len(shape) > 2:
-        assert_close(result(c.MultilabelExactMatch, multidim_average="samplewise"), np.average(exact, 1, shares))
+        assert_close(result(c.MultilabelExactMatch, multidim_average="samplewise"), np.average(exact, 1, shares * seen))
 
 
 @pytest.mark.parametrize("thresholds", [1, 700])

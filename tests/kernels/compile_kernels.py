@@ -36,7 +36,7 @@ VARIANTS = [
     (c.MulticlassF1Score(128_000), (64, 128_000), torch.bfloat16, True),
     (c.MulticlassAccuracy(1024, top_k=5), (4096, 1024), torch.float16, True),
     (c.MulticlassConfusionMatrix(19, ignore_index=255), (2, 19, 512, 512), torch.float32, True),
-    (c.MulticlassAUROC(100, thresholds=200), (4096, 100), torch.float32, True),
+    (c.MulticlassAUROC(100, thresholds=200), (4096, 100), torch.float32, False),  # a thread for each class
     (c.BinaryLogLoss(), (N,), torch.float32, True),
     (c.MulticlassLogLoss(128_000, ignore_index=-100), (64, 128_000), torch.bfloat16, True),
     (c.MulticlassLogLoss(19, ignore_index=255), (2, 19, 512, 512), torch.float32, True),
@@ -90,7 +90,7 @@ def launched(metric, shape, dtype, driver):
     """The variant behind two updates, each of which must be one launch on the batch's own memory."""
     weighted = any(metric is variant[0] for variant in WEIGHTED_VARIANTS)
     spec, metric = metric._built_in.spec, metric.clone()
-    spec.launches.clear()
+    spec.forget_plans()
     for _ in range(2):
         preds = torch.empty(shape, dtype=dtype)
         target = torch.empty((shape[0], *shape[2:]) if spec.multiclass else shape, dtype=torch.int64)
@@ -121,7 +121,8 @@ def main(variants):
         for metric, shape, dtype, could_be_wide in variants:
             built = launched(metric, shape, dtype, driver)
             # An int64 target is loaded in 64-bit pairs, so only the scores can be behind 32-bit vectors.
-            words = "v2.b64" if dtype == torch.float64 else "v4.b32" if len(shape) < 3 else "v[24].b32"
+            fills_four_words = len(shape) < 3 and dtype == torch.float32
+            words = "v2.b64" if dtype == torch.float64 else "v4.b32" if fills_four_words else "v[24].b32"
             wide = bool(re.search(rf"ld\.global\S*\.{words}", built.asm["ptx"]))
             # A mask that is reshaped on its own may be reordered, and then no longer fits its values.
             unsafe = bool(re.search(r"tt\.reshape .*allow_reorder.*xi1,", built.asm["ttgir"]))

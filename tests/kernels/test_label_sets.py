@@ -7,7 +7,7 @@ from torchmetrics_lite import InvalidInputError, classification as c, use_backen
 from torchmetrics_lite._accumulation.counter import Counter
 from torchmetrics_lite._accumulation.destinations import OwnState
 from torchmetrics_lite._kernels.batch import TABLE, Batch
-from torchmetrics_lite._kernels.label_sets import reference
+from torchmetrics_lite._kernels.dispatch import Family
 from torchmetrics_lite._kernels.spec import BAD, NAN, TALLY
 from torchmetrics_lite._metric_state.transaction import all_or_none
 from torchmetrics_lite._statistics.label_sets import LabelsAndSets, LabelSets
@@ -107,7 +107,7 @@ def summary(statistic, inputs, weight_dtype, backend, device):
 def assert_like_reference(statistic, inputs, weight_dtype, backend, device, monkeypatch):
     expected = summary(statistic, inputs, weight_dtype, "torch", device)
     assert expected[TABLE][BAD : NAN + 1].any()
-    monkeypatch.delattr(reference, "screen")
+    monkeypatch.setattr(Family, "run", Family.run_tuned)  # so that the reference cannot stand in
     torch.testing.assert_close(summary(statistic, inputs, weight_dtype, backend, device), expected, rtol=1e-12, atol=0)
 
 

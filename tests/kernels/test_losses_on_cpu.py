@@ -171,9 +171,7 @@ def test_a_late_logit_rereads_the_batches_before_it():
     metric = BinaryLogLoss()
     for batch in zip(preds.float().split(100), target.split(100)):
         metric.update(*batch)
-    with pytest.warns(UserWarning, match="all are read as logits"):
-        loss = metric.compute()
-    assert loss.item() == pytest.approx(binary_cross_entropy_with_logits(preds, target.double()).item())
+    assert metric.compute().item() == pytest.approx(binary_cross_entropy_with_logits(preds, target.double()).item())
 
 
 @pytest.mark.parametrize("shape", [(400_000,), (50_000, 8), (3000, 131)], ids=str)

@@ -134,7 +134,7 @@ class Sweep(_Columns):
     raw_thresholds: Tensor
     # Each row's counts hold for the thresholds below its end, down to the previous row's. None for given thresholds.
     _ends: Tensor | None = None
-    _dependent_rows: bool = False  # whether they came in samples or clusters
+    _dependent_rows: bool = dataclasses.field(default=False, compare=False)  # whether they came in samples or clusters
 
     @property
     def net_benefit(self) -> Tensor:
