@@ -1,6 +1,7 @@
 """The types of results that are not tensors, for annotations."""
 
 from ._comparison.summary import Entry, Table
+from ._formulas.calibration import Reliability
 from ._formulas.comparison import Comparison, Difference
 from ._formulas.intervals import Interval
 from ._formulas.mistakes import Mistakes
@@ -16,6 +17,7 @@ __all__ = [
     "Interval",
     "Mistakes",
     "Point",
+    "Reliability",
     "Report",
     "Sweep",
     "Sweeps",

@@ -21,6 +21,8 @@ from .._metric_state.ledger import Ledger
 from .._metric_state.store import Store, Values
 from .._metric_state.transaction import Transaction, all_or_none
 from .._statistics.base import ScoreEvidence
+from .._statistics.names import by_shared_class_names
+from .._statistics.review import name_columns
 from .counter import Counter
 from .destinations import OwnState, RunningState
 from .evaluator import Evaluator
@@ -77,7 +79,9 @@ class ClassificationEvaluator(Evaluator):
 
     def stage_batch(self, work: Transaction, given: Batch, sharers: Sequence[Any]) -> OwnState | None:
         ledger, counter = self.ledger, self.counter
-        store, own = ledger.store, None
+        store, own, raw = ledger.store, None, given
+        if type(given.target) is not Tensor or type(given.preds) is not Tensor or given.other_preds is not None:
+            given = self._in_numbers(given, sharers)
         if counter.statistic.numbers_rows and given.ids is None and sync.syncs_on_compute(ledger):
             raise InvalidInputError(f"{ledger.owner}: positions in one rank's stream name no sample. Pass ids=.")
         if not self.traceable:
@@ -93,7 +97,7 @@ class ClassificationEvaluator(Evaluator):
         else:
             bad, nan = counter.stage(work, given, self._running)
         if bad or nan:
-            self._judge_rows(sharers, bad, nan, given)
+            self._judge_rows(sharers, bad, nan, given, raw)
         return own
 
     def add(self, given: Batch) -> None:
@@ -103,11 +107,19 @@ class ClassificationEvaluator(Evaluator):
         self.ledger.writable_store()
         all_or_none(self.stage_batch, given, (self,))
 
-    def _judge_rows(self, sharers: Sequence["ClassificationEvaluator"], bad: int, nan: int, given: Batch) -> None:
+    def _in_numbers(self, given: Batch, sharers: Sequence["ClassificationEvaluator"]) -> Batch:
+        batch, remark = by_shared_class_names(given, [sharer.scorer.settings for sharer in sharers])
+        if remark and any(x.scorer.settings.validate_args and sync.can_refuse_now(x.ledger) for x in sharers):
+            raise InvalidInputError(f"{self.ledger.owner}: {remark} The batch was not counted.")
+        return batch
+
+    def _judge_rows(
+        self, sharers: Sequence["ClassificationEvaluator"], bad: int, nan: int, given: Batch, raw: Batch
+    ) -> None:
         for sharer in sharers:
             if sharer.scorer.refusal(bad, nan) and sync.can_refuse_now(sharer.ledger):
                 refusal = sharer.scorer.refusal(bad, nan, self.counter.checked(given, self.ledger.store.device))
-                raise InvalidInputError(f"{refusal} The batch was not counted.")
+                raise InvalidInputError(f"{refusal}{name_columns(raw)} The batch was not counted.")
 
     def step_result(self, own: OwnState) -> Any:
         """The scores are read as those of the whole stream."""

@@ -19,6 +19,8 @@ from .._kernels.spec import BAD, NAN
 from .._metric_state.sync import Stream
 from .._metric_state.transaction import all_or_none
 from .._statistics.inputs import as_tensor, device_of, without_target
+from .._statistics.names import by_class_names
+from .._statistics.review import name_columns
 from .counter import Counter
 from .destinations import OwnState
 
@@ -76,11 +78,14 @@ def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, A
     batch, own = definition.bind(scorer.settings, None, *given), OwnState(counter.slots, CPU)
     if weight is not None:
         batch = batch.changed(weight=weight)
+    batch, remark = by_class_names(raw := batch, scorer.settings)
+    if remark and scorer.settings.validate_args:
+        raise InvalidInputError(f"{name}: {remark}")
     all_or_none(counter.stage, batch, own)
     snapshot = Snapshot(counter.spec_on(own.device), own.values(), Stream(True, own.traits.further_axes))
     bad, nan = snapshot.tally[BAD], snapshot.tally[NAN]
     if (bad or nan) and scorer.refusal(bad, nan):
-        raise InvalidInputError(scorer.refusal(bad, nan, counter.checked(batch, CPU)))
+        raise InvalidInputError(f"{scorer.refusal(bad, nan, counter.checked(batch, CPU))}{name_columns(raw)}")
     result: Returned = scorer.final_value(snapshot)
     return result
 

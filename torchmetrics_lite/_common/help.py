@@ -35,12 +35,15 @@ SHARED_ARGUMENTS = _entries("""
     top_k: A multiclass row is right if its target is among its k highest scores.
     average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools their
         rows, and None gives one value for each.
-    classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts, so
+    classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts, so
         this is the way to leave out a background. With `average=None`, only they get a value.
+    class_names: A name for each class or label, and for a binary task two, the positive last. Labels may then be
+        text, a DataFrame's columns are put in this order, and logs, tables and pictures use the names.
     multi_class: "ovr" scores each class against the rest. "ovo" is Hand and Till's mean over pairs of classes, and
         needs `thresholds=None`.
     multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
-        image over its pixels, and so the result gains a first axis of N.
+        image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each class
+        over the samples in which it is not 0 / 0.
     ignore_index: Rows with this target are left out.
     zero_division: The value of 0 / 0: 0 (the default), 1, or NaN, which averages leave out.
     normalization: "sigmoid" (the default) reads binary logits as probabilities. None keeps the scores raw, so that

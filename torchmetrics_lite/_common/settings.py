@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 BELOW_ZERO = -(2.0**-126)  # the threshold that a probability of 0 is above
 
@@ -51,6 +50,7 @@ class Settings:
     min_sensitivity: float = 0.0
     min_specificity: float = 0.0
     n_bins: int = 15
+    strategy: str = "uniform"
     norm: str = "l1"
     squared: bool = False
     multiclass_mode: str = "crammer-singer"
@@ -66,6 +66,12 @@ class Settings:
         return self.multidim_average == "samplewise"
 
     @property
+    def scored_classes(self) -> tuple[Any, ...] | None:
+        """What a value for each class goes by: their names, or else the chosen indices. None for all, by index."""
+        names, chosen = self.class_names, self.chosen_classes
+        return chosen if names is None else names if chosen is None else tuple(names[index] for index in chosen)
+
+    @property
     def ignored_class(self) -> int | None:
         """`ignore_index`, if it names one of the classes."""
         index = self.ignore_index
@@ -74,7 +80,13 @@ class Settings:
 
 # Arguments that some metrics gained after the first release, with their defaults. Older pickles lack them, and users'
 # subclasses may have attributes of these names.
-LATER_KEYWORDS = {"classes": None, "multi_class": "ovr", "multidim_average": "global"}
+LATER_KEYWORDS = {
+    "classes": None,
+    "multi_class": "ovr",
+    "multidim_average": "global",
+    "class_names": None,
+    "strategy": "uniform",
+}
 
 
 def is_default(value: Any, default: str | None) -> bool:
@@ -95,7 +107,7 @@ def as_builtin_sequence(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else as_builtin_sequence(value)
+    return value.tolist() if hasattr(value, "tolist") else as_builtin_sequence(value)
 
 
 def _integer(least: int) -> Callable[[Any], int]:
@@ -154,10 +166,18 @@ def _names(value: Any) -> tuple[str, ...]:
     return names
 
 
-def _indices(value: Any) -> tuple[int, ...]:
-    _require(isinstance(value, list | tuple))
-    indices = tuple(_integer(0)(_plain(index)) for index in value)
-    _require(0 < len(indices) == len(set(indices)))
+def _indices_or_names(value: Any) -> tuple[int | str, ...]:
+    _require(isinstance(value, list | tuple) and value)
+    return tuple(item if isinstance(item, str) else _integer(0)(_plain(item)) for item in value)
+
+
+def _class_indices(name: str, chosen: tuple[int | str, ...], class_names: tuple[str, ...] | None) -> tuple[int, ...]:
+    index_of = {class_name: index for index, class_name in enumerate(class_names or ())}
+    if unknown := [item for item in chosen if isinstance(item, str) and item not in index_of]:
+        raise ValueError(f"{name}: classes holds {unknown[0]!r}, which is not among class_names.")
+    indices = tuple(index_of[item] if isinstance(item, str) else item for item in chosen)
+    if len(set(indices)) < len(indices):
+        raise ValueError(f"{name}: classes must be distinct, but is {list(chosen)!r:.200}.")
     return indices
 
 
@@ -169,7 +189,7 @@ _RULES: dict[str, Rule] = {
     "num_labels": ("a positive integer", _integer(1)),
     "num_groups": ("a positive integer", _integer(1)),
     "class_names": _optional(("a list of distinct names in the order of the classes", _names)),
-    "chosen_classes": _optional(("a list of one or more distinct class indices", _indices)),
+    "chosen_classes": _optional(("a list of one or more distinct class indices or names", _indices_or_names)),
     "threshold": (
         "a probability from 0 to 1 (raw_threshold takes any score)",
         _several(_number(lambda x: BELOW_ZERO <= x <= 1)),
@@ -183,7 +203,7 @@ _RULES: dict[str, Rule] = {
     "normalization": _one_of("sigmoid", None),
     "validate_args": _FLAG,
     "nan_strategy": _one_of("warn", "error", "ignore"),
-    "multidim_average": _one_of("global", "samplewise"),
+    "multidim_average": _one_of("global", "samplewise", "mean"),
     "multi_class": _one_of("ovr", "ovo"),
     "zero_division": ("0, 1 or NaN", _number(lambda x: x in (0, 1) or math.isnan(x))),
     "beta": ("a positive number", _number(lambda x: 0 < x < math.inf)),
@@ -192,6 +212,7 @@ _RULES: dict[str, Rule] = {
     "max_fpr": _optional(("a number above 0, up to 1", _number(lambda x: 0 < x <= 1))),
     "fpr_range": ("two numbers with 0 < low < high <= 1", _fpr_range),
     "n_bins": ("a positive integer", _integer(1)),
+    "strategy": _one_of("uniform", "quantile"),
     "norm": _one_of("l1", "l2", "max"),
     "squared": _FLAG,
     "multiclass_mode": _one_of("crammer-singer", "one-vs-all"),
@@ -212,6 +233,10 @@ def parse_settings(name: str, task: str, arguments: Mapping[str, Any], averages:
             raise ValueError(f"{name}: {argument} must be {expected}, but is {value!r}.") from None
     if getattr(arguments.get("thresholds"), "dtype", None) in (torch.float64, np.float64):
         found["thresholds_dtype"] = torch.float64
+    if found.get("chosen_classes"):
+        found["chosen_classes"] = _class_indices(name, found["chosen_classes"], found.get("class_names"))
+    if found.get("class_names") and found.get("num_classes", 0) is None:
+        found["num_classes"] = len(found["class_names"])
     settings = Settings(name, task, **found)
     if conflict := _conflict(settings):
         raise ValueError(f"{name}: {conflict}.")
@@ -235,6 +260,8 @@ def _conflict(s: Settings) -> str | None:
         return "normalization=None keeps the scores raw, so from_logits cannot be True"
     if s.top_k > (s.classes or s.top_k):
         return f"top_k must be at most num_classes={s.classes}, but is {s.top_k}"
+    if s.class_names is not None and s.classes is None:
+        return "class_names needs a fixed number of classes"
     if s.class_names is not None and len(s.class_names) != (classes := 2 if s.task == "binary" else s.classes):
         return f"class_names must hold {classes} names, but holds {len(s.class_names)}"
     if s.average == "samples" and s.task != "multilabel":

@@ -58,6 +58,15 @@ def html_table(cells: Sequence[Sequence[str]]) -> str:
     return '<table class="tex2jax_ignore">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 
+def pandas() -> Any:
+    """The module, which is optional."""
+    try:
+        import pandas
+    except ImportError as error:
+        raise ImportError("to_pandas needs pandas: pip install pandas") from error
+    return pandas
+
+
 def show_as_printed(result: object, printer: Any, cycle: bool) -> None:
     """As a class's `_repr_pretty_`, it makes IPython show what `print` would."""
     printer.text(str(result))

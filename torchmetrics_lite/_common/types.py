@@ -9,9 +9,9 @@ from torch import Tensor
 Data: TypeAlias = Tensor | np.ndarray | Sequence[Any]
 Task: TypeAlias = Literal["binary", "multiclass", "multilabel"]
 Average: TypeAlias = Literal["micro", "macro", "weighted", "none", "samples", "harmonic_macro"] | None
-MultidimAverage: TypeAlias = Literal["global", "samplewise"]
+MultidimAverage: TypeAlias = Literal["global", "samplewise", "mean"]
 MultiClass: TypeAlias = Literal["ovr", "ovo"]
-Classes: TypeAlias = Sequence[int] | Tensor | None
+Classes: TypeAlias = Sequence[int] | Sequence[str] | Tensor | None
 Threshold: TypeAlias = float | Tensor
 LabelThresholds: TypeAlias = float | Sequence[float] | Tensor
 Thresholds: TypeAlias = int | Sequence[float] | Tensor | Literal["auto"] | None
@@ -19,6 +19,7 @@ Normalize: TypeAlias = Literal["true", "pred", "all", "none"] | None
 Normalization: TypeAlias = Literal["sigmoid"] | None
 KappaWeights: TypeAlias = Literal["linear", "quadratic", "none"] | None
 Norm: TypeAlias = Literal["l1", "l2", "max"]
+Binning: TypeAlias = Literal["uniform", "quantile"]
 HingeMode: TypeAlias = Literal["crammer-singer", "one-vs-all"]
 FairnessTask: TypeAlias = Literal["demographic_parity", "equal_opportunity", "all"]
 Strategy: TypeAlias = Literal["majority", "prior", "uniform"]
@@ -41,6 +42,7 @@ class BaseOptions(TypedDict, total=False):
 
 
 class _Reading(TypedDict, total=False):
+    class_names: Sequence[str] | None
     from_logits: bool | None
     nan_strategy: Literal["warn", "error", "ignore"]
 

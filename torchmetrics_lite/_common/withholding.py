@@ -10,7 +10,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -54,8 +54,8 @@ def withheld_if(condition: Callable[[], Tensor | bool], result: Result) -> Resul
             return value
         return value.masked_fill(torch.as_tensor(holds, device=value.device), math.nan)
 
-    kept: Result = result.with_each_tensor(masked) if isinstance(result, Deferred) else map_tensors(masked, result)
-    return kept
+    kept: Any = result.with_each_tensor(masked) if isinstance(result, Deferred) else map_tensors(masked, result)
+    return cast(Result, kept)
 
 
 @functools.singledispatch

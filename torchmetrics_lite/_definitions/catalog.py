@@ -13,6 +13,7 @@ from .._common.settings import Settings
 from .._formulas import (
     agreement,
     areas,
+    calibration,
     comparison,
     counts,
     curves,
@@ -20,6 +21,7 @@ from .._formulas import (
     mistakes,
     operating_points,
     report,
+    sample_means,
     sums,
     sweep,
 )
@@ -32,7 +34,8 @@ from .._statistics.histogram import AutoHistogram, Histogram
 from .._statistics.label_sets import LabelsAndSets, LabelSets
 from .._statistics.mistakes import WorstRows
 from .._statistics.pairs import Pairs
-from .._statistics.scores import Scores
+from .._statistics.sample_means import SampleRatios
+from .._statistics.scores import Scores, UnweightedScores
 from . import uncertainty
 from .definition import (
     GROUPED_INPUTS,
@@ -65,6 +68,9 @@ def _like_scores(formula: Formula) -> Formula:
 
 def _counts(settings: Settings) -> Statistic:
     fields = cut_fields(settings) | {"top_k": settings.top_k}
+    if settings.multidim_average == "mean":
+        pooled = settings.chosen_classes if settings.average == "micro" else None
+        return SampleRatios.of(settings, **fields, beta=settings.beta, pooled=pooled)
     if settings.average == "samples":
         return LabelSets.of(settings, **fields, beta=settings.beta, samplewise=settings.samplewise)
     return (SampleCounts if settings.samplewise else ClassCounts).of(settings, **fields)
@@ -78,6 +84,8 @@ def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None 
     over_classes = formula or partial(counts.averaged, ratio)
 
     def value(readout: Any, settings: Settings) -> Tensor:
+        if settings.multidim_average == "mean":
+            return sample_means.value(ratio, readout, settings).to(settings.dtype)
         if settings.average == "samples":
             return sums.samples_mean(ratio.__name__, readout, settings).to(settings.dtype)
         chosen = readout.chosen(settings)
@@ -92,6 +100,7 @@ def _ratio(ratio: RatioFormula, /, *more_averages: str, formula: Formula | None 
         averages=(*USUAL_AVERAGES, *more_averages),
         takes_zero_division=True,
         takes_arrays=True,
+        takes_sample_means=True,
         warning=counts.nothing_to_judge,
         **{"proportion": ratio, "ratio": ratio, "later_keywords": _CLASSES, "per_class": _unless_averaged, **fields},
     )
@@ -290,8 +299,19 @@ PERPLEXITY = replace(
 COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False, limits=_NOT_NEGATIVE)
 RANKING_AVERAGE_PRECISION = Definition(row_sums.LabelRanking.of, _rounded(_mean("precision")))
 RANKING_LOSS = Definition(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
+
+
+def _confidences(settings: Settings) -> Statistic:
+    if settings.strategy == "quantile":
+        return UnweightedScores.of(settings)
+    return row_sums.CalibrationBins.of(settings, bins=settings.n_bins)
+
+
 CALIBRATION_ERROR = Definition(
-    lambda s: row_sums.CalibrationBins.of(s, bins=s.n_bins), _like_scores(sums.calibration_error), False
+    _confidences,
+    lambda readout, s: _like_scores(calibration.error)(calibration.bins_of(readout, s), s),
+    False,
+    later_keywords=("strategy",),
 )
 
 # Single rows

@@ -87,7 +87,8 @@ class Definition:
     inputs: tuple[str, ...] = PLAIN_INPUTS
     any_classes: bool = False  # Each batch says how many classes there are.
     takes_zero_division: bool = False
-    later_keywords: tuple[str, ...] = ()  # those of LATER_KEYWORDS that it gained
+    takes_sample_means: bool = False  # `multidim_average="mean"`
+    later_keywords: tuple[str, ...] = ()  # those of LATER_KEYWORDS that it gained, beside `class_names`
     differentiable: bool = False
     takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
     warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
@@ -115,7 +116,7 @@ class Definition:
 
     def keywords(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that a signature with these names leaves to its **kwargs, with their defaults."""
-        keywords: dict[str, Any] = {"from_logits": None, "nan_strategy": "warn"}
+        keywords: dict[str, Any] = {"class_names": None, "from_logits": None, "nan_strategy": "warn"}
         if "threshold" in arguments:
             keywords["raw_threshold"] = None
         if "thresholds" in arguments and not {"num_classes", "num_labels"} & set(arguments):
@@ -127,7 +128,7 @@ class Definition:
     def later_defaults(self, task: str) -> dict[str, Any]:
         """The later keywords that this task's form takes, with their defaults."""
         lacking = {"binary": ("classes", "multi_class"), "multilabel": ("multi_class",)}.get(task, ())
-        return {name: LATER_KEYWORDS[name] for name in self.later_keywords if name not in lacking}
+        return {name: LATER_KEYWORDS[name] for name in (*self.later_keywords, "class_names") if name not in lacking}
 
     def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> "Scorer":
         settings = parse_settings(name, task, arguments, self.averages)
@@ -135,6 +136,9 @@ class Definition:
         if settings.classes is None and not any_classes:
             exception = ", unless average is micro" if self.micro_proportion else ""
             raise ValueError(f"{name}: num_classes is needed{exception}.")
+        if settings.multidim_average == "mean" and (settings.average == "samples" or not self.takes_sample_means):
+            advice = "ratios of counts, such as F1 and the Jaccard index, and not for average='samples'"
+            raise ValueError(f"{name}: multidim_average='mean' is for {advice}.")
         return Scorer(self, settings, self.statistic(settings))
 
 
@@ -157,7 +161,7 @@ class Scorer:
         definition, settings = self.definition, self.settings
         axes = [SAMPLES] if settings.samplewise else []
         if definition.per_class(settings):
-            axes.append(Axis("class", settings.chosen_classes))
+            axes.append(Axis("class", settings.scored_classes))
         if definition.last_axis is not None:
             axes.append(definition.last_axis)
         better = definition.higher_is_better if definition.direction is None else definition.direction

@@ -1,6 +1,7 @@
 """Confusion matrices, and the measures of agreement beyond chance."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -34,12 +35,14 @@ def confusion_matrix(readout: Counts | Matrix, settings: Settings) -> Tensor:
     return matrix.to(totals.device).to(torch.float64, copy=True).div_(totals).nan_to_num_(0).to(settings.dtype)
 
 
-def most_confused(matrix: Tensor, k: int) -> list[tuple[int, int, float]]:
+def most_confused(matrix: Tensor, k: int, names: Sequence[str] | None) -> list[tuple[Any, Any, float]]:
     true, predicted = matrix.nonzero().unbind(1)
     wrong = true != predicted
     true, predicted = true[wrong], predicted[wrong]
     counts, order = matrix[true, predicted].sort(descending=True, stable=True)
-    return list(zip(true[order[:k]].tolist(), predicted[order[:k]].tolist(), counts[:k].tolist()))
+    shown = names or range(len(matrix))
+    errors = zip(true[order[:k]].tolist(), predicted[order[:k]].tolist(), counts[:k].tolist())
+    return [(shown[true], shown[predicted], count) for true, predicted, count in errors]
 
 
 def empty_totals(readout: Counts | Matrix, settings: Settings) -> str | None:

@@ -163,7 +163,8 @@ def unless_sample_is_empty(values: Tensor, counts: Counts, settings: Settings) -
 
 
 def nothing_to_judge(readout: Any, settings: Settings) -> str | None:
-    if not (settings.samplewise or (settings.task == "multilabel" and settings.average is None)):
+    by_label = settings.task == "multilabel" and settings.average is None
+    if settings.multidim_average == "mean" or not (settings.samplewise or by_label):
         return None
     if isinstance(readout, Counts):
         is_empty = lacks_rows(readout.chosen(settings), settings)
@@ -173,14 +174,18 @@ def nothing_to_judge(readout: Any, settings: Settings) -> str | None:
     return "a label or a sample has no rows that count, so its value is NaN." if is_empty.any() else None
 
 
+def harmonic_mean(precision: Tensor, recall: Tensor, beta: float) -> Tensor:
+    ratio = Ratio((1 + beta**2) * precision * recall, beta**2 * precision + recall)
+    return _where(precision + recall != 0, ratio.value(torch.nan), 0)
+
+
 def averaged(formula: RatioFormula, counts: Counts, settings: Settings) -> Tensor:
     """`counts` are those of the chosen classes."""
     if settings.average == "micro":
         return formula(counts.summed(), settings).value(settings.zero_division)
     if settings.average == "harmonic_macro":
         p, r = (_macro(part, counts, settings) for part in (precision, recall))
-        square = settings.beta**2
-        return _where(p + r != 0, Ratio((1 + square) * p * r, square * p + r).value(torch.nan), 0)
+        return harmonic_mean(p, r, settings.beta)
     if settings.average is None:
         return class_values(formula, counts, settings)
     return _macro(formula, counts, settings)

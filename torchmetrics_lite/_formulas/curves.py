@@ -175,6 +175,13 @@ class Ranking(ABC):
         """At [a, b], how often class a's score puts a row of a above a row of b. Only exact multiclass scores tell."""
         raise NotImplementedError
 
+    def confidences(self) -> tuple[Tensor, Tensor, bool]:
+        """Each row's probability in float64, whether that came true, and whether the scores were float64.
+
+        It is that of a positive, or of the predicted class. Only exact scores tell.
+        """
+        raise NotImplementedError
+
     def ordered_share(self) -> Tensor | None:
         """The share of positive-negative pairs in the right order, if there is a shorter way than the curves."""
         return None
@@ -312,7 +319,8 @@ def one_sided(consequence: str, needs_negatives: bool, ranking: Ranking, setting
             return f"the target has no {kind}, so {consequence}."
         if settings.average in ("macro", "weighted"):
             consequence = "it is left out of the average"
-        listed = ", ".join(map(str, missing[:10])) + (f" and {len(missing) - 10} more" if len(missing) > 10 else "")
+        shown = [settings.class_names[c] if settings.class_names else str(c) for c in missing[:10]]
+        listed = ", ".join(shown) + (f" and {len(missing) - 10} more" if len(missing) > 10 else "")
         return f"no {kind} for {'class' if settings.task == 'multiclass' else 'label'} {listed}, so {consequence}."
     return None
 

@@ -1,13 +1,22 @@
 """The worst mistakes of a stream."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .._common.settings import Settings
-from .._common.text import html_table, text_table
+from .._common.text import html_table, pandas, text_table
 from .._common.withholding import as_nan
+
+TEXT_BYTES = 256  # of an id that is text, with the byte that ends it
+_END = b"\1"
+
+
+def packed(text: str) -> bytes:
+    """To be padded with zeros. An id that is no text has nothing but those."""
+    return text.encode(errors="surrogatepass") + _END
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,14 +39,20 @@ class Mistakes:
     _labels: Tensor  # (3, k)
     _confidence: Tensor
     _found: Tensor
+    _texts: Tensor | None = None  # (k, words): the packed ids, if any are text
+    _class_names: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
         return int(self._found)
 
     @property
-    def ids(self) -> Tensor:
-        """As given to `update`, or else each sample's position since the last reset."""
-        return self._labels[0, : len(self)]
+    def ids(self) -> Any:
+        """As given to `update`, or else each sample's position since the last reset. Text comes as a list."""
+        numbers = self._labels[0, : len(self)]
+        if self._texts is None or not self._texts.any():
+            return numbers
+        texts = [words.tobytes().rstrip(b"\0") for words in self._texts.numpy(force=True)]
+        return [x[: -len(_END)].decode(errors="surrogatepass") if x else n for x, n in zip(texts, numbers.tolist())]
 
     @property
     def target(self) -> Tensor:
@@ -54,9 +69,21 @@ class Mistakes:
         """The probability that the model gave to each predicted class."""
         return self._confidence[: len(self)]
 
+    def columns(self) -> dict[str, list[Any]]:
+        """As lists, with the classes by their `class_names`."""
+        ids, target, predicted = self.ids, self.target.tolist(), self.predicted.tolist()
+        if self._class_names is not None:
+            target, predicted = ([self._class_names[index] for index in column] for column in (target, predicted))
+        ids = ids.tolist() if isinstance(ids, Tensor) else ids
+        return {"id": ids, "target": target, "predicted": predicted, "confidence": self.confidence.tolist()}
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of `columns`."""
+        return pandas().DataFrame(self.columns())
+
     def _cells(self) -> list[list[str]]:
-        rows = zip(self._labels.T.tolist(), self.confidence.tolist())
-        return [["id", "target", "predicted", "confidence"], *([*map(str, row), f"{p:.4f}"] for row, p in rows)]
+        columns = self.columns()
+        return [list(columns), *([*map(str, row), f"{p:.4f}"] for *row, p in zip(*columns.values()))]
 
     def __repr__(self) -> str:
         return text_table(self._cells())
@@ -70,6 +97,8 @@ def _mistakes_as_nan(mistakes: Mistakes) -> Mistakes:
     return Mistakes(as_nan(mistakes._labels), as_nan(mistakes._confidence), mistakes._found)
 
 
-def worst_mistakes(readout: tuple[Tensor, Tensor, Tensor], settings: Settings) -> Mistakes:
-    labels, confidence, present = readout
-    return Mistakes(labels * present, torch.where(present, confidence, 0).to(settings.dtype), present.sum())
+def worst_mistakes(readout: tuple[Tensor, Tensor, Tensor, Tensor], settings: Settings) -> Mistakes:
+    labels, confidence, present, texts = readout
+    confidence = torch.where(present, confidence, 0).to(settings.dtype)
+    named = texts * present[:, None] if texts.shape[1] else None
+    return Mistakes(labels * present, confidence, present.sum(), named, settings.class_names)

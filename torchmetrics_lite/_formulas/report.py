@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._common.settings import Settings
-from .._common.text import padded, text_width, visible
+from .._common.text import padded, pandas, text_width, visible
 from .._common.withholding import as_nan
 from . import counts as ratios
 from .baselines import guessed_counts
@@ -36,6 +36,11 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """The report as Python numbers at full precision."""
         return {"per_class": {name: dict(row) for name, row in self.per_class.items()}, "one_class": {**self.one_class}}
+
+    def to_pandas(self) -> Any:
+        """A DataFrame of the printed table, with a row for each class and each average."""
+        rows = [*self.per_class.items(), *self._averages.items()]
+        return pandas().DataFrame([row for _, row in rows], index=[name for name, _ in rows])
 
     def flat(self) -> dict[str, float]:
         """For loggers: "f1/<class>" and the like for each class, and the keys of `one_class` as they are."""

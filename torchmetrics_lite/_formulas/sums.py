@@ -1,8 +1,7 @@
-"""Results that are means over rows, and calibration."""
+"""Results that are means over rows."""
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from .._common.settings import Settings
@@ -14,15 +13,6 @@ class Sums(NamedTuple):
 
     totals: dict[str, Tensor]
     double: bool = False  # whether any scores were float64
-
-
-class Bins(NamedTuple):
-    """Rows, hits and summed confidence for each bin of confidence."""
-
-    rows: Tensor
-    hits: Tensor
-    confidence: Tensor
-    double: bool
 
 
 def row_mean(name: str, sums: Sums) -> Tensor:
@@ -47,13 +37,3 @@ def label_cardinality(sums: Sums, _: Settings) -> Tensor:
 
 def label_density(sums: Sums, settings: Settings) -> Tensor:
     return label_cardinality(sums, settings) / (settings.num_labels or 1)
-
-
-def calibration_error(bins: Bins, settings: Settings) -> Tensor:
-    gaps = Ratio((bins.hits - bins.confidence).abs(), bins.rows).value(0)
-    rows = bins.rows.sum()
-    if settings.norm == "max":
-        return gaps.max().where(rows > 0, torch.nan)
-    if settings.norm == "l1":
-        return (gaps * bins.rows).sum() / rows
-    return ((gaps**2 * bins.rows).sum() / rows).sqrt()

@@ -12,7 +12,7 @@ from torch.nn.functional import pad
 
 from .._common.errors import warn
 from .._common.settings import BELOW_ZERO, Settings
-from .._common.text import html_table
+from .._common.text import html_table, pandas
 from . import counts as ratios
 from .agreement import matthews
 from .counts import WEIGHT_ROUNDING, Counts, Ratio, RatioFormula
@@ -151,6 +151,13 @@ class Sweep(_Columns):
         rows = zip(*(getattr(self, name).tolist() for name in ("thresholds", *_COLUMNS)))
         lines = ["".join(f"{name:>12}" for name in ("threshold", *_COLUMNS))]
         return "\n".join(lines + ["".join(f"{value:12.4f}" for value in row) for row in rows])
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each threshold, and every column."""
+        names = (*_COUNTS, *_COLUMNS, "npv", "positive_likelihood_ratio", "negative_likelihood_ratio", "net_benefit")
+        columns = {"threshold": self.thresholds, "raw_threshold": self.raw_thresholds}
+        columns |= {name: getattr(self, name) for name in names}
+        return pandas().DataFrame({name: column.tolist() for name, column in columns.items()})
 
     def _repr_html_(self) -> str:
         """A long sweep shows rows at even steps, from its first to its last."""

@@ -361,7 +361,7 @@ class Store:
             elif isinstance(part, list):
                 part = [piece.cpu() for piece in part] if lists_on_cpu and self.device != CPU else part
             elif callable(reduction := self.slots[name].reduction):
-                replaced[name] = combine(reduction, [self.values[name], part])
+                replaced[name] = combine(reduction, [self.values[name], part]) if name in self.values else part
                 continue
             elif name not in self.values:
                 refuse_during_capture(self.device)  # Each replay would make this state anew.

@@ -1,6 +1,5 @@
 """Arguments with one value for each sample: groups and clusters as users have them, and a batch's share for a part."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from torch import Tensor
 
 from .._common.devices import CPU, transfer
 from .._common.errors import InvalidInputError
+from .._statistics.columns import is_integer, items_of
 from .._statistics.inputs import as_tensor, device_of, is_usual
 
 _MOST_GROUPS = 1_000_000
@@ -23,16 +23,6 @@ def one_per_sample(owner: str, role: str, data: Any, device: torch.device) -> Te
     if tensor.ndim > 1 and tensor.shape[1:] != (1,):
         raise InvalidInputError(f"{owner}: {role} must hold one value per sample, but has shape {tuple(tensor.shape)}.")
     return transfer(tensor if tensor.ndim == 1 else tensor.reshape(-1), device)
-
-
-def items_of(data: Any) -> list[Any]:
-    """Of a list, an array or a column, as Python's objects."""
-    items: list[Any] = np.asarray(data, dtype=object).reshape(-1).tolist()
-    return items
-
-
-def is_integer(item: Any) -> bool:
-    return isinstance(item, numbers.Integral | np.bool_)
 
 
 def group_names(owner: str, groups: Any) -> tuple[Any, ...]:
@@ -105,4 +95,6 @@ def _of_samples(value: Any, samples: Tensor, length: int) -> Any:
         return value
     if isinstance(value, Tensor):
         return value[samples.to(value.device)]
-    return [value[i] for i in samples.tolist()] if isinstance(value, list | tuple) else value.take(samples.numpy(), 0)
+    if isinstance(value, list | tuple):
+        return [value[i] for i in samples.tolist()]
+    return value.take(samples.numpy(), axis=0)

@@ -1,7 +1,6 @@
 """Which bucket a cluster, or a sample without one, falls into. Saved states rely on it, so it never changes."""
 
 import functools
-import hashlib
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,8 @@ from .._common.errors import InvalidInputError
 from .._kernels import hashing
 from .._kernels.hashing.options import Hash, offset_of
 from .._kernels.hashing.reference import scrambled
-from .._partitions.samples import is_integer, items_of, one_per_sample
+from .._partitions.samples import one_per_sample
+from .._statistics.columns import hashed, is_integer, items_of, with_column
 
 _PERIOD = 1 << 10  # rounds, after which the buckets of positions repeat
 
@@ -33,11 +33,12 @@ def _as_int64(owner: str, cluster: Any) -> Any:
     ids = []
     for item in items_of(cluster):
         if isinstance(item, str):
-            ids.append(int.from_bytes(hashlib.blake2b(item.encode(), digest_size=8).digest(), "little"))
+            ids.append(hashed(item))
         elif is_integer(item) or (isinstance(item, Tensor) and not item.is_floating_point()):
             ids.append(int(item) % 2**64)
         else:
-            raise InvalidInputError(f"{owner}: cluster must hold integers or text, but holds {item!r:.40}.")
+            subject = f"{owner}: {with_column('cluster', cluster)}"
+            raise InvalidInputError(f"{subject} must hold integers or text, but holds {item!r:.40}.")
     return np.array(ids, np.uint64).view(np.int64).reshape(np.shape(cluster) if ids else 0)
 
 

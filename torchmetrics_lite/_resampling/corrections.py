@@ -13,10 +13,10 @@ from .._definitions import catalog
 from .._definitions.definition import Definition
 from .._formulas import margins
 from .._formulas.agreement import Matrix
+from .._formulas.calibration import Bins, error as calibration_error
 from .._formulas.counts import Counts, take_classes, without_ignored_class
 from .._formulas.curves import Ranking
 from .._formulas.margins import Sides
-from .._formulas.sums import Bins, calibration_error
 from .._partitions.stacked import StackedResults
 from .replicates import Replicates
 

@@ -91,7 +91,7 @@ def threshold_cuts(threshold: tuple[float, ...], raw: bool, device: torch.device
 def require_sample_axes(owner: str, task: str, target: Tensor) -> None:
     if target.ndim < (needed := 3 if task == "multilabel" else 2):
         shape = f"a target of at least {needed} axes, but its shape is {tuple(target.shape)}"
-        raise InvalidInputError(f"{owner}: multidim_average='samplewise' needs {shape}.")
+        raise InvalidInputError(f"{owner}: a multidim_average of 'samplewise' or 'mean' needs {shape}.")
 
 
 @dataclass(frozen=True)

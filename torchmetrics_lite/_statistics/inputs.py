@@ -11,9 +11,12 @@ from .._common.devices import has_float64
 from .._common.errors import InvalidInputError
 from .._kernels.addresses import is_plain, was_freed
 from .._kernels.batch import Batch, spread_samples
+from .._kernels.screening import not_ignored
+from .columns import is_frame, is_missing, with_column
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+_FOR_TEXT_LABELS = "A binary or multiclass metric reads text labels by its class_names. All else must be numbers"
 _UNMASK = "Pass only the rows that count, or plain data with ignore_index in the target wherever it is masked."
 
 
@@ -21,6 +24,19 @@ def device_of(default: torch.device, *inputs: Any) -> torch.device:
     """The device to which inputs that are not tensors go."""
     devices = [x.device for x in inputs if isinstance(x, Tensor)]
     return devices[0] if devices else default
+
+
+def bad_label(ignore_index: int | None) -> int:
+    """One that no task has, and that is not ignored."""
+    return -2 if ignore_index == -1 else -1
+
+
+def bad_unless(is_good: Tensor, target: Tensor, ignore_index: int | None) -> Tensor:
+    """The target with bad labels for each sample that is not good. Its ignored entries stay."""
+    stays = spread_samples(is_good, target)
+    if ignore_index is not None:
+        stays = stays | ~not_ignored(target, ignore_index)
+    return (target if target.is_floating_point() else target.long()).where(stays, bad_label(ignore_index))
 
 
 def is_usual(data: Any) -> bool:
@@ -34,7 +50,7 @@ def as_tensor(owner: str, role: str, data: Any, device: torch.device) -> Tensor:
     """A dense tensor of real numbers, of no subclass. `device` is where it is, or where it goes if it is no tensor."""
     subject = f"{owner}: {role}"
     if not isinstance(data, Tensor):
-        tensor = torch.from_numpy(_as_array(subject, data))
+        tensor = torch.from_numpy(_as_array(owner, role, data))
         tensor = (tensor.float() if tensor.dtype == torch.float64 and not has_float64(device) else tensor).to(device)
     else:
         tensor = data if torch.compiler.is_compiling() or is_plain(data) else _unwrapped(subject, data)
@@ -106,18 +122,21 @@ def _copied_out(subject: str, tensor: Tensor) -> Tensor:
     return copy
 
 
-def _as_array(subject: str, data: Any) -> np.ndarray:
+def _as_array(owner: str, role: str, data: Any) -> np.ndarray:
     """An array of numbers that torch can take without a further copy."""
+    if is_frame(data) and not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in data.dtypes):
+        return np.stack([_as_array(owner, role, column) for _, column in data.items()], 1)
+    subject = f"{owner}: {with_column(role, data)}"
     if _has_masked_entries(data):
         raise InvalidInputError(f"{subject} is a masked array with masked entries. {_UNMASK}")
     try:
         array = np.asarray(data)
-        if array.dtype == object and array.ndim:  # as from a DataFrame with mixed or nullable columns
+        if array.dtype == object and array.ndim:  # as from a nullable column
             array = np.array(array.tolist())
     except (TypeError, ValueError, RuntimeError):
         raise _not_an_array(subject, data) from None
     if array.dtype.kind not in "biufc":
-        raise _not_numbers(subject, data, array)
+        raise _not_numbers(subject, role, data, array)
     dtype = np.dtype(np.float64) if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
     # torch counts strides in whole elements, takes no negative ones, and warns of arrays that are read-only.
     whole_steps = all(step >= 0 and step % array.itemsize == 0 for step in array.strides)
@@ -138,15 +157,17 @@ def _not_an_array(subject: str, data: Any) -> InvalidInputError:
     )
 
 
-def _not_numbers(subject: str, data: Any, array: np.ndarray) -> InvalidInputError:
+def _not_numbers(subject: str, role: str, data: Any, array: np.ndarray) -> InvalidInputError:
     if array.dtype.names:
         return InvalidInputError(f"{subject} is a record array with the fields {array.dtype.names}. Pass one field.")
     if not array.ndim:
         return _not_an_array(subject, data)
-    if array.dtype.kind in "UST":
-        problem = "holds text. Pass numbers, with each class as its index"
-    elif strangers := [item for item in array.flat if not isinstance(item, numbers.Real | np.bool_)]:
-        missing = strangers[0] is None or repr(strangers[0]) == "<NA>"
+    strangers = [item for item in array.ravel().tolist() if not isinstance(item, numbers.Real | np.bool_)]
+    if texts := [item for item in strangers if isinstance(item, str | bytes)]:
+        advice = _FOR_TEXT_LABELS if role in ("preds", "target", "preds_a", "preds_b") else "It must hold numbers"
+        problem = f"holds text, such as {texts[0]!r:.40}. {advice}"
+    elif strangers:
+        missing = is_missing(strangers[0])
         kind = "a missing value. Drop or fill such rows" if missing else f"a {type(strangers[0]).__name__}"
         problem = f"must be a regular array of numbers, but holds {strangers[0]!r:.40}, {kind}"
     else:

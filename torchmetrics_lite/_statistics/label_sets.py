@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from .._common.errors import InvalidInputError
 from .._common.settings import Settings
 from .._formulas.sums import Sums
 from .._kernels import label_sets
@@ -16,11 +15,8 @@ from .._kernels.spec import TALLY, KernelSpec
 from .._metric_state.store import GROWING, Slot, Values, summed
 from .base import Kernel, ScoreEvidence, choose, joined
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
+from .sample_sums import require_one_weight_per_sample
 from .specs import changed, spec_for
-
-
-def _varies_within_samples(weight: Tensor) -> bool:
-    return any(size > 1 and step for size, step in zip(weight.shape[1:], weight.stride()[1:]))
 
 
 @dataclass(frozen=True)
@@ -59,9 +55,7 @@ class LabelSets(Thresholded):
         batch = super().prepare(owner, device, given)
         if self.samplewise:
             require_sample_axes(owner, self.task, batch.target)
-        if batch.weight is not None and _varies_within_samples(batch.weight):
-            samples = len(batch.target)
-            raise InvalidInputError(f"{owner} judges whole examples, so sample_weight must have shape ({samples},).")
+        require_one_weight_per_sample(owner, batch)
         return batch
 
     def kernel(self, batch: Batch) -> Kernel | None:

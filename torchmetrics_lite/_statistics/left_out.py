@@ -112,6 +112,9 @@ class LeftOutRanking(Ranking):
     def pairwise_shares(self) -> Tensor:
         return self._remaining().pairwise_shares()
 
+    def confidences(self) -> tuple[Tensor, Tensor, bool]:
+        return self._remaining().confidences()
+
     def of_classes(self, indices: tuple[int, ...]) -> Ranking:
         return LeftOutRanking(self._buckets.of_classes(indices), self._left_out)
 

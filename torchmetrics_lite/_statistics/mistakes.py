@@ -2,11 +2,14 @@
 
 The state is one int64 tensor of (reading, k + 1, column), so that one reduction serves batches, merges and ranks.
 Floats are kept as their bits. The last row counts the samples seen, by which a later state's positions are shifted.
+Rows whose ids are text have a state of their own, with further columns for its bytes. Their id is a hash of it.
 """
 
+import os
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -14,6 +17,7 @@ from torch.nn.functional import pad
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
+from .._formulas.mistakes import TEXT_BYTES, packed
 from .._kernels import screening
 from .._kernels.batch import TABLE, Batch
 from .._kernels.screening import Rows
@@ -21,9 +25,10 @@ from .._kernels.spec import TALLY, KernelSpec
 from .._metric_state.store import Slot, Values
 from . import inputs
 from .base import ScoreEvidence, Statistic, choose
+from .columns import hashed, items_of, may_hold_text, with_column
 from .counts import Thresholded
 
-WORST = "_worst"
+WORST, NAMED_WORST = "_worst", "_named_worst"
 RANK, ID, TARGET, PREDICTED, CONFIDENCE, IS_POSITION = range(6)  # The lowest rank is the worst.
 _COLUMNS = 6
 _VACANT = torch.iinfo(torch.int64).max  # the rank of a row that holds no mistake
@@ -40,6 +45,24 @@ def _worst_first(rows: Tensor, k: int) -> Tensor:
         order = rows[..., column].argsort(dim=-1, stable=True)
         rows = rows.take_along_dim(order[..., None], -2)
     return rows[..., :k, :]
+
+
+def _text_ids(owner: str, ids: Any) -> Tensor | None:
+    """For each its hash, and then its bytes. None if they are no text."""
+    items = items_of(ids) if may_hold_text(ids) else []
+    if not any(isinstance(item, str | os.PathLike) for item in items):
+        return None
+    subject, texts = f"{owner}: {with_column('ids', ids)}", []
+    for item in items:
+        if not isinstance(item, str | os.PathLike):
+            raise InvalidInputError(f"{subject} must be all text or all integers, but holds {item!r:.40}.")
+        texts.append(os.fspath(item))
+    encoded = [packed(text) for text in texts]
+    if len(longest := max(encoded, key=len)) > TEXT_BYTES:
+        raise InvalidInputError(f"{subject} holds {longest[:60]!r}..., and the limit is {TEXT_BYTES - 1} bytes.")
+    words = np.array(encoded, f"S{TEXT_BYTES}").view("<i8").reshape(len(texts), -1)
+    hashes = np.array([hashed(text) for text in texts], np.uint64).view(np.int64)
+    return torch.from_numpy(np.column_stack([hashes, words]))
 
 
 def keep_worst(states: Tensor) -> Tensor:
@@ -81,12 +104,13 @@ class WorstRows(Thresholded):
         return (False, True) if self.from_logits is None else (self.from_logits,)
 
     def nbytes(self) -> int:
-        return 8 * len(self._readings) * (self.k + 1) * _COLUMNS
+        return 8 * len(self._readings) * (self.k + 1) * (2 * _COLUMNS + TEXT_BYTES // 8)
 
     def slots(self) -> dict[str, Slot]:
         empty = torch.zeros(len(self._readings), self.k + 1, _COLUMNS, dtype=torch.int64, device=CPU)
         empty[:, :-1, RANK] = _VACANT
-        return super().slots() | {WORST: Slot(empty, keep_worst)}
+        named = Slot(pad(empty, (0, TEXT_BYTES // 8)), keep_worst, lazy=True)
+        return super().slots() | {WORST: Slot(empty, keep_worst), NAMED_WORST: named}
 
     def spec(self, device: torch.device) -> KernelSpec:
         return replace(self._counting_spec(device, pooled=True, per_sample=True), evidence=True)
@@ -98,11 +122,14 @@ class WorstRows(Thresholded):
         batch = super().prepare(owner, device, given)
         if given.ids is None:
             return batch
-        ids = inputs.as_tensor(owner, "ids", given.ids, inputs.device_of(CPU, given.ids))
-        if (ids.is_floating_point() and ids.numel()) or ids.numel() != len(batch.target):
-            found = f"{ids.numel()} of dtype {ids.dtype} for {len(batch.target)} samples"
-            raise InvalidInputError(f"{owner}: ids must hold one integer for each sample, but there are {found}.")
-        return batch.changed(ids=transfer(ids.reshape(-1).long(), batch.preds.device))
+        if (ids := _text_ids(owner, given.ids)) is None:
+            ids = inputs.as_tensor(owner, "ids", given.ids, inputs.device_of(CPU, given.ids)).reshape(-1, 1)
+        if (ids.is_floating_point() and len(ids)) or len(ids) != len(batch.target):
+            found = f"{len(ids)} of dtype {ids.dtype} for {len(batch.target)} samples"
+            raise InvalidInputError(
+                f"{owner}: ids must hold one integer or text for each sample, but there are {found}."
+            )
+        return batch.changed(ids=transfer(ids.long(), batch.preds.device))
 
     def _judged(self, spec: KernelSpec, rows: Rows, logits: bool) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's prediction, a number that rises with the probability of its true class, and its confidence."""
@@ -128,24 +155,29 @@ class WorstRows(Thresholded):
         predicted, truth, confidence = self._judged(spec, rows, logits)
         ranks = _ordered_bits(truth).where(rows.valid & (predicted != rows.labels), _VACANT).flatten()
         samples = rows.table_index.flatten()
-        names = samples if ids is None else ids[samples]
+        names = samples if ids is None else ids[:, 0][samples]
         chosen = _choose_rows(ranks, names, min(self.k, len(ranks)))
         columns = [ranks, names, rows.labels, predicted, confidence.view(torch.int64)]
-        return pad(torch.stack([column.flatten()[chosen] for column in columns], 1), (0, 1), value=int(ids is None))
+        found = pad(torch.stack([column.flatten()[chosen] for column in columns], 1), (0, 1), value=int(ids is None))
+        return torch.cat([found, ids[samples[chosen], 1:]], 1) if ids is not None and ids.shape[1] > 1 else found
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         device = batch.preds.device
         tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
         vacant = torch.full((len(self._readings), self.k, 1), _VACANT, device=device)
-        worst = pad(vacant, (0, _COLUMNS - 1))
+        words = 0 if batch.ids is None else batch.ids.shape[1] - 1
+        worst = pad(vacant, (0, _COLUMNS + words - 1))
         for rows in screening.screen(spec, batch.preds, batch.target):
             tally[: len(rows.tally)] += rows.tally
             found = torch.stack([self._candidates(spec, rows, batch.ids, logits) for logits in self._readings])
             worst = _worst_first(torch.cat([worst, found], 1), self.k)
-        return {TABLE: tally, WORST: pad(worst, (0, 0, 0, 1), value=len(batch.target))}
+        return {TABLE: tally, NAMED_WORST if words else WORST: pad(worst, (0, 0, 0, 1), value=len(batch.target))}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
-        state = values[WORST].to(storage_device(spec.device, torch.float64))[:, :-1]
+        state = values[WORST][:, :-1]
+        if NAMED_WORST in values:
+            state = _worst_first(torch.cat([pad(state, (0, TEXT_BYTES // 8)), values[NAMED_WORST][:, :-1]], 1), self.k)
+        state = state.to(storage_device(spec.device, torch.float64))
         rows = state[0] if len(state) == 1 else choose(self.logits(evidence), state.__getitem__)
         confidence = rows[:, CONFIDENCE].contiguous().view(torch.float64)
-        return rows[:, ID : PREDICTED + 1].T, confidence, rows[:, RANK] != _VACANT
+        return rows[:, ID : PREDICTED + 1].T, confidence, rows[:, RANK] != _VACANT, rows[:, _COLUMNS:]

@@ -35,6 +35,7 @@ from .base import ScoreEvidence, Statistic, Tabulated, joined
 from .counts import ClassCounts
 from .label_sets import LabelsAndSets
 from .left_out import LeftOutRanking, sums_of_the_others
+from .sample_sums import SampleSums
 from .scores import Exact, Scores
 from .specs import changed, spec_for
 
@@ -85,11 +86,7 @@ class Partitioned(Statistic):
         parts, known = screening.read_labels(by_sample(batch.groups), self.parts)
         target = batch.target
         if not (on_host(known) and known.all()):
-            stays = spread_samples(known, target)
-            if self.ignore_index is not None:
-                stays = stays | ~screening.not_ignored(target, self.ignore_index)
-            bad_label = -2 if self.ignore_index == -1 else -1
-            target = (target if target.is_floating_point() else target.long()).where(stays, bad_label)
+            target = inputs.bad_unless(known, target, self.ignore_index)
         return batch.changed(target=target, groups=None), parts
 
     def _rows_by_part(self, spec: KernelSpec, batch: Batch, clean: bool) -> Tensor:
@@ -130,6 +127,12 @@ class PartitionedSums(Partitioned):
         return {TABLE: tally, SUMS: sums, ROWS: self._rows_by_part(spec, batch, not any(left_out(tally)))}
 
 
+class PartitionedSampleSums(PartitionedSums):
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        tally, sums, rows = self.inner.summarise_by_part(spec, *self._without_unknown_parts(batch), self.parts)
+        return {TABLE: tally, SUMS: sums, ROWS: rows}
+
+
 class PartitionedLabelsAndSets(PartitionedTable):
     """The labels' counts by the kernel, and in a second pass the sums over examples."""
 
@@ -167,7 +170,7 @@ class PartitionedScores(Partitioned):
 
 
 def partitioned(inner: Statistic, settings: Settings, parts: int, labelling: tuple[Any, ...]) -> Statistic:
-    kind: type[Partitioned] = PartitionedSums
+    kind: type[Partitioned] = PartitionedSampleSums if isinstance(inner, SampleSums) else PartitionedSums
     if isinstance(inner, Scores):
         kind = PartitionedScores
     elif isinstance(inner, Tabulated):

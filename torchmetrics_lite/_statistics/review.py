@@ -36,7 +36,8 @@ def _rules(settings: Settings, batch: Batch | None = None) -> str:
             holds_labels = settings.task == "multiclass" or not given.is_floating_point()
             if role == "target" or (given.shape == batch.target.shape and holds_labels):
                 low, high = given.double().aminmax()
-                rules.append(f"Here {role} runs from {low:.12g} to {high:.12g}")
+                found = "holds NaN, a missing value" if low.isnan() else f"runs from {low:.12g} to {high:.12g}"
+                rules.append(f"Here {role} {found}")
     if settings.num_groups:
         rules.append(f"Groups must be from 0 to {settings.num_groups - 1}")
     if settings.from_logits is False:
@@ -55,6 +56,12 @@ def invalid_rows_message(settings: Settings, bad: int, nan: int, batch: Batch | 
     if settings.validate_args and nan and settings.nan_strategy == "error":
         return f"{settings.name}: {_rows(nan)} scored NaN, and nan_strategy is 'error'."
     return None
+
+
+def name_columns(given: Batch) -> str:
+    """For a refusal: which columns of a DataFrame a batch came from."""
+    names = {role: getattr(data, "name", None) for role, data in zip(("preds", "target", "sample_weight"), given)}
+    return "".join(f" {role} is the column {name!r}." for role, name in names.items() if isinstance(name, str))
 
 
 def review(settings: Settings, statistic: Statistic, tally: list[int], stream: Stream) -> str | None:

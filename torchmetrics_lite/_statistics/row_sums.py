@@ -11,7 +11,8 @@ from torch.autograd.forward_ad import unpack_dual
 
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
-from .._formulas.sums import Bins, Sums
+from .._formulas.calibration import Bins
+from .._formulas.sums import Sums
 from .._kernels import losses
 from .._kernels.batch import SUMS, TABLE, Batch, spread_samples
 from .._kernels.losses import reference
@@ -20,7 +21,7 @@ from .._kernels.screening import Rows, screen, widen
 from .._kernels.spec import COUNTED, COUNTS, DOUBLE, SUM_TOLERANCE, TALLY, THRESHOLD, UNNORMALISED, KernelSpec
 from .._metric_state.store import Slot, Values, summed
 from .base import Kernel, ScoreEvidence, Statistic, choose
-from .inputs import as_tensor, device_of, with_classes_on_axis_1
+from .inputs import as_tensor, bad_label, device_of, with_classes_on_axis_1
 
 
 class ScoreSums(Statistic):
@@ -110,7 +111,7 @@ class ScoringRule(Loss):
     def _stand_in_labels(self, shares: Tensor) -> Tensor:
         """A good label for a row that is a distribution, `ignore_index` for a row of that, and else a bad label."""
         is_distribution = (shares.amin(1) >= 0) & ((shares.sum(1) - 1).abs() <= SUM_TOLERANCE)
-        labels = torch.where(is_distribution, 0, -2 if self.ignore_index == -1 else -1)
+        labels = torch.where(is_distribution, 0, bad_label(self.ignore_index))
         if self.ignore_index is None:
             return labels
         return labels.masked_fill((shares == self.ignore_index).all(1), self.ignore_index)

@@ -88,6 +88,12 @@ class Exact(Ranking):
             shares[c].index_add_(0, class_of_row, share_of_class * above)
         return shares.clamp_(0, 1)
 
+    def confidences(self) -> tuple[Tensor, Tensor, bool]:
+        scores, best = self.scores.max(0, keepdim=True)
+        labels = self.labels.gather(0, best)
+        scores, labels = scores[labels >= 0].double(), labels[labels >= 0]
+        return scores.sigmoid() if self._logits else scores.clamp(0, 1), labels == 1, self.scores.dtype == torch.float64
+
     def ordered_share(self) -> Tensor | None:
         if not self.scores.numel():
             return None
@@ -162,3 +168,10 @@ class Scores(Statistic):
         own = labels == torch.arange(spec.classes, dtype=labels.dtype, device=device)[:, None]
         marks = own.view(torch.int8) - (labels < 0).view(torch.int8)
         return Exact(by_class, marks, None if weights is None else weights.expand_as(marks), logits, False)
+
+
+class UnweightedScores(Scores):
+    """For bins with equally many rows."""
+
+    saved_name: ClassVar[str] = "UnweightedScores"
+    weighs: ClassVar[bool] = False

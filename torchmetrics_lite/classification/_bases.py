@@ -13,6 +13,7 @@ from .._common.types import Data
 from .._definitions.catalog import ROC
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
+from .._formulas.calibration import Reliability, reliability
 from .._formulas.comparison import Comparison
 from .._formulas.counts import Counts
 from .._formulas.report import Report
@@ -119,6 +120,7 @@ class MatrixMetric(CountMetric[Tensor]):
         """Draws the matrix, coloured by each row's shares. `labels` names the classes and `label` is the title."""
         from .._presentation.plots import draw_matrix
 
+        labels = self._built_in.scorer.settings.class_names if labels is None else labels
         return draw_matrix(self.compute() if val is None else val, ax, add_text, labels, cmap, label)
 
 
@@ -134,9 +136,8 @@ class CurveMetric(ClassificationMetric[Result]):
         """Draws the curves with the chance line. `score` replaces the areas in the legend, or hides them if False."""
         from .._presentation.plots import draw_curves
 
-        return draw_curves(
-            self.compute() if curve is None else curve, score, ax, label, self._built_in_definition is ROC
-        )
+        is_roc, names = self._built_in_definition is ROC, self._built_in.scorer.settings.class_names
+        return draw_curves(self.compute() if curve is None else curve, score, ax, label, is_roc, names)
 
 
 class AreaMetric(ClassificationMetric[Tensor]):
@@ -158,15 +159,17 @@ OperatingPointMetric: TypeAlias = ClassificationMetric[tuple[Tensor, Tensor]]
 
 
 class CalibrationMetric(ClassificationMetric[Tensor]):
+    def bins(self) -> Reliability:
+        """The mean `confidence`, the `accuracy` and the `rows` of each bin that is not empty."""
+        return self._built_in.answer(lambda readout: reliability(readout, self._built_in.scorer.settings))
+
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the reliability diagram, or else the given values."""
         from .._presentation.plots import draw_reliability
 
         if val is not None:
             return super().plot(val, ax, label=label)
-        return draw_reliability(
-            self._built_in.answer(lambda bins: bins), float(self.compute()), self._built_in_task == "binary", ax, label
-        )
+        return draw_reliability(self.bins(), float(self.compute()), self._built_in_task == "binary", ax, label)
 
 
 class SweepMetric(ClassificationMetric[Result]):
@@ -175,7 +178,7 @@ class SweepMetric(ClassificationMetric[Result]):
         from .._presentation.plots import draw_sweeps
 
         sweeps: Any = self.compute() if val is None else val
-        return draw_sweeps(sweeps, ax, label)
+        return draw_sweeps(sweeps, ax, label, self._built_in.scorer.settings.class_names)
 
 
 class ReportMetric(CountMetric[Report]):

@@ -58,7 +58,7 @@ class ClassificationMetric(Metric[Result]):
         for keyword, default in self._built_in_definition.keywords(arguments).items():
             arguments.setdefault(keyword, options.pop(keyword, default))
         if not is_ours(type(self)):  # Unless a subclass passes a later keyword, that name is free for its own use.
-            for keyword in self._built_in_definition.later_keywords:
+            for keyword in {*self._built_in_definition.later_keywords, "class_names"}:
                 if keyword in arguments and is_default(arguments[keyword], LATER_KEYWORDS[keyword]):
                     del arguments[keyword]
         super().__init__(**options)

@@ -38,7 +38,8 @@ class BinaryCountsBase(CountMetric[Tensor], task="binary"):
         Args:
             threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
             multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
-                image over its pixels, and so the result gains a first axis of N.
+                image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each
+                class over the samples in which it is not 0 / 0.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
@@ -68,10 +69,11 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
             multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
-                image over its pixels, and so the result gains a first axis of N.
+                image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each
+                class over the samples in which it is not 0 / 0.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
-            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+            classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `zero_division` and more, which `help` on the class explains.
         """
@@ -99,10 +101,11 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
             multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
-                image over its pixels, and so the result gains a first axis of N.
+                image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each
+                class over the samples in which it is not 0 / 0.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
-            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+            classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
@@ -136,11 +139,12 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
             multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
-                image over its pixels, and so the result gains a first axis of N.
+                image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each
+                class over the samples in which it is not 0 / 0.
             top_k: A multiclass row is right if its target is among its k highest scores.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
-            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+            classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
@@ -265,7 +269,7 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
-            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+            classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
@@ -294,7 +298,7 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
-            classes: The indices of the classes or labels to score, as scikit-learn's `labels`. Every row still counts,
+            classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """

@@ -3,7 +3,7 @@
 from typing_extensions import Self, Unpack
 
 from .._accumulation.functions import by_task
-from .._common.types import Norm, Options, Task
+from .._common.types import Binning, Norm, Options, Task
 from .._definitions import catalog
 from ._bases import ByTask, CalibrationMetric
 
@@ -14,7 +14,8 @@ class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_E
     `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. `compute` returns a scalar.
 
     Args:
-        n_bins: The number of even bins of confidence.
+        n_bins: The number of bins of confidence.
+        strategy: "uniform" bins are equally wide. "quantile" ones hold equally many rows, and keep every score.
         norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
 
     >>> metric = BinaryCalibrationError(n_bins=2)
@@ -29,6 +30,8 @@ class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_E
         norm: Norm = "l1",
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        strategy: Binning = "uniform",
         **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(locals())
@@ -40,7 +43,8 @@ class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATI
     `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. `compute` returns a scalar.
 
     Args:
-        n_bins: The number of even bins of confidence.
+        n_bins: The number of bins of confidence.
+        strategy: "uniform" bins are equally wide. "quantile" ones hold equally many rows, and keep every score.
         norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
 
     >>> metric = MulticlassCalibrationError(num_classes=2, n_bins=2)
@@ -56,6 +60,8 @@ class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATI
         norm: Norm = "l1",
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        strategy: Binning = "uniform",
         **kwargs: Unpack[Options],
     ) -> None:
         super().__init__(locals())
@@ -68,7 +74,8 @@ class CalibrationError(ByTask, CalibrationMetric):
     returns a scalar.
 
     Args:
-        n_bins: The number of even bins of confidence.
+        n_bins: The number of bins of confidence.
+        strategy: "uniform" bins are equally wide. "quantile" ones hold equally many rows, and keep every score.
         norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
         task: "binary" or "multiclass".
 
@@ -86,6 +93,8 @@ class CalibrationError(ByTask, CalibrationMetric):
         num_classes: int | None = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
+        *,
+        strategy: Binning = "uniform",
         **kwargs: Unpack[Options],
     ) -> Self:
         return by_task(cls, locals())

@@ -1,5 +1,7 @@
 """The confusion matrix."""
 
+from typing import Any
+
 from typing_extensions import Self, Unpack
 
 from .._accumulation.functions import by_task
@@ -64,10 +66,11 @@ class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
     ) -> None:
         super().__init__(locals())
 
-    def most_confused(self, k: int = 10) -> list[tuple[int, int, float]]:
+    def most_confused(self, k: int = 10) -> list[tuple[Any, Any, float]]:
         """The `k` commonest errors over all ranks, as `(true, predicted, count)`, largest first and ties by class.
 
-        Pairs that never occur are left out. `normalize` does not apply; with `sample_weight` a count is a float.
+        Classes go by `class_names`, if there are any. Pairs that never occur are left out.
+        `normalize` does not apply; with `sample_weight` a count is a float.
 
         >>> metric = MulticlassConfusionMatrix(num_classes=3)
         >>> metric.update([1, 0, 0, 2], [0, 2, 2, 2])
@@ -75,7 +78,8 @@ class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
         [(2, 0, 2), (0, 1, 1)]
         """
         k = parse_settings(f"{type(self).__name__}.most_confused", "multiclass", {"k": k}, ()).k
-        return self._built_in.answer(lambda matrix: agreement.most_confused(matrix.cells, k))
+        names = self._built_in.scorer.settings.class_names
+        return self._built_in.answer(lambda matrix: agreement.most_confused(matrix.cells, k, names))
 
 
 class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multilabel"):

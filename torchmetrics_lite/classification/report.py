@@ -37,7 +37,7 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
     accuracy         0.8000 (majority baseline 0.4000)
     """
 
-    def __init__(
+    def __init__(  # type: ignore[misc]  # It names `class_names`, which the others leave to **kwargs.
         self,
         task: Task,
         num_classes: int | None = None,

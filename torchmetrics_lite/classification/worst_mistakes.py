@@ -23,7 +23,7 @@ class _WorstMistakes(ClassificationMetric[Mistakes]):
         Args:
             preds: Probabilities or logits: (N, ...) if binary, and (N, C, ...) if multiclass.
             target: (N, ...) of true classes.
-            ids: (N,): an integer for each sample, such as its index in the data set. By default it is the sample's
+            ids: (N,): an integer or text for each sample, such as its file's name. By default it is the sample's
                 position among all since the last reset. Several ranks need `ids`.
         """
         self._built_in.update((preds, target, ids), {})

@@ -1,14 +1,15 @@
 """ROC and precision-recall curves, threshold sweeps and reliability diagrams."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from ..._formulas.sums import Bins
+from ..._formulas.calibration import Reliability
 from ..._formulas.sweep import Sweep, decision_curve
-from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named
+from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named, short
 from .zoom import zoom_on_corner
 
 _Line: TypeAlias = tuple[np.ndarray, np.ndarray]  # x and y
@@ -61,12 +62,14 @@ def _lines(
     summary: str,
     label: str | None,
     notable: dict[int, str],
+    class_names: Sequence[str] | None,
     **style: Any,
 ) -> None:
     """One line per class. Too many for a legend are a faint bundle in one colour, with the notable ones on top."""
+    names = short(class_names) if class_names else [f"class {index}" for index in range(len(lines))]
     if len(lines) <= MOST_IN_LEGEND:
         for index, (line, note) in enumerate(zip(lines, notes)):
-            ax.plot(*_thinned(*line), label=named(label, f"class {index}" if len(lines) > 1 else "", note), **style)
+            ax.plot(*_thinned(*line), label=named(label, names[index] if len(lines) > 1 else "", note), **style)
         return
     first, *others = (_thinned(*line) for index, line in enumerate(lines) if index not in notable)
     faint: dict[str, Any] = style | {"linewidth": 0.7, "alpha": 0.25 if notable else 0.4}
@@ -75,7 +78,9 @@ def _lines(
         ax.plot(*line, color=drawn.get_color(), **faint)
     for index, reason in notable.items():
         look: dict[str, Any] = {"color": drawn.get_color(), "linewidth": 2.2} if reason == "median" else {}
-        ax.plot(*_thinned(*lines[index]), label=named(label, f"class {index} ({reason})", notes[index]), **style | look)
+        ax.plot(
+            *_thinned(*lines[index]), label=named(label, f"{names[index]} ({reason})", notes[index]), **style | look
+        )
 
 
 def _by_class(column: Tensor | list[Tensor]) -> list[np.ndarray]:
@@ -110,7 +115,9 @@ def _precision_area(recall: np.ndarray, precision: np.ndarray) -> float:
     return float(-np.nansum(np.diff(recall) * precision[:-1])) if has_hits else np.nan
 
 
-def draw_curves(curve: Any, score: Tensor | bool | None, ax: Axes | None, label: str | None, roc: bool) -> Picture:
+def draw_curves(
+    curve: Any, score: Tensor | bool | None, ax: Axes | None, label: str | None, roc: bool, names: Sequence[str] | None
+) -> Picture:
     columns = _by_class(curve[0]), _by_class(curve[1])
     several = len(columns[0]) > 1
     if roc:
@@ -139,17 +146,19 @@ def draw_curves(curve: Any, score: Tensor | bool | None, ax: Axes | None, label:
     else:
         notes = [f"{name} {area:.3f}" for area in areas]
         summary = f"mean {name} {np.ma.masked_invalid(areas).mean():.3f}"
-    _lines(ax, lines, notes, summary, label, notable, drawstyle=style)
+    _lines(ax, lines, notes, summary, label, notable, names, drawstyle=style)
     legend(ax, location)
     zoom_on_corner(ax, corner_x=0 if roc else 1)
     return ax.figure, ax
 
 
-def draw_sweeps(sweeps: Sweep | list[Sweep], ax: Axes | None, label: str | None) -> Picture:
+def draw_sweeps(
+    sweeps: Sweep | list[Sweep], ax: Axes | None, label: str | None, names: Sequence[str] | None
+) -> Picture:
     ax = _frame(ax, "Threshold", "F1" if isinstance(sweeps, list) else "Value", square=False)
     if isinstance(sweeps, list):
         lines = [(array(one.thresholds), array(one.f1)) for one in sweeps]
-        _lines(ax, lines, [""] * len(lines), "", label, notable={})
+        _lines(ax, lines, [""] * len(lines), "", label, {}, names)
     else:
         thresholds, predicts = array(sweeps.thresholds), array(sweeps.tp + sweeps.fp) > 0
         precision = np.where(predicts, array(sweeps.precision), np.nan)
@@ -181,14 +190,14 @@ def draw_net_benefit(sweep: Sweep, ax: Axes | None, label: str | None) -> Pictur
     return ax.figure, ax
 
 
-def draw_reliability(bins: Bins, error: float, binary: bool, ax: Axes | None, label: str | None) -> Picture:
+def draw_reliability(bins: Reliability, error: float, binary: bool, ax: Axes | None, label: str | None) -> Picture:
     names = ("Predicted probability", "Share of positives") if binary else ("Confidence", "Accuracy")
     ax = _frame(ax, *names)
     _guide(ax, 0, 1, "calibrated")
-    rows, hits, confidence = (array(column)[array(bins.rows) > 0] for column in bins[:3])
-    (line,) = ax.plot(confidence / rows, hits / rows, label=named(label, f"calibration error {error:.3f}"))
+    confidence, accuracy, rows = array(bins.confidence), array(bins.accuracy), array(bins.rows)
+    (line,) = ax.plot(confidence, accuracy, label=named(label, f"calibration error {error:.3f}"))
     # A marker's area follows the rows in its bin, so that a stray point is seen to be small.
     areas = 8 + 250 * (rows / rows.max(initial=0))
-    ax.scatter(confidence / rows, hits / rows, areas, color=line.get_color(), clip_on=False, alpha=0.7)
+    ax.scatter(confidence, accuracy, areas, color=line.get_color(), clip_on=False, alpha=0.7)
     legend(ax, "upper left")
     return ax.figure, ax

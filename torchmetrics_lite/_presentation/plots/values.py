@@ -18,7 +18,7 @@ from .canvas import MOST_IN_LEGEND, Picture, canvas, labelled_legend, legend, na
 
 def _bars(ax: Axes | None, names: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str) -> Picture:
     """Horizontal, so that names of any length stay readable. Bars that are on the axes already make room."""
-    ticks, many = short(names), len(names) > 30
+    ticks, many = list(names), len(names) > 30
     height = 1.2 + len(names) * (0.12 if many else 0.3) * max(1, 0.6 * len(series))
     ax = canvas(ax, 5 + 0.06 * max(map(len, ticks)), min(height, 24))
     for name, values in series.items():
@@ -35,7 +35,7 @@ def _bars(ax: Axes | None, names: Sequence[str], series: Mapping[str, Sequence[f
                 bars, fmt=lambda x: f"{x:.3f}" if abs(x) < 10 else f"{x:.6g}", padding=3, fontsize="small", gid="value"
             )
     step = len(names) // 200 + 1
-    ax.set_yticks(range(0, len(names), step), ticks[::step], fontsize=7 if many else None)
+    ax.set_yticks(range(0, len(names), step), ticks[::step], fontsize="x-small" if many else None)
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=plain(quantity))
     if all(0 <= value <= 1 for bars in groups for value in np.nan_to_num(bars.datavalues)):
         ax.set(xlim=(0, 1.02 if many else 1.12), xticks=np.linspace(0, 1, 6))
@@ -53,7 +53,7 @@ def draw_values(description: Description, result: Any, ax: Axes | None, label: s
     name, gives_tuple = description.name, description.kind in (Kind.OPERATING_POINT, Kind.CURVE)
     if not isinstance(result, list if gives_tuple else list | tuple):
         values = {key or name: number for key, number in named_numbers(description, result).items()}
-        return _bars(ax, list(values), {named(label): list(values.values())}, "" if name in values else name)
+        return _bars(ax, short(values), {named(label): list(values.values())}, "" if name in values else name)
     ax, steps = canvas(ax), [named_numbers(description, step) for step in result]
     keys = list(dict.fromkeys(key for step in steps for key in step))
     for key in keys:
@@ -71,12 +71,13 @@ def draw_values(description: Description, result: Any, ax: Axes | None, label: s
 def draw_report(report: Report, ax: Axes | None, label: str | None) -> Picture:
     rows = report.per_class
     series = {named(label, column): [row[column] for row in rows.values()] for column in ("precision", "recall", "f1")}
-    return _bars(ax, list(rows), series, "")
+    return _bars(ax, short(rows), series, "")
 
 
 def draw_mistakes(mistakes: Mistakes, ax: Axes | None, label: str | None) -> Picture:
-    rows = zip(mistakes.ids.tolist(), mistakes.target.tolist(), mistakes.predicted.tolist())
-    names = [f"id {sample}: {true} taken for {predicted}" for sample, true, predicted in rows]
+    rows = zip(*(short(mistakes.columns()[column]) for column in ("id", "target", "predicted")))
+    prefix = "" if isinstance(mistakes.ids, list) else "id "
+    names = [f"{prefix}{sample}: {true} taken for {predicted}" for sample, true, predicted in rows]
     series = {named(label): mistakes.confidence.tolist() or [np.nan]}
     figure, drawn = _bars(ax, names or ["no mistakes"], series, "Probability of the predicted class")
     drawn.set_ylabel("Worst first")

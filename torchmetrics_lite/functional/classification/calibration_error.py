@@ -4,7 +4,7 @@ from torch import Tensor
 from typing_extensions import Unpack
 
 from ..._accumulation.functions import by_task, evaluate
-from ..._common.types import Data, Keywords, Norm, Task
+from ..._common.types import Binning, Data, Keywords, Norm, Task
 from ..._definitions import catalog
 
 
@@ -15,6 +15,8 @@ def binary_calibration_error(
     norm: Norm = "l1",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    strategy: Binning = "uniform",
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The gap between predicted probability and the share of positives, over `n_bins` bins.
@@ -22,7 +24,8 @@ def binary_calibration_error(
     Takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. Returns a scalar.
 
     Args:
-        n_bins: The number of even bins of confidence.
+        n_bins: The number of bins of confidence.
+        strategy: "uniform" bins are equally wide. "quantile" ones hold equally many rows, and keep every score.
         norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
 
     >>> binary_calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], n_bins=2)
@@ -39,6 +42,8 @@ def multiclass_calibration_error(
     norm: Norm = "l1",
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    strategy: Binning = "uniform",
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The gap between confidence and accuracy, over `n_bins` bins of confidence.
@@ -46,7 +51,8 @@ def multiclass_calibration_error(
     Takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. Returns a scalar.
 
     Args:
-        n_bins: The number of even bins of confidence.
+        n_bins: The number of bins of confidence.
+        strategy: "uniform" bins are equally wide. "quantile" ones hold equally many rows, and keep every score.
         norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
 
     >>> multiclass_calibration_error([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2, n_bins=2)
@@ -64,6 +70,8 @@ def calibration_error(
     num_classes: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
+    *,
+    strategy: Binning = "uniform",
     **kwargs: Unpack[Keywords],
 ) -> Tensor:
     """The gap between confidence and accuracy, over `n_bins` bins of confidence, for the given task.
@@ -71,7 +79,8 @@ def calibration_error(
     Takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. Returns a scalar.
 
     Args:
-        n_bins: The number of even bins of confidence.
+        n_bins: The number of bins of confidence.
+        strategy: "uniform" bins are equally wide. "quantile" ones hold equally many rows, and keep every score.
         norm: "l1" is the mean gap, "l2" its root mean square, and "max" the largest.
         task: "binary" or "multiclass".
 

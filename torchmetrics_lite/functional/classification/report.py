@@ -10,7 +10,7 @@ from ..._definitions import catalog
 from ..._formulas.report import Report
 
 
-def classification_report(
+def classification_report(  # type: ignore[misc]  # It names `class_names`, which the others leave to **kwargs.
     preds: Data,
     target: Data,
     task: Task,

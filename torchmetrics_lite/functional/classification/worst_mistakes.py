@@ -24,7 +24,7 @@ def binary_worst_mistakes(
 
     Args:
         k: How many mistakes are kept.
-        ids: (N,): an integer for each sample, such as its index in the data set. By default, its position.
+        ids: (N,): an integer or text for each sample, such as its file's name. By default, its position.
 
     >>> binary_worst_mistakes([0.1, 0.6, 0.2, 0.8, 0.7], [0, 0, 1, 1, 1], k=2).ids
     tensor([2, 1])
@@ -48,7 +48,7 @@ def multiclass_worst_mistakes(
 
     Args:
         k: How many mistakes are kept.
-        ids: (N,): an integer for each sample, such as its index in the data set. By default, its position.
+        ids: (N,): an integer or text for each sample, such as its file's name. By default, its position.
 
     >>> multiclass_worst_mistakes([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 0], num_classes=2, k=1).ids
     tensor([2])
