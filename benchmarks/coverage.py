@@ -16,7 +16,7 @@ import torch
 
 from torchmetrics_lite import Resampled, classification as c
 
-MOST_SILENT_MISSES = 0.08
+MOST_MISSES = 0.08
 LEAST_SILENT, MOST_WIDTH = 0.9, 1.5  # in ordinary settings
 POPULATION = 200_000  # rows, on which the true value is taken
 
@@ -85,15 +85,18 @@ class Setting:
     make: Callable
     resampled: bool
     ordinary: bool
+    listed: bool = False  # a bucket for each cluster
 
     @property
     def name(self):
         metric = type(self.make()).__name__
+        metric += ", buckets=ids" * self.listed
         return f"Resampled({metric}), {self.data}" if self.resampled else f"{metric}, {self.data}"
 
 
-def settings(data, draw, *, plain=(), resampled=(), both=(), ordinary=False):
+def settings(data, draw, *, plain=(), resampled=(), both=(), listed=(), ordinary=False):
     found = [Setting(data, draw, make, False, ordinary) for make in (*both, *plain)]
+    found += [Setting(data, draw, make, True, ordinary, listed=True) for make in listed]
     return found + [Setting(data, draw, make, True, ordinary) for make in (*both, *resampled)]
 
 
@@ -144,7 +147,7 @@ GRID = {
         *of_decisions(0.95, 0.95, 0.5, 64, both=[F1], plain=[BALANCED, MCC], ordinary=True),
         *of_decisions(0.55, 0.5, 0.5, 100, both=[MCC], ordinary=True),
         *of_classes(2, EVEN, 200, both=[MACRO_F1, KAPPA], resampled=[MACRO_AUROC], ordinary=True),
-        *of_patients(0.85, 120, resampled=[AUROC, F1], ordinary=True),
+        *of_patients(0.85, 120, resampled=[AUROC, F1], listed=[AUROC], ordinary=True),
         *of_patients(0.95, 64, resampled=[AUROC], ordinary=True),
         *settings(
             "100 images", partial(images, count=100), resampled=[partial(c.MulticlassJaccardIndex, 3)], ordinary=True
@@ -156,6 +159,8 @@ GRID = {
         *of_scores(0.75, 12, 500, plain=[AUROC, AP]),
         *of_decisions(0.9, 0.98, 0.04, 500, both=[BALANCED], plain=[F1, MCC]),
         *of_decisions(0.85, 0.7, 0.02, 1000, both=[BALANCED]),
+        *of_scores(0.85, 4, 100, both=[AUROC, AP]),
+        *of_decisions(0.8, 0.9, 0.05, 100, both=[RECALL, F1, BALANCED], plain=[MCC]),
         *of_decisions(0.1, 0.99, 0.04, 500, both=[F1], plain=[MCC]),
     ],
     "Near 1": [
@@ -169,6 +174,7 @@ GRID = {
         *of_decisions(0.997, 0.997, 0.5, 100, both=[RECALL, F1]),
         *of_decisions(0.97, 0.97, 0.5, 100, both=[F1], plain=[MCC]),
         *of_classes(3.8, EVEN, 300, both=[MACRO_F1], plain=[KAPPA], resampled=[MACRO_AUROC]),
+        *of_classes(4.4, EVEN, 500, both=[MACRO_F1], plain=[partial(c.MulticlassMatthewsCorrCoef, 5)]),
     ],
     "Rare classes": [
         *of_classes(
@@ -180,17 +186,19 @@ GRID = {
             resampled=[partial(c.MulticlassAveragePrecision, 5)],
         ),
         *of_classes(2.5, [0.5, 0.3, 0.1, 0.097, 0.003], 300, both=[MACRO_F1]),
+        *of_classes(3, [1 / 40] * 40, 240, both=[partial(c.MulticlassF1Score, 40)]),
         *of_labels(100, [0.5, 0.2, 0.008], resampled=[MAP]),
     ],
     "Few clusters": [
         *of_patients(0.85, 30, resampled=[AUROC, BALANCED]),
         *of_patients(0.85, 12, resampled=[AUROC]),
-        *of_patients(0.98, 40, resampled=[AUROC, BALANCED]),
+        *of_patients(0.98, 40, resampled=[AUROC, BALANCED], listed=[AUROC, BALANCED]),
+        *of_patients(0.85, 6, resampled=[AUROC], listed=[F1]),
         *of_patients(0.95, 150, prevalence=0.1, resampled=[AUROC, BALANCED]),
     ],
     "Unequal clusters": [
         *of_patients(0.85, 100, unequal=True, resampled=[AUROC, F1, LOG_LOSS]),
-        *of_patients(0.95, 50, unequal=True, resampled=[AUROC, F1]),
+        *of_patients(0.95, 50, unequal=True, resampled=[AUROC, F1], listed=[F1]),
     ],
     "Calibration error": [
         *of_scores(0.85, 60, 200, resampled=[ECE]),
@@ -215,14 +223,14 @@ GRID = {
 class Outcome(NamedTuple):
     truth: float
     silent: float  # the share of data sets whose interval came without a warning
-    silent_misses: float  # the share whose interval also missed
-    width: float  # of the silent intervals, over 3.92 standard deviations of the estimate
+    misses: float  # the share whose interval missed, with a warning or without
+    width: float  # of the intervals, over 3.92 standard deviations of the estimate
 
     def breaks_the_rule(self, ordinary, runs):
         """By more than two standard errors of the simulation, for the misses and the width."""
-        most_misses = MOST_SILENT_MISSES + 2 * (MOST_SILENT_MISSES * (1 - MOST_SILENT_MISSES) / runs) ** 0.5
+        most_misses = MOST_MISSES + 2 * (MOST_MISSES * (1 - MOST_MISSES) / runs) ** 0.5
         is_useful = self.silent >= LEAST_SILENT and self.width <= MOST_WIDTH * (1 + 2 / (2 * runs) ** 0.5)
-        return self.silent_misses > most_misses or (ordinary and not is_useful)
+        return self.misses > most_misses or (ordinary and not is_useful)
 
 
 def value_of(metric):
@@ -241,35 +249,38 @@ def fed(metric, rows):
     return metric
 
 
-def silent_interval(metric):
-    """None if it is refused, or comes with a warning."""
+def interval_of(metric, **method):
+    """None if it is refused or NaN, and whether it came without a warning."""
     with warnings.catch_warnings(record=True) as told:
         warnings.simplefilter("always")
         try:
-            interval = metric.confidence_interval()
+            interval = metric.confidence_interval(**method)
         except ValueError:
-            return None
-    return None if told else interval
+            return None, False
+    return None if np.isnan(interval.low + interval.high) else interval, not told
 
 
-def simulate(setting, runs):
+def simulate(setting, runs, **method):
     random, plain = np.random.default_rng(zlib.crc32(setting.data.encode())), setting.make()
     times = POPULATION // len(setting.draw(random, 1).target)
     truth = value_of(fed(plain, setting.draw(random, times if setting.draw.func is not images else times // 20)))
-    metric = Resampled(setting.make()) if setting.resampled else plain
-    values, silent = [], []
+    metric = Resampled(setting.make()) if setting.resampled and not setting.listed else plain
+    values, intervals, silent = [], [], 0
     for _ in range(runs):
-        interval = silent_interval(fed(metric, setting.draw(random, 1)))
+        rows = setting.draw(random, 1)
+        metric = Resampled(setting.make(), buckets=rows.cluster) if setting.listed else metric
+        interval, is_silent = interval_of(fed(metric, rows), **method)
         values.append(value_of(metric) if interval is None else interval.value)
-        silent += [] if interval is None else [interval]
-    misses = sum(not interval.low <= truth <= interval.high for interval in silent)
-    width = np.mean([interval.high - interval.low for interval in silent] or np.nan) / (3.92 * np.nanstd(values))
-    return Outcome(truth, len(silent) / runs, misses / runs, width)
+        intervals += [] if interval is None else [interval]
+        silent += is_silent
+    misses = sum(not interval.low <= truth <= interval.high for interval in intervals)
+    width = np.mean([interval.high - interval.low for interval in intervals] or np.nan) / (3.92 * np.nanstd(values))
+    return Outcome(truth, silent / runs, misses / runs, width)
 
 
 def summary(corner, found):
     """A row of the table in the docs."""
-    misses, widths = [each.silent_misses for each in found], [each.width for each in found if each.silent]
+    misses, widths = [each.misses for each in found], [each.width for each in found if np.isfinite(each.width)]
     silent, width = (
         np.mean([each.silent for each in found]),
         f"{np.median(widths):.2f}, {max(widths):.2f}" if widths else "",
@@ -281,19 +292,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100, help="data sets for each setting")
     parser.add_argument("--only", default="", help="text that a setting's name must hold")
+    parser.add_argument("--bootstrap", type=int, metavar="RESAMPLES", help="that method, which the rule does not bind")
     arguments, broken, table = parser.parse_args(), False, {}
     chosen = [(corner, each) for corner, members in GRID.items() for each in members if arguments.only in each.name]
-    print(f"{'':88} truth  silent  silent misses  width")
+    method = {"method": "bootstrap", "resamples": arguments.bootstrap} if arguments.bootstrap else {}
+    chosen = [(corner, each) for corner, each in chosen if each.resampled or not method]
+    print(f"{'':88} truth  silent         misses  width")
     with multiprocessing.get_context("spawn").Pool(initializer=torch.set_num_threads, initargs=(1,)) as pool:
-        outcomes = pool.imap(partial(simulate, runs=arguments.runs), [setting for _, setting in chosen])
+        outcomes = pool.imap(partial(simulate, runs=arguments.runs, **method), [setting for _, setting in chosen])
         for (corner, setting), found in zip(chosen, outcomes):
             breaks = found.breaks_the_rule(setting.ordinary, arguments.runs)
-            figures = f"{found.truth:6.3f} {found.silent:7.0%} {found.silent_misses:14.1%} {found.width:6.2f}"
+            figures = f"{found.truth:6.3f} {found.silent:7.0%} {found.misses:14.1%} {found.width:6.2f}"
             print(f"{setting.name:88}{figures}{'  breaks the rule' if breaks else ''}", flush=True)
             table.setdefault(f"{corner}, {'resampled' if setting.resampled else 'plain'}", []).append(found)
             broken |= breaks
     print("", *(summary(corner, found) for corner, found in table.items()), sep="\n")
-    return int(broken)
+    return int(broken and not method)
 
 
 if __name__ == "__main__":

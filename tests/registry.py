@@ -10,6 +10,7 @@ import torch
 from scipy import stats
 from scipy.integrate import trapezoid
 from sklearn import metrics as sk
+from sklearn.calibration import calibration_curve
 
 from torchmetrics_lite import classification, functional
 
@@ -41,11 +42,19 @@ class Case:
     @property
     def grows(self):
         exact = "thresholds" in self.make()._argument_names and self.arguments.get("thresholds") is None
-        return exact or self.samplewise or self.name == "BinaryComparison"
+        return exact or self.samplewise or "strategy" in self.arguments or self.name == "BinaryComparison"
 
     @property
     def samplewise(self):
         return self.arguments.get("multidim_average") == "samplewise"
+
+    @property
+    def has_further_axes(self):
+        return "multidim_average" in self.arguments or self.name == "MulticlassExactMatch"
+
+    @property
+    def takes_class_names(self):
+        return self.name != "Perplexity"
 
     @property
     def weighs(self):
@@ -63,7 +72,7 @@ class Case:
     def inputs(self, logits=False, rows=ROWS, seed=0, device="cpu"):
         """What `update` takes. The scores lean towards the target."""
         random = generator(seed)
-        further = (3,) if self.samplewise or self.name == "MulticlassExactMatch" else ()
+        further = (3,) if self.has_further_axes else ()
         shape = (rows, *([CLASSES] if self.task == "multilabel" else []), *further)
         target = torch.randint(CLASSES if self.task == "multiclass" else 2, shape, generator=random)
         truth = torch.eye(CLASSES)[target].movedim(-1, 1) if self.task == "multiclass" else target - 0.5
@@ -156,6 +165,22 @@ def _columns_of_mistakes(found):
 
 def _per_sample(score, **keywords):
     return lambda scores, target: [score(t.T, p.T, **keywords) for p, t in zip(_labels(scores, target), target)]
+
+
+def _mean_over_samples(score, over_classes=np.nanmean):
+    """nnU-Net's rule, for a score that takes NaN as `zero_division`."""
+
+    def oracle(scores, target):
+        options = {"labels": range(CLASSES) if scores.ndim > 2 else [1], "average": None, "zero_division": np.nan}
+        return over_classes(np.nanmean(_per_sample(score, **options)(scores, target), 0))
+
+    return oracle
+
+
+def _quantile_calibration(scores, target):
+    confidence, hits = (scores, target) if scores.ndim == 1 else (scores.max(1), scores.argmax(1) == target)
+    accuracy, mean = calibration_curve(hits, confidence.astype(float), n_bins=4, strategy="quantile")
+    return abs(accuracy - mean).max()
 
 
 def _of_columns(score, **keywords):
@@ -263,6 +288,23 @@ REGISTRY = [
     *rows("AUROC", "multiclass", _of_scores(sk.roc_auc_score, multi_class="ovo"), multi_class="ovo"),
     *rows("JaccardIndex", "binary", _per_sample(sk.jaccard_score), multidim_average="samplewise"),
     *rows("JaccardIndex", MANY, _per_sample(sk.jaccard_score, average="macro"), multidim_average="samplewise"),
+    *rows("F1Score", oracle=_mean_over_samples(sk.f1_score), multidim_average="mean"),
+    *rows("Precision", MANY, _mean_over_samples(sk.precision_score, np.array), multidim_average="mean", average=None),
+    *rows(
+        "Recall",
+        "multiclass",
+        _mean_over_samples(sk.recall_score, lambda x: x[CHOSEN].mean()),
+        multidim_average="mean",
+        classes=CHOSEN,
+    ),
+    *rows(
+        "JaccardIndex",
+        "multiclass",
+        lambda *batch: np.mean(_per_sample(sk.jaccard_score, average="micro")(*batch)),
+        multidim_average="mean",
+        average="micro",
+    ),
+    *rows("CalibrationError", TWO, _quantile_calibration, n_bins=4, norm="max", strategy="quantile"),
     *rows("WorstMistakes", TWO, _worst_mistakes, _columns_of_mistakes, k=5),
     Case("Perplexity", {"from_logits": None}, lambda scores, target: np.exp(sk.log_loss(target, scores.astype(float)))),
     *rows("Comparison", TWO, _mcnemar, lambda result: result.accuracy.p_value),

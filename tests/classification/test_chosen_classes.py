@@ -118,7 +118,7 @@ def test_state_is_shared_and_the_choice_can_change():
     metrics["all"].classes = [3]
     want = [sk.f1_score(TARGET, LABELS, labels=labels, average="macro") for labels in ([3], [1, 2])]
     assert_close(list(metrics.clone().compute().values()), want)
-    with pytest.raises(ValueError, match="classes must be"):
+    with pytest.raises(ValueError, match="classes holds 'a'"):
         metrics["all"].classes = list("abcd")
     assert metrics["all"].classes == [3]
 

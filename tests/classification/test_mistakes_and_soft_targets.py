@@ -47,7 +47,7 @@ def test_pixels_have_the_id_of_their_image_also_in_a_large_batch():
     preds[2, 399, 5], preds[1, 0, 0] = 0.9, 0.7
     metric = fed(fed(c.BinaryWorstMistakes(2), preds[:1], preds[:1]), preds, torch.zeros(3, 400, 400))
     assert metric.compute().ids.tolist() == [3, 2]
-    with pytest.raises(InvalidInputError, match="one integer for each sample"):
+    with pytest.raises(InvalidInputError, match="one integer or text for each sample"):
         metric.update(preds, preds > 2, ids=[1, 2])
 
 

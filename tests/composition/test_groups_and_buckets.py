@@ -24,6 +24,7 @@ from torchmetrics_lite import (
     use_backend,
 )
 from torchmetrics_lite._resampling import buckets
+from torchmetrics_lite._resampling.replicates import Method
 from torchmetrics_lite.wrappers.resampled import replicates
 
 from ..helpers import assert_close, assert_same, fed, generator
@@ -59,7 +60,7 @@ def test_a_group_has_the_value_of_its_rows(case):
     for result in (step, metric.compute()):
         assert_same(result.overall, plain(case, inputs))
         assert_same(list(result.values()), [plain(case, inputs, site == SITES) for site in range(3)])
-    if case.name != "MulticlassExactMatch":
+    if not case.has_further_axes:
         assert list(step.rows.values()) == SITES.bincount().tolist()
 
 
@@ -80,7 +81,7 @@ def test_batches_weights_merges_pickles_and_checkpoints_add_up(case, device):
         weights[:20] = 1
     result = first.compute()
     assert_same(list(result.values()), [plain(case, inputs, site == SITES, weights) for site in range(3)])
-    assert sum(result.rows.values()) == (3 * ROWS if case.name == "MulticlassExactMatch" else ROWS)
+    assert sum(result.rows.values()) == (3 * ROWS if case.has_further_axes else ROWS)
     first.reset()
     assert sum(first.compute().rows.values()) == 0
 
@@ -89,7 +90,7 @@ def test_batches_weights_merges_pickles_and_checkpoints_add_up(case, device):
 def test_an_unknown_group_is_a_bad_row(case):
     inputs, sites = case.inputs(), SITES.where(torch.arange(ROWS) % 7 > 0, 3)
     metric = ByGroup(case.make(), NAMES)
-    with pytest.raises(InvalidInputError, match="Groups must be from 0 to 2"):
+    with pytest.raises(InvalidInputError, match="groups holds 3, which is not among"):
         metric.update(*inputs, groups=sites)
     assert not metric.update_called
     lenient = fed(ByGroup(case.make(validate_args=False), NAMES), *inputs, groups=sites).compute()
@@ -106,7 +107,7 @@ def test_a_replicate_has_the_value_of_the_other_buckets(case, weighted):
     assert_same(case.view(metric.compute()), case.view(plain(case, inputs, weights=weights)))
     bucket = buckets.of_clusters("", cluster, 4, 0, CPU)
     (partition,) = metric.subset_results()
-    _, *left_out = partition.precise_values(slice(0, 4), 4)
+    _, *left_out = partition.precise_values(slice(0, 4), 4, None)
     for index, value in enumerate(left_out):
         want = plain(case, inputs, bucket != index, weights)
         if isinstance(want, torch.Tensor):
@@ -119,8 +120,8 @@ def test_replicates_of_an_averaged_area_within_groups(average):
     metric = Resampled(ByGroup(c.MulticlassAUROC(3, average), NAMES), buckets=5)
     metric.update(scores, target, groups=SITES, cluster=torch.arange(ROWS))
     bucket = buckets.of_clusters("", torch.arange(ROWS), 5, 0, CPU)
-    found = replicates(metric, metric.subset_results(), 1)[None]
-    for index, value in enumerate(found.left_out):
+    found = replicates(metric, metric.subset_results(), 1, Method())[None]
+    for index, value in enumerate(found.varied):
         rows = (SITES == 1) & (bucket != index)
         assert_close(value, c.MulticlassAUROC(3, average)(scores[rows], target[rows]))
     intervals = metric.confidence_interval()
@@ -154,7 +155,7 @@ def test_the_whole_stream_decides_whether_scores_are_logits(kind):
 def test_names_may_be_numbers_and_an_unknown_one_is_named():
     metric = ByGroup(c.BinaryRecall(), [2, 1])
     assert fed(metric, [1, 0], [1, 1], groups=torch.tensor([1, 2])).compute().groups == {2: 0, 1: 1}
-    with pytest.raises(InvalidInputError, match="'wets' is not among the groups"):
+    with pytest.raises(InvalidInputError, match="'wets', which is not among"):
         ByGroup(c.BinaryRecall(), NAMES).update([1], [1], groups=["wets"])
     with pytest.raises(InvalidInputError, match="one for each sample"):
         metric.update([1, 0], [1, 1], groups=[1])

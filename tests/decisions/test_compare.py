@@ -236,7 +236,7 @@ def test_plain_metrics_keep_their_own_intervals_and_get_no_p_value():
         (lambda: {"a": torch.tensor(0.9)}, None, "must be a metric"),
         (lambda: {"a": fed(c.BinaryROC(), scores(1), TARGET)}, None, "has no score"),
         (lambda: {"a": [accuracy(1), c.BinaryAccuracy()]}, None, "Wrap them all"),
-        (lambda: {"a": [accuracy(1), by_site(1)]}, None, "same metrics"),
+        (lambda: {"a": [accuracy(1), by_site(1)]}, None, "same groups"),
         (lambda: {"a": accuracy(1), "b": accuracy(2, buckets=32)}, "b", "'a' and 'b' must have the same buckets"),
     ],
 )

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from scipy import special, stats
+from scipy import stats
 
 from benchmarks import coverage
 from torchmetrics_lite import ByGroup, ClasswiseWrapper, MeanMetric, MetricCollection, Resampled, classification as c
@@ -27,25 +27,26 @@ SETTINGS = {setting.name: setting for members in coverage.GRID.values() for sett
         ("BinaryAUROC, AUROC 0.85, 60 + 200 rows", 200),
         ("BinaryAUROC, AUROC 0.99, 30 + 300 rows", 200),
         ("BinaryBalancedAccuracy, recalls 0.9 and 0.98, 4% of 500 rows", 150),
+        ("MulticlassF1Score, gap 4.4, rarest class 20.0% of 500 rows", 60),
         ("Resampled(BinaryAUROC), AUROC 0.97, 15 + 300 rows", 50),
         ("Resampled(BinaryF1Score), AUROC 0.85, 50% of 120 clusters", 80),
     ],
 )
 def test_few_silent_intervals_miss(name, runs):
     found = coverage.simulate(SETTINGS[name], runs)
-    assert found.silent_misses <= coverage.MOST_SILENT_MISSES
+    assert found.misses <= coverage.MOST_MISSES
     assert found.silent >= 0.75
     assert not found.breaks_the_rule(SETTINGS[name].ordinary, runs)
 
 
-@pytest.mark.parametrize("rows", [16, 20, 30, 40, 100, 1000])
+@pytest.mark.parametrize("rows", [2, 5, 13, 16, 20, 30, 40, 100, 1000])
 def test_the_exact_chance_that_a_share_is_missed(rows):
     hits = torch.arange(rows + 1.0, dtype=torch.float64)
     interval = wilson_interval(Ratio(hits, torch.full_like(hits, rows)), 0.95)
     low, high = np.array(interval.low), np.array(interval.high)
     truths = np.concatenate([low - 1e-9, high + 1e-9]).clip(0, 1)[:, None]  # The worst lie just outside an interval.
     chances = stats.binom.pmf(hits.numpy(), rows, truths)
-    assert (chances * ((truths < low) | (truths > high))).sum(1).max() <= coverage.MOST_SILENT_MISSES
+    assert (chances * ((truths < low) | (truths > high))).sum(1).max() <= coverage.MOST_MISSES
 
 
 @pytest.mark.parametrize("wrap", [lambda metric: metric, Resampled])
@@ -56,34 +57,22 @@ def test_a_perfect_score_allows_for_errors_that_were_not_seen(kind, wrap):
     assert interval.high == pytest.approx(1)
 
 
-def test_a_share_of_very_few_rows_is_warned_of():
-    with pytest.warns(UserWarning, match="share of fewer than 10 rows"):
-        fed(c.BinaryPrecision(), np.arange(100) < 4, np.arange(100) < 50).confidence_interval()
+def test_a_share_of_few_rows_gets_the_exact_interval():
+    interval = fed(c.BinaryPrecision(), np.arange(100) < 7, np.arange(100) < 5).confidence_interval()
+    assert (interval.low, interval.high) == pytest.approx(stats.binomtest(5, 7).proportion_ci())
 
 
-def test_a_class_without_rows_is_warned_of_unless_it_is_ignored():
+def test_a_class_without_rows_widens_a_mean_unless_it_is_ignored():
     target = np.arange(200) % 2
     preds = np.where(np.arange(200) % 7, target, 1 - target)
     for wrap in (lambda metric: metric, Resampled):
-        with pytest.warns(UserWarning, match="a class has fewer than 10"):
-            fed(wrap(c.MulticlassF1Score(3)), preds, target).confidence_interval()
+        with pytest.warns(UserWarning, match="33% of the classes have no rows"):
+            interval = fed(wrap(c.MulticlassF1Score(3)), preds, target).confidence_interval()
+        assert interval.low < 2 / 3 * interval.value
         fed(wrap(c.MulticlassF1Score(3, ignore_index=2)), preds, target).confidence_interval()
 
 
 # Resampled
-
-
-def test_the_interval_is_a_t_interval_on_the_logit_scale():
-    right = np.random.default_rng(0).random(4000) < 0.8
-    metric = fed(Resampled(c.BinaryAccuracy(), buckets=8), right, np.ones(4000))
-    (partition,) = metric.parts.compute().values()
-    means = np.array([float(partition.outcome(slice(bucket, bucket + 1)).result) for bucket in range(8)])
-    value = right.mean()
-    margin = stats.t.ppf(0.975, 7) * stats.sem(means) / (value * (1 - value))
-    interval = metric.confidence_interval()
-    reaches = abs(special.logit([interval.low, interval.high]) - special.logit(value))
-    assert reaches.min() == pytest.approx(margin, rel=1e-4)
-    assert reaches.max() < 1.5 * margin  # One side may have fewer degrees of freedom.
 
 
 @pytest.mark.parametrize("mean", [-3, 0.01, 0.99, 5])
@@ -94,11 +83,13 @@ def test_a_value_without_known_limits_may_cross_0_and_1(mean):
     assert 0.04 < interval.high - mean < 0.16
 
 
-def test_few_or_dominant_clusters_are_warned_of():
-    preds, target = np.arange(600) % 5 > 0, np.ones(600)
-    for cluster in (np.arange(600) // 101, np.arange(600).clip(max=200)):
-        with pytest.warns(UserWarning, match="independent clusters"):
-            fed(Resampled(c.BinaryAccuracy()), preds, target, cluster=cluster).confidence_interval()
+def test_few_or_dominant_clusters_widen_the_interval():
+    preds, target = np.random.default_rng(0).permutation(600) % 5 > 0, np.ones(600)
+    few, dominant, many = (
+        fed(Resampled(c.BinaryAccuracy()), preds, target, cluster=cluster).confidence_interval()
+        for cluster in (np.arange(600) // 201, np.arange(600).clip(max=200), np.arange(600))
+    )
+    assert max(few.low, dominant.low) < many.low
     with pytest.warns(UserWarning, match="one bucket"):
         interval = fed(Resampled(c.BinaryAccuracy()), preds, target, cluster=[7] * 600).confidence_interval()
     assert (interval.value, math.isnan(interval.low), math.isnan(interval.high)) == (0.8, True, True)

@@ -263,8 +263,7 @@ def test_no_interval_without_support(metric, inputs, reason):
 def test_intervals_and_weights_or_one_positive():
     with pytest.raises(ValueError, match="sums of weights"):
         fed(c.BinaryRecall(), [1, 0], [1, 1], sample_weight=[5, 5]).confidence_interval()
-    with pytest.warns(UserWarning, match="fewer than two rows"):
-        assert fed(c.BinaryRecall(), [1, 0, 0], [1, 0, 0]).confidence_interval().low < 0.25
+    assert fed(c.BinaryRecall(), [1, 0, 0], [1, 0, 0]).confidence_interval().low == pytest.approx(0.025)
 
 
 # Comparisons

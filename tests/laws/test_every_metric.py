@@ -239,7 +239,9 @@ def test_without_rows_it_warns(case, device):
         empty = metric.compute()
     metric(*case.inputs(rows=0, device=device))
     assert_same(metric.compute(), empty)
-    if "zero_division" in metric._argument_names and not case.samplewise and metric.higher_is_better is not None:
+    if case.arguments.get("multidim_average") == "mean":
+        assert empty.isnan().all()
+    elif "zero_division" in metric._argument_names and not case.samplewise and metric.higher_is_better is not None:
         for value in (0, 1):
             assert (case.make(zero_division=value).compute() == value).all()
     elif any(area in case.name for area in ("AUC", "AUROC", "AveragePrecision")):

@@ -282,7 +282,9 @@ def test_tests_and_bounds_refuse_pixels_and_clusters():
     scores, target = torch.rand(40, 8, generator=generator()), torch.arange(320).view(40, 8) % 2
     with pytest.raises(InvalidInputError, match="Resampled"):
         c.BinaryComparison().update(scores, scores, target)
-    resampled = fed(lite.Resampled(c.BinaryThresholdSweep()), scores[:, 0], target[0].repeat(5)).compute()
+    resampled = fed(lite.Resampled(c.BinaryThresholdSweep()), scores[:, 0], target[0].repeat(5))(
+        scores[:, 0], target[0].repeat(5)
+    )
     by_group = fed(lite.ByGroup(c.BinaryThresholdSweep(), 1), scores, target, groups=[0] * 40).compute()[0]
     for sweep in (c.BinaryThresholdSweep()(scores, target), resampled, by_group):
         assert sweep.best("precision", min_recall=0.5).recall >= 0.5

@@ -3,15 +3,18 @@
 import argparse
 import gzip
 import re
+import runpy
 from dataclasses import replace
 
+import matplotlib
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from benchmarks import experience, races, workloads
 from examples import digits
 
-from ..helpers import python
+from ..helpers import ROOT, python
 
 ON_CPU = ("--device", "cpu")
 
@@ -40,6 +43,15 @@ def test_results_table(tmp_path):
     value, low, high = map(float, re.search(r"\nhidden layer - linear +(\S+) \[(\S+), (\S+)\]", printed).groups())
     assert 0 < low < value < high < 0.05
     assert {file.name for file in tmp_path.iterdir()} == {"results.tex", "results.png"}
+
+
+def test_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with matplotlib.rc_context():
+        frame = runpy.run_path(str(ROOT / "examples" / "study.py"))["frame"]
+    area = roc_auc_score(frame["truth"] == "malignant", frame["ours"])
+    assert f"mathbf{{{100 * area:.1f}}}" in (tmp_path / "out" / "table.tex").read_text()
+    assert len(list(tmp_path.glob("out/*_by_site.png"))) == 2
 
 
 @pytest.mark.exhaustive

@@ -23,6 +23,7 @@ class Settings:
     num_classes: int | None = None
     num_labels: int | None = None
     num_groups: int = 0
+    has_listed_clusters: bool = False
     class_names: tuple[str, ...] | None = None
     chosen_classes: tuple[int, ...] | None = None  # the argument `classes`
     threshold: tuple[float, ...] = (0.5,)
@@ -177,7 +178,7 @@ def _class_indices(name: str, chosen: tuple[int | str, ...], class_names: tuple[
         raise ValueError(f"{name}: classes holds {unknown[0]!r}, which is not among class_names.")
     indices = tuple(index_of[item] if isinstance(item, str) else item for item in chosen)
     if len(set(indices)) < len(indices):
-        raise ValueError(f"{name}: classes must be distinct, but is {list(chosen)!r:.200}.")
+        raise ValueError(f"{name}: classes must be distinct classes, but is {list(chosen)!r:.200}.")
     return indices
 
 

@@ -3,7 +3,7 @@
 import html
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _LATEX = {char: "\\" + char for char in "#$%&_{}"} | {
@@ -50,9 +50,13 @@ def text_table(cells: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
-def html_table(cells: Sequence[Sequence[str]]) -> str:
+def html_text(name: str) -> str:
+    return html.escape(visible(name))
+
+
+def html_table(cells: Sequence[Sequence[str]], escaped: Callable[[str], str] = html_text) -> str:
     """The first row and the first column are headers."""
-    header, *rows = [[html.escape(visible(cell)) for cell in row] for row in cells]
+    header, *rows = [[escaped(cell) for cell in row] for row in cells]
     lines = ["".join(f"<th>{cell}</th>" for cell in header)]
     lines += [f"<th>{name}</th>" + "".join(f"<td>{cell}</td>" for cell in row) for name, *row in rows]
     return '<table class="tex2jax_ignore">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
@@ -93,15 +97,16 @@ def markdown_table(cells: Sequence[Sequence[str]]) -> str:
 def latex_text(name: str) -> str:
     text = "".join(_LATEX.get(char, char) for char in visible(name))
     text = re.sub(r"([-',])(?=\1)", r"\1{}", text)  # Two of these would join into a dash or a quote.
-    # After the line break of the row above, LaTeX would take either of these for an argument.
-    return "{}" + text if text.lstrip().startswith(("[", "*")) else text
+    # After the line break or the rule above, LaTeX would take any of these for an argument.
+    return "{}" + text if text.lstrip().startswith(("[", "*", "(")) else text
 
 
-def latex_table(cells: Sequence[Sequence[str]], rules_above: Sequence[int]) -> str:
-    """A `tabular` that needs no package, with rules above the given rows. Names must have been through `latex_text`."""
-    lines = [r"\begin{tabular}{@{}l" + "r" * (len(cells[0]) - 1) + "@{}}"]
+def latex_table(cells: Sequence[Sequence[str]], rules_above: Sequence[int], booktabs: bool) -> str:
+    """A `tabular`, with rules above the given rows. Names must have been through `latex_text`."""
+    top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
+    lines = [r"\begin{tabular}{@{}l" + "r" * (len(cells[0]) - 1) + "@{}}", top]
     for index, row in enumerate(_aligned(cells)):
         if index in rules_above:
-            lines.append(r"\hline")
+            lines.append(middle)
         lines.append(" & ".join(row) + r" \\")
-    return "\n".join([*lines, r"\hline", r"\end{tabular}"])
+    return "\n".join([*lines, bottom, r"\end{tabular}"])

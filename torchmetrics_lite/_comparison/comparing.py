@@ -7,9 +7,11 @@ from typing import Any
 
 from .._common.errors import warn
 from .._formulas.comparison import Difference, Differences
+from .._formulas.distributions import t_p_value, t_quantile
 from .._formulas.margins import unseen_rows
-from .._formulas.student import t_p_value, t_quantile
+from .._resampling.estimates import NO_SPREAD, bootstrap_difference
 from .._resampling.jackknife import jackknife_variance
+from .._resampling.replicates import Method, MethodName, method_of
 from ..wrappers.resampled import Resampled, with_values
 from .runs import Run, Sample, listed, refuse_repeats, refuse_unpaired, run_of, samples_of
 
@@ -26,8 +28,8 @@ def _variance_between_runs(a: Sample, b: Sample) -> tuple[float, float]:
     return variance, 1 / sum((own / variance) ** 2 / degrees for own, degrees in sides if own)
 
 
-def _method(a: Sample, b: Sample) -> str:
-    return "paired jackknife" + (f", {a.runs} vs {b.runs} runs" if a.runs + b.runs > 2 else "")
+def _method(a: Sample, b: Sample, name: str = "jackknife") -> str:
+    return f"paired {name}" + (f", {a.runs} vs {b.runs} runs" if a.runs + b.runs > 2 else "")
 
 
 def _margin_without_spread(sample: Sample, level: float) -> float:
@@ -39,12 +41,12 @@ def _margin_without_spread(sample: Sample, level: float) -> float:
 def difference_of(a: Sample, b: Sample, level: float) -> tuple[Difference, str | None]:
     """A t test whose variance is that from the rows plus that between runs, and any doubt about it."""
     mean_a, mean_b = float(a.values.mean()), float(b.values.mean())
-    difference, left_out = mean_a - mean_b, a.left_out.mean(1) - b.left_out.mean(1)
+    difference, varied = mean_a - mean_b, a.varied.mean(1) - b.varied.mean(1)
     rounding = _ROUNDING * max(abs(mean_a), abs(mean_b))
 
     # A bucket that leaves the difference as it is, such as one without positives for recall, says nothing of spread.
-    telling = int(((left_out - difference).abs() > rounding).sum())
-    jackknifed, bucket_degrees = jackknife_variance(left_out, a.rows)
+    telling = int(((varied - difference).abs() > rounding).sum())
+    jackknifed, bucket_degrees = jackknife_variance(varied, a.rows)
     from_rows = float((jackknifed - a.unshared_variance() - b.unshared_variance()).clamp(min=0))
     row_degrees = max(min(float(bucket_degrees), telling - 1), 1)
     from_runs, run_degrees = _variance_between_runs(a, b)
@@ -55,7 +57,7 @@ def difference_of(a: Sample, b: Sample, level: float) -> tuple[Difference, str |
         # Each part counts by its share. Satterthwaite squares the shares, which trusts a few runs that chance to agree.
         degrees = variance / (from_rows / row_degrees + from_runs / run_degrees)
         statistic = difference / math.sqrt(variance)
-        margin, p_value = t_quantile(level, degrees) * math.sqrt(variance), t_p_value(statistic, degrees)
+        margin, p_value = float(t_quantile(level, degrees)) * math.sqrt(variance), t_p_value(statistic, degrees)
         if telling < _FEW_BUCKETS:
             doubt = "too few rows or clusters bear on the difference, so its interval and p-value are rough"
         elif a.runs + b.runs == 3:
@@ -71,12 +73,19 @@ def difference_of(a: Sample, b: Sample, level: float) -> tuple[Difference, str |
     return Difference(mean_a, mean_b, difference, low, high, statistic, p_value, _method(a, b)), doubt
 
 
+def _by_bootstrap(a: Sample, b: Sample, level: float) -> tuple[Difference, str | None]:
+    means = float(a.values.mean()), float(b.values.mean())
+    found = bootstrap_difference(*means, a.redrawn_means(0) - b.redrawn_means(1), level, _method(a, b, "bootstrap"))
+    return found, NO_SPREAD if math.isnan(found.low) and any(a.rows) else None
+
+
 def differences_of(
     owner: str, a: list[Run], b: list[Run], group: int | None, key: str | None, level: float
 ) -> dict[int | None, Difference]:
     """By class, or under None for a metric that gives one number. Each doubt is one warning, for all classes."""
     ours, theirs = samples_of(a, group, key), samples_of(b, group, key)
-    found = {index: difference_of(ours[index], theirs[index], level) for index in ours}
+    test = _by_bootstrap if a[0].found[group][key].method.name == "bootstrap" else difference_of
+    found = {index: test(ours[index], theirs[index], level) for index in ours}
     for doubt in dict.fromkeys(doubt for _, doubt in found.values() if doubt):
         classes = [index for index, (_, own) in found.items() if own == doubt]
         where = "" if classes == [None] else f", classes {classes!r:.80}"
@@ -84,18 +93,25 @@ def differences_of(
     return {index: difference for index, (difference, _) in found.items()}
 
 
-def _named_runs(name: str, given: Any) -> list[tuple[str, Run]]:
+def _named_runs(name: str, given: Any, method: Method) -> list[tuple[str, Run]]:
     metrics, runs = listed("compare", name, given), []
     for index, metric in enumerate(metrics):
         own = name if len(metrics) == 1 else f"{name}[{index}]"
         if not isinstance(metric, Resampled):
             advice = "Wrap the metric as Resampled(metric) before its updates, and pass that."
             raise ValueError(f"compare: {own} must be a Resampled, but is a {type(metric).__name__}. {advice}")
-        runs.append((own, run_of("compare", own, metric)))
+        runs.append((own, run_of("compare", own, metric, method)))
     return runs
 
 
-def compare(a: Resampled | Sequence[Resampled], b: Resampled | Sequence[Resampled], level: float = 0.95) -> Any:
+def compare(
+    a: Resampled | Sequence[Resampled],
+    b: Resampled | Sequence[Resampled],
+    level: float = 0.95,
+    *,
+    method: MethodName = "jackknife",
+    resamples: int = 2000,
+) -> Any:
     """Whether two models differ in any metric: a - b with its interval, and a paired test.
 
     Args:
@@ -104,6 +120,8 @@ def compare(a: Resampled | Sequence[Resampled], b: Resampled | Sequence[Resample
         b: The same for the other model. All must have the same buckets and seed, and must have seen the same rows:
             with the same `cluster` ids, or without those in the same order.
         level: Of the interval.
+        method: "bootstrap" draws the buckets and the runs again, and takes percentiles.
+        resamples: How often it does.
 
     The result is a `Difference`. A collection gives a dict of them by member, a value per class a dict by class, and a
     `ByGroup` gives `Groups` of them. The p-values are not adjusted for their number; `table` does that.
@@ -118,10 +136,9 @@ def compare(a: Resampled | Sequence[Resampled], b: Resampled | Sequence[Resample
     >>> print(f"{result:+.1f}", result.p_value < 0.001)
     +0.1 [+0.1, +0.1] True
     """
-    if not 0 < level < 1:
-        raise ValueError(f"compare: the confidence level must lie between 0 and 1, but is {level!r}.")
+    chosen = method_of("compare", level, method, resamples)
     refuse_repeats("compare", [a, b])
-    named_a, named_b = _named_runs("a", a), _named_runs("b", b)
+    named_a, named_b = _named_runs("a", a, chosen), _named_runs("b", b, chosen)
     refuse_unpaired("compare", named_a + named_b)
     first_name, first = named_a[0]
     for name, run in named_a + named_b:

@@ -5,15 +5,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .._common.errors import warn
+from .._formulas.bootstrap import redraw
 from .._partitions.partition import Partition
 from .._presentation.groups import Groups
 from .._resampling.jackknife import jackknife_variance
-from .._resampling.replicates import Replicates
+from .._resampling.replicates import Method, Replicates
 from ..wrappers.resampled import Resampled, replicates
+from .same_rows import Seen, other_rows, refuse_other_rows, seen_in_parts
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Run:
     rows: list[int]  # of each part
     found: dict[int | None, dict[str | None, Replicates]]  # by the group's index, None for all rows, and by key
     by_group: Groups | None  # its result, if it has groups
+    seen: Seen
 
     def classes(self) -> dict[str, tuple[Any, ...]]:
         """Of its values, by name."""
@@ -52,21 +56,23 @@ def _blank_without_rows(one: Replicates) -> Replicates:
     return one if any(one.rows) else replace(one, value=one.value * math.nan)
 
 
-def run_of(owner: str, name: str, metric: Resampled) -> Run:
+def run_of(owner: str, name: str, metric: Resampled, method: Method, label: str | None = None) -> Run:
+    """`label` names a lone metric, in place of its class."""
     members = metric.subset_results()
     rows = [max(counts) for counts in zip(*(member.rows for member in members))]
     if not any(rows):
         raise ValueError(f"{owner}: {name} has seen no rows. Update it first, and do not reset it.")
     found = {
-        group: {key: _blank_without_rows(one) for key, one in replicates(metric, members, group).items()}
+        group: {key: _blank_without_rows(one) for key, one in replicates(metric, members, group, method).items()}
         for group in (None, *range(len(metric.partition.groups or ())))
     }
     return Run(
         metric.partition,
-        type(metric.template).__name__,
+        label or type(metric.template).__name__,
         rows,
         found,
         metric.groups_of(members) if metric.partition.groups else None,
+        seen_in_parts(members, metric.partition),
     )
 
 
@@ -82,7 +88,8 @@ def refuse_unpaired(owner: str, runs: list[tuple[str, Run]]) -> None:
             counts = f"{sum(first.rows):,} and {sum(run.rows):,} rows"
             if sum(first.rows) == sum(run.rows):
                 counts = f"{sum(run.rows):,} rows each, but in other clusters or groups"
-            raise ValueError(f"{both} must see the same rows, but saw {counts}. Give both the same data and cluster.")
+            raise other_rows(both, counts)
+        refuse_other_rows(both, first.seen, run.seen)
 
 
 @dataclass(frozen=True)
@@ -90,13 +97,18 @@ class Sample:
     """One number, such as one class's F1 score in one group, in each run of a model."""
 
     values: Tensor  # (runs,)
-    left_out: Tensor  # (buckets, runs)
+    varied: Tensor  # (buckets or resamples, runs)
     rows: list[int]  # of each bucket
     limits: tuple[float, float]
 
     @property
     def runs(self) -> int:
         return len(self.values)
+
+    def redrawn_means(self, seed: int) -> Tensor:
+        """For a bootstrap: the mean in each resample, over runs that are drawn again too."""
+        drawn = redraw(np.ones(self.runs), np.random.default_rng(seed), len(self.varied))
+        return (self.varied * torch.from_numpy(drawn)).sum(1) / self.runs
 
     def variance_between_runs(self) -> float:
         """Of the runs' mean, as their scatter shows it. A lone checkpoint has none."""
@@ -109,7 +121,7 @@ class Sample:
         """
         if self.runs == 1:
             return 0.0
-        apart, _ = jackknife_variance(self.left_out - self.left_out.mean(1, keepdim=True), self.rows)
+        apart, _ = jackknife_variance(self.varied - self.varied.mean(1, keepdim=True), self.rows)
         return float(apart.sum()) / (self.runs * (self.runs - 1))
 
 
@@ -117,8 +129,8 @@ def samples_of(runs: list[Run], group: int | None, key: str | None) -> dict[int 
     """By class, or under None for a metric that gives one number."""
     found = [run.found[group][key] for run in runs]
     values = torch.stack([one.value for one in found], -1)
-    left_out = torch.stack([one.left_out for one in found], -1)
+    varied = torch.stack([one.varied for one in found], -1)
     rows, limits = found[0].rows, found[0].description.limits
     if values.ndim == 1:
-        return {None: Sample(values, left_out, rows, limits)}
-    return {c: Sample(values[index], left_out[:, index], rows, limits) for index, (_, c) in enumerate(found[0].places)}
+        return {None: Sample(values, varied, rows, limits)}
+    return {c: Sample(values[index], varied[:, index], rows, limits) for index, (_, c) in enumerate(found[0].places)}

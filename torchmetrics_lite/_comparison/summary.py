@@ -20,7 +20,8 @@ _LEAST_P = 0.001  # A smaller p-value is shown as being below this.
 class Entry:
     """One model's value of one metric in a `Table`: the mean over its runs, with an interval. What is unknown is NaN.
 
-    `difference` is that from the table's `against`, and `p_holm` its p-value adjusted over the whole table.
+    `difference` is that from the table's `against`, and `p_holm` its p-value adjusted over the whole table. `sd` is
+    the sample standard deviation of the runs or folds.
 
     >>> print(Entry("ours", "accuracy", 5, 0.91, 0.89, 0.93))
     ours, accuracy: 0.9100 [0.8900, 0.9300]
@@ -34,6 +35,9 @@ class Entry:
     high: float
     difference: Difference | None = None
     p_holm: float = math.nan
+    sd: float = math.nan
+    higher_is_better: bool | None = None
+    is_share: bool = False  # whether it may be shown in percent, as a loss may not
 
     def __str__(self) -> str:
         return f"{self.model}, {self.metric}: {_with_interval(self.value, self.low, self.high, '.4f')}"
@@ -42,18 +46,27 @@ class Entry:
 class _Markup(NamedTuple):
     name: Callable[[str], str]
     figure: Callable[[str], str]
-    minus: str
+    bold: str  # a template for the best value
+    minus: str = "-"
+
+
+class _Style(NamedTuple):
+    digits: int | None
+    transpose: bool
+    percent: bool
+    bold_best: bool = False
 
 
 def _latex_figure(figure: str) -> str:
     """An interval is set smaller, which makes the table narrower and its values easier to find."""
-    value, _, ends = figure.partition(" [")
+    value, _, ends = figure.replace("±", r"\pm").partition(" [")
     return rf"${value}\ {{\scriptstyle [{ends}}}$" if ends else f"${value}$"
 
 
-_PLAIN = _Markup(str, str, "-")
-_MARKDOWN = _Markup(text.markdown_text, str, "-")
-_LATEX = _Markup(text.latex_text, _latex_figure, "$-$")
+_PLAIN = _Markup(str, str, "{}")
+_HTML = _Markup(text.html_text, lambda figure: figure.replace("< ", "&lt; "), "<b>{}</b>")
+_MARKDOWN = _Markup(text.markdown_text, str, "**{}**")
+_LATEX = _Markup(text.latex_text, _latex_figure, r"\mathbf{{{}}}", "$-$")
 
 
 def _with_interval(value: float, low: float, high: float, spec: str) -> str:
@@ -72,8 +85,12 @@ def _p_figure(p_value: float) -> str:
 class Table:
     """Models by metrics, as `table` makes it. `summary[model, metric]` is an `Entry`.
 
-    It prints as text, and a notebook shows it as HTML. The `to_` methods for text take the number of decimal `digits`,
-    and `transpose`, which gives each metric a row and so suits many classes or groups.
+    It prints as text, and a notebook shows it as HTML. The `to_` methods for text take:
+
+    - `digits`: the decimals, by default 3, or 1 in percent.
+    - `transpose`: a row for each metric, which suits many classes or groups.
+    - `percent`: values times 100, except for losses and others that are not known to end at 1.
+    - `bold_best`: the best model of each metric in bold, except in plain text.
 
     >>> print(Table((Entry("ours", "accuracy", 1, 0.91, 0.89, 0.93),)))
     model              accuracy
@@ -85,6 +102,7 @@ class Table:
     entries: tuple[Entry, ...]
     against: str | None = None
     level: float = 0.95
+    spread: str = "interval"
 
     def __getitem__(self, model_and_metric: tuple[str, str]) -> Entry:
         for entry in self.entries:
@@ -98,81 +116,127 @@ class Table:
     def _metrics(self) -> list[str]:
         return list(dict.fromkeys(entry.metric for entry in self.entries))
 
-    def _cells(self, markup: _Markup, digits: int, transpose: bool) -> list[list[str]]:
+    def _in_percent(self, style: _Style) -> set[str]:
+        others = {entry.metric for entry in self.entries if not entry.is_share}
+        return set(self._metrics()) - others if style.percent else set()
+
+    def _figures(self, metric: str, markup: _Markup, style: _Style, in_percent: bool) -> dict[tuple[str, str], str]:
+        """One metric's, by model and by "value", "difference" or "p"."""
+        scale, digits = (100, 1) if in_percent else (1, 3)
+        spec = f".{digits if style.digits is None else style.digits}f"
+        entries, figures = [entry for entry in self.entries if entry.metric == metric], {}
+        known = [entry.value for entry in entries if not math.isnan(entry.value)]
+        better = entries[0].higher_is_better if style.bold_best and len(known) > 1 else None
+        best = None if better is None else format(scale * (max if better else min)(known), spec)
+        for entry in entries:
+            value, _, ends = _with_interval(scale * entry.value, scale * entry.low, scale * entry.high, spec).partition(
+                " "
+            )
+            if self.spread == "sd" and not math.isnan(entry.sd):
+                ends = f"± {scale * entry.sd:{spec}}"
+            figures[entry.model, "value"] = f"{markup.bold.format(value) if value == best else value} {ends}".strip()
+            if gap := entry.difference:
+                figures[entry.model, "difference"] = _with_interval(
+                    scale * gap.difference, scale * gap.low, scale * gap.high, f"+{spec}"
+                )
+            if not math.isnan(entry.p_holm):
+                figures[entry.model, "p"] = _p_figure(entry.p_holm)
+        return figures
+
+    def _cells(self, markup: _Markup, style: _Style) -> list[list[str]]:
         """The header, a row for each model, and then each model's differences and p-values."""
-        metrics, values, differences = self._metrics(), [], []
+        in_percent, labels, runs = self._in_percent(style), {}, {entry.model: entry.runs for entry in self.entries}
+        columns = {name: self._figures(name, markup, style, name in in_percent) for name in self._metrics()}
+        for model, count in runs.items():
+            how_many = f" (n = {count})" if self.spread == "sd" else f" ({count} runs)"
+            labels[model, "value"] = markup.name(model) + how_many * (count > 1)
+        for model in runs:
+            labels[model, "difference"] = f"{markup.name(model)} {markup.minus} {markup.name(str(self.against))}"
+            labels[model, "p"] = "p (Holm)"
+        marked = in_percent if len(in_percent) < len(columns) else set()
+        cells = [
+            ["metric" if style.transpose else "model", *(markup.name(x + " (%)" * (x in marked)) for x in columns)]
+        ]
+        for row, label in labels.items():
+            if any(row in figures for figures in columns.values()):
+                cells.append([label, *(markup.figure(x[row]) if x.get(row) else "n/a" for x in columns.values())])
+        return [list(column) for column in zip(*cells)] if style.transpose else cells
 
-        def row(label: str, figures: dict[str, str]) -> list[str]:
-            return [label, *(markup.figure(figures[name]) if figures.get(name) else "n/a" for name in metrics)]
-
-        for model in self._models():
-            own, name = [entry for entry in self.entries if entry.model == model], markup.name(model)
-            label = f"{name} ({own[0].runs} runs)" if own[0].runs > 1 else name
-            values.append(row(label, {x.metric: _with_interval(x.value, x.low, x.high, f".{digits}f") for x in own}))
-            if gaps := {x.metric: x.difference for x in own if x.difference}:
-                shown = {key: _with_interval(x.difference, x.low, x.high, f"+.{digits}f") for key, x in gaps.items()}
-                differences.append(row(f"{name} {markup.minus} {markup.name(str(self.against))}", shown))
-            if any(not math.isnan(x.p_holm) for x in own):
-                differences.append(row("p (Holm)", {x.metric: _p_figure(x.p_holm) for x in own}))
-        cells = [["metric" if transpose else "model", *map(markup.name, metrics)], *values, *differences]
-        return [list(column) for column in zip(*cells)] if transpose else cells
-
-    def _note(self) -> str:
+    def _note(self, style: _Style) -> str:
         sentences = []
         if any(not math.isnan(entry.low) for entry in self.entries):
             sentences.append(f"Brackets hold {100 * self.level:g}% intervals.")
-        if any(math.isnan(entry.low) and not math.isnan(entry.value) for entry in self.entries):
+        if self.spread == "sd":
+            sentences.append("Values are means, with the standard deviation.")
+        elif any(math.isnan(entry.low) and not math.isnan(entry.value) for entry in self.entries):
             sentences.append("For a missing interval, see Resampled.")
-        if any(entry.runs > 1 for entry in self.entries):
+        if self.spread != "sd" and any(entry.runs > 1 for entry in self.entries):
             sentences.append("Values are means over runs.")
+        if len(self._in_percent(style)) == len(self._metrics()):
+            sentences.append("All are in percent.")
         if (tests := sum(not math.isnan(entry.p_holm) for entry in self.entries)) > 1:
             sentences.append(f"P-values are adjusted for {tests} tests; intervals are not.")
         return " ".join(sentences)
 
-    def to_text(self, digits: int = 3, transpose: bool = False) -> str:
+    def to_text(self, digits: int | None = None, transpose: bool = False, *, percent: bool = False) -> str:
         """For a terminal. Columns that do not fit in 120 characters continue below."""
-        names, *columns = zip(*self._cells(_PLAIN, digits, transpose))
+        style = _Style(digits, transpose, percent)
+        names, *columns = zip(*self._cells(_PLAIN, style))
         blocks = [[names]]
         for column in columns:
             width = sum(2 + max(map(text.text_width, shown)) for shown in (*blocks[-1], column)) - 2
             if width > _TERMINAL_WIDTH and len(blocks[-1]) > 1:
                 blocks.append([names])
             blocks[-1].append(column)
-        return "\n\n".join([*(text.text_table(list(zip(*block))) for block in blocks), self._note()]).rstrip()
+        return "\n\n".join([*(text.text_table(list(zip(*block))) for block in blocks), self._note(style)]).rstrip()
 
-    def to_markdown(self, digits: int = 3, transpose: bool = False) -> str:
+    def to_markdown(
+        self, digits: int | None = None, transpose: bool = False, *, percent: bool = False, bold_best: bool = False
+    ) -> str:
         """A pipe table, with its note below."""
-        return f"{text.markdown_table(self._cells(_MARKDOWN, digits, transpose))}\n\n{self._note()}".rstrip()
+        style = _Style(digits, transpose, percent, bold_best)
+        return f"{text.markdown_table(self._cells(_MARKDOWN, style))}\n\n{self._note(style)}".rstrip()
 
-    def to_latex(self, digits: int = 3, transpose: bool = False) -> str:
-        """A `tabular` that needs no package. Its note is a comment above it, for the caption."""
-        rules_above = [0, 1] if transpose else [0, 1, 1 + len(self._models())]
-        tabular = text.latex_table(self._cells(_LATEX, digits, transpose), rules_above)
-        return f"% {self._note()}\n{tabular}" if self._note() else tabular
+    def to_latex(
+        self,
+        digits: int | None = None,
+        transpose: bool = False,
+        *,
+        percent: bool = False,
+        bold_best: bool = False,
+        booktabs: bool = False,
+    ) -> str:
+        """A `tabular` that needs no package but, if asked, booktabs. Its note is a comment above, for the caption."""
+        style = _Style(digits, transpose, percent, bold_best)
+        rules_above = [1] if transpose else [1, 1 + len(self._models())]
+        tabular = text.latex_table(self._cells(_LATEX, style), rules_above, booktabs)
+        return f"% {self._note(style)}\n{tabular}" if self._note(style) else tabular
 
-    def to_html(self, digits: int = 3, transpose: bool = False) -> str:
+    def to_html(
+        self, digits: int | None = None, transpose: bool = False, *, percent: bool = False, bold_best: bool = False
+    ) -> str:
         """A `table` element, with its note below."""
-        return f"{text.html_table(self._cells(_PLAIN, digits, transpose))}<p>{html.escape(self._note())}</p>"
+        style = _Style(digits, transpose, percent, bold_best)
+        return f"{text.html_table(self._cells(_HTML, style), str)}<p>{html.escape(self._note(style))}</p>"
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row for each model and metric: `model`, `metric`, `value`, `low` and `high`.
 
-        With `against` it also has `difference`, `difference_low`, `difference_high`, `p_value` and `p_holm`.
+        With `spread="sd"` it also has `sd`, and with `against` also `difference`, `difference_low`, `difference_high`,
+        `p_value` and `p_holm`.
         """
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError("to_pandas needs pandas: pip install pandas. The numbers are in `entries`.") from error
         rows = []
         for entry in self.entries:
             row = {name: getattr(entry, name) for name in ("model", "metric", "value", "low", "high")}
+            if self.spread == "sd":
+                row["sd"] = entry.sd
             if self.against is not None:
                 gap = entry.difference
                 figures = [gap.difference, gap.low, gap.high, gap.p_value] if gap else [math.nan] * 4
                 row.update(zip(("difference", "difference_low", "difference_high", "p_value"), figures))
                 row["p_holm"] = entry.p_holm
             rows.append(row)
-        return pandas.DataFrame(rows)
+        return text.pandas().DataFrame(rows)
 
     def plot(self, ax: Any = None) -> "Picture":
         """A panel for each metric, with each model's value, interval and adjusted p-value. `ax` has one for each."""
@@ -182,7 +246,8 @@ class Table:
         for entry in self.entries:
             figure = _p_figure(entry.p_holm)
             remark = figure and (f"p {figure}" if entry.p_holm < _LEAST_P else f"p = {figure}")
-            panels[entry.metric][entry.model] = entry.value, entry.low, entry.high, remark
+            ends = (entry.value - entry.sd, entry.value + entry.sd) if self.spread == "sd" else (entry.low, entry.high)
+            panels[entry.metric][entry.model] = entry.value, *ends, remark
         return draw_table(panels, self._models(), self.against, ax)
 
     def __str__(self) -> str:

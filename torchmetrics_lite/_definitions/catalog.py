@@ -271,6 +271,7 @@ THRESHOLD_SWEEP = replace(
     statistic=partial(_ranking, strict=True),
     result_warning=sweep.lost_thresholds,
     of_dependent_rows=sweep.of_dependent_rows,
+    of_buckets=sweep.of_buckets,
 )
 
 # Sums over rows

@@ -1,7 +1,7 @@
 """What a metric is: a `Definition` before it has its arguments, and a `Scorer` after."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -95,6 +95,7 @@ class Definition:
     result_warning: Callable[[Any], str | None] | None = None  # the same, given the result
     flaw: Callable[[Formula, Any, Settings], str | None] | None = None  # why a read-out has no right result
     of_dependent_rows: Callable[[Any], Any] = lambda result: result  # for rows that come in samples or clusters
+    of_buckets: Callable[[Any, Any, Iterator[Any]], Any] | None = None  # the same, given its and each bucket's read-out
     baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
     interval: "Callable[[Definition, Any, Settings, float, int], Interval] | None" = None
     # What its result means

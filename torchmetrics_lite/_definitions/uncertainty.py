@@ -6,15 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._common.errors import warn
 from .._common.settings import Settings
 from .._formulas import baselines, intervals
 from .._formulas.agreement import Matrix
 from .._formulas.areas import class_average
-from .._formulas.counts import Counts, Ratio, without_ignored_class
+from .._formulas.counts import Counts, without_ignored_class
 from .._formulas.curves import Ranking
 from .._formulas.intervals import Interval, NoInterval
-from .._formulas.margins import FEW
+from .._formulas.margins import absent_share, for_absent_classes
 from .._formulas.sums import Sums, exact_matches
 from .definition import NO_BASELINE, NO_INTERVAL, Definition
 
@@ -47,7 +46,7 @@ def guessing(definition: Definition, readout: Any, settings: Settings, strategy:
 
 def of_exact_matches(definition: Definition, sums: Sums, settings: Settings, level: float, seed: int) -> Interval:
     _require_unweighted(bool(sums.totals["weighted"]))
-    return _of_a_share(exact_matches(sums, settings), settings, level)
+    return intervals.wilson_interval(exact_matches(sums, settings), level)
 
 
 def of_counts(definition: Definition, readout: Any, settings: Settings, level: float, seed: int) -> Interval:
@@ -66,18 +65,15 @@ def of_counts(definition: Definition, readout: Any, settings: Settings, level: f
             # Only over all classes is every miss of one class a false alarm of another.
             share = definition.micro_proportion if settings.chosen_classes is None else definition.proportion
             if share is not None:
-                return _of_a_share(share(chosen.summed(), settings), settings, level)
+                return intervals.wilson_interval(share(chosen.summed(), settings), level)
         if settings.average is None and definition.proportion:
-            if (_class_sizes(chosen, settings) < 2).any() and settings.ignored_class is None:
-                warn(
-                    f"{settings.name}: a class has fewer than two rows, so the interval says nothing about that class."
-                )
-                return intervals.wilson_interval(definition.proportion(chosen, settings), level)
-            return _of_a_share(definition.proportion(chosen, settings), settings, level)
+            return intervals.wilson_interval(definition.proportion(chosen, settings), level)
     _require_two_classes(sizes)
-    _warn_of_small_classes(_class_sizes(chosen, settings) if isinstance(readout, Counts) else sizes, settings)
     score, multiclass = partial(_score, definition, settings), settings.task == "multiclass"
-    return intervals.bootstrap_of_counts(score, readout, multiclass, definition.limits, level, seed)
+    value, sides = intervals.bootstrap_of_counts(score, readout, multiclass, level, seed)
+    if multiclass and isinstance(readout, Counts):
+        sides = for_absent_classes(settings.name, sides, absent_share(_averaged_sizes(readout, settings), settings))
+    return intervals.interval_around(value, sides, "bootstrap", definition.limits)
 
 
 def delong(definition: Definition, ranking: Ranking, settings: Settings, level: float, seed: int) -> Interval:
@@ -92,22 +88,14 @@ def of_average_precision(
     return intervals.bootstrap_of_average_precision(definition.formula(ranking, settings), ranking.curve(), level, seed)
 
 
-def _of_a_share(share: Ratio, settings: Settings, level: float) -> Interval:
-    if ((share.whole > 0) & (share.whole < FEW)).any():
-        warn(f"{settings.name}: a value is a share of fewer than {FEW} rows, so its interval may be too narrow.")
-    return intervals.wilson_interval(share, level)
-
-
 def _score(definition: Definition, settings: Settings, readout: Counts | Matrix) -> Tensor:
     value: Tensor = definition.formula(readout, settings)
     return value
 
 
-def _warn_of_small_classes(sizes: Tensor, settings: Settings) -> None:
-    """A class without rows counts too: new data may hold it, and an average would then include it."""
-    is_small = sizes < FEW
-    if (without_ignored_class(is_small, settings) if settings.chosen_classes is None else is_small).any():
-        warn(f"{settings.name}: a class has fewer than {FEW} rows, so the interval may be too narrow.")
+def _averaged_sizes(counts: Counts, settings: Settings) -> Tensor:
+    sizes = _class_sizes(counts.chosen(settings), settings)
+    return sizes if settings.chosen_classes else sizes[without_ignored_class(torch.ones_like(sizes), settings) > 0]
 
 
 def _class_sizes(readout: Counts | Matrix, settings: Settings) -> Tensor:
@@ -122,9 +110,7 @@ def _require_whole_binary_curve(ranking: Ranking, settings: Settings) -> None:
     if settings.task != "binary" or settings.max_fpr not in (None, 1):
         raise NoInterval("an area has one only if it is binary, and over the whole curve")
     _require_unweighted(ranking.weighted)
-    sizes = torch.stack([ranking.positives, ranking.negatives])
-    _require_two_classes(sizes)
-    _warn_of_small_classes(sizes, settings)
+    _require_two_classes(torch.stack([ranking.positives, ranking.negatives]))
 
 
 def _require_unweighted(weighted: bool) -> None:

@@ -39,13 +39,14 @@ class Reliability:
     rows: Tensor
 
 
-def bins_of(readout: Bins | Ranking, settings: Settings) -> Bins:
-    """Kept scores are cut at their quantiles, as by scikit-learn's `calibration_curve`."""
+def bins_of(readout: Bins | Ranking, settings: Settings, whole: Bins | Ranking | None = None) -> Bins:
+    """Kept scores are cut at their quantiles, or those of a `whole`, as by scikit-learn's `calibration_curve`."""
     if isinstance(readout, Bins):
         return readout
     confidence, hits, double = readout.confidences()
-    on_host, steps = confidence.numpy(force=True), np.linspace(0, 1, settings.n_bins + 1)[1:-1]
-    edges = np.percentile(on_host, 100 * steps) if len(on_host) else steps
+    ranked = (whole.confidences()[0] if isinstance(whole, Ranking) else confidence).numpy(force=True)
+    steps = np.linspace(0, 1, settings.n_bins + 1)[1:-1]
+    edges = np.percentile(ranked, 100 * steps) if len(ranked) else steps
     index = torch.bucketize(confidence, confidence.new_tensor(edges))
     columns = torch.stack([torch.ones_like(confidence), hits.double(), confidence])
     rows, hits, confidence = columns.new_zeros(3, settings.n_bins).index_add_(1, index, columns)

@@ -11,10 +11,11 @@ from torch import Tensor
 from .._common.settings import Settings
 from .._common.text import html_table, show_as_printed, text_table
 from .curves import Curve
-from .intervals import placements, quantile
+from .distributions import normal_quantile, sign_test
+from .intervals import placements
 from .margins import unseen_rows
 
-_Z = quantile(0.95)
+_Z = normal_quantile(0.95)
 DEPENDENT_ROWS = (
     "its tests take rows for independent, but each sample holds several, such as pixels or tokens. "
     "Wrap each model's metric in Resampled, and pass both to compare."
@@ -118,16 +119,6 @@ class Comparison:
     _repr_pretty_ = show_as_printed
 
 
-def _sign_test(fewer: int, rows: int) -> float:
-    """Twice the chance of `fewer` heads or less in `rows` tosses, summed outwards from the largest term."""
-    if 2 * fewer + 1 >= rows:
-        return 1.0
-    log_largest = math.lgamma(rows + 1) - math.lgamma(fewer + 1) - math.lgamma(rows - fewer + 1) - rows * math.log(2)
-    heads = torch.arange(fewer, max(0, fewer - 50 - 8 * math.isqrt(rows)), -1, dtype=torch.float64, device="cpu")
-    relative = 1 + float((heads / (rows - heads + 1)).cumprod(0).sum())
-    return min(1.0, math.exp(log_largest + math.log(2 * relative)))
-
-
 def mcnemar(right: list[list[int]]) -> Difference:
     """The statistic is the smaller discordant count. The interval is Bonett and Price's adjusted Wald interval."""
     (neither, only_b), (only_a, both) = right
@@ -140,7 +131,7 @@ def mcnemar(right: list[list[int]]) -> Difference:
     low, high = max(share_a - share_b - margin, -1), min(share_a - share_b + margin, 1)
     a, b, difference = (both + only_a) / rows, (both + only_b) / rows, (only_a - only_b) / rows
     fewer = min(only_a, only_b)
-    return Difference(a, b, difference, low, high, fewer, _sign_test(fewer, only_a + only_b), "exact McNemar")
+    return Difference(a, b, difference, low, high, fewer, sign_test(fewer, only_a + only_b), "exact McNemar")
 
 
 def delong(scored: list[tuple[Tensor, Curve]], labels: Tensor) -> Difference:

@@ -1,11 +1,9 @@
-"""Confidence intervals from a metric's state. Resampling runs in NumPy, so that a seed means the same everywhere."""
+"""Confidence intervals from a metric's state."""
 
 from __future__ import annotations  # numpy.random is slow to import
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -17,10 +15,11 @@ from .._common.text import html_table, show_as_printed
 from . import margins
 from .agreement import Matrix
 from .areas import precision_area
+from .bootstrap import percentiles, redraw
 from .counts import Counts, Ratio
 from .curves import Curve
+from .distributions import binomial_bounds, normal_quantile, poisson_bounds, t_quantile
 from .margins import FEW, Sides
-from .student import t_quantile
 
 _RESAMPLES = 1000
 _MOST_SKEW = 0.3  # of an AUROC with few pairs out of order, up to which DeLong's interval covers
@@ -69,11 +68,6 @@ class NoInterval(Exception):
     """Why the state cannot support an interval."""
 
 
-def quantile(level: float) -> float:
-    """The standard normal's two-sided critical value."""
-    return NormalDist().inv_cdf((1 + level) / 2)
-
-
 def wilson(ratio: Ratio, z: float) -> tuple[Tensor, Tensor]:
     """Wilson's score interval for a proportion, which is 0 to 1 without rows."""
     hits, rows = ratio
@@ -83,27 +77,23 @@ def wilson(ratio: Ratio, z: float) -> tuple[Tensor, Tensor]:
     return low.where(hits > 0, 0), high.where(hits < rows, 1)
 
 
-def _least_poisson_mean(events: int, chance: float) -> float:
-    """The mean at which there are at least that many events with this chance."""
-    low, high = 0.0, float(events)
-    for _ in range(50):
-        mean = (low + high) / 2
-        fewer = math.exp(-mean) * sum(mean**k / math.factorial(k) for k in range(events))
-        low, high = (mean, high) if 1 - fewer < chance else (low, mean)
-    return low
-
-
 def wilson_interval(ratio: Ratio, level: float) -> Interval:
-    """Wilson's own bound is too near with up to three hits or misses, so there it is Poisson's (Brown et al., 2001)."""
+    """Wilson's own bound is too near with up to three hits or misses, so there it is Poisson's (Brown et al., 2001).
+
+    Under 20 rows the interval is Clopper and Pearson's.
+    """
     if not ratio.whole.any():
         raise NoInterval("its denominator is 0")
     hits, rows = ratio
-    low, high = wilson(ratio, quantile(level))
+    low, high = wilson(ratio, normal_quantile(level))
     for events in (1, 2, 3):
-        share = _least_poisson_mean(events, 1 - level) / rows
+        share = float(poisson_bounds(events, 2 * level - 1)[0]) / rows
         low = low.minimum(share).where(hits == events, low)
         high = high.maximum(1 - share).where(rows - hits == events, high)
-    return Interval((ratio.part / ratio.whole).tolist(), low.tolist(), high.tolist(), "Wilson")
+    exact, is_few = binomial_bounds(hits.numpy(force=True), rows.numpy(force=True), level), rows < 2 * FEW
+    low, high = (rows.new_tensor(end).where(is_few, own) for end, own in zip(exact, (low, high)))
+    method = "Clopper-Pearson" if is_few.all() else "Wilson"
+    return Interval((ratio.part / ratio.whole).tolist(), low.tolist(), high.tolist(), method)
 
 
 def placements(curve: Curve) -> tuple[Tensor, Tensor]:
@@ -118,7 +108,7 @@ def _steps(curve: Curve) -> tuple[Tensor, Tensor]:
     return tp.diff(), fp.diff()
 
 
-def _interval(value: Tensor, sides: Sides, method: str, limits: tuple[float, float] = (0, 1)) -> Interval:
+def interval_around(value: Tensor, sides: Sides, method: str, limits: tuple[float, float] = (0, 1)) -> Interval:
     low, high = sides.ends(value, limits)
     return Interval(value.tolist(), low.tolist(), high.tolist(), method)
 
@@ -141,9 +131,9 @@ def delong_interval(value: Tensor, curve: Curve, level: float) -> Interval:
     error, off_the_limit = variance.sqrt(), rarer * value.minimum(1 - value)
     is_normal = off_the_limit >= (FEW / 2 if third_moment.abs() < _MOST_SKEW * error**3 else FEW)
     if is_normal and rarer >= 3 * FEW and error > 1e-14:
-        return _interval(value, Sides(quantile(level) * error, quantile(level) * error), "DeLong")
+        return interval_around(value, Sides(*[normal_quantile(level) * error] * 2), "DeLong")
     margin = t_quantile(level, float(rarer) - 1) * error
-    return _interval(value, _near_a_limit(value, margin, rarer, level), "logit DeLong")
+    return interval_around(value, _near_a_limit(value, margin, rarer, level), "logit DeLong")
 
 
 def _redraw(cells: Tensor, rng: np.random.Generator) -> np.ndarray:
@@ -151,9 +141,7 @@ def _redraw(cells: Tensor, rng: np.random.Generator) -> np.ndarray:
     counts = cells.cpu().double().numpy()
     if len(counts) > 2 * _MOST_CELLS:
         raise NoInterval(f"a table of {len(counts):,} cells is too large to resample")
-    drawn, filled = np.zeros((_RESAMPLES, len(counts))), counts > 0
-    drawn[:, filled] = rng.multinomial(round(counts.sum()), counts[filled] / counts.sum(), _RESAMPLES)
-    return drawn
+    return redraw(counts, rng, _RESAMPLES).astype(np.float64)
 
 
 def _misdirect(misses: np.ndarray, fn: np.ndarray, fp: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -218,7 +206,7 @@ def _percentile_margins(value: Tensor, drawn: Tensor, level: float) -> Sides:
     A mean over many small classes is biased by more than its spread. The resamples are biased against the value as the
     value is against the truth, so they carry that bias twice.
     """
-    low, high = drawn.nanquantile(torch.tensor([(1 - level) / 2, (1 + level) / 2], dtype=drawn.dtype), 0)
+    low, high = percentiles(drawn, level)
     bias = drawn.nanmean(0) - value
     if ((bias.abs() > high - low) & (low < high)).any():
         raise NoInterval("its classes have so few rows that the value's bias exceeds the interval's width")
@@ -226,26 +214,21 @@ def _percentile_margins(value: Tensor, drawn: Tensor, level: float) -> Sides:
 
 
 def bootstrap_of_counts(
-    score: Callable[[Any], Tensor],
-    readout: Counts | Matrix,
-    multiclass: bool,
-    limits: tuple[float, float],
-    level: float,
-    seed: int,
-) -> Interval:
-    """Resamples never hold a kind of error that the data lack, so small counts widen the interval."""
+    score: Callable[[Any], Tensor], readout: Counts | Matrix, multiclass: bool, level: float, seed: int
+) -> tuple[Tensor, Sides]:
+    """The value and its margins. Small counts widen them, as resamples never hold an error that the data lack."""
     drawn = score(resample(readout, multiclass, np.random.default_rng(seed)))
     if isinstance(readout, Matrix):
         readout = Matrix(readout.cells.cpu())
         steps = margins.steps_of_a_matrix(score, readout)
     else:
         readout = Counts(readout.tp.cpu(), readout.fp.cpu(), readout.tn.cpu(), readout.fn.cpu())
-        steps = margins.steps_of_counts(score, readout)
+        steps = margins.steps_of_counts(score, readout, multiclass)
     value = score(readout)
     sides = margins.for_few_rows(_percentile_margins(value, drawn, level), steps, level)
     # Nothing is known of a class that has no rows, or none of the kind that its value is made of.
     known = sides.below + sides.above > 0
-    return _interval(value, Sides(*(side.where(known, torch.nan) for side in sides)), "bootstrap", limits)
+    return value, Sides(*(side.where(known, torch.nan) for side in sides))
 
 
 def bootstrap_of_average_precision(value: Tensor, curve: Curve, level: float, seed: int) -> Interval:
@@ -255,4 +238,4 @@ def bootstrap_of_average_precision(value: Tensor, curve: Curve, level: float, se
     if rarer * value.minimum(1 - value) < 2 * FEW:
         margin = t_quantile(level, float(rarer) - 1) * drawn[~drawn.isnan()].std()
         sides = sides.at_least(_near_a_limit(value, margin, rarer, level))
-    return _interval(value, sides, "bootstrap")
+    return interval_around(value, sides, "bootstrap")

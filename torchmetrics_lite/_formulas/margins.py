@@ -11,10 +11,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .._common.errors import warn
+from .._common.settings import Settings
 from .agreement import Matrix
 from .counts import Counts
 
 FEW = 10  # rows, from which on a count is about normal
+_FADED = 4  # rows of the worst kind
 _MOST_TRIED = 32  # classes or cells
 
 
@@ -68,14 +71,31 @@ def for_few_rows(margins: Sides, steps: Sides, level: float) -> Sides:
     return Sides(*(half + half.hypot(margin) for half, margin in zip(halves, margins)))
 
 
+def absent_share(sizes: Tensor, settings: Settings) -> float:
+    """How much of a mean over classes is up to those without rows. `sizes` are those of the classes that it takes."""
+    is_mean = settings.task != "binary" and settings.average in ("macro", "harmonic_macro")
+    return float((sizes == 0).double().mean()) if is_mean else 0.0
+
+
+def for_absent_classes(subject: str, margins: Sides, share: float) -> Sides:
+    """New data may hold them, with any value."""
+    if not share:
+        return margins
+    advice = "Choose the others with classes= for a narrower one."
+    warn(
+        f"{subject}: {share:.0%} of the classes have no rows, and the interval allows for any value of theirs. {advice}"
+    )
+    return Sides(margins.below + share, margins.above + share)
+
+
 def steps_of_a_mean(value: Tensor, rows: Tensor, share: float = 1.0) -> Sides:
     """How far one more row moves a mean of numbers from 0 to 1, which makes up `share` of the value.
 
-    It fades as the rows at hand add up to five of that worst kind, as their own spread then takes over.
+    It fades as the rows at hand add up to four of that worst kind, as their own spread then takes over.
     """
 
     def step(ahead: Tensor, behind: Tensor) -> Tensor:
-        return ahead.clamp(0, share) / (rows + 1) * (1 - rows * behind / (FEW / 2)).clamp(0, 1)
+        return ahead.clamp(0, share) / (rows + 1) * (1 - rows * behind / _FADED).clamp(0, 1)
 
     return Sides(step(value, 1 - value), step(1 - value, value))
 
@@ -85,7 +105,9 @@ def _farthest(moves: Tensor) -> Sides:
     return Sides((-moves).amax(0).clamp(min=0), moves.amax(0).clamp(min=0))
 
 
-def steps_of_counts(score: Callable[[Counts], Tensor], counts: Counts, units: Tensor | float = 1.0) -> Sides:
+def steps_of_counts(
+    score: Callable[[Counts], Tensor], counts: Counts, multiclass: bool, units: Tensor | float = 1.0
+) -> Sides:
     """How far the score moves with one more row in any count that has few.
 
     `units` is what an independent row or cluster adds to TP, FP, TN and FN, on the first axis.
@@ -102,6 +124,9 @@ def steps_of_counts(score: Callable[[Counts], Tensor], counts: Counts, units: Te
         rarest = size.where(size > 0, torch.inf).argsort(stable=True)[:_MOST_TRIED]
         chosen = (torch.arange(len(size), device=size.device) == rarest[:, None]) & (size > 0)
         trials = (kinds[:, None, :, None] * chosen[:, None] * added).flatten(0, 1)
+        if multiclass and len(rarest) > 1:  # One class's miss is another's false alarm: that of the next rarest.
+            misses, places = trials.view(4, len(rarest), 4, -1)[3], torch.arange(len(rarest), device=size.device)
+            misses[places, 1, rarest[(places == 0).long()]] = misses[places, 3, rarest]
     tp, fp, tn, fn = (table + trials).unbind(1)
     return _farthest(score(Counts(tp, fp, tn, fn, counts.weighted)) - value)
 

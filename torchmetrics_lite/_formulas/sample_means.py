@@ -36,7 +36,8 @@ def sums_of_each_sample(counts: Counts, settings: Settings) -> Tensor:
 
     def with_pooled(counts: Counts) -> Counts:
         pooled = counts.chosen(settings).summed()
-        return Counts(*[torch.cat([own, total[:, None]], 1) for own, total in zip(counts[:4], pooled[:4])], False)
+        tp, fp, tn, fn = [torch.cat([own, total[:, None]], 1) for own, total in zip(counts[:4], pooled[:4])]
+        return Counts(tp, fp, tn, fn)
 
     usual = with_pooled(counts)
     # Predictions of an ignored class do not widen a pooled union.

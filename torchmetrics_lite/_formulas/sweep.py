@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -15,8 +16,10 @@ from .._common.settings import BELOW_ZERO, Settings
 from .._common.text import html_table, pandas
 from . import counts as ratios
 from .agreement import matthews
+from .clustering import Clustering, clusterings
 from .counts import WEIGHT_ROUNDING, Counts, Ratio, RatioFormula
 from .curves import Curve, Ranking, as_probabilities
+from .distributions import t_quantile
 from .intervals import wilson
 
 _BINARY = Settings("Sweep", "binary")
@@ -134,7 +137,8 @@ class Sweep(_Columns):
     raw_thresholds: Tensor
     # Each row's counts hold for the thresholds below its end, down to the previous row's. None for given thresholds.
     _ends: Tensor | None = None
-    _dependent_rows: bool = dataclasses.field(default=False, compare=False)  # whether they came in samples or clusters
+    _dependent_rows: bool = dataclasses.field(default=False, compare=False)  # as of samples or clusters
+    _clustering: Clustering | None = dataclasses.field(default=None, compare=False)
 
     @property
     def net_benefit(self) -> Tensor:
@@ -180,9 +184,12 @@ class Sweep(_Columns):
 
         With `confidence`, they must hold for one-sided lower confidence bounds, and so are likely to hold on new data.
         """
+        minimums = {"precision": min_precision, "recall": min_recall, "specificity": min_specificity}
+        return self._with_warnings(self._best(metric, minimums, confidence))
+
+    def _best(self, metric: Objective, minimums: dict[str, float | None], confidence: float | None) -> Point:
         if metric not in get_args(Objective):
             raise ValueError(f"best: metric must be one of {[*_COLUMNS, 'mcc', 'youden']}, but is {metric!r}.")
-        minimums = {"precision": min_precision, "recall": min_recall, "specificity": min_specificity}
         wanted = {name: minimum for name, minimum in minimums.items() if minimum is not None}
         for name, minimum in wanted.items():
             if not 0 <= minimum <= 1:
@@ -198,17 +205,19 @@ class Sweep(_Columns):
             goal = _COLUMNS[metric](counts, _BINARY).value(0)
         if confidence is not None and counts.weighted:
             raise ValueError("best: confidence bounds need counts of rows, but this sweep is weighted.")
-        if confidence is not None and self._dependent_rows:
+        if confidence is not None and self._dependent_rows and self._clustering is None:
             raise ValueError(
                 "best: confidence bounds take rows for independent, but these are pixels, tokens or the rows of "
-                "clusters. Choose without confidence, and check that threshold's rate with Resampled."
+                "clusters. Wrap the sweep in Resampled, and choose from what its compute returns."
             )
         if counts.tp.isnan().all():
             return self._point(goal)
         allowed, met = torch.ones_like(goal, dtype=torch.bool), ""
         for name, minimum in wanted.items():
             ratio = _COLUMNS[name](counts, _BINARY)
-            reached = ratio.value(0) if confidence is None else _lower_bound(ratio, (1 - confidence) / len(wanted))
+            reached = ratio.value(0)
+            if confidence is not None:
+                reached = self._lower_bound(name, ratio, (1 - confidence) / len(wanted))
             most, least = float(reached[allowed].max()), minimum - WEIGHT_ROUNDING * counts.weighted
             if most < least:
                 sure = "" if confidence is None else f" with confidence {confidence}"
@@ -219,6 +228,14 @@ class Sweep(_Columns):
             met += f" while {name} is at least {minimum}"
         return self._point(goal.where(allowed, -torch.inf))
 
+    def _lower_bound(self, rate: str, ratio: Ratio, risk: float) -> Tensor:
+        """Wilson's bound with a continuity correction, which is close to the exact binomial one."""
+        (part, whole), critical = ratio, NormalDist().inv_cdf(1 - risk)
+        if self._clustering is not None:
+            effect = self._clustering.design_effect(rate, self.tp + self.fp)
+            part, whole, critical = part / effect, whole / effect, t_quantile(1 - 2 * risk, self._clustering.degrees)
+        return wilson(Ratio((part - 0.5).clamp(min=0), whole), critical)[0]
+
     def cheapest(self, fp_cost: float = 1, fn_cost: float = 1) -> Point:
         """The point with the lowest total cost of errors."""
         if not (0 <= fp_cost < math.inf and 0 <= fn_cost < math.inf and fp_cost + fn_cost > 0):
@@ -226,24 +243,31 @@ class Sweep(_Columns):
                 f"cheapest: costs must be finite, not negative and not both 0, but are {fp_cost, fn_cost}."
             )
         counts = self._counts()
-        return self._point(-(fp_cost * counts.fp + fn_cost * counts.fn))
+        return self._with_warnings(self._point(-(fp_cost * counts.fp + fn_cost * counts.fn)))
 
     def _counts(self) -> Counts:
         counts = self._as_counts()
         for kind, rows in (("positive", counts.tp[0] + counts.fn[0]), ("negative", counts.fp[0] + counts.tn[0])):
             if rows == 0:
                 raise _NoThreshold(f"A threshold cannot be chosen without {kind}s, and the target has none.")
-            if rows == 1 and not counts.weighted:
-                warn(f"The threshold is chosen on a single {kind}, and says little about new data.")
         return counts
+
+    def _doubts(self, point: Point) -> list[str]:
+        sizes = {"positive": point.tp + point.fn, "negative": point.fp + point.tn}
+        lone = [kind for kind, rows in sizes.items() if rows == 1 and not rows.is_floating_point()]
+        doubts = [f"The threshold is chosen on a single {kind}, and says little about new data." for kind in lone]
+        return doubts + [_LOST_THRESHOLD] * bool(point.threshold.isnan() and not point.raw_threshold.isnan())
+
+    def _with_warnings(self, point: Point) -> Point:
+        for doubt in self._doubts(point):
+            warn(doubt)
+        return point
 
     def _point(self, goal: Tensor) -> Point:
         """Of the best points, the one with the fewest errors, so that none is needlessly worse in another way."""
         errors, rounding = (self.fp + self.fn).double(), WEIGHT_ROUNDING * self.tp.is_floating_point()
         errors = errors.where(goal >= goal.max() - rounding * goal.max().abs(), torch.inf)
         index = int((errors <= errors.min() * (1 + rounding)).byte().argmax())
-        if self.thresholds[index].isnan() and not self.raw_thresholds[index].isnan():
-            warn(_LOST_THRESHOLD)
         columns = [getattr(self, field.name) for field in dataclasses.fields(_Columns)]
         return Point(*(column[index].clone() for column in (*columns, self.thresholds, self.raw_thresholds)))
 
@@ -276,28 +300,38 @@ class Sweeps(list[Sweep]):
         min_recall: float | None = None,
         min_specificity: float | None = None,
         confidence: float | None = None,
+        min_positives: int = 1,
     ) -> Tensor:
         """Each label's threshold by `Sweep.best`, in float64 and ready for `threshold=`.
 
-        A label that lacks positives or negatives, or cannot meet the minimums, gets `default`. Without one it raises.
+        A label that has fewer than `min_positives` or no negatives, or cannot meet the minimums, gets `default`.
+        Without one it raises. A threshold that is tuned on a few positives does worse on new data than `default`.
         """
         if default is not None and not 0 <= default <= 1:
             raise ValueError(f"best: default must be a probability from 0 to 1, but is {default}.")
-        minimums = {"min_precision": min_precision, "min_recall": min_recall, "min_specificity": min_specificity}
+        minimums = {"precision": min_precision, "recall": min_recall, "specificity": min_specificity}
+        positives = [float(one.tp[0] + one.fn[0]) for one in self]
+        is_rare = [0 < count < min_positives and min_positives > 1 for count in positives]
         thresholds = []
+        labels_by_doubt: dict[str, list[int]] = {}
         for label, one in enumerate(self):
             try:
-                thresholds.append(one.best(metric, **minimums, confidence=confidence).threshold)
+                if is_rare[label]:
+                    raise _NoThreshold(f"It has fewer than min_positives={min_positives}.")
+                point = one._best(metric, minimums, confidence)
             except _NoThreshold as reason:
                 if default is None:
                     raise ValueError(f"Label {label}: {reason} Pass default= for such labels.") from None
                 thresholds.append(one.thresholds.new_full((), default))
+                doubts = [f"They have fewer than {min_positives} positives, and get the default."] * is_rare[label]
+            else:
+                thresholds.append(point.threshold)
+                doubts = one._doubts(point)
+            for doubt in doubts:
+                labels_by_doubt.setdefault(doubt, []).append(label)
+        for doubt, labels in labels_by_doubt.items():
+            warn(f"{len(labels):,} of the labels, such as {', '.join(map(str, labels[:5]))}: {doubt}")
         return torch.stack(thresholds)
-
-
-def _lower_bound(ratio: Ratio, risk: float) -> Tensor:
-    """Wilson's bound with a continuity correction, which is close to the exact binomial one."""
-    return wilson(Ratio((ratio.part - 0.5).clamp(min=0), ratio.whole), NormalDist().inv_cdf(1 - risk))[0]
 
 
 def _between(curve: Curve) -> Tensor:
@@ -366,3 +400,9 @@ def of_dependent_rows(result: Sweep | Sweeps) -> Sweep | Sweeps:
     if isinstance(result, Sweeps):
         return Sweeps(dataclasses.replace(one, _dependent_rows=True) for one in result)
     return dataclasses.replace(result, _dependent_rows=True)
+
+
+def of_buckets(result: Sweep | Sweeps, whole: Ranking, buckets: Iterator[Ranking]) -> Sweep | Sweeps:
+    sweeps = result if isinstance(result, Sweeps) else [result]
+    found = [dataclasses.replace(one, _clustering=own) for one, own in zip(sweeps, clusterings(whole, buckets))]
+    return Sweeps(found) if isinstance(result, Sweeps) else found[0]

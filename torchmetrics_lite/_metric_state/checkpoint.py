@@ -1,7 +1,7 @@
 """The saved form of a state: tensors only, with a manifest. docs/checkpoints.md describes it.
 
 Tools such as torch.distributed.checkpoint copy into the state dict of a new metric. So the keys and shapes of the
-entries depend only on how a metric was built, except for the items of its lists.
+entries depend only on how a metric was built, except for the items of its lists and for ids that are text.
 """
 
 import contextlib
@@ -104,8 +104,8 @@ def _number(state: Tensor) -> float:
 
 def save(ledger: Ledger) -> dict[str, Tensor]:
     store = ledger.store
-    unused_lists = {name for name, slot in store.slots.items() if slot.default is None and name not in store.values}
-    names = [name for name in store.slots if name in ledger.persistent - unused_lists]
+    unused = {name for name, slot in store.slots.items() if not slot.zeros and name not in store.values}
+    names = [name for name in store.slots if name in ledger.persistent - unused]
     numbers = {name: _number(store.values[name]) for name in names if store.slots[name].in_manifest}
     names = [name for name in names if name not in numbers]
     idle = [name for name in names if name not in store.values]

@@ -24,7 +24,7 @@ from .._metric_state.ledger import OPTION_NAMES, has_ledger, ledger_of
 from .._metric_state.store import Change, Slot, Store, summed
 from .._metric_state.transaction import Transaction
 from ..metric import Metric
-from .partition import Partition, SubsetResults
+from .partition import Draws, Partition, SubsetResults
 from .samples import Share, one_per_sample
 
 _ROWS = "rows"
@@ -63,11 +63,15 @@ class CopiedResults(SubsetResults):
             return tree.outcome_of(self.whole)
         return self._outcome_of(self._merged(None, range(parts.start, parts.stop)))
 
-    def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
+    def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
         yield self.outcome(parts).result
         by_bucket = [range(parts.start + bucket, parts.stop, buckets) for bucket in range(buckets)]
-        for merged in self._without_each(None, by_bucket):
+        for merged in self._without_each(None, by_bucket) if draws is None else self._redrawn(by_bucket, draws):
             yield self._outcome_of(merged).result
+
+    def _redrawn(self, buckets: Sequence[range], draws: Draws) -> Iterator[Metric | None]:
+        for counts in draws.each():
+            yield self._merged(None, [part for own, count in zip(buckets, counts.tolist()) for part in [*own] * count])
 
     def _without_each(self, base: Metric | None, buckets: Sequence[range]) -> Iterator[Metric | None]:
         """`base` with all buckets but one, for each. By halves, which takes n log n merges in place of n squared."""

@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from .._common.nested import map_tensors
 from .._common.withholding import Deferred, as_nan, contents
 from .._composition.tree import Outcome
+from .._formulas.bootstrap import redraw
+from .._statistics.columns import hashed
 
 
 class Partition(NamedTuple):
@@ -19,6 +23,8 @@ class Partition(NamedTuple):
     groups: tuple[Any, ...] | None  # their names
     buckets: int = 1
     seed: int = 0
+    factors: tuple[str, ...] | None = None  # what the groups cross, if each is named by a tuple
+    clusters: tuple[Any, ...] | None = None  # the id of each bucket's only cluster, if none is hashed
 
     @property
     def parts(self) -> int:
@@ -30,21 +36,36 @@ class Partition(NamedTuple):
 
     def labelling(self) -> tuple[Any, ...]:
         """As checkpoints and ranks compare it."""
-        return None if self.groups is None else tuple(map(str, self.groups)), self.buckets, self.seed
+        groups = None if self.groups is None else tuple(map(str, self.groups))
+        return groups, self.buckets, self.seed if self.clusters is None else hashed(repr(self.clusters))
+
+
+class Draws(NamedTuple):
+    """The resamples of a bootstrap over buckets. Models that saw the same rows get the same ones."""
+
+    is_filled: list[bool]  # of each bucket
+    resamples: int
+    seed: int
+
+    def each(self) -> Iterator[Tensor]:
+        """How often each bucket is drawn."""
+        rng, filled = np.random.default_rng(self.seed % 2**64), np.array(self.is_filled, np.int64)
+        return (torch.from_numpy(redraw(filled, rng, 1)[0]) for _ in range(self.resamples))
 
 
 class SubsetResults(Deferred):
     """One metric's result for any range of the parts."""
 
     rows: list[int]  # of each part
+    further_axes = False  # whether a sample is known to hold several rows
 
     @abstractmethod
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
         """The metric on these parts' rows. Its doubts are warned of under the name `subject`, if that is given."""
 
     @abstractmethod
-    def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
-        """In float64 where possible: the value of these parts, and then that without each bucket in turn."""
+    def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
+        """In float64 where possible: the value of these parts, then that of each draw, or without each bucket."""
 
     def with_each_tensor(self, change: Callable[[Tensor], Tensor]) -> "SubsetResults":
         return _Withheld(self, partial(map_tensors, change))
@@ -62,8 +83,8 @@ class _Withheld(SubsetResults):
         outcome = self._results.outcome(parts)
         return Outcome(self._withhold(outcome.result), lambda: self._withhold(outcome.defined()))
 
-    def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
-        return itertools.repeat(self.outcome(parts).result, 1 + buckets)
+    def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
+        return itertools.repeat(self.outcome(parts).result, 1 + (buckets if draws is None else draws.resamples))
 
 
 as_nan.register(SubsetResults, lambda results: _Withheld(results, as_nan))

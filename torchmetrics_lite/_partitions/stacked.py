@@ -10,6 +10,7 @@ import torch
 from .._accumulation.classifying import ClassificationEvaluator
 from .._common.devices import CPU, moved
 from .._common.nested import map_tensors, squeezed
+from .._common.settings import Settings
 from .._composition.tree import Outcome
 from .._definitions.definition import Definition, Scorer
 from .._interop import peer
@@ -19,13 +20,13 @@ from .._metric_state.ledger import ledger_of
 from .._presentation.description import Kind
 from .._statistics.partitioned import Subsets, partitioned
 from ..metric import Metric
-from .partition import Partition, SubsetResults
+from .partition import Draws, Partition, SubsetResults
 
 
 class StackedResults(SubsetResults):
-    def __init__(self, scorer: Scorer, subsets: Subsets, dependent_rows: bool) -> None:
+    def __init__(self, scorer: Scorer, subsets: Subsets, partition: Partition, further_axes: bool) -> None:
         self.scorer, self.subsets = scorer, subsets  # The scorer is that of the plain metric.
-        self.dependent_rows = dependent_rows
+        self.partition, self.further_axes = partition, further_axes
 
     @functools.cached_property
     def rows(self) -> list[int]:  # type: ignore[override]
@@ -36,16 +37,30 @@ class StackedResults(SubsetResults):
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
         definition, settings = self.scorer.definition, self.scorer.settings
         readout = self.subsets.union(parts, settings, definition.takes_arrays)
-        result = self.scorer.judged(readout, None if subject is None else settings.name + subject, self.dependent_rows)
+        name, buckets = None if subject is None else settings.name + subject, self.partition.buckets
+        result = self.scorer.judged(readout, name, self.further_axes or buckets > 1)
+        if definition.of_buckets is not None and subject is not None and buckets > 1:
+            result = definition.of_buckets(result, readout, self.subsets.each_alone(parts, buckets, settings))
         device = self.subsets.spec.device
         result = map_tensors(squeezed, result if device == CPU else moved(result, device))
         return Outcome(result, functools.partial(self.scorer.defined, result, lambda: readout))
 
-    def precise_values(self, parts: slice, buckets: int) -> Iterator[Any]:
-        definition, settings = self.scorer.definition, replace(self.scorer.settings, dtype=torch.float64)
-        yield definition.formula(self.subsets.union(parts, settings, definition.takes_arrays), settings)
-        for readout in self.subsets.without_each(parts, buckets, settings, definition.takes_arrays):
-            yield definition.formula(readout, settings)
+    @property
+    def precise_settings(self) -> Settings:
+        return replace(self.scorer.settings, dtype=torch.float64)
+
+    def readouts(self, parts: slice, buckets: int, draws: Draws | None, arrays: bool = False) -> Iterator[Any]:
+        """Those behind `precise_values`."""
+        subsets, settings = self.subsets, self.precise_settings
+        yield subsets.union(parts, settings, arrays)
+        if draws is None:
+            yield from subsets.without_each(parts, buckets, settings, arrays)
+        else:
+            yield from subsets.redrawn(parts, buckets, draws.each(), settings, arrays)
+
+    def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
+        definition, settings = self.scorer.definition, self.precise_settings
+        return (definition.formula(x, settings) for x in self.readouts(parts, buckets, draws, definition.takes_arrays))
 
 
 class StackedParts(Metric[SubsetResults]):
@@ -65,12 +80,13 @@ class StackedParts(Metric[SubsetResults]):
         statistic = partitioned(plain.statistic, plain.settings, partition.parts, partition.labelling())
 
         def results(subsets: Subsets, settings: Any) -> SubsetResults:
-            return StackedResults(plain.with_dtype(settings.dtype), subsets, partition.buckets > 1)
+            return StackedResults(plain.with_dtype(settings.dtype), subsets, partition, False)
 
         def of_dependent_rows(found: StackedResults) -> SubsetResults:
-            return StackedResults(found.scorer, found.subsets, True)
+            return StackedResults(found.scorer, found.subsets, partition, True)
 
         settings = replace(plain.settings, num_groups=len(partition.groups or ()), dtype=self._dtype)
+        settings = replace(settings, has_listed_clusters=partition.clusters is not None)
         kind = Kind.NUMBER if plain.describe().is_score else Kind.RECORD
         definition = Definition(lambda _: statistic, results, of_dependent_rows=of_dependent_rows, kind=kind)
         return Scorer(definition, settings, statistic)

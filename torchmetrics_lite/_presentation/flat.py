@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .description import Description, Kind, is_keyed, leaves
+from .groups import group_text
 
 
 def key_of(*names: object) -> str:
@@ -30,7 +31,7 @@ def flat_numbers(owner: str, description: Description, result: Any) -> dict[str,
     """A group's name ends a key. If that could pass for a class's, it is marked as a group's."""
     numbers = list(_numbers(description, result))
     for mark in ("", "group_"):
-        keys = [key if group is None else key_of(key, f"{mark}{group}") for key, group, _ in numbers]
+        keys = [key if group is None else key_of(key, mark + group_text(group, "/")) for key, group, _ in numbers]
         if len(set(keys)) == len(keys):
             return {key: number for key, (_, _, number) in zip(keys, numbers)}
     ((twice, _),) = Counter(keys).most_common(1)
@@ -47,7 +48,8 @@ def named_numbers(description: Description, result: Any) -> dict[str, float]:
         if leaf.description.is_measure or leaf.keys[-1] != "threshold":
             for place, number in leaf.numbers():
                 along = ", ".join(str(name) for _, name in place)
-                named[" ".join(map(str, filter(_is_given, (*leaf.keys, along, leaf.group))))] = number
+                group = None if leaf.group is None else group_text(leaf.group)
+                named[" ".join(map(str, filter(_is_given, (*leaf.keys, along, group))))] = number
     return named
 
 

@@ -1,24 +1,27 @@
 """The result of a metric by group."""
 
+import itertools
 import math
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from .._common.text import html_table, show_as_printed, text_table
+from .._common.text import html_table, html_text, pandas, show_as_printed, text_table, visible
 from .._formulas.comparison import Difference, Differences
 from .._formulas.intervals import Interval
+from .._formulas.report import Report
 
 
 @dataclass(frozen=True)
 class Groups(Mapping[Any, Any]):
     """A metric over all rows and for each group, with the groups' rows. It also acts as the mapping `groups`.
 
-    For a collection each value is a dict, and `worst` and `gap` take a member's name.
+    For a collection each value is a dict, and `worst`, `gap` and `ratio` take a member's name.
 
     >>> result = Groups(0.8, {"north": 0.9, "south": 0.7}, {"north": 50, "south": 50}, {None: True})
     >>> result.worst(), round(result.gap(), 4)
@@ -30,6 +33,8 @@ class Groups(Mapping[Any, Any]):
     rows: dict[Any, int]
     higher_is_better: dict[str | None, bool | None] = field(repr=False)  # by member, or under None for a lone value
     undefined: frozenset[tuple[str | None, Any]] = field(default=frozenset(), repr=False)  # members and groups at 0 / 0
+    factors: tuple[str, ...] | None = field(default=None, repr=False)  # what crossed groups are made of
+    class_names: dict[str | None, tuple[Any, ...] | None] | None = field(default=None, repr=False)  # by member
 
     def __getitem__(self, group: Any) -> Any:
         return self.groups[group]
@@ -70,23 +75,102 @@ class Groups(Mapping[Any, Any]):
         numbers = self._numbers(member).values()
         return max(numbers) - min(numbers)
 
-    def _cells(self) -> list[list[str]]:
-        """The header, then a row for each group and one for all."""
-        members = list(self.higher_is_better)
-        rows = [(name, self.rows[name], value) for name, value in self.groups.items()]
-        cells = [["group", "rows", *[member or "value" for member in members]]]
-        for name, count, value in [*rows, ("overall", sum(self.rows.values()), self.overall)]:
-            shown = [_shown(value if member is None else value[member]) for member in members]
-            cells.append([str(name), f"{count:,}", *shown])
-        return cells
+    def ratio(self, member: str | None = None) -> Any:
+        """The lowest value over the highest, of the groups that `worst` takes. NaN if it is below 0, or 0 / 0."""
+        numbers = self._numbers(member).values()
+        lowest, highest = min(numbers), max(numbers)
+        return lowest / highest if lowest >= 0 and highest > 0 else lowest * math.nan
+
+    def _classes_of(self, member: str | None) -> tuple[Any, ...] | None:
+        return (self.class_names or {}).get(member)
+
+    def _values_of(self, member: str | None) -> list[tuple[str, int, Any]]:
+        """Each group's name, rows and value, and then those of all rows."""
+        found = [(group_text(name), self.rows[name], value) for name, value in self.groups.items()]
+        found.append(("overall", sum(self.rows.values()), self.overall))
+        return [(name, rows, value if member is None else value[member]) for name, rows, value in found]
+
+    def _tables(self) -> Iterator[tuple[str, Any]]:
+        """Each with its title: one of all values that fit in a cell, and then each group's reports and matrices."""
+        by_member = {member: self._values_of(member) for member in self.higher_is_better}
+        in_cells = {member: own for member, own in by_member.items() if not _is_table(own[-1][2])}
+        if in_cells:
+            names = [[name, f"{rows:,}"] for name, rows, _ in next(iter(in_cells.values()))]
+            rows = [[*name, *(_shown(own[row][2]) for own in in_cells.values())] for row, name in enumerate(names)]
+            yield "", [[group_text(self.factors or "group"), "rows", *(x or "value" for x in in_cells)], *rows]
+        for member in (member for member in by_member if member not in in_cells):
+            for name, count, value in by_member[member]:
+                if count and _is_table(value):
+                    title = f"{f'{member}, ' if member else ''}{name} ({count:,} rows)"
+                    yield title, value if isinstance(value, Report) else _cells_of(value, self._classes_of(member))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each group, but not `overall`: its `rows`, and a column for each number."""
+        records = []
+        for name, value in self.groups.items():
+            record = {"rows": self.rows[name]}
+            for member in self.higher_is_better:
+                record |= _columns_of(member, value if member is None else value[member], self._classes_of(member))
+            records.append(record)
+        names = list(self.groups)
+        if self.factors:
+            return pandas().DataFrame(records, pandas().MultiIndex.from_tuples(names, names=self.factors))
+        return pandas().DataFrame(records, pandas().Index(names, name="group"))
 
     def __str__(self) -> str:
-        return text_table(self._cells())
+        shown = [(visible(title), text_table(x) if isinstance(x, list) else str(x)) for title, x in self._tables()]
+        return "\n\n".join(f"{title}\n{table}" if title else table for title, table in shown)
 
     def _repr_html_(self) -> str:
-        return html_table(self._cells())
+        shown = [(title, html_table(x) if isinstance(x, list) else x._repr_html_()) for title, x in self._tables()]
+        return "".join((title and f'<p class="tex2jax_ignore">{html_text(title)}</p>') + x for title, x in shown)
 
     _repr_pretty_ = show_as_printed
+
+
+def group_text(name: Any, separator: str = ", ") -> str:
+    return separator.join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, Report) or (isinstance(value, Tensor) and value.ndim > 1)
+
+
+def _cells_of(matrix: Tensor, class_names: tuple[str, ...] | None) -> list[list[str]]:
+    """The matrices of several labels get a row each."""
+    rows = matrix.flatten(1).tolist()
+    names = (
+        list(map(str, class_names))
+        if class_names and len(class_names) == len(rows)
+        else [str(i) for i in range(len(rows))]
+    )
+    header = (
+        ["tn", "fp", "fn", "tp"] if matrix.ndim > 2 else names if len(rows[0]) == len(rows) else [""] * len(rows[0])
+    )
+    return [
+        ["", *header],
+        *([name, *(f"{x:,}" if isinstance(x, int) else f"{x:.6g}" for x in row)] for name, row in zip(names, rows)),
+    ]
+
+
+def _columns_of(member: str | None, value: Any, class_names: tuple[str, ...] | None) -> dict[str, Any]:
+    """The numbers in a value, by the names of their columns. A curve has none."""
+    prefix, main = f"{member}/" if member else "", member or "value"
+    if isinstance(value, Report):
+        return {prefix + key: number for key, number in value.flat().items()}
+    if isinstance(value, Differences):
+        return {key: x for name, one in value.items() for key, x in _columns_of(f"{main}/{name}", one, None).items()}
+    fields = {main: main_value(value)}
+    if isinstance(value, Interval | Difference):
+        fields |= {prefix + name: getattr(value, name) for name in ("low", "high", "p_value") if hasattr(value, name)}
+    columns: dict[str, Any] = {}
+    for name, numbers in fields.items():
+        if isinstance(numbers, Tensor | float | int) or isinstance(value, Interval):
+            array = np.array(numbers.tolist() if isinstance(numbers, Tensor) else numbers)
+            axes = [class_names if class_names and len(class_names) == n else range(n) for n in array.shape]
+            keys = ("/".join(map(str, (name, *place))) for place in itertools.product(*axes))
+            columns.update(zip(keys, array.ravel().tolist()))
+    return columns
 
 
 def main_value(value: Any) -> Any:

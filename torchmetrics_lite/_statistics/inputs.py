@@ -162,7 +162,8 @@ def _not_numbers(subject: str, role: str, data: Any, array: np.ndarray) -> Inval
         return InvalidInputError(f"{subject} is a record array with the fields {array.dtype.names}. Pass one field.")
     if not array.ndim:
         return _not_an_array(subject, data)
-    strangers = [item for item in array.ravel().tolist() if not isinstance(item, numbers.Real | np.bool_)]
+    items = array.ravel().tolist() if array.dtype.kind in "UST" else array.flat
+    strangers = [item for item in items if not isinstance(item, numbers.Real | np.bool_)]
     if texts := [item for item in strangers if isinstance(item, str | bytes)]:
         advice = _FOR_TEXT_LABELS if role in ("preds", "target", "preds_a", "preds_b") else "It must hold numbers"
         problem = f"holds text, such as {texts[0]!r:.40}. {advice}"

@@ -5,7 +5,7 @@ All parts share one tally, so the whole stream decides how scores are read.
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -213,12 +213,32 @@ class Subsets:
         total = {name: state[parts.start] if is_one else state[parts].sum(0) for name, state in self._by_part.items()}
         return self._read(_after_a_tally(total), settings, arrays)
 
-    def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
-        """That union without bucket 0, without bucket 1, and so on. Part `i` is of bucket `i % buckets`."""
-        by_bucket = {name: state[parts].unflatten(0, (-1, buckets)).sum(0) for name, state in self._by_part.items()}
-        others = _after_a_tally({name: sums_of_the_others(state) for name, state in by_bucket.items()})
-        for bucket in range(buckets):
-            yield self._read({name: state[bucket] for name, state in others.items()}, settings, arrays)
+    def _by_bucket(self, parts: slice, buckets: int) -> dict[str, Tensor]:
+        """Part `i` is of bucket `i % buckets`."""
+        return {name: state[parts].unflatten(0, (-1, buckets)).sum(0) for name, state in self._by_part.items()}
+
+    def _read_each(self, stacked: dict[str, Tensor], settings: Settings, arrays: bool) -> Iterator[Any]:
+        states = _after_a_tally(stacked)
+        return (self._read(dict(zip(states, own)), settings, arrays) for own in zip(*states.values()))
+
+    def each_alone(self, parts: slice, buckets: int, settings: Settings) -> Iterator[Any]:
+        """Each bucket of that union."""
+        return self._read_each(self._by_bucket(parts, buckets), settings, False)
+
+    def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool) -> Iterator[Any]:
+        """That union without bucket 0, without bucket 1, and so on."""
+        others = {name: sums_of_the_others(state) for name, state in self._by_bucket(parts, buckets).items()}
+        return self._read_each(others, settings, arrays)
+
+    def redrawn(
+        self, parts: slice, buckets: int, draws: Iterable[Tensor], settings: Settings, arrays: bool
+    ) -> Iterator[Any]:
+        """That union with each bucket as often as a draw says."""
+        by_bucket = self._by_bucket(parts, buckets)
+        for counts in draws:
+            drawn = torch.repeat_interleave(counts)
+            total = {name: state[drawn].sum(0) for name, state in by_bucket.items()}
+            yield self._read(_after_a_tally(total), settings, arrays)
 
 
 def _after_a_tally(states: dict[str, Tensor]) -> Values:
@@ -251,6 +271,21 @@ class ScoredSubsets(Subsets):
     def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Exact:
         return self._within(parts)[0]
 
-    def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool = False) -> Iterator[Any]:
+    def _bucketed(self, parts: slice, buckets: int) -> tuple[Exact, Tensor]:
         ranking, part_of_row = self._within(parts)
-        return LeftOutRanking.each_of(ranking, part_of_row.long() % buckets, buckets)
+        return ranking, part_of_row.long() % buckets
+
+    def each_alone(self, parts: slice, buckets: int, settings: Settings) -> Iterator[Any]:
+        ranking, bucket_of_row = self._bucketed(parts, buckets)
+        sizes = bucket_of_row.bincount(minlength=buckets).tolist()
+        return map(ranking.of_rows, bucket_of_row.argsort(stable=True).split(sizes))
+
+    def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool) -> Iterator[Any]:
+        return LeftOutRanking.each_of(*self._bucketed(parts, buckets), buckets)
+
+    def redrawn(
+        self, parts: slice, buckets: int, draws: Iterable[Tensor], settings: Settings, arrays: bool
+    ) -> Iterator[Any]:
+        ranking, bucket_of_row = self._bucketed(parts, buckets)
+        for counts in draws:
+            yield ranking.of_rows(torch.repeat_interleave(counts.to(bucket_of_row.device)[bucket_of_row]))

@@ -40,6 +40,8 @@ def _rules(settings: Settings, batch: Batch | None = None) -> str:
                 rules.append(f"Here {role} {found}")
     if settings.num_groups:
         rules.append(f"Groups must be from 0 to {settings.num_groups - 1}")
+    if settings.has_listed_clusters:
+        rules.append("Each cluster must be among the ids in buckets")
     if settings.from_logits is False:
         rules.append("With from_logits=False, scores must be probabilities")
     if settings.ignore_index is None:

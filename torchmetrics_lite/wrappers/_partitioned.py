@@ -23,8 +23,8 @@ from .._interop import peer
 from .._metric_state.ledger import Options, ledger_of
 from .._metric_state.transaction import Transaction
 from .._partitions.copied import CopiedParts
+from .._partitions.naming import indexes_of
 from .._partitions.partition import Partition, SubsetResults
-from .._partitions.samples import GroupIndex
 from .._partitions.stacked import StackedParts
 from .._presentation.description import Description, Kind
 from .._presentation.groups import Groups, main_value
@@ -88,6 +88,11 @@ def assembled(entries: Sequence[Entry]) -> Any:
     return entries[0][2] if entries and entries[0][0] is None else {key: value for key, _, value in entries}
 
 
+def _class_names_of(metric: Any) -> tuple[Any, ...] | None:
+    evaluator = evaluator_of(metric)
+    return evaluator.scorer.settings.scored_classes if isinstance(evaluator, ClassificationEvaluator) else None
+
+
 def _is_nan(value: Any) -> bool:
     value = main_value(value)
     return isinstance(value, Tensor) and value.ndim == 0 and math.isnan(value)
@@ -111,11 +116,11 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         self._pass_on(options)
 
     def _hold(self, in_parts: Sequence[Metric]) -> None:
-        is_collection, groups = isinstance(self.template, MetricCollection), self.partition.groups
+        is_collection = isinstance(self.template, MetricCollection)
         self.parts = MetricCollection(
             OrderedDict(zip(self.template.keys(True) if is_collection else ["metric"], in_parts))
         )
-        self._groups = None if groups is None else GroupIndex(groups)
+        self._indexes = indexes_of(self.partition)
         # A collection passes over a keyword that no member takes. A lone metric refuses it.
         self._lone_keywords = None if is_collection else tree.keywords_of(self.template)
 
@@ -124,7 +129,7 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         state = {
             name: x
             for name, x in super().__getstate__().items()
-            if name not in ("_groups", "_lone_keywords", "_own_keywords")
+            if name not in ("_groups", "_indexes", "_lone_keywords", "_own_keywords")
         }
         modules = {name: module for name, module in self._modules.items() if name != "parts"}
         in_parts = [member.__getstate__() for member in self.parts.values()]
@@ -154,10 +159,8 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
     # Batches
 
     @abstractmethod
-    def _parts_of(
-        self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> tuple[Sequence[Any], Tensor, str]:
-        """The metric's own arguments, each sample's part, and a remark for a refusal. It takes its keywords out."""
+    def _parts_of(self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:
+        """Each sample's part. It takes its own keywords out."""
 
     def _held_metrics(self) -> Sequence[Any]:
         return [self._modules["parts"]]
@@ -172,7 +175,8 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         return device_of(self.device, *args, *kwargs.values())
 
     def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
-        args, parts, remark = self._parts_of(work, args, kwargs := dict(kwargs))
+        given = kwargs
+        parts = self._parts_of(work, args, kwargs := dict(given))
         if kwargs and self._lone_keywords is not None:
             for name in kwargs.keys() - self._lone_keywords - {"sample_weight"}:
                 raise TypeError(
@@ -180,11 +184,21 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
                 )
         try:
             step = members_of(self._modules["parts"]).stage(work, args, kwargs, parts)  # type: ignore[arg-type]
-        except InvalidInputError as error:
-            raise InvalidInputError(f"{error}{remark}") from None
+        except InvalidInputError:
+            self._blame_any_stranger(given)
+            raise
         if step is None:
             return None
         return lambda: self._kept_as_step(self._outcome_of([member.result for member in step()], final=False))
+
+    def _blame_any_stranger(self, kwargs: Mapping[str, Any]) -> None:
+        """To a metric, a sample of no known part is one with a bad label."""
+        owner = type(self).__name__
+        for keyword, index in self._indexes.items():
+            if (stranger := index.stranger(owner, kwargs[keyword])) is not None:
+                raise InvalidInputError(
+                    f"{owner}: a row is invalid, as {stranger}. The batch was not counted."
+                ) from None
 
     def _tree_merge(self, work: Transaction, other: Any) -> None:
         if not isinstance(other, PartitionedWrapper) or other.partition != self.partition:
@@ -252,4 +266,6 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
                 undefined |= {(key, name) for key, _, value in self.entries(defined) if _is_nan(value)}
         described = [tree.describe(member) for member in metrics_of(self.template)]
         better = {key: described[member].higher_is_better for key, member, _ in overall}
-        return Groups(assembled(overall), values, rows, better, frozenset(undefined))
+        counting = [counting_metric(member) for member in metrics_of(self.template)]
+        names = {key: _class_names_of(counting[member]) for key, member, _ in overall}
+        return Groups(assembled(overall), values, rows, better, frozenset(undefined), self.partition.factors, names)

@@ -44,7 +44,7 @@ def _resampled(data: Any, rows: Tensor) -> Any:
         return data.index_select(0, rows.to(data.device))
     if isinstance(data, Sequence):
         return [data[row] for row in rows.tolist()]
-    return np.asanyarray(data)[rows.numpy()]
+    return (data if hasattr(data, "iloc") else np.asanyarray(data)).take(rows.numpy(), axis=0)
 
 
 def _stacked(results: Sequence[Any]) -> Tensor:

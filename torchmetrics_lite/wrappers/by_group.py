@@ -1,6 +1,6 @@
 """Any metric for each group of the samples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor
@@ -10,11 +10,12 @@ from .._common.help import changed_settings
 from .._common.types import BaseOptions
 from .._composition import tree
 from .._metric_state.transaction import Transaction
+from .._partitions.naming import partition_by
 from .._partitions.partition import Partition
-from .._partitions.samples import group_names
 from .._presentation.groups import Groups
 from ..collections import MetricCollection
 from ..metric import Metric
+from ._curves import draw_curves_of, has_curve
 from ._partitioned import PartitionedWrapper, emptied_copy
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ __all__ = ["ByGroup"]
 def shown_groups(partition: Partition) -> str:
     """The argument `groups`, for a repr."""
     names = partition.groups or ()
+    if partition.factors:
+        return f"groups={ {factor: list(dict.fromkeys(own)) for factor, own in zip(partition.factors, zip(*names))} }"
     return changed_settings({"groups": len(names) if names == tuple(range(len(names))) else names}, {})
 
 
@@ -36,7 +39,8 @@ class ByGroup(PartitionedWrapper[Groups]):
 
     Args:
         metric: What to measure. An empty copy of it is used.
-        groups: The groups' names, or their number.
+        groups: The groups' names, or their number. A dict of such lists crosses them: each group is then named by a
+            tuple, and `update` takes a dict or a DataFrame with those columns.
         **kwargs: The options of `Metric`, which are set on that copy.
 
     `update` takes the metric's arguments and `groups`, of shape (N,): each sample's index into the names, or in a list
@@ -61,22 +65,22 @@ class ByGroup(PartitionedWrapper[Groups]):
     def __init__(
         self,
         metric: Metric | MetricCollection,
-        groups: int | Sequence[str] | Sequence[int],
+        groups: int | Sequence[str] | Sequence[int] | Mapping[str, Sequence[Any]],
         **kwargs: Unpack[BaseOptions],
     ) -> None:
-        super().__init__(emptied_copy("ByGroup", metric), Partition(group_names("ByGroup", groups)), kwargs)
+        super().__init__(emptied_copy("ByGroup", metric), partition_by(groups), kwargs)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.template!r}, {shown_groups(self.partition)})"
 
-    def _parts_of(
-        self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> tuple[Sequence[Any], Tensor, str]:
-        groups, index = kwargs.pop("groups", None), self._groups
-        if groups is None and len(args) == 3:
-            *args, groups = args
-        assert index is not None
-        return args, *index.indices("ByGroup", groups, self._batch_device(args, kwargs))
+    def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tree.StepOutcome:
+        if len(args) == 3 and kwargs.get("groups") is None:
+            args, kwargs = args[:2], {**kwargs, "groups": args[2]}
+        return super()._tree_stage(work, args, kwargs)
+
+    def _parts_of(self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:
+        groups = kwargs.pop("groups", None)
+        return self._indexes["groups"].indices("ByGroup", groups, self._batch_device(args, kwargs))
 
     def update(self, *args: Any, groups: Any = None, **kwargs: Any) -> None:
         """Adds a batch, with each sample's group. A sample of an unknown group is a bad row."""
@@ -88,7 +92,9 @@ class ByGroup(PartitionedWrapper[Groups]):
         return super().forward(*args, groups=groups, **kwargs)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
-        """Draws the groups against the overall value."""
+        """Draws the groups against the overall value, or the curve or reliability diagram of each."""
         from .._presentation.plots import draw_groups
 
+        if val is None and has_curve(self):
+            return draw_curves_of(self, ax, label)
         return draw_groups(self.compute() if val is None else val, ax, type(self.template).__name__, label)

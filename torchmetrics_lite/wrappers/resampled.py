@@ -1,8 +1,9 @@
 """A confidence interval for any metric, also where rows come in clusters."""
 
+import dataclasses
 import functools
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -13,21 +14,24 @@ from .._common.errors import InvalidInputError
 from .._common.help import changed_settings, defaults_of, joined
 from .._common.types import BaseOptions
 from .._composition import tree
+from .._formulas.comparison import Differences
 from .._formulas.intervals import Interval
 from .._interop import peer
 from .._kernels.screening import read_labels
 from .._metric_state.transaction import Transaction
+from .._partitions.naming import cluster_ids
 from .._partitions.partition import Partition, SubsetResults
-from .._partitions.samples import length_of, one_per_sample
+from .._partitions.samples import length_of
 from .._partitions.stacked import StackedParts
 from .._presentation.description import Description, Kind
 from .._presentation.groups import Groups
 from .._resampling import buckets as bucketing
-from .._resampling.jackknife import interval_of
-from .._resampling.replicates import Replicates, replicates_of
+from .._resampling.estimates import gap_between, interval_of
+from .._resampling.replicates import Method, MethodName, Replicates, method_of, replicates_of
 from ..collections import MetricCollection
 from ..metric import Metric
 from ._checks import metrics_of
+from ._curves import draw_curves_of, has_curve
 from ._partitioned import PartitionedWrapper, assembled, counting_metric, emptied_copy
 from .by_group import ByGroup, shown_groups
 
@@ -47,8 +51,8 @@ class Resampled(PartitionedWrapper[Any]):
 
     Args:
         metric: What to measure; also a `ByGroup`. An empty copy of it is used.
-        buckets: How many copies of the state are kept. More give a steadier interval.
-        seed: Chooses the hash.
+        buckets: How many copies of the state are kept. Or the clusters' ids: each then has its own, and none is hashed.
+        seed: Chooses the hash, and the draws of a bootstrap.
         **kwargs: The options of `Metric`, which are set on that copy.
 
     `update` takes the metric's arguments and `cluster`, of shape (N,): each sample's id, as an integer or as text.
@@ -68,16 +72,23 @@ class Resampled(PartitionedWrapper[Any]):
     _fixed_settings = ("metric", "buckets", "seed")
 
     def __init__(
-        self, metric: Metric | MetricCollection, buckets: int = 64, seed: int = 0, **kwargs: Unpack[BaseOptions]
+        self,
+        metric: Metric | MetricCollection,
+        buckets: int | Iterable[Any] = 64,
+        seed: int = 0,
+        **kwargs: Unpack[BaseOptions],
     ) -> None:
-        if isinstance(buckets, bool) or not hasattr(buckets, "__index__") or not 2 <= buckets <= 4096:
-            raise ValueError(f"Resampled: buckets must be an integer from 2 to 4096, but is {buckets!r}.")
+        clusters = cluster_ids(buckets)
+        count: Any = buckets if clusters is None else len(clusters)
+        if clusters is None and (isinstance(count, bool) or not hasattr(count, "__index__") or not 2 <= count <= 4096):
+            raise ValueError(f"Resampled: buckets must be an integer from 2 to 4096, or ids, but is {buckets!r}.")
         if not hasattr(seed, "__index__"):
             raise ValueError(f"Resampled: seed must be an integer, but is {seed!r}.")
-        template, groups = emptied_copy("Resampled", metric), None
+        template, partition = emptied_copy("Resampled", metric), Partition(None)
         if isinstance(template, ByGroup):
-            template, groups = template.as_configured(), template.partition.groups
-        super().__init__(template, Partition(groups, operator.index(buckets), operator.index(seed)), kwargs)
+            template, partition = template.as_configured(), template.partition
+        partition = partition._replace(buckets=operator.index(count), seed=operator.index(seed), clusters=clusters)
+        super().__init__(template, partition, kwargs)
         # Plain integers, as reading a tensor would wait for its device.
         self.add_state("samples_seen", [], None, any(map(peer.is_persistent, self.parts.values())))
 
@@ -91,7 +102,8 @@ class Resampled(PartitionedWrapper[Any]):
         if partition.groups is not None:
             metric = f"ByGroup({metric}, {shown_groups(partition)})"
         settings = changed_settings(
-            {"buckets": partition.buckets, "seed": partition.seed}, defaults_of(Resampled.__init__)
+            {"buckets": partition.clusters or partition.buckets, "seed": partition.seed},
+            defaults_of(Resampled.__init__),
         )
         return f"{type(self).__name__}({joined(metric, settings)})"
 
@@ -104,24 +116,29 @@ class Resampled(PartitionedWrapper[Any]):
             return 1
         return next((n for n in map(length_of, (*args, *kwargs.values())) if n is not None), 1)
 
-    def _parts_of(
-        self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]
-    ) -> tuple[Sequence[Any], Tensor, str]:
-        (names, buckets, seed), index, cluster = self.partition, self._groups, kwargs.pop("cluster", None)
-        groups, device = None if index is None else kwargs.pop("groups", None), self._batch_device(args, kwargs)
-        if cluster is None:
-            seen, samples = self._ledger.store.values["samples_seen"], self._count_samples(args, kwargs)
-            parts = bucketing.of_positions(sum(seen), samples, buckets, seed, device)
-            work.commits.append((_move_past, seen, samples, device))
-        else:
-            parts = bucketing.of_clusters("Resampled", cluster, buckets, seed, device)
-        if index is None or names is None:
-            return args, parts, ""
-        indices, remark = index.indices("Resampled", groups, device)
-        if len(indices) != len(parts):
-            raise InvalidInputError(f"Resampled: there are {len(indices)} groups, but {len(parts)} samples.")
-        indices, known = read_labels(one_per_sample("Resampled", "groups", indices, device), len(names))
-        return args, (indices * buckets + parts).where(known, -1), remark
+    def _buckets_of(self, work: Transaction, cluster: Any, samples: int, device: torch.device) -> Tensor:
+        """Out of range for an id that is not listed."""
+        _, buckets, seed, _, clusters = self.partition
+        if clusters is not None:
+            return self._indexes["cluster"].indices("Resampled", cluster, device)
+        if cluster is not None:
+            return bucketing.of_clusters("Resampled", cluster, buckets, seed, device)
+        seen = self._ledger.store.values["samples_seen"]
+        work.commits.append((_move_past, seen, samples, device))
+        return bucketing.of_positions(sum(seen), samples, buckets, seed, device)
+
+    def _parts_of(self, work: Transaction, args: Sequence[Any], kwargs: dict[str, Any]) -> Tensor:
+        index, cluster, count = self._indexes.get("groups"), kwargs.pop("cluster", None), self.partition.buckets
+        groups = None if index is None else kwargs.pop("groups", None)
+        device, samples = self._batch_device(args, kwargs), self._count_samples(args, kwargs) if cluster is None else 0
+        buckets = self._buckets_of(work, cluster, samples, device)
+        if index is None:
+            return buckets
+        indices, is_known = index.known_indices("Resampled", groups, device)
+        if len(indices) != len(buckets):
+            raise InvalidInputError(f"Resampled: there are {len(indices)} groups, but {len(buckets)} samples.")
+        buckets, is_listed = read_labels(buckets, count)
+        return (indices * count + buckets).where(is_known & is_listed, -1)
 
     def update(self, *args: Any, cluster: Any = None, **kwargs: Any) -> None:
         """Adds a batch, with each sample's cluster. Around a `ByGroup` it also takes `groups`."""
@@ -151,30 +168,50 @@ class Resampled(PartitionedWrapper[Any]):
         return description._replace(inner=each) if description.kind is Kind.GROUPS else each
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
-        """Draws the metric's result, or around a `ByGroup` each group with its interval."""
+        """Draws a curve with its pointwise 95% band, the metric's result, or each group with its interval."""
         from .._presentation.plots import draw_groups
 
+        if val is None and has_curve(self):
+            return draw_curves_of(self, ax, label)
         if self.partition.groups is None:
             return super().plot(val, ax, label=label)
         return draw_groups(self.confidence_interval() if val is None else val, ax, type(self.template).__name__, label)
 
-    def confidence_interval(self, level: float = 0.95) -> Any:
+    def confidence_interval(
+        self, level: float = 0.95, *, method: MethodName = "jackknife", resamples: int = 2000
+    ) -> Any:
         """An `Interval` for new clusters of the same kind, with lists for a value per class.
 
         A collection gets a dict of them, without its curves and tables of counts. A `ByGroup` gets `Groups` of them.
+        `method="bootstrap"` takes the percentiles of `resamples` draws of the buckets.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"Resampled: the confidence level must lie between 0 and 1, but is {level!r}.")
-        members = self.subset_results()
+        chosen, members = method_of("Resampled", level, method, resamples), self.subset_results()
 
         def intervals(group: int | None) -> Any:
-            return assembled([(key, 0, interval_of(x, level)) for key, x in replicates(self, members, group).items()])
+            found = replicates(self, members, group, chosen)
+            return assembled([(key, 0, interval_of(one, level)) for key, one in found.items()])
 
         overall = intervals(None)
         if self.partition.groups is None:
             return overall
         groups = {name: intervals(index) for index, name in enumerate(self.partition.groups)}
         return with_values(self.groups_of(members), overall, groups)
+
+    def difference(
+        self, a: Any, b: Any, level: float = 0.95, *, method: MethodName = "jackknife", resamples: int = 2000
+    ) -> Any:
+        """Around a `ByGroup`: group a less group b, as a `Difference`. A collection or a value per class gives a dict.
+
+        A cluster may have rows in both groups.
+        """
+        names, chosen = self.partition.groups or (), method_of("Resampled", level, method, resamples)
+        if a not in names or b not in names or a == b:
+            wanted = f"two of the groups {list(names)!r:.200}" if names else "two groups of a Resampled(ByGroup(...))"
+            raise ValueError(f"Resampled: difference takes {wanted}, but got {a!r} and {b!r}.")
+        members = self.subset_results()
+        ours, theirs = (replicates(self, members, names.index(name), chosen) for name in (a, b))
+        by_key = Differences({key: gap_between(ours[key], theirs[key], level) for key in ours})
+        return by_key.get(None, by_key)
 
 
 def _move_past(seen: list[Any], samples: int, device: torch.device) -> None:
@@ -198,15 +235,18 @@ def _interval_at(intervals: Any, key: str | None, level: float, group: Any) -> I
 def with_values(model: Groups, overall: Any, groups: dict[Any, Any]) -> Groups:
     """Intervals or differences in place of a result's values. Some members may have none."""
     keys = overall if isinstance(overall, dict) and None not in model.higher_is_better else [None]
-    return Groups(overall, groups, model.rows, {key: model.higher_is_better[key] for key in keys}, model.undefined)
+    better = {key: model.higher_is_better[key] for key in keys}
+    return dataclasses.replace(model, overall=overall, groups=groups, higher_is_better=better)
 
 
-def replicates(metric: Resampled, members: Sequence[SubsetResults], group: int | None) -> dict[str | None, Replicates]:
+def replicates(
+    metric: Resampled, members: Sequence[SubsetResults], group: int | None, method: Method
+) -> dict[str | None, Replicates]:
     """For one group or for all rows, by the keys of the metric's result. The key of a lone value is None."""
     template, by_member = metric.template, []
     names = template.keys() if isinstance(template, MetricCollection) else [type(template).__name__]
     for name, member, results in zip(names, metrics_of(template), members):
-        found = replicates_of(results, tree.describe(counting_metric(member)), name, metric.partition, group)
+        found = replicates_of(results, tree.describe(counting_metric(member)), name, metric.partition, group, method)
         if counting_metric(member) is not member and isinstance(found, Replicates):
             keys = tree.presented(member, tree.plain_outcome(found.value)).result
             found = {key: found.of_class(place) for place, key in enumerate(keys)}

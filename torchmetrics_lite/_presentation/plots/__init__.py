@@ -8,7 +8,7 @@ except ImportError as error:
     ) from error
 
 from .canvas import Picture
-from .curves import draw_curves, draw_net_benefit, draw_reliability, draw_sweeps
+from .curves import draw_band, draw_curves, draw_net_benefit, draw_reliability, draw_sweeps
 from .groups import draw_groups
 from .matrix import draw_matrix
 from .table import draw_table
@@ -16,6 +16,7 @@ from .values import draw_comparison, draw_mistakes, draw_report, draw_values
 
 __all__ = [
     "Picture",
+    "draw_band",
     "draw_comparison",
     "draw_curves",
     "draw_groups",

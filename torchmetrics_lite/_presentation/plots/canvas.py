@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
+from matplotlib import rcParamsDefault
 from matplotlib.axes import Axes
 
 from ..._common.text import visible
@@ -23,9 +24,15 @@ def array(values: Any) -> np.ndarray:
     return torch.as_tensor(values).detach().cpu().double().numpy()
 
 
+def figure_size(width: float, height: float) -> tuple[float, float]:
+    """What suits the picture, in inches, unless the rcParams have a size of the user's."""
+    chosen = plt.rcParams["figure.figsize"]
+    return (width, height) if list(chosen) == list(rcParamsDefault["figure.figsize"]) else tuple(chosen)
+
+
 def canvas(ax: Axes | None, width: float = 5.0, height: float = 4.0) -> Axes:
     if ax is None:
-        ax = plt.subplots(figsize=(width, height), layout="constrained")[1]
+        ax = plt.subplots(figsize=figure_size(width, height), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     return ax
@@ -37,7 +44,9 @@ def panels_for(ax: Any, metrics: int, ticks: Sequence[str], height: float) -> tu
         rows = math.ceil(metrics / _MOST_PANELS_IN_ROW)
         columns = math.ceil(metrics / rows)
         size = 0.8 + 0.08 * max(map(len, ticks)) + 3 * columns, min(rows * height, 48)
-        figure, grid = plt.subplots(rows, columns, figsize=size, layout="constrained", sharey=True, squeeze=False)
+        figure, grid = plt.subplots(
+            rows, columns, figsize=figure_size(*size), layout="constrained", sharey=True, squeeze=False
+        )
         for spare in grid.flat[metrics:]:
             figure.delaxes(spare)
         ax = grid.flat[:metrics] if metrics > 1 else grid[0, 0]

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from torch import Tensor
 
 from ..._formulas.calibration import Reliability
 from ..._formulas.sweep import Sweep, decision_curve
 from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named, short
-from .zoom import zoom_on_corner
+from .zoom import remove_zoom, zoom_on_corner
 
 _Line: TypeAlias = tuple[np.ndarray, np.ndarray]  # x and y
 
@@ -152,6 +153,12 @@ def draw_curves(
     return ax.figure, ax
 
 
+def draw_band(places: Tensor, low: Tensor, high: Tensor, ax: Axes) -> None:
+    """Around the curve that was drawn last. An inset would hide it."""
+    remove_zoom(ax)
+    ax.fill_between(array(places), array(low), array(high), color=ax.lines[-1].get_color(), alpha=0.2, linewidth=0)
+
+
 def draw_sweeps(
     sweeps: Sweep | list[Sweep], ax: Axes | None, label: str | None, names: Sequence[str] | None
 ) -> Picture:
@@ -195,9 +202,11 @@ def draw_reliability(bins: Reliability, error: float, binary: bool, ax: Axes | N
     ax = _frame(ax, *names)
     _guide(ax, 0, 1, "calibrated")
     confidence, accuracy, rows = array(bins.confidence), array(bins.accuracy), array(bins.rows)
-    (line,) = ax.plot(confidence, accuracy, label=named(label, f"calibration error {error:.3f}"))
+    (line,) = ax.plot(
+        confidence, accuracy, label=named(label, f"{'error' if label else 'calibration error'} {error:.3f}")
+    )
     # A marker's area follows the rows in its bin, so that a stray point is seen to be small.
-    areas = 8 + 250 * (rows / rows.max(initial=0))
+    areas = rcParams["font.size"] ** 2 * (0.08 + 1.2 * rows / rows.max(initial=0))
     ax.scatter(confidence, accuracy, areas, color=line.get_color(), clip_on=False, alpha=0.7)
     legend(ax, "upper left")
     return ax.figure, ax

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from ..._formulas.comparison import Difference
 from ..._formulas.intervals import Interval
-from ..groups import Groups, main_value
+from ..groups import Groups, group_text, main_value
 from .canvas import Picture, array, canvas, labelled_legend, named, panels_for, plain, short
 
 
 def _ticks(result: Groups) -> list[str]:
-    return [f"{name} ({count:,})" for name, count in zip(short(result), result.rows.values())]
+    return [f"{name} ({count:,})" for name, count in zip(short(map(group_text, result)), result.rows.values())]
 
 
 def _draw_member(result: Groups, member: str | None, ax: Axes, label: str | None) -> None:

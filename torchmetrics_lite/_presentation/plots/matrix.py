@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from torch import Tensor
 
-from .canvas import Picture, array, plain, short
+from .canvas import Picture, array, figure_size, plain, short
 
 _MOST_WITH_TEXT = 30
 _MOST_TICKS = 100
@@ -38,12 +38,20 @@ def _number_format(value: float, matrix: np.ndarray) -> str:
     return ".0f" if value >= 100 or (matrix == matrix.round()).all() else ".2f"
 
 
+def _font_size(ax: Axes, classes: int) -> float:
+    """That of the rcParams, or less where the cells are small."""
+    width = ax.figure.bbox.width / ax.figure.dpi * ax.get_position(original=True).width
+    room = 0.8 * 72 * width / min(classes, _MOST_TICKS)  # points for each class
+    fitting = 0.45 * room if classes <= _MOST_WITH_TEXT else 0.9 * room
+    return float(min(plt.rcParams["font.size"], max(fitting, 4)))
+
+
 def _draw(ax: Axes, matrix: np.ndarray, shares: np.ndarray, names: list[str], add_text: bool, cmap: Any) -> Any:
     size = len(matrix)
     norm = PowerNorm(_COLOUR_POWER, vmin=0, vmax=1)
     image = ax.imshow(shares, cmap=cmap or "Blues", norm=norm, interpolation="nearest")
     step = math.ceil(size / _MOST_TICKS)
-    font = 10 if size <= 12 else 8 if size <= _MOST_WITH_TEXT else 6
+    font = _font_size(ax, size)
     turned: dict[str, Any] = {}
     if max(map(len, names)) > max(3, 24 // size) or size > _MOST_WITH_TEXT:
         angle = 45 if size <= _MOST_WITH_TEXT else 90
@@ -53,12 +61,11 @@ def _draw(ax: Axes, matrix: np.ndarray, shares: np.ndarray, names: list[str], ad
     ax.set(xlabel="Predicted class", ylabel="True class")
     ax.tick_params(length=0, pad=6)
     if add_text and size <= _MOST_WITH_TEXT:
-        cell_font = font - 1 if size > 4 else font
         for (row, column), value in np.ndenumerate(matrix):
             dark = np.dot(image.cmap(norm(shares[row, column]))[:3], (0.3, 0.6, 0.1)) < 0.55
             colour = "white" if dark else "black" if value else "0.6"
             text = format(value, _number_format(value, matrix))
-            ax.text(column, row, text, ha="center", va="center", fontsize=cell_font, color=colour)
+            ax.text(column, row, text, ha="center", va="center", fontsize=font, color=colour)
     return image
 
 
@@ -75,7 +82,7 @@ def draw_matrix(
     if matrix.ndim == 2:
         if ax is None:
             side = min(11, 2.6 + 0.36 * len(matrix)) + 0.05 * max(map(len, names))
-            ax = plt.subplots(figsize=(side + 0.9, side), layout="compressed")[1]
+            ax = plt.subplots(figsize=figure_size(side + 0.9, side), layout="compressed")[1]
         image = _draw(ax, matrix, shares, names, add_text, cmap)
         ax.figure.colorbar(
             image, ax=ax, label=meaning, ticks=_COLOUR_TICKS, format="%g", aspect=20 + min(len(matrix), 30)

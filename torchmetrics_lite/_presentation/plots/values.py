@@ -19,7 +19,7 @@ from .canvas import MOST_IN_LEGEND, Picture, canvas, labelled_legend, legend, na
 def _bars(ax: Axes | None, names: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str) -> Picture:
     """Horizontal, so that names of any length stay readable. Bars that are on the axes already make room."""
     ticks, many = list(names), len(names) > 30
-    height = 1.2 + len(names) * (0.12 if many else 0.3) * max(1, 0.6 * len(series))
+    height = 1.2 + len(names) * (0.12 if many else 0.3) * max(1, 0.6 * len(series), 1.5 * ticks[0].count("\n"))
     ax = canvas(ax, 5 + 0.06 * max(map(len, ticks)), min(height, 24))
     for name, values in series.items():
         ax.barh(range(len(names)), values, label=name)
@@ -38,7 +38,8 @@ def _bars(ax: Axes | None, names: Sequence[str], series: Mapping[str, Sequence[f
     ax.set_yticks(range(0, len(names), step), ticks[::step], fontsize="x-small" if many else None)
     ax.set(ylim=(len(names) - 0.4, -0.6), xlabel=plain(quantity))
     if all(0 <= value <= 1 for bars in groups for value in np.nan_to_num(bars.datavalues)):
-        ax.set(xlim=(0, 1.02 if many else 1.12), xticks=np.linspace(0, 1, 6))
+        ax.set_xlim(0, 1.02 if many else 1.12)
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
     else:
         ax.margins(x=0.15)
     ax.grid(axis="x", alpha=0.25)
@@ -77,9 +78,9 @@ def draw_report(report: Report, ax: Axes | None, label: str | None) -> Picture:
 def draw_mistakes(mistakes: Mistakes, ax: Axes | None, label: str | None) -> Picture:
     rows = zip(*(short(mistakes.columns()[column]) for column in ("id", "target", "predicted")))
     prefix = "" if isinstance(mistakes.ids, list) else "id "
-    names = [f"{prefix}{sample}: {true} taken for {predicted}" for sample, true, predicted in rows]
+    names = [f"{prefix}{sample}:\n{true} taken for {predicted}" for sample, true, predicted in rows]
     series = {named(label): mistakes.confidence.tolist() or [np.nan]}
-    figure, drawn = _bars(ax, names or ["no mistakes"], series, "Probability of the predicted class")
+    figure, drawn = _bars(ax, names or ["no mistakes"], series, "Confidence")
     drawn.set_ylabel("Worst first")
     return figure, drawn
 

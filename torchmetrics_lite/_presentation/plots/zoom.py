@@ -38,10 +38,14 @@ def _free_place(ax: Axes, curves: list[Line2D], corner_x: int) -> Bbox | None:
     return None
 
 
-def zoom_on_corner(ax: Axes, corner_x: int) -> None:
-    """Shows all curves on the axes again near (`corner_x`, 1), if they crowd there and the axes have room."""
+def remove_zoom(ax: Axes) -> None:
     for earlier in ax.findobj(lambda artist: artist.get_gid() == _NAME):
         earlier.remove()
+
+
+def zoom_on_corner(ax: Axes, corner_x: int) -> None:
+    """Shows all curves on the axes again near (`corner_x`, 1), if they crowd there and the axes have room."""
+    remove_zoom(ax)
     curves = [line for line in ax.lines if line.get_gid() is None and line.get_transform() == ax.transData]
     distances = [_distance(curve, corner_x) for curve in curves]
     if min(distances, default=1) > _CROWDED or (ax.get_xscale(), ax.get_yscale()) != ("linear", "linear"):
