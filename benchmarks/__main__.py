@@ -14,7 +14,7 @@ import torch
 
 from torchmetrics_lite._kernels import warm_up
 
-from . import contenders, experience, new_environment, parted, races, start_up, workloads
+from . import contenders, experience, new_environment, parted, races, start_up, tasks, workloads
 
 # The tables of workloads: a title, the rows, and how they are timed.
 TABLES = {
@@ -39,6 +39,7 @@ PARTS = {
     "headline": partial(table, "headline"),
     "large": partial(table, "large"),
     "everyday": partial(table, "everyday"),
+    "tasks": tasks.table,
     "training_step": experience.training_step,
     "start_up": start_up.start_up,
     "families": partial(table, "families"),

@@ -13,7 +13,7 @@ from .anchors import ANCHORS
 from .contender import Contender
 
 PEERS = ("torchmetrics", "torcheval", "ignite")
-MISSING = [name for name in (*PEERS, "exacta") if importlib.util.find_spec(name) is None]
+MISSING = [name for name in (*PEERS, "exacta", "seqeval") if importlib.util.find_spec(name) is None]
 SIX = ("Accuracy", "Precision", "Recall", "F1Score", "Specificity", "ConfusionMatrix")
 REPORTED = ("Precision", "Recall", "F1Score", "HammingDistance", "ExactMatch")  # a peer's way to a multilabel report
 _MOST_SQUARED = 4000  # Beyond this, a peer that counts through a classes x classes table is not run.
@@ -26,6 +26,8 @@ _FUNCTIONS = {
 
 
 def _size(work):
+    if "tags" in work.arguments:
+        return {}
     return {"Multiclass": {"num_classes": work.classes}, "Multilabel": {"num_labels": work.classes}}.get(work.task, {})
 
 
@@ -44,7 +46,7 @@ def _same_api(package, work, device, **options):
     arguments = _size(work) | work.arguments | options | {"compute_with_cache": False}
 
     def make(name):
-        return getattr(package.classification if work.task else package, work.task + name)(**arguments)
+        return getattr(package.classification if work.task else package, work.class_name(name))(**arguments)
 
     if work.metric == "Report" and package is torchmetrics_lite:
         metric = package.classification.ClassificationReport(work.task.lower(), **arguments).to(device)

@@ -29,10 +29,13 @@ class Workload:
     def classes(self):
         return self.shape[1] if self.task in ("Multiclass", "Multilabel") else 1
 
+    def class_name(self, metric):
+        return metric if metric.startswith(("Entity", "AURC", "RiskCoverage")) else self.task + metric
+
     def __str__(self):
         names = {"six": "six metrics in a collection", "Report": f"{self.task.lower()} ClassificationReport"}
-        name = names.get(self.metric, self.task + self.metric)
-        notes = [self._size(), *(f"{key}={value}" for key, value in self.arguments.items())]
+        name = names.get(self.metric, self.class_name(self.metric))
+        notes = [self._size(), *(f"{key}={value}" for key, value in self.arguments.items() if key != "tags")]
         remarks = {
             str(self.dtype).removeprefix("torch."): self.dtype != torch.float32,
             "logits": self.logits,

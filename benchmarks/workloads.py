@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from .tasks import TAGS
 from .workload import Workload
 
 M = 1 << 20
@@ -79,6 +80,7 @@ def _epochs(task, shape, *metrics, **arguments):
 
 
 _ROWS, _CLASSES, _LABELS = ("Binary", (1024,)), ("Multiclass", (1024, 10)), ("Multilabel", (1024, 10))
+_ENTITIES = Workload("Multiclass", "", (32, len(TAGS), 64), {"tags": TAGS}, "epoch", 10, predicted_labels=True)
 FAMILIES = [
     *_epochs(*_CLASSES, "StatScores", "Accuracy", "BalancedAccuracy", "Precision", "Recall", "F1Score", "Specificity"),
     *_epochs(*_CLASSES, "NegativePredictiveValue", "JaccardIndex", "HammingDistance", "MatthewsCorrCoef"),
@@ -95,6 +97,9 @@ FAMILIES = [
     *_epochs(*_CLASSES, "WorstMistakes", k=10),
     *_epochs(*_CLASSES, "Perplexity"),
     *_epochs(*_LABELS, "ExactMatch", "CoverageError", "RankingAveragePrecision", "RankingLoss"),
+    *_epochs(*_LABELS, "PrecisionAtK", "RecallAtK", "NDCG", k=5),
+    *_epochs(*_ROWS, "FPRAtTPR", "RiskCoverageCurve", "AURC"),
+    *(replace(_ENTITIES, metric=f"Entity{name}") for name in ("Precision", "Recall", "F1Score")),
     *(replace(LABELS, metric=metric, call="function") for metric in ("LabelCardinality", "LabelDensity")),
     *_epochs("", (1024,), "SumMetric", "MeanMetric", "MaxMetric", "MinMetric", "CatMetric"),
     *_epochs("", (1024,), "RunningMean", "RunningSum"),

@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from torchmetrics_lite._kernels import label_sets, losses, warm_up, weighted_counts
+from torchmetrics_lite._kernels import label_ranks, label_sets, losses, warm_up, weighted_counts
 from torchmetrics_lite._kernels.backends import forced, require_recent_triton
 from torchmetrics_lite._kernels.dispatch import Family
 
@@ -30,7 +30,7 @@ def pytest_configure(config):
 
     def backend_for(family, options, tensor, usual=Family._backend_for):
         backend = usual(family, options, tensor)
-        is_summing = family in (losses.KERNEL, label_sets.KERNEL, weighted_counts.KERNEL)
+        is_summing = family in (losses.KERNEL, label_ranks.KERNEL, label_sets.KERNEL, weighted_counts.KERNEL)
         return "numpy" if is_summing and backend == "numba" and not forced.get() else backend
 
     if not config.getoption("--all-kernels"):

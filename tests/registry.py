@@ -18,7 +18,8 @@ from .helpers import generator
 
 CLASSES, ROWS, GROUPS = 4, 60, 3
 _FUNCTIONS = {"FBetaScore": "fbeta_score", "LogAUC": "logauc", "GroupStatRates": "groups_stat_rates"}
-_FUNCTIONS["MatthewsCorrCoef"] = "matthews_corrcoef"
+_FUNCTIONS |= {"MatthewsCorrCoef": "matthews_corrcoef", "FPRAtTPR": "fpr_at_tpr"}
+TAGS = ["O", "B-PER", "I-PER", "I-LOC"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Case:
 
     @property
     def task(self):
+        if self.name in ("AURC", "RiskCoverageCurve"):
+            return "binary"
         return next(
             (t for t in ("binary", "multiclass", "multilabel") if self.name.lower().startswith(t)), None
         ) or self.arguments.get("task", "multiclass")
@@ -50,15 +53,15 @@ class Case:
 
     @property
     def has_further_axes(self):
-        return "multidim_average" in self.arguments or self.name == "MulticlassExactMatch"
+        return bool({"multidim_average", "tags"} & set(self.arguments)) or self.name == "MulticlassExactMatch"
 
     @property
     def takes_class_names(self):
-        return self.name != "Perplexity"
+        return self.name != "Perplexity" and "class_names" in self.make()._argument_names
 
     @property
     def weighs(self):
-        return not re.search("Hinge|Calibration|Ranking|Coverage|Comparison|Mistakes", self.name)
+        return not re.search("Hinge|Calibration|Ranking|CoverageError|Comparison|Mistakes", self.name)
 
     def make(self, package=classification, **more):
         return getattr(package, self.name)(**self.arguments | more)
@@ -82,6 +85,10 @@ class Case:
             return raw if logits else raw.softmax(1) if self.task == "multiclass" else raw.sigmoid()
 
         inputs = [scores(), scores(), target] if "Comparison" in self.name else [scores(), target]
+        if "tags" in self.arguments:
+            inputs[0] = inputs[0].movedim(1, -1)
+        if self.name in ("AURC", "RiskCoverageCurve"):  # They take scores as they are, so both readings must be alike.
+            inputs[0] = inputs[0].sigmoid() if logits else inputs[0]
         if "num_groups" in self.arguments:
             inputs.append(torch.arange(rows) % GROUPS)
         return [tensor.contiguous().to(device) for tensor in inputs]
@@ -181,6 +188,29 @@ def _quantile_calibration(scores, target):
     confidence, hits = (scores, target) if scores.ndim == 1 else (scores.max(1), scores.argmax(1) == target)
     accuracy, mean = calibration_curve(hits, confidence.astype(float), n_bins=4, strategy="quantile")
     return abs(accuracy - mean).max()
+
+
+def _at_k(of_example):
+    return lambda scores, target: np.mean([of_example(t[np.argsort(-s)[:2]], t) for s, t in zip(scores, target)])
+
+
+def _of_entities(name, **keywords):
+    def oracle(scores, target):
+        from seqeval import metrics
+
+        return getattr(metrics, name)(*(np.array(TAGS)[x].tolist() for x in (target, scores.argmax(-1))), **keywords)
+
+    return oracle
+
+
+def _fpr_at_tpr(scores, target):
+    fpr, tpr, _ = sk.roc_curve(target, scores, drop_intermediate=False)
+    return fpr[tpr >= 0.8].min()
+
+
+def _risk_coverage(confidence, correct, cuts=None):
+    cuts = np.sort(confidence if cuts is None else cuts)[::-1]
+    return [[np.mean(confidence >= cut) for cut in cuts], [1 - correct[confidence >= cut].mean() for cut in cuts], cuts]
 
 
 def _of_columns(score, **keywords):
@@ -305,6 +335,16 @@ REGISTRY = [
         average="micro",
     ),
     *rows("CalibrationError", TWO, _quantile_calibration, n_bins=4, norm="max", strategy="quantile"),
+    *rows("PrecisionAtK", "multilabel", _at_k(lambda best, _: best.mean()), k=2),
+    *rows("RecallAtK", "multilabel", _at_k(lambda best, truth: best.sum() / max(truth.sum(), 1)), k=2),
+    *rows("NDCG", "multilabel", _of_scores(sk.ndcg_score, k=2), k=2),
+    Case("EntityF1Score", {"tags": TAGS}, _of_entities("f1_score")),
+    Case("EntityPrecision", {"tags": TAGS, "average": None}, _of_entities("precision_score", average=None)),
+    Case("EntityRecall", {"tags": TAGS, "average": "weighted"}, _of_entities("recall_score", average="weighted")),
+    *rows("FPRAtTPR", "binary", _fpr_at_tpr, min_tpr=0.8),
+    Case("AURC", {}, lambda *batch: np.mean(_risk_coverage(*batch)[1])),
+    Case("RiskCoverageCurve", {}, _risk_coverage, torch.stack),
+    Case("RiskCoverageCurve", {"thresholds": CUTS}, lambda *batch: _risk_coverage(*batch, CUTS), torch.stack),
     *rows("WorstMistakes", TWO, _worst_mistakes, _columns_of_mistakes, k=5),
     Case("Perplexity", {"from_logits": None}, lambda scores, target: np.exp(sk.log_loss(target, scores.astype(float)))),
     *rows("Comparison", TWO, _mcnemar, lambda result: result.accuracy.p_value),

@@ -18,6 +18,7 @@ import torchmetrics_lite as lite
 from torchmetrics_lite import ByGroup, MetricCollection, Resampled, classification as c, wrappers as w
 
 from . import custom
+from .helpers import fed
 from .registry import ROWS, STATISTICS, Case
 
 BINARY, MULTICLASS = Case("BinaryRecall", {}), Case("MulticlassRecall", {})
@@ -32,8 +33,11 @@ class Kind(NamedTuple):
     def feed(self, metric, seed):
         rows = torch.arange(ROWS)
         offered = {"groups": rows % 3, "cluster": rows // 2 + 100 * seed, "sample_weight": rows / ROWS}
+        offered |= {"ids": [f"{seed}/{row}.png" for row in range(ROWS)], "factors": {"site": rows % 3, "old": rows % 2}}
         torch.manual_seed(seed)
-        metric.update(*self.inputs(seed=seed), **{name: offered[name] for name in self.keywords})
+        metric.update(
+            *self.inputs(seed=seed), **{name.replace("factors", "groups"): offered[name] for name in self.keywords}
+        )
         return metric
 
 
@@ -85,6 +89,11 @@ KINDS = {
     "Resampled by position": Kind(lambda: Resampled(mixed(), 5, seed=3)),
     "Resampled(ByGroup)": Kind(lambda: Resampled(ByGroup(mixed(), SITES), 3), keywords=("groups", "cluster")),
     "Resampled(ClasswiseWrapper)": Kind(lambda: Resampled(named_classes(), 4), MULTICLASS.inputs),
+    "listed clusters, crossed groups": Kind(
+        lambda: Resampled(ByGroup(c.BinaryRecall(), {"site": SITES, "old": [0, 1]}), [*range(30), *range(100, 130)]),
+        keywords=("factors", "cluster"),
+    ),
+    "text ids": Kind(lambda: c.BinaryWorstMistakes(3, class_names=["no", "yes"]), keywords=("ids",)),
     "ClasswiseWrapper": Kind(named_classes, MULTICLASS.inputs),
     "MinMaxMetric": Kind(lambda: w.MinMaxMetric(c.BinaryRecall())),
     "Running": Kind(lambda: w.Running(c.BinaryAUROC(), 3)),
@@ -111,6 +120,7 @@ def results():
         *(lite.compare(a, b), lite.compare(a, b)["val/BinaryRecall"], a.confidence_interval()["val/BinaryRecall"]),
         c.BinaryComparison()(scores, other, target),
         c.BinaryWorstMistakes(3)(scores, target),
+        fed(c.BinaryCalibrationError(), scores, target).bins(),
         c.ClassificationReport("binary")(scores, target),
         ByGroup(c.BinaryRecall(), SITES)(scores, target, groups=torch.arange(ROWS) % 3),
     ]

@@ -141,7 +141,7 @@ def test_intervals_follow_the_classes():
     [
         *(
             (lambda x=x: c.MulticlassRecall(4, classes=x), "distinct class")
-            for x in ([], [1, 1], 3, [-1], ["a"], [True])
+            for x in ([], [1, 1], 3, [-1], [True])
         ),
         (lambda: c.MultilabelAUROC(4, classes=[4]), "from 0 to 3"),
         (lambda: c.MulticlassRecall(average="micro", classes=[1]), "needs num_classes"),

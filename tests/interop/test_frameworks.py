@@ -7,6 +7,7 @@ import torch
 from sklearn import metrics as sk
 
 from torchmetrics_lite import MeanMetric, MetricCollection, Resampled, classification as c
+from torchmetrics_lite.functional import entity_f1_score
 
 from ..helpers import assert_close, fed, generator, python
 
@@ -116,6 +117,28 @@ def test_hugging_face_trainer(tmp_path, in_batches):
     want = expected(model(tokens).logits.detach()[labels >= 0], labels[labels >= 0], "eval_")
     for _ in range(2):
         assert_logged(trainer.evaluate(), want)
+
+
+def test_entities_in_the_hugging_face_trainer(tmp_path):
+    import transformers
+    from seqeval.metrics import f1_score
+
+    tags, sizes = ["O", "B-PER", "I-PER"], {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    torch.manual_seed(0)
+    model = transformers.BertForTokenClassification(
+        transformers.BertConfig(vocab_size=20, num_labels=3, **sizes)
+    ).eval()
+    tokens, labels = torch.randint(20, (40, 6)), torch.tensor([0, 1, 2, -100])[torch.randint(4, (40, 6))]
+
+    def entity_metrics(prediction):
+        return {"f1": entity_f1_score(prediction.predictions, prediction.label_ids, tags).item()}
+
+    arguments = transformers.TrainingArguments(tmp_path, use_cpu=True, report_to=[], disable_tqdm=True)
+    data = [{"input_ids": row, "labels": truth} for row, truth in zip(tokens, labels)]
+    logged = transformers.Trainer(model, arguments, eval_dataset=data, compute_metrics=entity_metrics).evaluate()
+    both = labels, model(tokens).logits.argmax(2)
+    texts = [[[tags[i] for i in row[truth >= 0]] for row, truth in zip(x, labels)] for x in both]
+    assert 0 < logged["eval_f1"] == pytest.approx(f1_score(*texts))
 
 
 @pytest.mark.parametrize("as_dict", [False, True])

@@ -33,6 +33,7 @@ CALLS = {
     "weighted_counts": lambda n: _twice(c.BinaryStatScores(ignore_index=n), sample_weight=SCORES.abs()),
     "losses": lambda n: _twice(c.BinaryLogLoss(ignore_index=n)),
     "label_sets": lambda n: c.MultilabelExactMatch(3, ignore_index=n)(SCORES.view(-1, 3), TARGET.view(-1, 3)),
+    "label_ranks": lambda n: c.MultilabelNDCG(3, 2, ignore_index=n)(SCORES.view(-1, 3), TARGET.view(-1, 3)),
     "kept_scores": lambda n: _twice(c.BinaryROC(ignore_index=n)),
     "ranking": lambda n: _twice(c.BinaryAUROC(ignore_index=n)),
     "ratios": lambda n: c.BinaryF1Score(ignore_index=n)(SCORES, TARGET),

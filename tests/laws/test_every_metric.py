@@ -234,7 +234,7 @@ def test_ignored_rows_count_for_nothing(case, score, device):
 
 @every_metric
 def test_without_rows_it_warns(case, device):
-    metric = case.make()
+    metric = case.make(ignore_index=None)
     with pytest.warns(UserWarning, match="no rows have been counted"):
         empty = metric.compute()
     metric(*case.inputs(rows=0, device=device))

@@ -22,7 +22,10 @@ def test_a_result_has_the_declared_axes_and_lies_within_the_declared_limits(case
     metric = fed(case.make(), *case.inputs())
     description = describe(metric)
     assert description.kind is not Kind.UNKNOWN
-    lengths = {"sample": ROWS, "class": len(case.arguments.get("classes", range(CLASSES)))}
+    lengths = {
+        "sample": ROWS,
+        "class": 2 if "tags" in case.arguments else len(case.arguments.get("classes", range(CLASSES))),
+    }
     for _, _, value, own in leaves(description, metric.compute()):
         if own.kind is Kind.NUMBER and own.is_measure:
             assert value.shape == tuple(lengths.get(axis.kind, value.shape[-1]) for axis in own.axes)

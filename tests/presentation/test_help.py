@@ -20,9 +20,10 @@ from ..registry import REGISTRY
 NO_ARGUMENTS_TO_EXPLAIN = {"InvalidInputError", *t.results.__all__, *t.utilities.__all__}
 PUBLIC = {name: item for name, item in public_names() if name not in NO_ARGUMENTS_TO_EXPLAIN}
 CLASSIFICATION = {name: PUBLIC[name] for name in (*c.__all__, *f.classification.__all__)}
-INPUTS = {"preds", "preds_a", "preds_b", "target", "groups"}
+INPUTS = {"preds", "preds_a", "preds_b", "target", "groups", "confidence", "correct"}
 SHAPE = re.compile(r"\((N|batch), [^)]*\)|any shape")
 KEYWORDS = {
+    "class_names": None,
     "classes": None,
     "from_logits": None,
     "multi_class": "ovr",
@@ -63,7 +64,7 @@ def test_every_argument_is_explained():
         assert set(parameters(constructor_of(item))) <= set(explained(item)) | inputs, name
     for name in c.__all__:
         assert set(parameters(PUBLIC[name].update)) == set(explained(PUBLIC[name].update)), name
-        assert {"from_logits", "nan_strategy", "sync_on_compute", "process_group"} <= set(explained(PUBLIC[name]))
+        assert {"nan_strategy", "sync_on_compute", "process_group"} <= set(explained(PUBLIC[name]))
     assert all("sample_weight" in explained(PUBLIC[name]) for name in f.classification.__all__)
 
 

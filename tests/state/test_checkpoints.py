@@ -49,7 +49,8 @@ def test_each_version_loads_and_goes_on(version):
             unbroken.update(*entry["inputs"], **keywords)
         assert_same(fed(loaded, *entry["inputs"]).compute(), fed(unbroken, *entry["inputs"]).compute())
     kinds = {json.loads(bytes(entry["state"]["_manifest"]))["settings"].get("statistic") for entry in saved}
-    assert kinds >= {case.make()._built_in.scorer.statistic.saved_name for case in STATISTICS} - {"WorstRows"}
+    later = {"WorstRows", "SampleRatios", "UnweightedScores", "BestLabels", "Entities"}
+    assert kinds >= {case.make()._built_in.scorer.statistic.saved_name for case in STATISTICS} - later
 
 
 def test_a_pickle_of_version_1_loads_and_goes_on():

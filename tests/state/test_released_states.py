@@ -16,7 +16,8 @@ from ..saved_kinds import KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-FROZEN = pickle.loads(lzma.decompress((DATA / "every_kind_v2.pickle.xz").read_bytes()))
+FILES = [pickle.loads(lzma.decompress((DATA / f"every_kind_v{version}.pickle.xz").read_bytes())) for version in (2, 3)]
+SAVED = [pytest.param(name, saved, id=name) for file in FILES for name, saved in file["metrics"].items()]
 
 
 def outcome(metric):
@@ -28,9 +29,9 @@ def outcome(metric):
     return found
 
 
-@pytest.mark.parametrize("name", FROZEN["metrics"])
-def test_a_saved_metric_goes_on_as_an_unbroken_one(name):
-    kind, saved = KINDS[name], FROZEN["metrics"][name]
+@pytest.mark.parametrize(("name", "saved"), SAVED)
+def test_a_saved_metric_goes_on_as_an_unbroken_one(name, saved):
+    kind = KINDS[name]
     want = outcome(kind.feed(kind.feed(kind.make(), seed=0), seed=1))
     loaded = kind.make()
     loaded.load_state_dict(torch.load(io.BytesIO(saved["state"]), weights_only=True))
@@ -42,11 +43,11 @@ def test_a_saved_metric_goes_on_as_an_unbroken_one(name):
 
 
 def test_every_statistic_and_every_wrapper_was_saved():
-    assert {*map(repr, STATISTICS), *wrappers.__all__} <= set(FROZEN["metrics"])
+    assert {*map(repr, STATISTICS), *wrappers.__all__} <= set(FILES[-1]["metrics"])
 
 
 def test_saved_results_load_and_print_as_they_did():
-    loaded = [(pickle.loads(pickled), text) for pickled, text in FROZEN["results"]]
+    loaded = [(pickle.loads(pickled), text) for file in FILES for pickled, text in file["results"]]
     assert [str(result) for result, _ in loaded] == [text for _, text in loaded]
     assert {type(result).__name__ for result, _ in loaded} >= set(results.__all__)
 

@@ -67,13 +67,12 @@ def _weighted_total(values: Tensor, weights: Tensor | float, nans: Tensor | None
     if isinstance(weights, Tensor):
         return {"mean_value": (values * weights).sum(), "weight": weights.sum()}
     total, every = _total(values, nans), values.numel() * weights
-    weight = total.new_full((), every) if nans is None else torch.rsub(nans, every, alpha=weights)
+    weight = float(every) if nans is None else torch.rsub(nans, every, alpha=weights)
     return {"mean_value": total if weights == 1 else total * weights, "weight": weight}
 
 
-def _filled(values: Tensor, nans: Tensor | None, neutral: float) -> Tensor:
-    wide = values.double()
-    return wide if nans is None else wide.nan_to_num(neutral, math.inf, -math.inf)
+def _extremum(reduce: Callable[[Tensor], Tensor], neutral: float, values: Tensor, nans: Tensor | None) -> Tensor:
+    return reduce(values if nans is None else values.double().nan_to_num(neutral, math.inf, -math.inf))
 
 
 SUM = Aggregation(
@@ -93,20 +92,26 @@ MAX = Aggregation(
     {"max_value": _extreme(-math.inf, "max")},
     lambda state: state["max_value"],
     lambda value, _: {"max_value": value},
-    lambda values, _, nans: {"max_value": _filled(values, nans, -math.inf).max()},
+    lambda values, _, nans: {"max_value": _extremum(Tensor.max, -math.inf, values, nans)},
 )
 MIN = Aggregation(
     {"min_value": _extreme(math.inf, "min")},
     lambda state: state["min_value"],
     lambda value, _: {"min_value": value},
-    lambda values, _, nans: {"min_value": _filled(values, nans, math.inf).min()},
+    lambda values, _, nans: {"min_value": _extremum(Tensor.min, math.inf, values, nans)},
 )
 CAT = Aggregation(
     {"value": GROWING},
     _all_values,
     None,
-    lambda values, _, nans: {"value": [torch.atleast_1d(values).to(torch.float64, copy=True)]},
+    lambda values, _, nans: {"value": [(values if values.ndim else values[None]).to(torch.float64, copy=True)]},
 )
+
+
+def _as_state(part: Any, values: Tensor) -> Any:
+    if isinstance(part, float):
+        return values.new_full((), part, dtype=torch.float64)
+    return part.double() if isinstance(part, Tensor) else part
 
 
 def _is_number(data: Any) -> bool:
@@ -159,7 +164,7 @@ class AggregationEvaluator(Evaluator):
         if not (isinstance(weight, (int, float)) and math.isfinite(weight)):
             values, weight = self._broadcast(values.double(), self._tensor(weight, keep_graph).double())
         own = self._summarise(values, weight) if values.numel() else {}
-        own[COUNT] = values.new_full((), values.numel(), dtype=torch.float64)
+        own = {name: _as_state(part, values) for name, part in {**own, COUNT: float(values.numel())}.items()}
         if self.aggregation is CAT:
             refuse_growth_during_capture(self.ledger.owner, store.device)
             require_joinable(self.ledger, own)
@@ -188,7 +193,7 @@ class AggregationEvaluator(Evaluator):
         if not (is_usual(value) and value.is_cpu and value.numel() and ledger.store.device == CPU):
             return None
         parts = aggregation.of_tensor(value.detach() if value.requires_grad else value, factor, None)
-        own = {name: part.item() for name, part in parts.items()}
+        own = {name: float(part) for name, part in parts.items()}
         own[COUNT] = float(value.numel())
         return own if all(map(math.isfinite, own.values())) else None  # Any NaN shows in these.
 
@@ -225,6 +230,8 @@ class AggregationEvaluator(Evaluator):
         if not isinstance(strategy, str):
             replaced = map_tensors(lambda x: x.double().where(x == x, strategy), [values, weights])
             return summarise(replaced[0], replaced[1], None)
+        if on_host(values) and not isinstance(weights, Tensor) and not math.isnan(values.detach().sum()):
+            return summarise(values, weights, None)  # One sum is quicker than a mask.
         nan = values.isnan() | weights.isnan() if isinstance(weights, Tensor) else values.isnan()
         if on_host(nan):
             if not nan.any():

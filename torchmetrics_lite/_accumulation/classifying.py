@@ -61,7 +61,7 @@ class ClassificationEvaluator(Evaluator):
         statistic = self.scorer.statistic
         if len(self.ledger.store.slots) != len(self.counter.slots):  # A user has added a state.
             return super().sharing_key()
-        return statistic, replace(self.ledger.options, dist_sync_on_step=False)
+        return statistic, self.scorer.definition.inputs, replace(self.ledger.options, dist_sync_on_step=False)
 
     @property
     def spec(self) -> KernelSpec:

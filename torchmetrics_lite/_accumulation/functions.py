@@ -30,6 +30,7 @@ _PLAIN = frozenset({int, float, bool, str, type(None)})
 # What a task's form may lack, with the values that ask for nothing. Projects pass the other arguments, such as
 # `num_classes` and `average`, for every task, and they change no result where a form lacks them.
 _WITHOUT_EFFECT = {"top_k": (None, 1), "max_fpr": (None, 1), "classes": (None,), "multi_class": ("ovr",)}
+_AT_K = "For each example's k best labels, use MultilabelPrecisionAtK, MultilabelRecallAtK or MultilabelNDCG"
 _MOST_CALLS = 256
 _calls: dict[Hashable, "_Call"] = {}
 
@@ -121,7 +122,8 @@ def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned: 
     arguments = {key: value for key, value in scope.items() if key != "kwargs" and key in _parameters(chosen)}
     for keyword in scope.keys() - arguments.keys():
         if keyword in _WITHOUT_EFFECT and not _is_among(scope[keyword], _WITHOUT_EFFECT[keyword]):
-            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={scope['task']!r}. Leave it out.")
+            advice = _AT_K if (keyword, scope["task"].lower()) == ("top_k", "multilabel") else "Leave it out"
+            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={scope['task']!r}. {advice}.")
     lacks_average = "average" in scope and "average" not in arguments and scope["task"].lower() == "multilabel"
     if lacks_average and not _is_among(scope["average"], (None, "none")):
         raise ValueError(f"{wrapper.__name__}: with task='multilabel' it has a value for each label, and no average.")
@@ -135,7 +137,7 @@ def report_scope(name: str, scope: Mapping[str, Any]) -> tuple[str, dict[str, An
     del arguments["task"]
     sizes = {size: arguments.pop(size) for size in ("num_classes", "num_labels")}
     if task != "binary":
-        size, names = "num_classes" if task == "multiclass" else "num_labels", scope["class_names"]
+        size, names = "num_classes" if task == "multiclass" else "num_labels", scope["kwargs"].get("class_names")
         arguments[size] = len(names) if sizes[size] is None and names is not None else sizes[size]
     return task, arguments
 

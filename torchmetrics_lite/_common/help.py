@@ -39,6 +39,9 @@ SHARED_ARGUMENTS = _entries("""
         this is the way to leave out a background. With `average=None`, only they get a value.
     class_names: A name for each class or label, and for a binary task two, the positive last. Labels may then be
         text, a DataFrame's columns are put in this order, and logs, tables and pictures use the names.
+    tags: Each label's tag, in IOB, IOBES or BILOU, such as "O" and "B-PER". "<PAD>" and "[CLS]" count as "O". The
+        classes are then the types of entity, in alphabetical order.
+    strict: False lets a stray I- start an entity, as CoNLL's script does. True counts only well-formed entities.
     multi_class: "ovr" scores each class against the rest. "ovo" is Hand and Till's mean over pairs of classes, and
         needs `thresholds=None`.
     multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
@@ -83,7 +86,7 @@ def _argument_names(function: Callable[..., Any]) -> list[str]:
         names += [name for name in SHARED_ARGUMENTS if name in options.__optional_keys__ and name not in names]
     if "threshold" not in names and "raw_threshold" in names:  # Multiclass metrics share the others' annotation.
         names.remove("raw_threshold")
-    if "thresholds" in names and "normalization" not in names and not {"num_classes", "num_labels"} & set(names):
+    if {"thresholds", "from_logits"} <= set(names) and not {"normalization", "num_classes", "num_labels"} & set(names):
         names.insert(names.index("from_logits"), "normalization")
     return names
 

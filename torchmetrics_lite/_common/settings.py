@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from .tags import entity_types, parse_tag
+
 BELOW_ZERO = -(2.0**-126)  # the threshold that a probability of 0 is above
 
 
@@ -25,6 +27,8 @@ class Settings:
     num_groups: int = 0
     has_listed_clusters: bool = False
     class_names: tuple[str, ...] | None = None
+    tags: tuple[str, ...] | None = None
+    strict: bool = False
     chosen_classes: tuple[int, ...] | None = None  # the argument `classes`
     threshold: tuple[float, ...] = (0.5,)
     raw_threshold: tuple[float, ...] | None = None
@@ -50,6 +54,7 @@ class Settings:
     min_recall: float = 0.0
     min_sensitivity: float = 0.0
     min_specificity: float = 0.0
+    min_tpr: float = 0.0
     n_bins: int = 15
     strategy: str = "uniform"
     norm: str = "l1"
@@ -69,13 +74,13 @@ class Settings:
     @property
     def scored_classes(self) -> tuple[Any, ...] | None:
         """What a value for each class goes by: their names, or else the chosen indices. None for all, by index."""
-        names, chosen = self.class_names, self.chosen_classes
+        names, chosen = entity_types(self.tags) if self.tags else self.class_names, self.chosen_classes
         return chosen if names is None else names if chosen is None else tuple(names[index] for index in chosen)
 
     @property
     def ignored_class(self) -> int | None:
         """`ignore_index`, if it names one of the classes."""
-        index = self.ignore_index
+        index = None if self.tags else self.ignore_index
         return index if self.task == "multiclass" and index is not None and 0 <= index < (self.classes or 0) else None
 
 
@@ -190,6 +195,8 @@ _RULES: dict[str, Rule] = {
     "num_labels": ("a positive integer", _integer(1)),
     "num_groups": ("a positive integer", _integer(1)),
     "class_names": _optional(("a list of distinct names in the order of the classes", _names)),
+    "tags": ("a list of distinct tags in the order of their labels", _names),
+    "strict": _FLAG,
     "chosen_classes": _optional(("a list of one or more distinct class indices or names", _indices_or_names)),
     "threshold": (
         "a probability from 0 to 1 (raw_threshold takes any score)",
@@ -218,7 +225,7 @@ _RULES: dict[str, Rule] = {
     "squared": _FLAG,
     "multiclass_mode": _one_of("crammer-singer", "one-vs-all"),
     "criterion": _one_of("demographic_parity", "equal_opportunity", "all"),
-    **dict.fromkeys(("min_precision", "min_recall", "min_sensitivity", "min_specificity"), _SHARE),
+    **dict.fromkeys(("min_precision", "min_recall", "min_sensitivity", "min_specificity", "min_tpr"), _SHARE),
 }
 
 
@@ -236,6 +243,8 @@ def parse_settings(name: str, task: str, arguments: Mapping[str, Any], averages:
         found["thresholds_dtype"] = torch.float64
     if found.get("chosen_classes"):
         found["chosen_classes"] = _class_indices(name, found["chosen_classes"], found.get("class_names"))
+    if "tags" in found:
+        found["num_classes"] = len(found["tags"])
     if found.get("class_names") and found.get("num_classes", 0) is None:
         found["num_classes"] = len(found["class_names"])
     settings = Settings(name, task, **found)
@@ -261,6 +270,12 @@ def _conflict(s: Settings) -> str | None:
         return "normalization=None keeps the scores raw, so from_logits cannot be True"
     if s.top_k > (s.classes or s.top_k):
         return f"top_k must be at most num_classes={s.classes}, but is {s.top_k}"
+    if s.task == "multilabel" and s.k > (s.num_labels or 0):
+        return f"k must be at most num_labels={s.num_labels}, but is {s.k}"
+    for odd in (tag for tag in s.tags or () if parse_tag(tag) is None):
+        return f"a tag must be 'O', or a type after B-, I-, E-, S-, L- or U-, but one is {odd!r}"
+    if s.tags is not None and not entity_types(s.tags):
+        return "tags must hold an entity, such as 'B-PER'"
     if s.class_names is not None and s.classes is None:
         return "class_names needs a fixed number of classes"
     if s.class_names is not None and len(s.class_names) != (classes := 2 if s.task == "binary" else s.classes):

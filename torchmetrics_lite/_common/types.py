@@ -41,10 +41,16 @@ class BaseOptions(TypedDict, total=False):
     sync_on_compute: bool
 
 
-class _Reading(TypedDict, total=False):
-    class_names: Sequence[str] | None
-    from_logits: bool | None
+class _Screening(TypedDict, total=False):
     nan_strategy: Literal["warn", "error", "ignore"]
+
+
+class _Scaling(_Screening, total=False):
+    from_logits: bool | None
+
+
+class _Reading(_Scaling, total=False):
+    class_names: Sequence[str] | None
 
 
 class _Cutting(_Reading, total=False):
@@ -75,6 +81,22 @@ class CurveOptions(Options, total=False):
     """Keywords of a `task=` wrapper of curves whose signature does not name `average`."""
 
     average: Average
+
+
+class EntityOptions(BaseOptions, _Scaling):
+    """Keywords of a class whose tags name its classes."""
+
+
+class ConfidenceOptions(BaseOptions, _Screening):
+    """Keywords of a class of raw confidences."""
+
+
+class EntityKeywords(_Scaling, _Weighing):
+    """Keywords of a function whose tags name its classes."""
+
+
+class ConfidenceKeywords(_Screening, _Weighing):
+    """Keywords of a function of raw confidences."""
 
 
 class Keywords(_Reading, _Weighing):

@@ -11,6 +11,7 @@ from torch import Tensor
 from .._common.devices import CPU
 from .._common.settings import Settings
 from .._formulas import (
+    abstention,
     agreement,
     areas,
     calibration,
@@ -30,7 +31,9 @@ from .._presentation.description import Axis, Description, Kind, key_pattern
 from .._statistics import row_sums
 from .._statistics.base import Statistic
 from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
+from .._statistics.entities import Entities
 from .._statistics.histogram import AutoHistogram, Histogram
+from .._statistics.label_ranks import BestLabels, LabelRanking, depth_for
 from .._statistics.label_sets import LabelsAndSets, LabelSets
 from .._statistics.mistakes import WorstRows
 from .._statistics.pairs import Pairs
@@ -38,6 +41,7 @@ from .._statistics.sample_means import SampleRatios
 from .._statistics.scores import Scores, UnweightedScores
 from . import uncertainty
 from .definition import (
+    CONFIDENCE_INPUTS,
     GROUPED_INPUTS,
     IDENTIFIED_INPUTS,
     NO_AVERAGE,
@@ -274,6 +278,28 @@ THRESHOLD_SWEEP = replace(
     of_buckets=sweep.of_buckets,
 )
 
+FPR_AT_TPR = _curve(_rounded(abstention.fpr_at_tpr), _NO_RATE, higher_is_better=False)
+_of_confidence = partial(
+    Definition, _ranking, inputs=CONFIDENCE_INPUTS, lacking=("normalization", "from_logits", "class_names")
+)
+RISK_COVERAGE_CURVE = _of_confidence(abstention.risk_coverage_curve, None, kind=Kind.CURVE)
+AURC = _of_confidence(_rounded(abstention.aurc), False)
+
+# Entities
+
+
+def _of_entities(ratio: RatioFormula) -> Definition:
+    return Definition(
+        lambda s: Entities.of(s, tags=s.tags, strict=s.strict),
+        _rounded(partial(counts.averaged, ratio)),
+        takes_zero_division=True,
+        lacking=("class_names",),
+        per_class=_unless_averaged,
+    )
+
+
+ENTITY_PRECISION, ENTITY_RECALL, ENTITY_F1 = map(_of_entities, (counts.precision, counts.recall, counts.f_beta))
+
 # Sums over rows
 
 
@@ -297,9 +323,17 @@ PERPLEXITY = replace(
     any_classes=True,
     limits=(1, math.inf),
 )
-COVERAGE_ERROR = Definition(row_sums.LabelRanking.of, _rounded(_mean("coverage")), False, limits=_NOT_NEGATIVE)
-RANKING_AVERAGE_PRECISION = Definition(row_sums.LabelRanking.of, _rounded(_mean("precision")))
-RANKING_LOSS = Definition(row_sums.LabelRanking.of, _rounded(_mean("loss")), False)
+COVERAGE_ERROR = Definition(LabelRanking.of, _rounded(_mean("coverage")), False, limits=_NOT_NEGATIVE)
+RANKING_AVERAGE_PRECISION = Definition(LabelRanking.of, _rounded(_mean("precision")))
+RANKING_LOSS = Definition(LabelRanking.of, _rounded(_mean("loss")), False)
+
+
+def _at_k(name: str) -> Definition:
+    formula = _rounded(partial(sums.at_k, name))
+    return Definition(lambda s: BestLabels.of(s, depth=depth_for(s)), formula, takes_zero_division=True)
+
+
+PRECISION_AT_K, RECALL_AT_K, NDCG = map(_at_k, ("precision", "recall", "ndcg"))
 
 
 def _confidences(settings: Settings) -> Statistic:

@@ -38,6 +38,7 @@ NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUR
 
 # The names of a metric's inputs, in the order of its signature.
 PLAIN_INPUTS = ("preds", "target")
+CONFIDENCE_INPUTS = ("confidence", "correct")
 GROUPED_INPUTS = ("preds", "target", "groups")
 IDENTIFIED_INPUTS = ("preds", "target", "ids")
 PAIRED_INPUTS = ("preds_a", "preds_b", "target")
@@ -50,6 +51,10 @@ def _plain(settings: Settings, parts: Any, /, preds: Any, target: Any, *more: An
     if more:
         raise TypeError(f"{settings.name} takes preds and target. Pass weights as sample_weight=.")
     return Batch(preds, target, sample_weight, parts)
+
+
+def _confident(settings: Settings, parts: Any, /, confidence: Any, correct: Any, *, sample_weight: Any = None) -> Batch:
+    return Batch(confidence, correct, sample_weight, parts)
 
 
 def _grouped(
@@ -70,6 +75,7 @@ def _identified(settings: Settings, _: None, /, preds: Any, target: Any, ids: An
 
 _BINDERS: dict[tuple[str, ...], Callable[..., Batch]] = {
     PLAIN_INPUTS: _plain,
+    CONFIDENCE_INPUTS: _confident,
     GROUPED_INPUTS: _grouped,
     PAIRED_INPUTS: _paired,
     IDENTIFIED_INPUTS: _identified,
@@ -87,6 +93,7 @@ class Definition:
     inputs: tuple[str, ...] = PLAIN_INPUTS
     any_classes: bool = False  # Each batch says how many classes there are.
     takes_zero_division: bool = False
+    lacking: tuple[str, ...] = ()  # the usual keywords that it does not take, and that are None
     takes_sample_means: bool = False  # `multidim_average="mean"`
     later_keywords: tuple[str, ...] = ()  # those of LATER_KEYWORDS that it gained, beside `class_names`
     differentiable: bool = False
@@ -124,15 +131,16 @@ class Definition:
             keywords["normalization"] = "sigmoid"
         if self.takes_zero_division:
             keywords["zero_division"] = 0
-        return keywords
+        return {name: default for name, default in keywords.items() if name not in self.lacking}
 
     def later_defaults(self, task: str) -> dict[str, Any]:
         """The later keywords that this task's form takes, with their defaults."""
         lacking = {"binary": ("classes", "multi_class"), "multilabel": ("multi_class",)}.get(task, ())
-        return {name: LATER_KEYWORDS[name] for name in (*self.later_keywords, "class_names") if name not in lacking}
+        later = [name for name in (*self.later_keywords, "class_names") if name not in self.lacking]
+        return {name: LATER_KEYWORDS[name] for name in later if name not in lacking}
 
     def configure(self, name: str, task: str, arguments: Mapping[str, Any]) -> "Scorer":
-        settings = parse_settings(name, task, arguments, self.averages)
+        settings = parse_settings(name, task, {**arguments, **dict.fromkeys(self.lacking)}, self.averages)
         any_classes = self.any_classes or (self.micro_proportion and settings.average == "micro")
         if settings.classes is None and not any_classes:
             exception = ", unless average is micro" if self.micro_proportion else ""

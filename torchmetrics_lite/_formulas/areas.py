@@ -89,8 +89,29 @@ def auroc_bounds(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
         x, y = (x[..., :-1], y[..., 1:]) if rise_first else (x[..., 1:], y[..., :-1])
         return _standardised(_roc_area(x, y, settings.max_fpr), settings.max_fpr)
 
+    return _bounds(staircase, ranking, settings, needs_negatives=True)
+
+
+def average_precision_bounds(ranking: Ranking, settings: Settings) -> tuple[Tensor, Tensor]:
+    """The areas if a bin's positives come one by one after its negatives, and if they all tie before them."""
+
+    def area(curve: Curve, positives_first: bool) -> Tensor:
+        tp, fp = curve.closed_counts()
+        found, before = tp.diff(), fp[..., :-1] if positives_first else fp[..., 1:]
+        if positives_first:
+            summed = found * Ratio(tp[..., 1:], tp[..., 1:] + before).value(0)
+        else:  # the integral of the precision, which bounds its sum for any weights
+            summed = found - before * Ratio(found, tp[..., :-1] + before).value(0).where(before > 0, 0).log1p()
+        return (summed / curve.positives).sum(-1)
+
+    return _bounds(area, ranking, settings, needs_negatives=False)
+
+
+def _bounds(
+    area: Callable[[Curve, bool], Tensor], ranking: Ranking, settings: Settings, needs_negatives: bool
+) -> tuple[Tensor, Tensor]:
     def bound(upper: bool) -> Tensor:
-        exact = class_average(lambda ranking: ranking.each(lambda c: staircase(c, upper)), ranking, settings)
+        exact = class_average(lambda own: own.each(lambda c: area(c, upper)), ranking, settings, needs_negatives)
         # Rounded outwards, with a margin for the rounding of the sums.
         exact = (exact + (1e-14 if upper else -1e-14)).clamp(0, 1)
         rounded = exact.to(settings.dtype)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -31,23 +32,23 @@ class SampleMeans(NamedTuple):
     samples: Tensor  # that have any rows
 
 
-def sums_of_each_sample(counts: Counts, settings: Settings) -> Tensor:
+def coefficients(settings: Settings) -> np.ndarray:
+    """Of TP, FP, TN and FN: in each ratio's part, in each one's whole, in the support and in all rows."""
+    units = Counts(*np.eye(4))
+    parts, wholes = zip(*(ratio(units, settings) for ratio in RATIOS))
+    return np.array([*parts, *wholes, units.tp + units.fn, np.ones(4)])
+
+
+def sums_of_each_sample(
+    counts: Counts, coefficients: Tensor, pooled: tuple[int, ...] | None, ignored: int | None
+) -> Tensor:
     """From counts of (samples, classes) to (samples, SUMS, classes + 1)."""
-
-    def with_pooled(counts: Counts) -> Counts:
-        pooled = counts.chosen(settings).summed()
-        tp, fp, tn, fn = [torch.cat([own, total[:, None]], 1) for own, total in zip(counts[:4], pooled[:4])]
-        return Counts(tp, fp, tn, fn)
-
-    usual = with_pooled(counts)
-    # Predictions of an ignored class do not widen a pooled union.
-    in_unions = usual
-    if settings.ignored_class is not None:
-        in_unions = with_pooled(Counts(counts.tp, without_ignored_class(counts.fp, settings), counts.tn, counts.fn))
-    found = [ratio(in_unions if ratio is ratios.jaccard else usual, settings) for ratio in RATIOS]
-    parts, wholes = (torch.stack([one[side] for one in found], 1) for side in (0, 1))
-    sizes = torch.stack([usual.tp + usual.fn, (usual.tp + usual.fp + usual.tn + usual.fn).sign()], 1)
-    return torch.cat([Ratio(parts, wholes).value(0), wholes.sign(), sizes], 1)
+    by_class = coefficients @ torch.stack(counts[:4], 1)
+    total = (by_class if pooled is None else take_classes(by_class, pooled)).sum(2, keepdim=True)
+    if ignored is not None and pooled is None:  # Predictions of an ignored class do not widen a pooled union.
+        total[:, len(RATIOS) + RATIOS.index(ratios.jaccard), 0] -= counts.fp[:, ignored]
+    parts, wholes, support, rows = torch.cat([by_class, total], 2).split([len(RATIOS), len(RATIOS), 1, 1], 1)
+    return torch.cat([Ratio(parts, wholes).value(0), wholes.sign(), support, rows.sign()], 1)
 
 
 def value(ratio: RatioFormula, means: SampleMeans, settings: Settings) -> Tensor:

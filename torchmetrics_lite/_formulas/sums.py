@@ -31,6 +31,11 @@ def samples_mean(name: str, sums: Sums, settings: Settings) -> Tensor:
     return total / defined
 
 
+def at_k(name: str, sums: Sums, settings: Settings) -> Tensor:
+    """The same for a sum that is kept for each k."""
+    return samples_mean(name, Sums({**sums.totals, name: sums.totals[name][settings.k - 1]}), settings)
+
+
 def label_cardinality(sums: Sums, _: Settings) -> Tensor:
     return sums.totals["labels"] / sums.totals["examples"]
 

@@ -125,7 +125,10 @@ class KernelSpec(Options, Generic[Sums]):
 
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]
-        return [x for each in cuts for x in (each.values, each.guide, each.even) if x is not None]
+        tensors = [x for each in cuts for x in (each.values, each.guide, each.even) if x is not None]
+        return (
+            tensors + [x for x in self.options if isinstance(x, Tensor)] if isinstance(self.options, tuple) else tensors
+        )
 
     def cuts(self, dtype: torch.dtype) -> Cuts:
         cuts = self.double if dtype == torch.float64 else self.single

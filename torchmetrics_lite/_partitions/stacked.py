@@ -11,7 +11,7 @@ from .._accumulation.classifying import ClassificationEvaluator
 from .._common.devices import CPU, moved
 from .._common.nested import map_tensors, squeezed
 from .._common.settings import Settings
-from .._composition.tree import Outcome
+from .._composition.tree import Outcome, keywords_of
 from .._definitions.definition import Definition, Scorer
 from .._interop import peer
 from .._kernels.batch import TABLE
@@ -88,7 +88,9 @@ class StackedParts(Metric[SubsetResults]):
         settings = replace(plain.settings, num_groups=len(partition.groups or ()), dtype=self._dtype)
         settings = replace(settings, has_listed_clusters=partition.clusters is not None)
         kind = Kind.NUMBER if plain.describe().is_score else Kind.RECORD
-        definition = Definition(lambda _: statistic, results, of_dependent_rows=of_dependent_rows, kind=kind)
+        definition = Definition(
+            lambda _: statistic, results, inputs=plain.definition.inputs, of_dependent_rows=of_dependent_rows, kind=kind
+        )
         return Scorer(definition, settings, statistic)
 
     def _connect(self) -> None:
@@ -118,6 +120,9 @@ class StackedParts(Metric[SubsetResults]):
 
     def update(self, preds: Any, target: Any, *, sample_weight: Any = None) -> None:
         raise TypeError("A batch needs each sample's part, which only the wrapper around this knows.")
+
+    def _tree_keywords(self) -> frozenset[str] | None:
+        return keywords_of(vars(self)["template"])
 
     def compute(self) -> SubsetResults:
         results: SubsetResults = self._built_in.result()

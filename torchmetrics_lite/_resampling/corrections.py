@@ -139,7 +139,10 @@ def _of_curves(
 ) -> Corrections:
     row, sizes = float(amounts.sum((0, 1)).mean()) / rows, _needed(amounts, settings)
     rarer = (sizes.sum(0) / clump(sizes).clamp(min=row)).view(2, -1).amin(0)
-    if settings.task != "binary" and settings.average is None:
+    if definition is catalog.AURC:  # One more error at the top adds 1 / rank to the risk of every row.
+        units = amounts.sum() / clump(amounts.sum(1)).clamp(min=row)
+        steps = Sides(value / (units + 1), (1 + units.log()) / (units + 1))
+    elif settings.task != "binary" and settings.average is None:
         steps = margins.steps_of_a_mean(value, rarer)
     else:
         counted = rarer[rarer > 0] if rarer.any() else rarer

@@ -54,7 +54,7 @@ class Thresholded(Statistic):
         if isinstance(table, Tensor):
             weighted, cells = table.is_floating_point(), to_float64(table.movedim(-1, 0).contiguous())
         else:
-            weighted, cells = False, table.T.astype(np.float64, order="C")
+            weighted, cells = False, table.transpose(-1, *range(table.ndim - 1)).astype(np.float64, order="C")
         if self.task == "multiclass":
             tp, fp, fn = cells
             support = tp + fn
@@ -154,9 +154,9 @@ class SampleCounts(Thresholded):
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Counts:
         table = joined(values[SAMPLES], (spec.table_size,), torch.int64, spec.device)
-        return self._counts(
-            table if self.task == "binary" else table.unflatten(1, (-1, spec.cells)), self.logits(evidence)
-        )
+        table = table if self.task == "binary" else table.unflatten(1, (-1, spec.cells))
+        is_small = evidence.arrays and table.numel() <= SMALL_TABLE and not table.is_floating_point()
+        return self._counts(table.numpy(force=True) if is_small and table.is_cpu else table, self.logits(evidence))
 
 
 class ConfusionTable(Tabulated):

@@ -176,7 +176,7 @@ def _not_numbers(subject: str, role: str, data: Any, array: np.ndarray) -> Inval
     return InvalidInputError(f"{subject} {problem}.")
 
 
-def _mismatch(owner: str, preds: Tensor, target: Tensor, advice: str) -> InvalidInputError:
+def mismatch(owner: str, preds: Tensor, target: Tensor, advice: str) -> InvalidInputError:
     shapes = f"preds has shape {tuple(preds.shape)} {'and' if preds.shape == target.shape else 'but'} target has shape"
     return InvalidInputError(f"{owner}: {shapes} {tuple(target.shape)}. {advice}")
 
@@ -202,7 +202,7 @@ def fit_binary(owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tenso
         advice = f"For one score per class use a multiclass metric with num_classes={preds.shape[1]}."
     elif target.ndim > preds.ndim and target.ndim > 1 and target.shape[1] == 2:
         advice = "For a one-hot target pass target[:, 1]."
-    raise _mismatch(owner, preds, target, advice)
+    raise mismatch(owner, preds, target, advice)
 
 
 def fit_multilabel(owner: str, preds: Tensor, target: Tensor, labels: int) -> tuple[Tensor, Tensor]:
@@ -216,7 +216,7 @@ def fit_multilabel(owner: str, preds: Tensor, target: Tensor, labels: int) -> tu
         advice = "Labels belong on axis 1, not on the last: pass both with .movedim(-1, 1)."
     else:
         advice = f"With num_labels={labels} both must be (N, {labels}, ...)."
-    raise _mismatch(owner, preds, target, advice)
+    raise mismatch(owner, preds, target, advice)
 
 
 def fit_multiclass(
@@ -228,7 +228,7 @@ def fit_multiclass(
         preds = preds.view(target.shape)
     have, want = preds.shape, target.shape
     if len(have) == len(want) + 1 and have[1] == 0 and target.numel():
-        raise _mismatch(owner, preds, target, "There are no scores on the class axis.")
+        raise mismatch(owner, preds, target, "There are no scores on the class axis.")
     if len(have) == len(want) + 1 and have[0] == want[0] and have[2:] == want[1:] and have[1] == (classes or have[1]):
         return preds if preds.is_floating_point() else preds.float(), target
     if have == want == (0,):
@@ -248,7 +248,7 @@ def fit_multiclass(
         advice = "For a one-hot target pass target.argmax(1)."
     else:
         advice = f"With num_classes={classes}, scores are (N, {classes or 'C'}, ...) and labels are (N, ...)."
-    raise _mismatch(owner, preds, target, advice)
+    raise mismatch(owner, preds, target, advice)
 
 
 def with_classes_on_axis_1(owner: str, given: Batch) -> Batch:
@@ -256,7 +256,7 @@ def with_classes_on_axis_1(owner: str, given: Batch) -> Batch:
     device = device_of(torch.device("cpu"), given.preds, given.target)
     preds, target = as_tensor(owner, "preds", given.preds, device), as_tensor(owner, "target", given.target, device)
     if preds.ndim < 2 or preds.shape[:-1] != target.shape:
-        raise _mismatch(owner, preds, target, "They must be (batch, tokens, vocabulary) and (batch, tokens).")
+        raise mismatch(owner, preds, target, "They must be (batch, tokens, vocabulary) and (batch, tokens).")
     return given.changed(preds=preds.movedim(-1, 1), target=target)
 
 

@@ -1,4 +1,4 @@
-"""Floating-point sums over rows: losses, calibration and label ranking."""
+"""Floating-point sums over rows: losses and calibration."""
 
 import math
 from abc import abstractmethod
@@ -17,8 +17,8 @@ from .._kernels import losses
 from .._kernels.batch import SUMS, TABLE, Batch, spread_samples
 from .._kernels.losses import reference
 from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossOptions, width
-from .._kernels.screening import Rows, screen, widen
-from .._kernels.spec import COUNTED, COUNTS, DOUBLE, SUM_TOLERANCE, TALLY, THRESHOLD, UNNORMALISED, KernelSpec
+from .._kernels.screening import widen
+from .._kernels.spec import COUNTED, COUNTS, SUM_TOLERANCE, THRESHOLD, UNNORMALISED, KernelSpec
 from .._metric_state.store import Slot, Values, summed
 from .base import Kernel, ScoreEvidence, Statistic, choose
 from .inputs import as_tensor, bad_label, device_of, with_classes_on_axis_1
@@ -158,56 +158,3 @@ class CalibrationBins(ScoreSums):
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Bins:
         rows, hits, confidence = self._chosen(values, evidence).view(3, -1)
         return Bins(rows, hits, confidence, evidence.double)
-
-
-class LabelRanking(Statistic):
-    """How each example's labels are ordered by their scores, in torch operations. A tie counts against the model."""
-
-    saved_name: ClassVar[str] = "LabelRanking"
-    needs_scores: ClassVar[bool] = True
-    weighs: ClassVar[bool] = False
-
-    @property
-    def reads_scale(self) -> bool:
-        return False
-
-    def slots(self) -> dict[str, Slot]:
-        return super().slots() | {SUMS: summed(1, 4, dtype=torch.float64)}
-
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        tally, sums = self._summed(spec, batch)
-        return {TABLE: tally, SUMS: sums[0]}
-
-    def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
-        return self._summed(spec, batch.with_groups(spread_samples(parts, batch.target)))
-
-    def _summed(self, spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
-        tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
-        sums = torch.zeros(spec.groups or 1, 4, dtype=torch.float64, device=batch.preds.device)
-        for rows in screen(spec, batch.preds, batch.target, batch.groups):
-            tally += rows.tally
-            by_sample = self._by_sample(rows.with_invalid_scores_zeroed())
-            if isinstance(rows.table_index, Tensor):
-                sums.index_add_(0, rows.table_index[:, 0, 0], by_sample.T)
-            else:
-                sums += by_sample.sum(1)
-        if batch.preds.dtype == torch.float64:
-            tally[DOUBLE] += 1
-        return tally, sums[:, None]
-
-    def _by_sample(self, rows: Rows) -> Tensor:
-        scores, order = (-rows.preds.mT).contiguous().sort(-1)
-        valid, relevant = rows.valid.mT.gather(-1, order), (rows.labels == 1).mT.gather(-1, order)
-        last_tie = torch.searchsorted(scores, scores, right=True) - 1
-        ranks, hits = (
-            mask.cumsum(-1, dtype=torch.float64).gather(-1, last_tie) * relevant for mask in (valid, relevant)
-        )
-        labels, positives = valid.sum(-1), relevant.sum(-1)
-        precision = ((hits / ranks).nansum(-1) / positives).nan_to_num(1)
-        loss = ((ranks - hits).sum(-1) / (positives * (labels - positives))).nan_to_num(0)
-        whole = (labels > 0) & ~rows.refused.any(1)
-        return (torch.stack([torch.ones_like(loss), ranks.amax(-1), precision, loss]) * whole).sum(2)
-
-    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
-        return Sums(dict(zip(("rows", "coverage", "precision", "loss"), values[SUMS][0].unbind())))

@@ -6,10 +6,12 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from .._common.devices import storage_device
 from .._common.settings import Settings
 from .._formulas import sample_means
 from .._formulas.sample_means import SampleMeans
 from .._kernels.batch import SUMS, Batch
+from .._kernels.bins import upload
 from .._kernels.spec import KernelSpec
 from .._kernels.weighted_counts import count_apart
 from .._metric_state.store import Values
@@ -36,7 +38,9 @@ class SampleRatios(Thresholded, SampleSums):
         return len(self._readings), sample_means.SUMS, (self.classes or 1) + 1
 
     def spec(self, device: torch.device) -> KernelSpec:
-        return self._counting_spec(device, pooled=self.classes is None, per_sample=True)
+        coefficients = sample_means.coefficients(Settings("", self.task, beta=self.beta))
+        options = (upload(coefficients, storage_device(device, torch.float64)),)
+        return self._counting_spec(device, pooled=self.classes is None, per_sample=True, options=options)
 
     def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         preds, target = super()._fit(owner, preds, target)
@@ -46,15 +50,11 @@ class SampleRatios(Thresholded, SampleSums):
     def by_sample(self, spec: KernelSpec, preds: Tensor, target: Tensor) -> BySample:
         tally, table = count_apart(spec, Batch(preds, target))
         table = table.view(len(target), -1, spec.cells)
-        settings = Settings(
-            "",
-            self.task,
-            num_classes=self.classes,
-            chosen_classes=self.pooled,
-            ignore_index=self.ignore_index,
-            beta=self.beta,
+        is_class = (
+            self.task == "multiclass" and self.ignore_index is not None and 0 <= self.ignore_index < (self.classes or 0)
         )
-        sums = [sample_means.sums_of_each_sample(self._counts(table, logits), settings) for logits in self._readings]
+        arguments = spec.options[0], self.pooled, self.ignore_index if is_class else None
+        sums = [sample_means.sums_of_each_sample(self._counts(table, logits), *arguments) for logits in self._readings]
         rows = table[..., ::2] if self.task == "multiclass" else table  # TP and FN, or every cell
         return BySample(tally, torch.stack(sums, 1), rows.sum((1, 2)))
 

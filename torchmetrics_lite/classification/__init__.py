@@ -1,6 +1,8 @@
 """Metrics as classes that accumulate batches. docs/reference.md defines them and their common arguments."""
 
+from .abstention import AURC, BinaryFPRAtTPR, RiskCoverageCurve
 from .accuracy import Accuracy, BinaryAccuracy, MulticlassAccuracy, MultilabelAccuracy
+from .at_k import MultilabelNDCG, MultilabelPrecisionAtK, MultilabelRecallAtK
 from .auroc import AUROC, BinaryAUROC, MulticlassAUROC, MultilabelAUROC
 from .average_precision import (
     AveragePrecision,
@@ -20,6 +22,7 @@ from .confusion_matrix import (
     MultilabelConfusionMatrix,
 )
 from .eer import EER, BinaryEER, MulticlassEER, MultilabelEER
+from .entities import EntityF1Score, EntityPrecision, EntityRecall
 from .exact_match import ExactMatch, MulticlassExactMatch, MultilabelExactMatch
 from .f_beta import (
     BinaryF1Score,
@@ -99,6 +102,7 @@ from .threshold_sweep import BinaryThresholdSweep, MultilabelThresholdSweep
 from .worst_mistakes import BinaryWorstMistakes, MulticlassWorstMistakes
 
 __all__ = [
+    "AURC",
     "AUROC",
     "EER",
     "ROC",
@@ -116,6 +120,7 @@ __all__ = [
     "BinaryEER",
     "BinaryF1Score",
     "BinaryFBetaScore",
+    "BinaryFPRAtTPR",
     "BinaryFairness",
     "BinaryGroupStatRates",
     "BinaryHammingDistance",
@@ -141,6 +146,9 @@ __all__ = [
     "ClassificationReport",
     "CohenKappa",
     "ConfusionMatrix",
+    "EntityF1Score",
+    "EntityPrecision",
+    "EntityRecall",
     "ExactMatch",
     "F1Score",
     "FBetaScore",
@@ -193,15 +201,18 @@ __all__ = [
     "MultilabelJaccardIndex",
     "MultilabelLogAUC",
     "MultilabelMatthewsCorrCoef",
+    "MultilabelNDCG",
     "MultilabelNegativePredictiveValue",
     "MultilabelPrecision",
     "MultilabelPrecisionAtFixedRecall",
+    "MultilabelPrecisionAtK",
     "MultilabelPrecisionRecallCurve",
     "MultilabelROC",
     "MultilabelRankingAveragePrecision",
     "MultilabelRankingLoss",
     "MultilabelRecall",
     "MultilabelRecallAtFixedPrecision",
+    "MultilabelRecallAtK",
     "MultilabelSensitivityAtSpecificity",
     "MultilabelSpecificity",
     "MultilabelSpecificityAtSensitivity",
@@ -214,6 +225,7 @@ __all__ = [
     "PrecisionRecallCurve",
     "Recall",
     "RecallAtFixedPrecision",
+    "RiskCoverageCurve",
     "SensitivityAtSpecificity",
     "Specificity",
     "SpecificityAtSensitivity",

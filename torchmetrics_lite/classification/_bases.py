@@ -10,7 +10,7 @@ from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.functions import forms
 from .._common.help import signature_of
 from .._common.types import Data
-from .._definitions.catalog import ROC
+from .._definitions.catalog import AUROC, ROC
 from .._formulas import areas
 from .._formulas.agreement import Matrix, cells
 from .._formulas.calibration import Reliability, reliability
@@ -142,7 +142,7 @@ class CurveMetric(ClassificationMetric[Result]):
 
 class AreaMetric(ClassificationMetric[Tensor]):
     def bounds(self) -> tuple[Tensor, Tensor]:
-        """Two values between which the exact AUROC is certain to lie. Only pairs within one bin are in doubt.
+        """Two values between which the exact area is certain to lie. Only the order within each bin is in doubt.
 
         >>> from torchmetrics_lite.classification import BinaryAUROC
         >>> metric = BinaryAUROC(thresholds=[0.5])
@@ -152,7 +152,8 @@ class AreaMetric(ClassificationMetric[Tensor]):
         """
         if self._built_in.scorer.settings.thresholds is None:
             return self.compute(), self.compute()
-        return self._built_in.answer(lambda ranking: areas.auroc_bounds(ranking, self._built_in.scorer.settings))
+        bounds = areas.auroc_bounds if self._built_in_definition is AUROC else areas.average_precision_bounds
+        return self._built_in.answer(lambda ranking: bounds(ranking, self._built_in.scorer.settings))
 
 
 OperatingPointMetric: TypeAlias = ClassificationMetric[tuple[Tensor, Tensor]]

@@ -6,12 +6,11 @@ from typing_extensions import Self, Unpack
 from .._accumulation.functions import by_task
 from .._common.types import Average, Classes, Options, Task, Thresholds
 from .._definitions import catalog
-from ._bases import ByTask
-from ._metric import ClassificationMetric
+from ._bases import AreaMetric, ByTask
 from ._signatures import BinaryScoresBase, MulticlassAreaBase, MultilabelAreaBase
 
 
-class BinaryAveragePrecision(BinaryScoresBase[Tensor], definition=catalog.AVERAGE_PRECISION):
+class BinaryAveragePrecision(BinaryScoresBase[Tensor], AreaMetric, definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive.
 
     `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. It also takes `sample_weight`.
@@ -24,7 +23,7 @@ class BinaryAveragePrecision(BinaryScoresBase[Tensor], definition=catalog.AVERAG
     """
 
 
-class MulticlassAveragePrecision(MulticlassAreaBase, definition=catalog.AVERAGE_PRECISION):
+class MulticlassAveragePrecision(MulticlassAreaBase, AreaMetric, definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by class or averaged.
 
     `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. It also takes `sample_weight`.
@@ -37,7 +36,7 @@ class MulticlassAveragePrecision(MulticlassAreaBase, definition=catalog.AVERAGE_
     """
 
 
-class MultilabelAveragePrecision(MultilabelAreaBase, definition=catalog.AVERAGE_PRECISION):
+class MultilabelAveragePrecision(MultilabelAreaBase, AreaMetric, definition=catalog.AVERAGE_PRECISION):
     """The mean of the precision at each positive, by label or averaged.
 
     `update` takes `preds` (N, L, ...) of scores, and `target` (N, L, ...) of 0 and 1. It also takes `sample_weight`.
@@ -50,7 +49,7 @@ class MultilabelAveragePrecision(MultilabelAreaBase, definition=catalog.AVERAGE_
     """
 
 
-class AveragePrecision(ByTask, ClassificationMetric[Tensor]):
+class AveragePrecision(ByTask, AreaMetric):
     """The mean of the precision at each positive, for the given task.
 
     `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass, both

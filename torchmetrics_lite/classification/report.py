@@ -1,7 +1,5 @@
 """The classification report."""
 
-from collections.abc import Sequence
-
 from typing_extensions import Unpack
 
 from .._accumulation.functions import report_scope
@@ -37,13 +35,12 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
     accuracy         0.8000 (majority baseline 0.4000)
     """
 
-    def __init__(  # type: ignore[misc]  # It names `class_names`, which the others leave to **kwargs.
+    def __init__(
         self,
         task: Task,
         num_classes: int | None = None,
         num_labels: int | None = None,
         *,
-        class_names: Sequence[str] | None = None,
         threshold: LabelThresholds = 0.5,
         average: Average = "macro",
         ignore_index: int | None = None,

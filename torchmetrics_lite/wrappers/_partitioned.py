@@ -17,7 +17,7 @@ from .._common.errors import InvalidInputError
 from .._common.withholding import as_nan
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
-from .._definitions.definition import PLAIN_INPUTS
+from .._definitions.definition import CONFIDENCE_INPUTS, PLAIN_INPUTS
 from .._formulas.sweep import Sweeps
 from .._interop import peer
 from .._metric_state.ledger import Options, ledger_of
@@ -55,7 +55,7 @@ def _can_be_stacked(owner: str, template: Metric) -> bool:
     """Or else it must be copied. Raises if neither will do."""
     name = type(template).__name__
     if isinstance(built_in := vars(template).get("_built_in"), ClassificationEvaluator):
-        if built_in.scorer.definition.inputs != PLAIN_INPUTS:
+        if built_in.scorer.definition.inputs not in (PLAIN_INPUTS, CONFIDENCE_INPUTS):
             raise ValueError(f"{owner}: {name} takes ids, groups or two models. Wrap a metric of preds and target.")
         if built_in.scorer.settings.samplewise:
             raise ValueError(f"{owner}: a samplewise {name} has a value for each sample already.")

@@ -106,14 +106,16 @@ class Running(DelegatingWrapper[Result]):
         return [self._modules["base_metric"]]
 
     def _batch(self, number: int) -> Metric:
-        return self.batches[number % self.window]  # type: ignore[return-value]
+        ring: Any = self._modules["batches"]
+        batch: Metric = ring[number % len(ring)]
+        return batch
 
     def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
         """The oldest batch leaves only once the new one is accepted."""
         refuse_cuda_graph(self, "move the window")
         store = self._ledger.writable_store()
-        reset_whole(self.base_metric)
-        if (built_in := vars(self.base_metric).get("_built_in")) is not None:
+        reset_whole(base := self._modules["base_metric"])
+        if (built_in := vars(base).get("_built_in")) is not None:
             built_in.continue_from(ledger_of(self._batch(self.update_count - 1)).store)
         step = super()._tree_stage(work, args, kwargs)
         work.then(self._move_window, store)
@@ -122,7 +124,7 @@ class Running(DelegatingWrapper[Result]):
     def _move_window(self) -> None:
         seen = self.update_count
         reset_whole(newest := self._batch(seen))
-        tree.merge_into(newest, self.base_metric)
+        tree.merge_into(newest, self._modules["base_metric"])
         self._ledger.store.assign("batches_seen", seen + 1)
 
     def _tree_is_traceable(self) -> bool:

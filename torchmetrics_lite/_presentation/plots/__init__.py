@@ -8,7 +8,7 @@ except ImportError as error:
     ) from error
 
 from .canvas import Picture
-from .curves import draw_band, draw_curves, draw_net_benefit, draw_reliability, draw_sweeps
+from .curves import draw_band, draw_curves, draw_net_benefit, draw_reliability, draw_risk_coverage, draw_sweeps
 from .groups import draw_groups
 from .matrix import draw_matrix
 from .table import draw_table
@@ -25,6 +25,7 @@ __all__ = [
     "draw_net_benefit",
     "draw_reliability",
     "draw_report",
+    "draw_risk_coverage",
     "draw_sweeps",
     "draw_table",
     "draw_values",

@@ -153,6 +153,19 @@ def draw_curves(
     return ax.figure, ax
 
 
+def draw_risk_coverage(curve: Any, ax: Axes | None, label: str | None) -> Picture:
+    """The dashed line is the risk of abstaining at random."""
+    coverage, risk = _thinned(array(curve[0]), array(curve[1]))
+    ax = _frame(ax, "Coverage", "Risk", square=False)
+    (line,) = ax.plot(coverage, risk, drawstyle="steps-pre", label=named(label) or "model")
+    if len(risk) and coverage[-1] == 1:
+        ax.axhline(risk[-1], linestyle="--", color=line.get_color(), linewidth=1, gid="at random")
+    highest = max(np.max(drawn.get_ydata(), initial=0) for drawn in ax.lines) or 1
+    ax.set_ylim(-0.02 * highest, 1.1 * highest)
+    legend(ax)
+    return ax.figure, ax
+
+
 def draw_band(places: Tensor, low: Tensor, high: Tensor, ax: Axes) -> None:
     """Around the curve that was drawn last. An inset would hide it."""
     remove_zoom(ax)

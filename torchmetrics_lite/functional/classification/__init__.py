@@ -4,7 +4,9 @@ Every module is imported here at once. A module imported later would replace the
 `accuracy`.
 """
 
+from .abstention import aurc, binary_fpr_at_tpr, risk_coverage_curve
 from .accuracy import accuracy, binary_accuracy, multiclass_accuracy, multilabel_accuracy
+from .at_k import multilabel_ndcg, multilabel_precision_at_k, multilabel_recall_at_k
 from .auroc import auroc, binary_auroc, multiclass_auroc, multilabel_auroc
 from .average_precision import (
     average_precision,
@@ -24,6 +26,7 @@ from .confusion_matrix import (
     multilabel_confusion_matrix,
 )
 from .eer import binary_eer, eer, multiclass_eer, multilabel_eer
+from .entities import entity_f1_score, entity_precision, entity_recall
 from .exact_match import exact_match, multiclass_exact_match, multilabel_exact_match
 from .f_beta import (
     binary_f1_score,
@@ -105,6 +108,7 @@ from .worst_mistakes import binary_worst_mistakes, multiclass_worst_mistakes
 
 __all__ = [
     "accuracy",
+    "aurc",
     "auroc",
     "average_precision",
     "binary_accuracy",
@@ -120,6 +124,7 @@ __all__ = [
     "binary_f1_score",
     "binary_fairness",
     "binary_fbeta_score",
+    "binary_fpr_at_tpr",
     "binary_groups_stat_rates",
     "binary_hamming_distance",
     "binary_hinge_loss",
@@ -146,6 +151,9 @@ __all__ = [
     "confusion_matrix",
     "demographic_parity",
     "eer",
+    "entity_f1_score",
+    "entity_precision",
+    "entity_recall",
     "equal_opportunity",
     "exact_match",
     "f1_score",
@@ -201,14 +209,17 @@ __all__ = [
     "multilabel_jaccard_index",
     "multilabel_logauc",
     "multilabel_matthews_corrcoef",
+    "multilabel_ndcg",
     "multilabel_negative_predictive_value",
     "multilabel_precision",
     "multilabel_precision_at_fixed_recall",
+    "multilabel_precision_at_k",
     "multilabel_precision_recall_curve",
     "multilabel_ranking_average_precision",
     "multilabel_ranking_loss",
     "multilabel_recall",
     "multilabel_recall_at_fixed_precision",
+    "multilabel_recall_at_k",
     "multilabel_roc",
     "multilabel_sensitivity_at_specificity",
     "multilabel_specificity",
@@ -222,6 +233,7 @@ __all__ = [
     "precision_recall_curve",
     "recall",
     "recall_at_fixed_precision",
+    "risk_coverage_curve",
     "roc",
     "sensitivity_at_specificity",
     "specificity",

@@ -1,7 +1,5 @@
 """The classification report."""
 
-from collections.abc import Sequence
-
 from typing_extensions import Unpack
 
 from ..._accumulation.functions import evaluate, report_scope
@@ -10,14 +8,13 @@ from ..._definitions import catalog
 from ..._formulas.report import Report
 
 
-def classification_report(  # type: ignore[misc]  # It names `class_names`, which the others leave to **kwargs.
+def classification_report(
     preds: Data,
     target: Data,
     task: Task,
     num_classes: int | None = None,
     num_labels: int | None = None,
     *,
-    class_names: Sequence[str] | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     ignore_index: int | None = None,
