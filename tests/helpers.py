@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -59,6 +60,15 @@ def python(*arguments, check=True, cwd=ROOT, **environment):
     done = subprocess.run(command, cwd=cwd, env=variables, capture_output=True, text=True, timeout=280, check=False)
     assert done.returncode == 0 or not check, done.stdout[-3000:] + done.stderr[-6000:]
     return done
+
+
+def run_from_the_manual(page, *markers):
+    """Runs the blocks of a page that hold one of these words, and returns their variables."""
+    page, scope = ROOT / "docs" / page, {"__name__": __name__}
+    for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        if any(marker in code for marker in markers):
+            exec(compile(code, str(page), "exec"), scope)
+    return scope
 
 
 @contextlib.contextmanager

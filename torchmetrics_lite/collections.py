@@ -14,7 +14,7 @@ from ._common.types import BaseOptions
 from ._composition import tree
 from ._composition.members import Members
 from ._composition.tree import Node, Outcome, StepOutcome
-from ._interop import peer, scripting, subclassing
+from ._interop import peer, peer_pickles, scripting, subclassing
 from ._metric_state import sync
 from ._metric_state.ledger import OPTION_NAMES, Ledger, has_ledger, ledger_of, parse_options
 from ._metric_state.transaction import Transaction
@@ -263,6 +263,7 @@ class MetricCollection(Node, nn.ModuleDict):
         return state | {"_cached_plan": None, "_load_state_dict_post_hooks": users_hooks}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        peer_pickles.refuse(self, state)
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self.register_load_state_dict_post_hook(MetricCollection.__rejoin_after_loading)  # type: ignore[no-untyped-call]
         members_of(self)

@@ -11,13 +11,14 @@ from torch import Tensor, nn
 from typing_extensions import Self, TypeVar, Unpack
 
 from ._accumulation.evaluator import Evaluator
+from ._common.devices import CPU, default_device
 from ._common.help import changed_settings
 from ._common.nested import copied
 from ._common.types import BaseOptions
-from ._composition import tree
+from ._composition import loading, tree
 from ._composition.members import step_outcome
 from ._composition.tree import Node, Outcome, StepOutcome
-from ._interop import peer, scripting, subclassing
+from ._interop import peer, peer_pickles, scripting, subclassing
 from ._metric_state import checkpoint, former_pickles, merging
 from ._metric_state.ledger import OPTION_NAMES, Ledger, Options, parse_options
 from ._metric_state.store import Reduction, Slot, Store
@@ -70,7 +71,7 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         name = type(self).__name__
         for option in OPTION_NAMES:
             self.__dict__.pop(option, None)
-        self._ledger = Ledger(name, Store({}, torch.empty(0).device), parse_options(name, kwargs))
+        self._ledger = Ledger(name, Store({}, default_device()), parse_options(name, kwargs))
         self._dtype = torch.float32
 
     def __init_subclass__(cls, *, wrap: bool = True, **kwargs: Any) -> None:
@@ -79,6 +80,8 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         if subclassing.is_ours(cls):
             return
         cls._is_customised = subclassing.is_customised(cls)
+        if "__init__" in vars(cls):
+            cls.__init__ = subclassing.guard_init(cls.__init__)  # type: ignore[method-assign]
         if not wrap:
             return
         for name, guard in (("update", subclassing.guard_update), ("compute", subclassing.guard_compute)):
@@ -122,6 +125,8 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
             raise ValueError(f"add_state: name must be an identifier, but is {name!r}.")
         if not isinstance(default, Tensor) and default != []:
             raise ValueError(f"add_state: default must be a tensor or an empty list, but is {default!r}.")
+        if isinstance(default, Tensor) and default.is_meta:
+            raise ValueError(f"add_state: the default of {name!r} is on the meta device. Make it with device='cpu'.")
         if not callable(dist_reduce_fx) and dist_reduce_fx not in ("sum", "mean", "max", "min", "cat", None):
             raise ValueError(f"add_state: dist_reduce_fx is {dist_reduce_fx!r}, not a known name, a function or None.")
         dist_reduce_fx = peer.named_reduction(dist_reduce_fx)
@@ -141,13 +146,15 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
             if peer.knows_attribute(ledger, name):
                 return peer.read_attribute(ledger, name)
             if ledger.persistent and checkpoint.is_entry(ledger, name):
-                return None  # torch.distributed.checkpoint looks each key up as an attribute, and drops the value.
+                return checkpoint.entry(ledger, name)  # Loaders look each key of a state dict up as an attribute.
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         ledger = self.__dict__.get("_ledger")
         if ledger is None:
             super().__setattr__(name, value)
+        elif ledger.persistent and isinstance(value, nn.Parameter) and checkpoint.is_entry(ledger, name):
+            loading.take_assigned(self, name, value.detach())
         elif name in ledger.store.slots:
             ledger.store.assign(name, value)
         elif name in OPTION_NAMES:
@@ -208,7 +215,8 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         return self
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        device = fn(torch.empty(0, dtype=torch.uint8, device=self.device)).device
+        start = CPU if self.device.type == "meta" else self.device  # No tensor can be copied out of that device.
+        device = fn(torch.empty(0, dtype=torch.uint8, device=start)).device
         self._ledger.move(device)
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
@@ -225,6 +233,10 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         return state | {"_ledger": self._ledger.as_dict()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if peer_pickles.is_theirs(state):
+            loading.load(self, peer_pickles.rebuild(self, state), "")
+            self._ledger.store.set_updates(state["_update_count"])
+            return
         state = former_pickles.upgraded(state)
         ledger = Ledger.from_dict(type(self).__name__, state["_ledger"])
         super().__setstate__(state | {"_ledger": ledger})  # type: ignore[no-untyped-call]

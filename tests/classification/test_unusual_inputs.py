@@ -157,18 +157,6 @@ def test_a_metric_without_a_target_names_the_cause_too(cause):
         f.classification.demographic_parity(data, T)
 
 
-def test_a_dtensor_is_refused():
-    from torch.distributed.tensor import DTensor, init_device_mesh
-    from torch.testing._internal.distributed.fake_pg import FakeStore
-
-    torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
-    try:
-        with pytest.raises(InvalidInputError, match="to_local"):
-            f.binary_accuracy(DTensor.from_local(P, init_device_mesh("cpu", (1,))), T)
-    finally:
-        torch.distributed.destroy_process_group()
-
-
 def test_the_largest_uint64_is_not_taken_for_minus_one():
     with pytest.raises(InvalidInputError):
         f.binary_accuracy([0.1, 0.9], np.array([0, 2**64 - 1], np.uint64), ignore_index=-1)

@@ -247,3 +247,35 @@ def test_likely_private_names_are_free_for_subclasses():
             setattr(metric, name, "mine")
         step = metric(PREDS, TARGET)
         assert_same([step, metric.clone().compute()], [fed(base(*arguments), PREDS, TARGET).compute()] * 2)
+
+
+@pytest.mark.parametrize("library", [tm, lite], ids=["theirs", "ours"])
+def test_an_update_may_take_back_its_count(library):
+    class Skipping(library.classification.BinaryF1Score):
+        def update(self, preds, target):
+            if target is None:
+                self._update_count -= 1
+            else:
+                super().update(preds, target)
+
+    class Derived(Skipping):
+        def update(self, preds, target):
+            super().update(preds, target)
+
+    metric, preds, target = Derived(), torch.tensor([0.9, 0.2]), torch.tensor([1, 1])
+    for labels in (target, None, target, None, None):
+        metric.update(preds, labels)
+    assert metric.update_count == 2
+
+
+@pytest.mark.parametrize("name", ["MinMaxMetric", "BootStrapper", "MetricTracker", "Running"])
+def test_wrappers_take_a_metric_without_the_names_that_came_after_release_0_11(monkeypatch, name):
+    for later in ("update_called", "update_count", "_update_called"):
+        monkeypatch.delattr(tm.Metric, later)
+    monkeypatch.setattr(tm.Metric, "_wrap_compute", lambda self, compute: compute)  # It reads them.
+    wrapper = getattr(lite.wrappers, name)(tm.MeanSquaredError())
+    if name == "MetricTracker":
+        wrapper.increment()
+    wrapper.update(torch.ones(50), torch.zeros(50))
+    assert 1 in wrapper.flat().values()
+    assert name == "MetricTracker" or (wrapper.update_called, wrapper.update_count) == (True, 1)

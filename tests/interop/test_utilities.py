@@ -11,7 +11,6 @@ import torch
 import torchmetrics as tm
 
 import torchmetrics_lite as lite
-from torchmetrics_lite._common import elsewhere
 
 from ..helpers import assert_same, generator
 
@@ -108,26 +107,12 @@ def test_every_file_of_torchmetrics_is_here_with_its_public_names(package):
 
 
 @pytest.mark.parametrize(
-    "statement",
-    [
-        "from torchmetrics_lite import MeanSquaredError",
-        "from torchmetrics_lite import detection",
-        "import torchmetrics_lite.detection",
-        "from torchmetrics_lite.detection.mean_ap import MeanAveragePrecision",
-        "from torchmetrics_lite.functional.regression import r2_score",
-        "from torchmetrics_lite.functional import r2_score",
-        "from torchmetrics_lite.wrappers import FeatureShare",
-    ],
+    ("module", "name"),
+    [(lite, "MeanSquaredError"), (lite, "detection"), (lite.functional, "r2_score"), (lite.wrappers, "FeatureShare")],
 )
-def test_other_domains_point_to_torchmetrics(statement):
-    with pytest.raises(ImportError, match=r"Import it from torchmetrics.*mix"):
-        exec(statement, {})
-
-
-def test_that_advice_holds_and_other_names_are_simply_missing():
-    for path in elsewhere.NAMES:
-        found(tm, path)
-    for path in elsewhere.MODULES:
-        assert importlib.util.find_spec(f"torchmetrics.{path}")
-    assert not any(hasattr(module, "Nothing") for module in (lite, lite.functional, lite.wrappers))
-    assert importlib.import_module("torchmetrics_lite.collections").MetricCollection is lite.MetricCollection
+def test_a_name_of_another_domain_is_missing_and_points_to_torchmetrics(module, name):
+    assert getattr(module, name, None) is None
+    with pytest.raises(AttributeError, match=r"from torchmetrics\. The two mix"):
+        getattr(module, name)
+    with pytest.raises(ImportError, match=name):
+        exec(f"from {module.__name__} import {name}", {})

@@ -197,3 +197,10 @@ def test_it_prints_and_draws_or_says_why_not(tree):
         assert plt.get_fignums()
     finally:
         plt.close("all")
+
+
+@every_tree
+def test_one_that_is_built_on_the_meta_device_works(tree):
+    with torch.device("meta"):
+        metric = tree.make()
+    assert_same(tree.feed(metric.to("cpu")).compute(), tree.feed(tree.make()).compute())

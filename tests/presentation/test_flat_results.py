@@ -1,7 +1,5 @@
 """Flat results of the wrappers, and the manual's recipes for loggers."""
 
-import re
-
 import pytest
 import torch
 from sklearn import metrics as sk
@@ -16,7 +14,7 @@ from torchmetrics_lite import (
     wrappers as w,
 )
 
-from ..helpers import ROOT, assert_close, fed
+from ..helpers import assert_close, fed, run_from_the_manual
 
 PREDS, TARGET = torch.tensor([1, 1, 0, 0, 0]), torch.tensor([1, 0, 1, 1, 0])
 COUNTS = {"tp": 1, "fp": 1, "tn": 1, "fn": 2, "support": 3}
@@ -78,22 +76,13 @@ def test_extremes_are_flat():
     assert fed(metric, PREDS, TARGET).flat() == {"raw": 0.5, "max": 1, "min": 0.5}
 
 
-def run_from_the_manual(*markers):
-    """Runs the blocks of the page on training that hold one of these words, and returns their variables."""
-    page, scope = ROOT / "docs" / "training.md", {"__name__": __name__}
-    for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
-        if any(marker in code for marker in markers):
-            exec(compile(code, str(page), "exec"), scope)
-    return scope
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_tensorboard_holds_what_the_recipes_log(tmp_path, monkeypatch):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
-    scope = run_from_the_manual("import torch\n", "import EvalSampler", "SummaryWriter", "lightning")
+    scope = run_from_the_manual("training.md", "import torch\n", "import EvalSampler", "SummaryWriter", "lightning")
     inputs, target, site = scope["with_sites"].tensors
     probabilities = scope["model"](inputs).detach().softmax(1)
     labels = probabilities.argmax(1)

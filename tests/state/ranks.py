@@ -290,6 +290,51 @@ def a_distributed_checkpoint_loads_one_ranks_whole_state_or_none(rank):
         assert resumed.compute().isnan().all()
 
 
+def a_distributed_checkpoint_of_synced_states_is_whole_or_nan(rank):
+    def new():
+        metrics = torch.nn.ModuleList([c.BinaryRecall(), c.BinaryAUROC(), CatMetric()])
+        for metric in metrics:
+            metric.persistent(True)
+        return metrics
+
+    saving, loading = new(), new()
+    for metric, inputs in zip(saving, (BINARY, BINARY, BINARY[:1])):
+        fed_share(metric, inputs, rank)
+    with saving[0].sync_context(), saving[1].sync_context(), saving[2].sync_context():
+        state = saving.state_dict()
+    with tempfile.TemporaryDirectory() as own_folder:
+        dist.broadcast_object_list(folder := [own_folder])
+        dcp.save({"model": state}, checkpoint_id=folder[0])
+        dcp.load({"model": loading}, checkpoint_id=folder[0])
+        dist.barrier()
+    assert_same(loading[0].compute(), alone(c.BinaryRecall, *BINARY))
+    assert loading[1].compute().isnan()
+    assert loading[2].compute().isnan().all()
+
+
+def the_advice_for_a_dtensor_counts_each_row_once(rank):
+    from torch.distributed import tensor
+
+    mesh, logits, target = tensor.init_device_mesh("cpu", (3,)), torch.eye(6), torch.arange(6)
+    for placement in (tensor.Replicate(), tensor.Shard(1)):
+        split = tensor.distribute_tensor(logits, mesh, [placement])
+        with pytest.raises(InvalidInputError, match=r"full_tensor.*sync_on_compute=False"):
+            c.MulticlassConfusionMatrix(6).update(split, target)
+        assert (
+            fed(c.MulticlassConfusionMatrix(6, sync_on_compute=False), split.full_tensor(), target).compute().sum() == 6
+        )
+    split = tensor.distribute_tensor(logits, mesh, [tensor.Shard(0)])
+    with pytest.raises(InvalidInputError, match="to_local"):
+        c.MulticlassConfusionMatrix(6).update(split, target)
+    assert fed(c.MulticlassConfusionMatrix(6), split.to_local(), target.chunk(3)[rank]).compute().trace() == 6
+
+
+def a_metric_built_on_meta_syncs_without_rows(rank):
+    with torch.device("meta"):
+        metric = c.BinaryRecall()
+    assert_same(fed_share(metric, BINARY, rank).compute(), alone(c.BinaryRecall, *BINARY))
+
+
 def the_sampler_gives_each_sample_once(rank):
     for size in (0, 2, 10):
         sampler, everyone = EvalSampler(range(size)), [None] * 3
@@ -406,6 +451,9 @@ CHECKS = [
     one_process_merges_the_files_of_all_ranks,
     an_interrupt_on_one_rank_reaches_all,
     a_distributed_checkpoint_loads_one_ranks_whole_state_or_none,
+    a_distributed_checkpoint_of_synced_states_is_whole_or_nan,
+    the_advice_for_a_dtensor_counts_each_row_once,
+    a_metric_built_on_meta_syncs_without_rows,
     the_sampler_gives_each_sample_once,
     *disagreeing_ranks.CHECKS,
 ]

@@ -97,3 +97,9 @@ def as_list(vector: Tensor) -> list[Any]:
         return vector.tolist()
     except RuntimeError:
         return [entry.item() for entry in vector]
+
+
+def default_device() -> torch.device:
+    """Where a new state goes. A model that is built on the meta device gets its weights later, but not its metrics."""
+    device = torch.empty(0).device
+    return CPU if device.type == "meta" else device

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from .._common.errors import warn
 from .._interop import peer_states
@@ -85,3 +85,14 @@ def load(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:
         del state_dict[prefix + key]
     if found.loss is not None:
         warn(f"{ledger.owner}: results are NaN until reset(), as the saved state {found.loss}.")
+
+
+def take_assigned(metric: nn.Module, key: str, entry: Tensor) -> None:
+    """Hugging Face's `from_pretrained` assigns each entry as a parameter. The state loads once all have come."""
+    ledger = ledger_of(metric)
+    if key in ledger.store.slots and ledger.store.slots[key].added:  # It may also be a subclass's own assignment.
+        ledger.store.assign(key, entry)
+    ledger.arriving[key] = entry
+    if checkpoint.MANIFEST in ledger.arriving and ledger.arriving.keys() >= checkpoint.save(ledger).keys():
+        entries, ledger.arriving = ledger.arriving, {}
+        load(metric, entries, "")

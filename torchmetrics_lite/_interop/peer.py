@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from .._common.nested import handed_out, map_tensors
 from .._metric_state import merging
-from .._metric_state.ledger import Ledger
+from .._metric_state.ledger import Ledger, has_ledger
 from .._metric_state.store import Reduction, combine, initial
 from .._metric_state.transaction import all_or_none
 
@@ -146,6 +146,17 @@ def state_bytes(metric: Any) -> int:
 def is_synced(metric: Any) -> bool:
     """Of either library's metric. Theirs does not count as synced after a `sync` without other ranks."""
     return bool(metric._is_synced)
+
+
+def update_count(metric: Any) -> int:
+    """Of either library's metric. Release 0.11 has no public name for it."""
+    count: int = metric._update_count
+    return count
+
+
+def was_updated(metric: Any) -> bool:
+    """Of either library's metric."""
+    return bool(metric.update_called) if has_ledger(metric) else update_count(metric) > 0
 
 
 def is_persistent(metric: Any) -> bool:

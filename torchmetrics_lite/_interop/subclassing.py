@@ -60,6 +60,17 @@ def swapped_stores(ledgers: Sequence[Ledger], stores: Sequence[Store], in_forwar
             ledger.store, ledger.local, ledger.in_forward = shown
 
 
+def guard_init(init: Callable[..., None]) -> Callable[..., None]:
+    """In a model that is built on the meta device, the defaults for `add_state` would hold no values."""
+
+    @functools.wraps(init)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> None:
+        with torch.device("cpu") if torch.empty(0).is_meta else contextlib.nullcontext():
+            init(self, *args, **kwargs)
+
+    return guarded
+
+
 def guard_update(update: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(update)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> None:
@@ -74,7 +85,7 @@ def guard_update(update: Callable[..., None]) -> Callable[..., None]:
         devices = [x.device for x in (*args, *kwargs.values()) if isinstance(x, Tensor) and (x.ndim or not x.is_cpu)]
         if devices and store.device.type in ("cpu", "meta"):
             store.follow(devices[0])
-        lengths, updates = store.lengths(), store.updates
+        lengths, updates = store.lengths(), store.updates - store.updates_set_by_hand
         try:
             with torch.set_grad_enabled(ledger.in_forward and torch.is_grad_enabled()):
                 update(self, *args, **kwargs)

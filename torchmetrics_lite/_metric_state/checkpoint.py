@@ -146,6 +146,11 @@ def save(ledger: Ledger) -> dict[str, Tensor]:
         return {MANIFEST: encoded(manifest, _manifest_length(settings, names)), **entries}
 
 
+def entry(ledger: Ledger, key: str) -> Tensor | None:
+    """As `save` would give it, for a key that is no state in use. None for the item of a list."""
+    return None if ":" in key else save(ledger).get(key)
+
+
 # Reading
 
 
@@ -165,7 +170,9 @@ def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
 
 def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> str | None:
     """What the state dict of a new metric had no room for."""
-    if any(manifest["lists"].values()) and not any(_items(entries, name) for name in manifest["lists"]):
+    joined = [name for name in manifest["tensors"] if name in slots and slots[name].default is None]  # by a sync
+    lists = [*joined, *(name for name, length in manifest["lists"].items() if length)]
+    if lists and not any(name in entries or _items(entries, name) for name in lists):
         return "lacks the items of its lists, which the state dict of a new metric has no keys for"
     for name, slot in slots.items():
         if slot.default is not None and name in manifest["tensors"] and isinstance(entries.get(name), Tensor):

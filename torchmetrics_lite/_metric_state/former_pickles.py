@@ -1,6 +1,6 @@
 """Opens the pickles of earlier releases, which name private modules and hold the fields of private classes.
 
-Today's pickles name only public classes and `store.unpickled_store`.
+This release's pickles name only public classes and `store.unpickled_store`.
 """
 
 import functools

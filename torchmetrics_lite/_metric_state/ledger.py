@@ -54,6 +54,7 @@ class Ledger:
         self.synced: tuple[object, Values] | None = None  # dated by the stamp, as is the result
         self.computed: tuple[object, Any] | None = None
         self.step_result: Any = None
+        self.arriving: dict[str, Tensor] = {}  # the entries of a saved state that is being assigned one by one
 
     def as_dict(self) -> dict[str, Any]:
         """What a pickle keeps. These keys are format."""

@@ -143,6 +143,7 @@ class Store:
     further_axes = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
     holds_all_ranks = False  # for a stand-in whose values really came from the ranks
     of_all_ranks: tuple[bool, Gaps] = False, NO_GAPS  # at the last sync: whether any was touched, and their gaps
+    updates_set_by_hand = 0  # what `set_updates` has added in all
     _gaps = NO_GAPS
     snapshots: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
@@ -525,6 +526,7 @@ class Store:
         self.stamp = None
 
     def set_updates(self, count: int) -> None:
+        self.updates_set_by_hand += count - self.updates
         self.updates, self.touched, self.stamp = count, self.touched or count > 0, None
 
     def assign(self, name: str, value: Any) -> None:
@@ -532,9 +534,12 @@ class Store:
         self.stamp = None
 
     def record_own_update(self, updates_before: int) -> None:
-        """A subclass's `update` has run. It counts once, even if it has called a built-in one."""
+        """A subclass's `update` has run. It counts once, even if it has called a built-in one.
+
+        `updates_before` is without those set by hand, as the `update` may have set more.
+        """
         self.begin_change()
-        self.updates = updates_before
+        self.updates = updates_before + self.updates_set_by_hand
         self.end_change()
 
     def refuse_captured_appends(self, owner: str, lengths: Mapping[str, int]) -> None:

@@ -83,7 +83,7 @@ def _unwrapped(subject: str, tensor: Tensor) -> Tensor:
     if isinstance(tensor, torch.masked.MaskedTensor):
         raise InvalidInputError(f"{subject} is a MaskedTensor. {_UNMASK}")
     if hasattr(tensor, "to_local"):
-        raise InvalidInputError(f"{subject} is a DTensor. Pass this rank's rows, as from .to_local().")
+        raise InvalidInputError(f"{subject} is a DTensor. {_advice_for_dtensor(tensor)}")
     if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
         return _copied_out(subject, tensor)
     if type(tensor) is not Tensor:
@@ -95,6 +95,17 @@ def _unwrapped(subject: str, tensor: Tensor) -> Tensor:
     if tensor.layout is torch.strided and was_freed(tensor):
         raise InvalidInputError(f"{subject} has lost its memory: its storage was resized, as FSDP does to free it.")
     return tensor.resolve_neg()
+
+
+def _advice_for_dtensor(tensor: Any) -> str:
+    """`compute` adds the ranks up, so each row must reach one of them, with all its scores."""
+    if all(placement.is_shard(0) for placement in tensor.placements):
+        return "Pass this rank's rows, as from .to_local()."
+    return (
+        f"It is not split by rows alone, but as {tensor.placements}, so its local parts would count rows twice or in "
+        "part. Pass .full_tensor(), and make the metric with sync_on_compute=False, or with a process_group of "
+        "ranks whose full tensors hold different rows."
+    )
 
 
 def _is_batched(tensor: Tensor) -> bool:

@@ -71,6 +71,10 @@ class ClassificationMetric(Metric[Result]):
     def _configured_with(self, changes: Mapping[str, Any]) -> tuple[Scorer, dict[str, Any]]:
         """The scorer after these changes to the arguments, and all the arguments."""
         arguments = dict(self._built_in.arguments) if "_built_in" in vars(self) else {}
+        for name, value in changes.items():
+            if isinstance(value, Tensor) and value.is_meta:
+                problem = f"{name} is on the meta device, and holds no values"
+                raise ValueError(f"{type(self).__name__}: {problem}. Pass a list, or make it with device='cpu'.")
         arguments.update({name: _own_copy(value) for name, value in changes.items()})
         scorer = self._built_in_definition.configure(type(self).__name__, self._built_in_task, arguments)
         if not isinstance(arguments.get("class_names"), list | tuple | None):  # such as a view of a dict's keys
@@ -122,7 +126,7 @@ class ClassificationMetric(Metric[Result]):
             lacking = {name: default for name, default in later.items() if name not in state}
             state = state | lacking | {"_argument_names": (*state["_argument_names"], *lacking)}
         super().__setstate__(state)
-        arguments = {name: state[name] for name in self._argument_names}
+        arguments = {name: vars(self)[name] for name in self._argument_names}
         self._built_in = ClassificationEvaluator(self._ledger, *self._configured_with(arguments))
 
     # Adding a batch

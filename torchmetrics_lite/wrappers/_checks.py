@@ -48,7 +48,7 @@ def reset_whole(metric: Any) -> None:
 
 def empty_copies(owner: str, held: Any, count: int) -> list[Any]:
     tree.require_room_for_copies(owner, held, count)
-    if any(member.update_called for member in metrics_of(held)):
+    if any(peer.was_updated(member) for member in metrics_of(held)):
         warn(f"{owner} works on empty copies of its metric, so the batches that this has seen are not counted.")
     model = copy.deepcopy(held)
     reset_whole(model)

@@ -10,6 +10,7 @@ from torch import Tensor
 from .._common.nested import map_tensors
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
+from .._interop import peer, peer_pickles
 from .._interop.subclassing import is_ours
 from .._metric_state.transaction import Transaction
 from .._presentation.description import Description
@@ -129,6 +130,10 @@ class DelegatingWrapper(WrapperMetric[Result]):
         if not ("_ledger" in vars(self) and tree.set_on_held(self, name, value)):
             super().__setattr__(name, value)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        peer_pickles.refuse(self, state)
+        super().__setstate__(state)
+
     def extra_repr(self) -> str:
         """Options are shown by the wrapped metrics."""
         return ""
@@ -139,12 +144,12 @@ class DelegatingWrapper(WrapperMetric[Result]):
     @property
     def update_called(self) -> bool:
         """Whether there was an update since the last reset."""
-        return any(metric.update_called for metric in self._each_metric())
+        return any(peer.was_updated(metric) for metric in self._each_metric())
 
     @property
     def update_count(self) -> int:
         """The updates since the last reset."""
-        return max((metric.update_count for metric in self._each_metric()), default=0)
+        return max((peer.update_count(metric) for metric in self._each_metric()), default=0)
 
     @property
     def device(self) -> torch.device:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from typing_extensions import Self
 
 from .._common.errors import warn
-from .._interop import scripting
+from .._interop import peer_pickles, scripting
 from ..metric import Metric
 from ._checks import empty_copies, is_collection, metrics_of, require_metric_or_collection
 
@@ -213,6 +213,10 @@ class MetricTracker(Node, nn.ModuleList):
         for metric in self._all():
             metric.set_dtype(dst_type)
         return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        peer_pickles.refuse(self, state)
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         by_step = loading.by_child(state_dict, prefix)
