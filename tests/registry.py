@@ -362,6 +362,14 @@ REGISTRY = [
 # One case for each way of counting, for the laws that are slow and do not depend on the formula.
 STATISTICS = list({case.make()._built_in.scorer.statistic: case for case in reversed(REGISTRY)}.values())[::-1]
 
-every_metric = pytest.mark.parametrize("case", REGISTRY, ids=repr)
+_FIRST_OF_CLASS = {case.name: case for case in reversed(REGISTRY)}
+
+every_row = pytest.mark.parametrize("case", REGISTRY, ids=repr)
+# `make test` runs a law on each class, and `make test-exhaustive` on its further rows too.
+every_metric = pytest.mark.parametrize(
+    "case",
+    [pytest.param(x, marks=() if x is _FIRST_OF_CLASS[x.name] else pytest.mark.exhaustive) for x in REGISTRY],
+    ids=repr,
+)
 every_statistic = pytest.mark.parametrize("case", STATISTICS, ids=repr)
 both_readings = pytest.mark.parametrize("logits", [False, True], ids=["probabilities", "logits"])

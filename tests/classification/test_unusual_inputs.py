@@ -80,7 +80,7 @@ def test_a_disguised_batch_counts_as_the_plain_one(case):
     assert backend_for(P) == "numba"
 
 
-@pytest.mark.parametrize("backend", ["numba", "numpy", "torch"])
+@pytest.mark.parametrize("backend", [pytest.param("numba", marks=pytest.mark.exhaustive), "numpy", "torch"])
 @every_statistic
 def test_any_byte_but_zero_is_true(case, backend):
     inputs = [x if x.is_floating_point() else x % 2 for x in case.inputs()]

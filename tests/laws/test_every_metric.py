@@ -15,7 +15,7 @@ import torchmetrics_lite
 from torchmetrics_lite import InvalidInputError, MetricCollection, classification, use_backend
 
 from ..helpers import assert_close, assert_same, fed, generator
-from ..registry import REGISTRY, ROWS, both_readings, every_metric, every_statistic
+from ..registry import REGISTRY, ROWS, both_readings, every_metric, every_row, every_statistic
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -33,7 +33,7 @@ def test_every_class_is_registered():
     assert classes - set(vars(torchmetrics_lite)) == {case.name for case in REGISTRY} - {"Perplexity"}
 
 
-@every_metric
+@every_row
 @both_readings
 def test_equals_the_oracle(case, logits, device):
     got = whole(case, case.inputs(logits, device=device))

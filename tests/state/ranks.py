@@ -1,4 +1,4 @@
-"""Checks that every rank of a gloo group runs. Start it as `python -m tests.state.ranks FOLDER`."""
+"""Checks that every rank of a gloo group runs. Start it as `python -m tests.state.ranks FOLDER checks`, or `laws`."""
 
 import datetime
 import math
@@ -428,13 +428,11 @@ def rank_0_alone_may_ask_for_an_aggregators_interval(rank):
 
 
 CHECKS = [
-    every_tree_gives_the_result_of_one_process_and_saves_it_whole,
     an_unknown_group_on_one_rank_is_raised_on_all,
     rank_0_alone_may_ask_for_an_aggregators_interval,
     groups_and_clusters_give_the_result_of_one_process,
     ranks_with_other_groups_buckets_or_seeds_are_refused,
     wrappers_and_utilities,
-    every_metric_gives_the_result_of_one_process,
     the_worst_mistakes_of_all_ranks,
     float64_on_one_rank,
     only_some_ranks_weigh,
@@ -446,7 +444,6 @@ CHECKS = [
     one_rank_alone_may_ask_more_after_compute,
     a_ddp_model_keeps_each_ranks_counts,
     the_base_options,
-    a_checkpoint_of_rank_0_alone_gives_nan_until_reset,
     a_rank_without_rows_resumes_its_own_file_and_a_pickle_is_a_share_too,
     one_process_merges_the_files_of_all_ranks,
     an_interrupt_on_one_rank_reaches_all,
@@ -457,19 +454,26 @@ CHECKS = [
     the_sampler_gives_each_sample_once,
     *disagreeing_ranks.CHECKS,
 ]
+LAWS = [
+    every_metric_gives_the_result_of_one_process,
+    a_checkpoint_of_rank_0_alone_gives_nan_until_reset,
+    every_tree_gives_the_result_of_one_process_and_saves_it_whole,
+]
 
 
-def run(rank, folder):
+def run(rank, folder, checks):
     store = dist.FileStore(f"{folder}/store", 3)
     dist.init_process_group("gloo", store=store, rank=rank, world_size=3, timeout=datetime.timedelta(seconds=120))
-    for check in CHECKS:
+    for check in checks:
         check(rank)
         dist.barrier()
-    print(f"rank {rank} passed {len(CHECKS)} checks", flush=True)
+    print(f"rank {rank} passed {len(checks)} checks", flush=True)
     dist.destroy_process_group()
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     fed(c.BinaryAUROC(), *BINARY).compute()  # Loads the kernels once for all ranks.
-    torch.multiprocessing.start_processes(run, (sys.argv[1],), nprocs=3, start_method="fork")
+    torch.multiprocessing.start_processes(
+        run, (sys.argv[1], {"checks": CHECKS, "laws": LAWS}[sys.argv[2]]), nprocs=3, start_method="fork"
+    )
