@@ -1,14 +1,16 @@
 """The size of states and of scratch memory."""
 
 import sys
+import tracemalloc
 
 import pytest
 import torch
+from sklearn.metrics import average_precision_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from torchmetrics_lite import classification as c, use_backend
 
-from ..helpers import fed, python
+from ..helpers import fed, generator, python
 
 
 class Allocations(TorchDispatchMode):
@@ -94,3 +96,19 @@ def test_under_a_memory_cap():
                 print(error)
     """
     assert python("-c", code).stdout.count("over 8 GiB") == 3
+
+
+@pytest.mark.parametrize("levels", [2, 5000, None], ids=["runs longer than a piece", "ties", "distinct"])
+def test_an_exact_curve_in_numpy_needs_little_beyond_its_result(levels):
+    rows = 1_000_000
+    scores, target = torch.rand(rows, generator=generator()), torch.rand(rows, generator=generator(1)) > 0.5
+    scores = scores if levels is None else (scores * levels).floor() / levels
+    with use_backend("numpy"):
+        metric = fed(c.BinaryAveragePrecision(), scores, target).set_dtype(torch.float64)
+        tracemalloc.start()
+        try:
+            result, peak = metric.compute(), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert result == pytest.approx(average_precision_score(target, scores), abs=1e-12)
+    assert 4 * rows < peak < 27 * rows

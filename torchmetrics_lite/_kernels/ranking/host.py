@@ -10,6 +10,8 @@ from torch import Tensor
 from ..addresses import require_plain
 from .options import ORDERED_PAIRS, Measure
 
+_PIECE = 1 << 16  # rows
+
 
 def _sorted_where(mask: np.ndarray, scores: np.ndarray) -> np.ndarray:
     chosen = scores.compress(mask)
@@ -17,17 +19,32 @@ def _sorted_where(mask: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return chosen
 
 
+def _descending_where(mask: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Negated, as NumPy searches only what ascends."""
+    chosen = scores.compress(mask)
+    np.negative(chosen, out=chosen).sort()
+    return chosen
+
+
 def _curve(_: Measure, scores: Tensor, labels: Tensor, weights: None = None) -> tuple[Tensor, Tensor, Tensor]:
+    """Piece by piece, and with the cuts in the place of the sorted rows, so that it needs little beyond its result."""
     values, marks = scores.detach().numpy(), labels.numpy()
-    positives, rows = _sorted_where(marks == 1, values), _sorted_where((marks == 0) | (marks == 1), values)
-    starts_run = np.ones(len(rows), bool)
-    np.not_equal(rows[1:], rows[:-1], out=starts_run[1:])
-    starts = starts_run.nonzero()[0][::-1]
-    cuts = rows.take(starts)
-    # Few positives make for few searches.
-    places = len(cuts) - 1 - cuts[::-1].searchsorted(positives)
-    tp = np.bincount(places, minlength=len(cuts)).cumsum(dtype=np.float64)
-    return torch.from_numpy(cuts), torch.from_numpy(tp), torch.from_numpy(len(rows) - starts - tp)
+    positives, rows = _descending_where(marks == 1, values), _descending_where((marks == 0) | (marks == 1), values)
+    ends_run = np.ones(len(rows), bool)
+    np.not_equal(rows[:-1], rows[1:], out=ends_run[:-1])
+    tp, fp = np.empty((2, np.count_nonzero(ends_run)))
+    points = found = 0
+    for start in range(0, len(rows), _PIECE):
+        last = start + ends_run[start : start + _PIECE].nonzero()[0]
+        if not len(last):
+            continue
+        cuts, new = rows.take(last), slice(points, points + len(last))
+        reached = int(positives.searchsorted(cuts[-1], "right"))
+        places = cuts.searchsorted(positives[found:reached])  # Few positives make for few searches.
+        tp[new] = found + np.bincount(places, minlength=len(cuts)).cumsum()
+        fp[new], rows[new] = last + 1 - tp[new], -cuts
+        points, found = new.stop, reached
+    return torch.from_numpy(rows[:points]), torch.from_numpy(tp), torch.from_numpy(fp)
 
 
 def _ordered_pairs(_: Measure, scores: Tensor, labels: Tensor) -> Tensor:
