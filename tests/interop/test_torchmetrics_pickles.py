@@ -120,3 +120,9 @@ def test_a_subclass_of_a_container_names_the_way_out(across_the_switch, name):
             lambda library: type("Own", (getattr(library, name),), {}),
             lambda cls: cls(tm.classification.BinaryRecall()),
         )
+
+
+def test_a_pickle_of_ours_with_their_private_names_is_still_ours():
+    metric = fed(custom.Errors(), PREDS, TARGET)
+    metric._to_sync = False
+    assert_same(pickle.loads(pickle.dumps(metric)).compute(), metric.compute())

@@ -23,8 +23,12 @@ _BOOKKEEPING = frozenset(
 
 
 def is_theirs(state: Mapping[str, Any]) -> bool:
-    """Whether these pickled attributes are of one of its metrics, collections or trackers."""
-    return "_to_sync" in state or "_groups_checked" in state or "_increment_called" in state
+    """Whether these pickled attributes are of one of its metrics, collections or trackers.
+
+    A subclass of ours may have set those names too.
+    """
+    has_their_marks = not state.keys().isdisjoint({"_to_sync", "_groups_checked", "_increment_called"})
+    return has_their_marks and state.keys().isdisjoint({"_ledger", "_in_forward", "_cached_plan"})
 
 
 def refuse(container: Any, state: Mapping[str, Any]) -> None:
