@@ -1,8 +1,9 @@
-"""Installs the wheel, the sdist and the git repository into a new environment, and counts a batch with each.
+"""Installs the wheel, the sdist and the git repository in a new environment, and runs the README's example.
 
 It downloads packages, so it is not among the tests: `make test-install` runs it.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,9 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+EXAMPLE, PRINTED = re.search(
+    r"```python\n(.*?)```\n\n```text\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL
+).groups()
 SCRIPT = """
 import torch, torchmetrics_lite as t
 assert "site-packages" in t.__file__ and t.backend_for(torch.zeros(1)) == "numba"
@@ -21,7 +25,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
 
         def run(*command):
-            subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
         run("git", "clone", "--quiet", ROOT, "source")
         run(sys.executable, "-m", "build", "--outdir", folder, "source")
@@ -33,5 +37,6 @@ if __name__ == "__main__":
         for source in (wheel, sdist, f"git+file://{ROOT}"):
             run(python, "-m", "pip", "install", source)
             run(python, "-W", "error", "-c", SCRIPT)
+            assert run(python, "-c", EXAMPLE).split() == PRINTED.split()
             run(python, "-m", "pip", "uninstall", "--yes", "torchmetrics_lite")
             print("works:", source)
