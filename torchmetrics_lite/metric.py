@@ -85,7 +85,7 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         if not wrap:
             return
         for name, guard in (("update", subclassing.guard_update), ("compute", subclassing.guard_compute)):
-            owner = next(base for base in cls.__mro__ if name in vars(base))
+            owner = subclassing.owner_of(cls, name)
             needs_guard = name == "compute" and subclassing.is_ours(owner) and subclassing.has_own_syncing(cls)
             if owner is cls or Metric not in owner.__mro__ or needs_guard:
                 setattr(cls, name, guard(vars(owner)[name]))

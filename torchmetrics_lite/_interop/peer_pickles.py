@@ -10,7 +10,7 @@ from torch import Tensor
 from .._common.devices import CPU
 from .._metric_state.ledger import OPTION_NAMES, ledger_of
 from . import peer, peer_states
-from .subclassing import is_ours
+from .subclassing import built_in_base
 
 # What its base class keeps beside the states and the options, in releases 0.11 to 1.9.
 _BOOKKEEPING = frozenset(
@@ -55,7 +55,7 @@ def _arguments(constructor: Any, attributes: Mapping[str, Any]) -> dict[str, Any
 
 def rebuild(metric: Any, state: Mapping[str, Any]) -> dict[str, Any]:
     """Makes an empty metric with these attributes. Returns its states, as torchmetrics puts them in a state dict."""
-    base: Any = next(base for base in type(metric).__mro__ if is_ours(base))
+    base: Any = built_in_base(type(metric))
     arguments = _arguments(base.__init__, {**state, **state["_buffers"]})
     base.__init__(metric, **arguments, **_options(state))
     metric.set_dtype(state.get("_dtype", torch.float32))

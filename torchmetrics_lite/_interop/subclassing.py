@@ -25,9 +25,19 @@ def is_ours(cls: type) -> bool:
     return cls.__module__.startswith(_PACKAGE)
 
 
+def built_in_base(cls: type) -> type:
+    """The nearest of our classes that it comes from."""
+    return next(base for base in cls.__mro__ if is_ours(base))
+
+
+def owner_of(cls: type, method: str) -> type:
+    """The class whose definition of that method it uses."""
+    return next(base for base in cls.__mro__ if method in vars(base))
+
+
 def is_customised(cls: type) -> bool:
     """Whether a user's subclass replaces any of the behaviour of the built-in class that it comes from."""
-    base = next(base for base in cls.__mro__ if is_ours(base))
+    base = built_in_base(cls)
     methods = ("update", "compute", "forward", "reset", "merge_state", *_SYNCING)
     return any(getattr(cls, name) is not getattr(base, name) for name in methods)
 
@@ -35,11 +45,11 @@ def is_customised(cls: type) -> bool:
 def overrides(metric: Any, method: str) -> bool:
     """Whether this method is a user's own, or torchmetrics'."""
     cls = type(metric)
-    return not (is_ours(cls) or is_ours(next(base for base in cls.__mro__ if method in vars(base))))
+    return not (is_ours(cls) or is_ours(owner_of(cls, method)))
 
 
 def has_own_syncing(cls: type) -> bool:
-    return any(not is_ours(next(base for base in cls.__mro__ if name in vars(base))) for name in _SYNCING)
+    return any(not is_ours(owner_of(cls, name)) for name in _SYNCING)
 
 
 def runs_users_code(metric: Any) -> bool:

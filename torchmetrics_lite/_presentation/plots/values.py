@@ -76,7 +76,8 @@ def draw_report(report: Report, ax: Axes | None, label: str | None) -> Picture:
 
 
 def draw_mistakes(mistakes: Mistakes, ax: Axes | None, label: str | None) -> Picture:
-    rows = zip(*(short(mistakes.columns()[column]) for column in ("id", "target", "predicted")))
+    columns = mistakes.columns()
+    rows = zip(*(short(columns[column]) for column in ("id", "target", "predicted")))
     prefix = "" if isinstance(mistakes.ids, list) else "id "
     names = [f"{prefix}{sample}:\n{true} taken for {predicted}" for sample, true, predicted in rows]
     series = {named(label): mistakes.confidence.tolist() or [np.nan]}
