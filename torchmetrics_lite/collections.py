@@ -3,7 +3,7 @@
 import copy
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import torch
 from torch import nn
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 __all__ = ["MetricCollection"]
 
-Member: TypeAlias = "Metric | MetricCollection"
+# A real union and not a string, as parsers of configs build the members from it.
+Member: TypeAlias = Union[Metric, "MetricCollection"]
 
 
 def _affix(name: str, value: object) -> str | None:
@@ -63,7 +64,7 @@ class MetricCollection(Node, nn.ModuleDict):
 
     def __init__(
         self,
-        metrics: "Member | Sequence[Member] | Mapping[str, Member]",
+        metrics: Member | Sequence[Member] | Mapping[str, Member],
         *additional_metrics: Member,
         prefix: str | None = None,
         postfix: str | None = None,
@@ -107,7 +108,7 @@ class MetricCollection(Node, nn.ModuleDict):
         cls._is_customised = subclassing.is_customised(cls)
 
     def add_metrics(
-        self, metrics: "Member | Sequence[Member] | Mapping[str, Member]", *additional_metrics: Member
+        self, metrics: Member | Sequence[Member] | Mapping[str, Member], *additional_metrics: Member
     ) -> None:
         """Adds metrics under their keys or their class names. A nested collection's members are taken over."""
         named: list[tuple[str | None, Any]]
