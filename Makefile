@@ -1,17 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+KERNELS := torchmetrics_lite/_kernels
+LOOPS := $(wildcard $(addprefix $(KERNELS)/,*/cpu_*.py numba_blocks/*.py */records.py */codes.py */columns.py tally.py modes.py))
 
-.PHONY: demo test test-exhaustive lint bench coverage gpu-check gpu-test gpu-bench test-oldest test-install
+.PHONY: demo kernels test test-exhaustive lint bench coverage gpu-check gpu-test gpu-bench test-oldest test-install
 
 demo: $(VENV)/has-examples
 	$(BIN)/python examples/mnist.py
+
+# In place, with the Numba of PYTHON. The other targets need no such step, as installing the package builds them.
+kernels:
+	$(PYTHON) build_kernels.py
 
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "not exhaustive"
 
 test-exhaustive: $(VENV)/has-test
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal --all-kernels
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m exhaustive
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .
@@ -29,10 +35,9 @@ coverage: $(VENV)/has-test
 # interrupted, prints what it has and fails; 15 s later it is killed.
 TIME_LIMIT ?= timeout --foreground --verbose --signal=INT --kill-after=15 420
 
-# One after the other even under -j, as the benchmark needs the device to itself.
+# One after the other even under -j, as the benchmark needs the device to itself. It runs even if a test has failed.
 gpu-check:
-	$(MAKE) gpu-test
-	$(MAKE) gpu-bench
+	$(MAKE) --jobs=1 --keep-going gpu-test gpu-bench
 
 gpu-test:
 	@$(PYTHON) -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA device')"
@@ -41,18 +46,19 @@ gpu-test:
 gpu-bench:
 	$(TIME_LIMIT) $(PYTHON) -m benchmarks --device cuda --start-within 240 $(PARTS)
 
-# The oldest versions that pyproject.toml allows. torch 2.6 brings Triton 3.2, so the CUDA kernels' tests skip.
+# The oldest versions that pyproject.toml allows, and then that torch with a NumPy that is newer than it.
+# torch 2.6 brings Triton 3.2, so the CUDA kernels' tests skip.
 OLDEST_PYTHON ?= python3.10
-OLDEST_VENV ?= .venv-oldest
-OLDEST_PINS := torch==2.6.* numpy==1.26.* numba==0.61.* matplotlib==3.8.*
+OLDEST_PINS := torch==2.6.* numpy==1.26.* numba==0.61.* llvmlite==0.44.* matplotlib==3.8.*
 
 test-oldest:
-	$(MAKE) test-exhaustive PYTHON=$(OLDEST_PYTHON) VENV=$(OLDEST_VENV) PINS="$(OLDEST_PINS)"
+	$(MAKE) test test-exhaustive PYTHON=$(OLDEST_PYTHON) VENV=.venv-oldest PINS="$(OLDEST_PINS)"
+	$(MAKE) test VENV=.venv-old-torch PINS="torch==2.6.* numpy==2.3.*"
 
 test-install: $(VENV)/has-test
 	$(BIN)/python -m tests.project.check_install
 
-$(VENV)/has-%: pyproject.toml
+$(VENV)/has-%: pyproject.toml setup.py build_kernels.py $(LOOPS)
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PINS)
 	touch $@

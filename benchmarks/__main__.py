@@ -12,8 +12,6 @@ from pathlib import Path
 
 import torch
 
-from torchmetrics_lite._kernels import warm_up
-
 from . import contenders, experience, new_environment, parted, races, start_up, tasks, workloads
 
 # The tables of workloads: a title, the rows, and how they are timed.
@@ -94,7 +92,6 @@ def main():
     warnings.filterwarnings("ignore", module="(?!torchmetrics_lite|benchmarks)")
     logging.disable(logging.WARNING)
     torch.set_num_threads(1)
-    warm_up.skip()  # The tables show a long run. The first calls are timed in processes of their own.
     available = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
     for name in [arguments.device] if arguments.device else available:
         run(arguments.parts or PARTS, torch.device(name), deadline, arguments.only)

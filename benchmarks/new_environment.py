@@ -1,12 +1,10 @@
-"""Whole runs with default settings and an empty kernel cache, each in a new process, beside torchmetrics' defaults."""
+"""Whole runs with default settings, each in a new process, beside torchmetrics' defaults."""
 
 import importlib
 import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from typing import NamedTuple
@@ -75,9 +73,7 @@ def seconds_of_calls(package, run):
 
 
 def _in_new_process(package, index):
-    with tempfile.TemporaryDirectory() as cache:
-        command = [sys.executable, "-m", __name__, package, str(index)]
-        return json.loads(subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
+    return json.loads(subprocess.check_output([sys.executable, "-m", __name__, package, str(index)]))
 
 
 def table(_device):

@@ -49,14 +49,7 @@ def start_up(device):
     compileall.compile_dir(os.path.dirname(torchmetrics_lite.__file__), quiet=2)
     theirs, ours = map(statistics.median, zip(*(_in_new_process(_IMPORTS) for _ in range(5))))
     row("`import torchmetrics_lite`", f"{duration(ours)}, {ours / theirs:.1%} on top of importing torch")
-    forced = {"TORCHMETRICS_LITE_BACKEND": "triton" if device.type == "cuda" else "numba"}
     program, name = first_results_program(device), "First results of macro F1 and AUROC, 256 x 10"
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-
-        def seconds(cache, **environment):
-            caches = dict.fromkeys(("NUMBA_CACHE_DIR", "TRITON_CACHE_DIR"), cache)
-            return duration(_in_new_process(program, **caches, **environment)[0])
-
-        row(name, seconds(first))
-        empty, full = seconds(second, **forced), seconds(second, **forced)
-        row(f"{name}, backend forced", f"{empty} with an empty kernel cache, {full} with a full one")
+    with tempfile.TemporaryDirectory() as cache:
+        first, again = (duration(_in_new_process(program, TRITON_CACHE_DIR=cache)[0]) for _ in range(2))
+    row(name, first if device.type == "cpu" else f"{first} with an empty kernel cache, {again} with a full one")

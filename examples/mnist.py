@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tqdm import trange
 
-from torchmetrics_lite import MetricCollection
+from torchmetrics_lite import MetricCollection, backend_for
 from torchmetrics_lite.classification import (
     BinaryAccuracy,
     BinaryAUROC,
@@ -198,6 +198,7 @@ def main():
     train_target = train_digits == 5
     test_target = test_digits == 5
     print(f"{len(train_images):,} training and {len(test_images):,} test images on {options.device}")
+    print(f"The metrics count with the {backend_for(test_images)} backend")
 
     random = np.random.RandomState(42)
     models = {}

@@ -196,8 +196,7 @@ def _at_k(of_example):
 
 def _of_entities(name, **keywords):
     def oracle(scores, target):
-        from seqeval import metrics
-
+        metrics = pytest.importorskip("seqeval.metrics")
         return getattr(metrics, name)(*(np.array(TAGS)[x].tolist() for x in (target, scores.argmax(-1))), **keywords)
 
     return oracle

@@ -10,7 +10,7 @@ from torchmetrics_lite import InvalidInputError, MetricCollection, classificatio
 from ..helpers import assert_close, assert_same, fed, generator, kernel_launches
 
 SMALL, LARGE = [(40, 1), (70, 5), (6, 19, 5, 3)], [(12, 270), (20_000, 3), (3, 3, 40_000)]
-RUNS = [(shape, backend) for shape in SMALL + LARGE for backend in ("numba", "numpy", "torch")]
+RUNS = [(shape, backend) for shape in SMALL + LARGE for backend in ("numba", "torch")]
 if torch.cuda.is_available():
     RUNS += [pytest.param(shape, "triton", marks=pytest.mark.cuda) for shape in SMALL + LARGE]
 else:

@@ -149,9 +149,7 @@ def test_which_tied_pixels_are_the_worst_does_not_depend_on_the_batches(seed):
     assert_same(image_by_image.compute(), fed(c.BinaryWorstMistakes(5), scores, target).compute())
 
 
-@pytest.mark.parametrize(
-    "backend", ["torch", *(pytest.param(x, marks=pytest.mark.exhaustive) for x in ("numba", "triton"))]
-)
+@pytest.mark.parametrize("backend", ["torch", "numba", pytest.param("triton", marks=pytest.mark.exhaustive)])
 def test_perplexity_takes_a_tiny_probability_as_it_is(backend):
     device = "cuda" if backend == "triton" and torch.cuda.is_available() else "cpu"
     scores, target = torch.tensor([[[1.0, 1e-12], [0.5, 0.5]]], device=device), torch.tensor([[1, 0]], device=device)

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from sklearn import metrics as sk
@@ -25,6 +24,8 @@ from torchmetrics_lite import (
 
 from ..helpers import assert_close, assert_same, fed
 from ..registry import REGISTRY
+
+pd = pytest.importorskip("pandas")
 
 NAMES = ["VF", "F", "M", "L"]
 RANDOM = np.random.default_rng(0)

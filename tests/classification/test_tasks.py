@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from seqeval import metrics as seqeval, scheme
 from sklearn import metrics as sk
 
 import torchmetrics_lite as lite
@@ -11,7 +10,7 @@ from torchmetrics_lite import InvalidInputError, MetricCollection, Resampled, cl
 
 from ..helpers import assert_close, fed, generator
 
-BACKENDS = [pytest.param("numba", marks=pytest.mark.exhaustive), "numpy", "torch"]
+BACKENDS = ["numba", "torch"]
 
 
 def tied_labels(labels, density, ignored):
@@ -104,8 +103,9 @@ def test_the_exact_average_precision_lies_within_the_bounds(thresholds, decimals
 @pytest.mark.filterwarnings("ignore:.*ill-defined", "ignore:.*NE tag")
 @pytest.mark.parametrize("average", ["micro", "macro", "weighted", None])
 @pytest.mark.parametrize("strict", [False, True])
-@pytest.mark.parametrize(("prefixes", "named"), [("BI", scheme.IOB2), ("BIES", scheme.IOBES), ("BILU", scheme.BILOU)])
+@pytest.mark.parametrize(("prefixes", "named"), [("BI", "IOB2"), ("BIES", "IOBES"), ("BILU", "BILOU")])
 def test_entities_equal_seqeval_around_ignored_tokens(prefixes, named, strict, average):
+    seqeval, scheme = pytest.importorskip("seqeval.metrics"), pytest.importorskip("seqeval.scheme")
     tags = ["O", "<PAD>", *(f"{prefix}-{kind}" for kind in ("PER", "WORK-OF-ART") for prefix in prefixes), "B-UNSEEN"]
     random = np.random.default_rng(0)
     target = random.integers(len(tags) - 1, size=(300, 12))
@@ -114,7 +114,7 @@ def test_entities_equal_seqeval_around_ignored_tokens(prefixes, named, strict, a
     spelt = [tag.replace("<PAD>", "O") for tag in tags]
     spelt = spelt if strict else [{"L": "E", "U": "S"}.get(tag[0], tag[0]) + tag[1:] for tag in spelt]
     truth, guess = ([[spelt[i] for i in row[t >= 0]] for row, t in zip(x, target)] for x in (target, preds))
-    options = {"average": average, **({"mode": "strict", "scheme": named} if strict else {})}
+    options = {"average": average, **({"mode": "strict", "scheme": getattr(scheme, named)} if strict else {})}
     for kind, oracle in ((c.EntityPrecision, seqeval.precision_score), (c.EntityF1Score, seqeval.f1_score)):
         got = kind(tags, average, strict)(preds, target)
         assert_close(got[[0, 2]] if average is None else got, oracle(truth, guess, **options))

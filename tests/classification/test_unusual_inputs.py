@@ -4,7 +4,6 @@ import contextlib
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -17,9 +16,11 @@ from torchmetrics_lite import InvalidInputError, backend_for, classification as 
 from ..helpers import assert_same, fed
 from ..registry import every_statistic
 
+pd = pytest.importorskip("pandas")
+
 P, T = torch.tensor([0.9, 0.2, 0.7, 0.4, 0.8]), torch.tensor([1, 0, 0, 1, 1])
 COUNTS = [2, 1, 1, 1, 3]  # tp, fp, tn, fn, support
-BACKENDS = ["numba", "numpy", "torch", *([] if torch.cuda.is_available() else ["triton"])]
+BACKENDS = ["numba", "torch", *([] if torch.cuda.is_available() else ["triton"])]
 
 
 class Tagged(torch.Tensor):
@@ -80,7 +81,7 @@ def test_a_disguised_batch_counts_as_the_plain_one(case):
     assert backend_for(P) == "numba"
 
 
-@pytest.mark.parametrize("backend", [pytest.param("numba", marks=pytest.mark.exhaustive), "numpy", "torch"])
+@pytest.mark.parametrize("backend", ["numba", "torch"])
 @every_statistic
 def test_any_byte_but_zero_is_true(case, backend):
     inputs = [x if x.is_floating_point() else x % 2 for x in case.inputs()]

@@ -5,7 +5,6 @@ import pickle
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 import torchmetrics
@@ -129,6 +128,7 @@ def test_replicates_of_an_averaged_area_within_groups(average):
 
 
 def test_a_collection_by_group_against_scikit_learn():
+    pd = pytest.importorskip("pandas")
     preds, target = torch.rand(ROWS, generator=generator()), torch.arange(ROWS) % 2
     members = {"auroc": c.BinaryAUROC(), "loss": c.BinaryLogLoss(), "f1": c.BinaryF1Score(), "r": c.BinaryRecall()}
     metric = ByGroup(MetricCollection(members, prefix="val/"), [*NAMES, "west"])

@@ -9,7 +9,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import torch
-from markdown_it import MarkdownIt
 from scipy import stats
 from sklearn.metrics import f1_score
 
@@ -25,6 +24,8 @@ from torchmetrics_lite import (
 )
 from torchmetrics_lite._formulas.comparison import holm
 from torchmetrics_lite.results import Difference, Entry, Groups, Table
+
+MarkdownIt = pytest.importorskip("markdown_it").MarkdownIt
 
 ROWS = 640
 _random = np.random.default_rng(0)

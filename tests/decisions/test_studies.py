@@ -4,10 +4,8 @@ import itertools
 
 import matplotlib.pyplot as plt
 import numpy as np
-import pandas as pd
 import pytest
 import torch
-from fairlearn.metrics import MetricFrame
 from scipy import stats
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
@@ -25,6 +23,10 @@ from torchmetrics_lite import (
 )
 
 from ..helpers import assert_close, assert_same, fed
+
+MetricFrame = pytest.importorskip("fairlearn.metrics").MetricFrame
+
+pd = pytest.importorskip("pandas")
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

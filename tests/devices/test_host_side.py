@@ -1,5 +1,7 @@
 """The host's side of an accelerator, on the stand-in. The oracle is the same program on the CPU."""
 
+import gc
+import weakref
 from unittest import mock
 
 import matplotlib.pyplot as plt
@@ -7,19 +9,24 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from torchmetrics_lite import (
+    ByGroup,
     CatMetric,
     MaxMetric,
     MeanMetric,
     MetricCollection,
     MinMetric,
+    Resampled,
     SumMetric,
     classification as c,
+    use_backend,
 )
 from torchmetrics_lite._common import devices
 from torchmetrics_lite._metric_state import collectives
-from torchmetrics_lite._statistics.specs import spec_for
+from torchmetrics_lite._statistics.specs import forget_specs, spec_for
 
 from ..helpers import assert_same, fed
 from ..registry import CUTS, REGISTRY, ROWS, Case, every_statistic, rows
@@ -215,6 +222,52 @@ def test_a_first_call_during_capture_is_refused_and_changes_nothing(make, call):
             with capturing():
                 call(each)
         assert_same(metric.compute(), twin.compute())
+
+
+def test_resampled_is_captured_only_with_clusters():
+    with stand_in():
+        batch, cluster = on(DEVICE, BINARY), torch.arange(ROWS).to(DEVICE)
+        metric = fed(Resampled(c.BinaryStatScores()), *batch)
+        with capturing():
+            with pytest.raises(RuntimeError, match=r"graph.*`cluster`"):
+                metric.update(*batch)
+            metric.update(*batch, cluster=cluster)
+        assert metric.samples_seen == [ROWS]
+        assert_same(metric.compute(), 2 * c.BinaryStatScores()(*BINARY))
+
+
+class Operands(TorchDispatchMode):
+    """Notes the tensors that are read, and that were there before."""
+
+    def __init__(self):
+        super().__init__()
+        self.made, self.read = [], []
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        tensors = [x for x in tree_leaves(args) if isinstance(x, torch.Tensor)]
+        self.read += [weakref.ref(x) for x in tensors if not any(x is made for made in self.made)]
+        result = operation(*args, **kwargs or {})
+        self.made += tree_leaves(result)
+        return result
+
+
+@every_statistic
+def test_what_an_update_by_group_reads_lives_as_long_as_the_metric(case):
+    """A CUDA graph replays by address."""
+    try:
+        metric, inputs, groups = ByGroup(case.make(), 2), case.inputs(), torch.arange(ROWS) % 2
+    except ValueError:
+        pytest.skip("It cannot be grouped")
+    with use_backend("torch"):
+        metric.update(*inputs, groups=groups)
+        with Operands() as operands:
+            metric.update(*inputs, groups=groups)
+    operands.made.clear()
+    gc.collect(0)
+    lasting = [tensor for tensor in operands.read if tensor() is not None]
+    forget_specs()
+    assert lasting
+    assert all(tensor() is not None for tensor in lasting)
 
 
 def test_constants_are_not_made_during_capture():

@@ -7,9 +7,6 @@ from types import MappingProxyType
 import pytest
 import torch
 import torchmetrics
-from hydra.utils import instantiate
-from lightning.pytorch.cli import LightningArgumentParser
-from omegaconf import OmegaConf
 
 import torchmetrics_lite
 from torchmetrics_lite import Metric, MetricCollection, aggregation, classification as c, wrappers
@@ -17,6 +14,9 @@ from torchmetrics_lite import Metric, MetricCollection, aggregation, classificat
 from .. import custom
 from ..helpers import assert_same, fed
 from ..registry import CUTS, REGISTRY, Case
+
+hydra, omegaconf = pytest.importorskip("hydra"), pytest.importorskip("omegaconf")
+cli = pytest.importorskip("lightning.pytorch.cli")
 
 BINARY = Case("BinaryRecall", {}).inputs()
 PATH = "torchmetrics_lite.classification."
@@ -29,7 +29,7 @@ def test_hydra_builds_a_collection(named):
         "BinaryLogAUC": {"_target_": f"{PATH}BinaryLogAUC", "fpr_range": [0.01, 0.35]},
     }
     config = {"_target_": "torchmetrics_lite.MetricCollection", "metrics": members if named else [*members.values()]}
-    built = instantiate(config | {"compute_groups": [["BinaryAUROC"], ["BinaryLogAUC"]]})
+    built = hydra.utils.instantiate(config | {"compute_groups": [["BinaryAUROC"], ["BinaryLogAUC"]]})
     want = MetricCollection([c.BinaryAUROC(thresholds=CUTS), c.BinaryLogAUC(fpr_range=(0.01, 0.35))])
     assert_same(built(*BINARY), want(*BINARY))
 
@@ -41,7 +41,7 @@ def test_a_collection_takes_any_sequence_or_mapping(container):
 
 def test_a_metric_keeps_its_own_copy_of_a_configs_list():
     case, cuts = Case("MultilabelRecall", {"num_labels": 4}), [0.2, 0.4, 0.6, 0.8]
-    config = OmegaConf.create(cuts)
+    config = omegaconf.OmegaConf.create(cuts)
     metric, want = case.make(threshold=config), case.make(threshold=cuts)(*case.inputs())
     assert_same(case.function(*case.inputs(), threshold=config), want)
     config[0] = 0.99
@@ -50,7 +50,7 @@ def test_a_metric_keeps_its_own_copy_of_a_configs_list():
 
 def parsed(path, arguments, hint=Metric):
     """By way of the file that LightningCLI saves with a run."""
-    parser = LightningArgumentParser(exit_on_error=False)
+    parser = cli.LightningArgumentParser(exit_on_error=False)
     parser.add_argument("--metric", type=hint)
     config = parser.parse_object({"metric": {"class_path": path, "init_args": arguments}})
     return parser.instantiate(parser.parse_string(parser.dump(config, skip_unset=False))).metric

@@ -11,7 +11,7 @@ import torch
 from torchmetrics_lite import Resampled, _kernels, classification as c, use_backend
 from torchmetrics_lite._kernels import backends
 from torchmetrics_lite._kernels.addresses import LeftToTorchError
-from torchmetrics_lite._kernels.dispatch import Family
+from torchmetrics_lite._kernels.ranking.options import CURVE, ORDERED_PAIRS
 
 from ..helpers import assert_same, fed
 from ..registry import Case
@@ -49,7 +49,7 @@ every_kernel = pytest.mark.parametrize(
 )
 
 
-MODULES = {"numba": "cpu", "numpy": "host", "triton": "cuda"}
+MODULES = {"numba": "cpu", "triton": "cuda"}
 
 
 def tuned_module(name, backend):
@@ -57,6 +57,7 @@ def tuned_module(name, backend):
 
 
 def result_on(backend, name):
+    CURVE.forget_plans(), ORDERED_PAIRS.forget_plans()  # These options take no number.
     with use_backend(backend):
         return CALLS[name](next(_unused_numbers))
 
@@ -97,10 +98,9 @@ def test_a_kernel_may_leave_its_work_to_the_reference(name, planned):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_a_kernel_that_fails_gives_way_with_a_warning_or_raises_if_it_was_forced(name, monkeypatch):
     monkeypatch.setattr(backends, "_failed", set())
-    monkeypatch.setattr(tuned_module(name, "numba"), "plan", mock.Mock(side_effect=OSError("no compiler")))
-    with pytest.raises(OSError, match="no compiler"):
+    monkeypatch.setattr(tuned_module(name, "numba"), "plan", mock.Mock(side_effect=OSError("no code")))
+    with pytest.raises(OSError, match="no code"):
         result_on("numba", name)
-    monkeypatch.setattr(Family, "_backend_for", lambda _family, _options, tensor: backends.backend_for(tensor))
-    with pytest.warns(UserWarning, match="numba failed. no compiler"):
+    with pytest.warns(UserWarning, match="numba failed. no code"):
         got = CALLS[name](next(_unused_numbers))
     assert_same(got, result_on("torch", name), 1e-5)

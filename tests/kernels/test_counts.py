@@ -1,10 +1,7 @@
 """The tuned kernels against the reference, through the public classes, over shapes, strides, dtypes and bad values."""
 
-import shutil
 import sys
-import textwrap
 import types
-from unittest import mock
 
 import pytest
 import torch
@@ -12,10 +9,8 @@ from hypothesis import given, settings, strategies as st
 
 from torchmetrics_lite import InvalidInputError, MetricCollection, backend_for, classification, use_backend
 from torchmetrics_lite._kernels import backends
-from torchmetrics_lite._kernels.numpy_runtime import rows as numpy_rows
-from torchmetrics_lite._statistics.specs import forget_specs
 
-from ..helpers import ROOT, assert_same, fed, generator, python
+from ..helpers import assert_same, fed, generator, python
 
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 LABELS = [torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool, *FLOATS]
@@ -109,18 +104,10 @@ def check(problem, backend, device):
         assert_same(*states, 1e-13 if name == "ClassificationReport" else 0)
 
 
-@pytest.mark.parametrize("backend", ["numba", "numpy"])
 @settings(max_examples=600)
 @given(problems(20_000))
-def test_a_cpu_kernel_equals_the_reference(backend, problem):
-    check(problem, backend, "cpu")
-
-
-@given(problems(3000))
-def test_numpy_gives_the_same_in_many_pieces(problem):
-    forget_specs()
-    with mock.patch.object(numpy_rows, "_PIECE", 200):
-        check(problem, "numpy", "cpu")
+def test_a_cpu_kernel_equals_the_reference(problem):
+    check(problem, "numba", "cpu")
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -228,7 +215,7 @@ def test_each_sort_equals_the_reference(rows, dtype):
     inputs = scores.to(dtype), torch.randint(-1, 2, (rows,), generator=random)
     for kind in (classification.BinaryAUROC, classification.BinaryROC):
         results = []
-        for backend in ("torch", "numba", "numpy"):
+        for backend in ("torch", "numba"):
             with use_backend(backend):
                 results.append(fed(kind(ignore_index=-1, nan_strategy="ignore"), *inputs).compute())
             assert_same(results[-1], results[0], 0)
@@ -266,22 +253,6 @@ def test_the_environment_forces_a_backend():
     assert python("-c", code, TORCHMETRICS_LITE_BACKEND="torch").stdout == "torch\n"
 
 
-def test_without_numba_it_falls_back_with_one_warning():
-    code = """if True:
-        import sys, warnings
-        sys.modules["numba"] = sys.modules["triton"] = None
-        warnings.simplefilter("always")
-        from torchmetrics_lite.functional import binary_accuracy, binary_auroc
-        from torchmetrics_lite._kernels import warm_up
-        warm_up.skip()
-        for function in (binary_accuracy, binary_auroc, binary_accuracy):
-            print(float(function([0.1, 0.6, 0.4, 0.9], [0, 0, 1, 1])))
-    """
-    done = python("-c", code)
-    assert done.stdout.split() == ["0.5", "0.75", "0.5"]
-    assert done.stderr.count("counts with numpy, which is slower") == 1
-
-
 def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_forced(monkeypatch):
     monkeypatch.setitem(sys.modules, "triton", types.SimpleNamespace(__version__="3.4.0"))
     monkeypatch.setattr(backends, "_runtime", backends._runtime.__wrapped__)
@@ -296,39 +267,6 @@ def test_a_gpu_compiler_that_is_too_old_gives_way_with_one_warning_or_raises_if_
             metric.update(torch.tensor([0.1, 0.6, 0.2, 0.9]), torch.tensor([0, 0, 1, 1]))
     assert len(caught) == 1
     assert metric.compute().tolist() == [3, 3, 3, 3, 6]
-
-
-@pytest.mark.exhaustive
-def test_an_unwritable_numba_cache_changes_nothing(tmp_path):
-    (blocked := tmp_path / "file").touch()
-    code = """if True:
-        from torchmetrics_lite import functional, use_backend
-        with use_backend("numba"):
-            print(functional.binary_auroc([0.1, 0.6, 0.4, 0.9], [0, 0, 1, 1]).item())
-    """
-    folders = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": blocked / "cache"}
-    done = python("-W", "error", "-c", code, **folders)
-    assert done.stdout == "0.75\n"
-
-
-@pytest.mark.exhaustive
-def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
-    skipped = shutil.ignore_patterns("__pycache__")
-    package = shutil.copytree(ROOT / "torchmetrics_lite", tmp_path / "torchmetrics_lite", ignore=skipped)
-    probe = textwrap.dedent("""
-        from torchmetrics_lite._kernels.numba_runtime.cache import Kernel, warm_up
-        warm_up.skip()
-        from torchmetrics_lite._kernels.numba_runtime.memory import TILE
-        @Kernel
-        def size():
-            return TILE
-        print(size(), size.variant().stats.cache_hits.total())
-    """)
-    (tmp_path / "probe.py").write_text(probe)
-    printed = [python("probe.py", cwd=tmp_path).stdout for _ in range(2)]
-    memory = package / "_kernels" / "numba_runtime" / "memory.py"
-    memory.write_text(memory.read_text().replace("TILE = 2048", "TILE = 4096"))
-    assert [*printed, python("probe.py", cwd=tmp_path).stdout] == ["2048 0\n", "2048 1\n", "4096 0\n"]
 
 
 @pytest.mark.exhaustive

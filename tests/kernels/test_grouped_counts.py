@@ -70,9 +70,8 @@ def check(case, odd, backend, device="cpu", **weighing):
 @pytest.mark.parametrize("odd", [False, True])
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_numba_equals_the_reference(case, odd):
-    for backend in ("numba", "numpy"):
-        check(case, odd, backend)
-        check(case, odd, backend, sample_weight=torch.rand(case[2][0], generator=generator(1)))
+    check(case, odd, "numba")
+    check(case, odd, "numba", sample_weight=torch.rand(case[2][0], generator=generator(1)))
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

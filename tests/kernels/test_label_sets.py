@@ -8,7 +8,7 @@ from torchmetrics_lite._accumulation.counter import Counter
 from torchmetrics_lite._accumulation.destinations import OwnState
 from torchmetrics_lite._kernels.batch import TABLE, Batch
 from torchmetrics_lite._kernels.dispatch import Family
-from torchmetrics_lite._kernels.spec import BAD, NAN, TALLY
+from torchmetrics_lite._kernels.tally import BAD, NAN, TALLY
 from torchmetrics_lite._metric_state.transaction import all_or_none
 from torchmetrics_lite._statistics.label_sets import LabelsAndSets, LabelSets
 
@@ -112,9 +112,8 @@ def assert_like_reference(statistic, inputs, weight_dtype, backend, device, monk
 
 
 @pytest.mark.parametrize(("statistic", "inputs", "weight_dtype"), ALL_CASES)
-@pytest.mark.parametrize("backend", ["numba", "numpy"])
-def test_a_cpu_kernel_equals_the_reference(statistic, inputs, weight_dtype, backend, monkeypatch):
-    assert_like_reference(statistic, inputs, weight_dtype, backend, torch.device("cpu"), monkeypatch)
+def test_a_cpu_kernel_equals_the_reference(statistic, inputs, weight_dtype, monkeypatch):
+    assert_like_reference(statistic, inputs, weight_dtype, "numba", torch.device("cpu"), monkeypatch)
 
 
 @pytest.mark.parametrize(("statistic", "inputs", "weight_dtype"), ALL_CASES)

@@ -13,7 +13,9 @@ from torchmetrics_lite._kernels import losses
 from torchmetrics_lite._kernels.batch import SUMS, TABLE, Batch, commit_now
 from torchmetrics_lite._kernels.losses import cpu as kernel, reference as reference
 from torchmetrics_lite._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, LossOptions, readings, width
-from torchmetrics_lite._kernels.spec import COUNTS, OUTSIDE, TALLY, THRESHOLD, KernelSpec
+from torchmetrics_lite._kernels.modes import COUNTS, THRESHOLD
+from torchmetrics_lite._kernels.spec import KernelSpec
+from torchmetrics_lite._kernels.tally import OUTSIDE, TALLY
 from torchmetrics_lite.classification import BinaryLogLoss, MulticlassBrierScore, MulticlassLogLoss
 
 from ..helpers import fed, generator
@@ -62,29 +64,24 @@ def empty_state(spec):
     return {TABLE: torch.zeros(TALLY, dtype=torch.int64), SUMS: torch.zeros(shape, dtype=torch.float64)}
 
 
-def staged(spec, batch, state, backend="numba"):
-    with use_backend(backend):
+def staged(spec, batch, state):
+    with use_backend("numba"):
         return losses.KERNEL.run_tuned(spec, batch, state)
 
 
-def launched(spec, preds, target, weight=None, backend="numba"):
-    state, batch = empty_state(spec), Batch(preds, target, weight)
-    found = staged(spec, batch, state, backend)
-    if backend == "numpy" and found is None:  # It leaves these to torch.
-        assert spec.multiclass and preds.isposinf().any()
-        found = reference.stage(spec, batch, state)
-    commit_now(found)
+def launched(spec, preds, target, weight=None):
+    state = empty_state(spec)
+    commit_now(staged(spec, Batch(preds, target, weight), state))
     return state[TABLE], state[SUMS]
 
 
 def assert_like_reference(spec, preds, target, weight=None):
     wanted_tally, wanted = reference.summarise(spec, Batch(preds, target, weight)).values()
-    for backend in ("numba", "numpy"):
-        tally, sums = launched(spec, preds, target, weight, backend)
-        assert tally.tolist() == wanted_tally.tolist()
-        in_use = slice(-1, None) if tally[OUTSIDE] else slice(None)
-        tolerance = 1e-12 if preds.dtype == torch.float64 else 3e-7
-        torch.testing.assert_close(sums[in_use], wanted[in_use], rtol=tolerance, atol=tolerance)
+    tally, sums = launched(spec, preds, target, weight)
+    assert tally.tolist() == wanted_tally.tolist()
+    in_use = slice(-1, None) if tally[OUTSIDE] else slice(None)
+    tolerance = 1e-12 if preds.dtype == torch.float64 else 3e-7
+    torch.testing.assert_close(sums[in_use], wanted[in_use], rtol=tolerance, atol=tolerance)
 
 
 @pytest.mark.parametrize("measure", MEASURES)

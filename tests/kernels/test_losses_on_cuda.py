@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import brier_score_loss, log_loss
 
 from torchmetrics_lite import classification as c, use_backend
-from torchmetrics_lite._kernels.spec import OUTSIDE
+from torchmetrics_lite._kernels.tally import OUTSIDE
 from torchmetrics_lite._statistics.specs import forget_specs
 
 from ..helpers import fed, generator

@@ -20,7 +20,7 @@ from torchmetrics_lite._kernels.ranking import cpu as sorting
 from torchmetrics_lite._kernels.ranking.options import CURVE, ORDERED_PAIRS
 from torchmetrics_lite._statistics.specs import forget_specs, spec_for
 
-from ..helpers import generator, python
+from ..helpers import generator
 
 CPU = torch.device("cpu")
 
@@ -91,7 +91,7 @@ def test_lack_of_memory_keeps_the_backend(error):
     spec, preds, target, out = problem(c.BinaryRecall())
     with mock.patch.object(cpu, "plan", side_effect=error), pytest.raises(type(error)):
         count(spec, preds.repeat(3)[::3], target, out)
-    with mock.patch.object(sorting, "_sort", side_effect=error), pytest.raises(type(error)):
+    with mock.patch.object(sorting, "_Sorter", side_effect=error), pytest.raises(type(error)):
         ranking.KERNEL.run(CURVE, preds, target)
     assert backend_for(preds) == "numba"
 
@@ -179,41 +179,6 @@ def test_a_spec_made_in_inference_mode_serves_training():
     with torch.inference_mode():
         spec = spec_for(c.BinaryRecall(threshold=0.123)._built_in.scorer.statistic, CPU)
     assert not any(constant.is_inference() for constant in spec.constants())
-
-
-PROBE = """
-import sys
-import numpy as np
-from torchmetrics_lite._kernels.numba_runtime.cache import Kernel, warm_up
-
-warm_up.skip()
-
-@Kernel
-def size(array):
-    return array.itemsize
-
-array = np.zeros(1, sys.argv[1])
-if sys.argv[2:]:
-    import resource
-    resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))  # room for the index, but not for the code
-print(size(array), size.variant(array).stats.cache_hits.total())
-"""
-
-
-@pytest.mark.exhaustive
-def test_a_damaged_cache_heals_and_serves_no_other_kernel(tmp_path):
-    (tmp_path / "probe.py").write_text(PROBE)
-
-    def run(*arguments):
-        return python("probe.py", *arguments, cwd=tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache").stdout.strip()
-
-    assert run("float64") == "8 0"
-    for ending, damage in (("nbc", lambda raw: raw[:1000] + bytes(500) + raw[1500:]), ("nbi", lambda raw: raw[:20])):
-        (path,) = tmp_path.rglob(f"*.{ending}")
-        path.write_bytes(damage(path.read_bytes()))
-        assert [run("float64"), run("float64")] == ["8 0", "8 1"]
-    path.unlink()
-    assert [run("float32", "full disk"), run("float32"), run("float32")] == ["4 0", "4 0", "4 1"]
 
 
 @pytest.mark.parametrize("weights", [None, torch.ones(4)])

@@ -84,7 +84,7 @@ def test_small_batches_of_an_exact_curve_are_kept_as_torch_keeps_them(task, opti
     batches = [(scores, target) for scores in (preds, preds.double(), *spoiled)]
     batches += [(preds, labels) for labels in (target - 1, target + 6, target.float(), target / 2, target > 0)]
     states = []
-    for backend in ("torch", "numba", "numpy"):
+    for backend in ("torch", "numba"):
         metric = getattr(c, task + "AUROC")(*[7] * (task != "Binary"), validate_args=False, **options)
         with use_backend(backend):
             for inputs in batches:

@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 
 from torchmetrics_lite import InvalidInputError, classification as c, use_backend
 from torchmetrics_lite._kernels.batch import Batch
-from torchmetrics_lite._kernels.spec import TALLY
+from torchmetrics_lite._kernels.tally import TALLY
 from torchmetrics_lite._kernels.weighted_counts import count_apart
 
 from ..helpers import assert_close, assert_same, fed, generator
@@ -55,11 +55,10 @@ def check(problem, backend, device):
     assert_same(got, want, 1e-11)
 
 
-@pytest.mark.parametrize("backend", ["numba", "numpy"])
 @settings(max_examples=150)
 @given(weighted_problems(10_000))
-def test_a_cpu_kernel_equals_the_reference(backend, problem):
-    check(problem, backend, "cpu")
+def test_a_cpu_kernel_equals_the_reference(problem):
+    check(problem, "numba", "cpu")
 
 
 @in_the_interpreter
@@ -122,7 +121,7 @@ GROUPED = [
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("backend", ["torch", "numba", "numpy", pytest.param("triton", marks=in_the_interpreter)])
+@pytest.mark.parametrize("backend", ["torch", "numba", pytest.param("triton", marks=in_the_interpreter)])
 @pytest.mark.parametrize(("metric", "multilabel"), GROUPED)
 def test_each_group_gets_the_table_of_its_own_rows(metric, multilabel, backend):
     preds, target, weight = batch(40, 3)

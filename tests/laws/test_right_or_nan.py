@@ -11,7 +11,7 @@ import torch
 
 import torchmetrics_lite as lite
 from torchmetrics_lite import InvalidInputError, classification as c, use_backend, wrappers
-from torchmetrics_lite._kernels.spec import ABOVE
+from torchmetrics_lite._kernels.tally import ABOVE
 
 from .. import custom
 from ..compositions import EVERY_ROW, trees_where
@@ -48,9 +48,9 @@ def on_backend(backend, *tensors):
     return [x.cuda() if backend == "triton" and torch.cuda.is_available() else x for x in tensors]
 
 
-every_backend = pytest.mark.parametrize("backend", ["torch", "numba", "numpy", "triton"])
+every_backend = pytest.mark.parametrize("backend", ["torch", "numba", "triton"])
 slow_backends = pytest.mark.parametrize(
-    "backend", ["torch", "numpy", *(pytest.param(name, marks=pytest.mark.exhaustive) for name in ("numba", "triton"))]
+    "backend", ["torch", "numba", pytest.param("triton", marks=pytest.mark.exhaustive)]
 )
 
 

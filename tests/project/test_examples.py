@@ -23,6 +23,7 @@ def test_mnist(tmp_path):
     printed = python("examples/mnist.py", *ON_CPU, "--out", tmp_path).stdout
     for figure in ("accuracy 0.9108", "0.9206", "[[9031, 77], [246, 646]]", "F1Score    0.8000", "AUROC      0.9657"):
         assert figure in printed
+    assert "count with the numba backend" in printed
     assert {file.stem for file in tmp_path.glob("*.png")} == {"roc", "digits", "mistakes", "confusion", "sweep"}
     table = printed.split("On all 10,000 test images:\n")[1].split("\n\n")[0].splitlines()[1:]
     assert [row.split()[0] for row in table] == [f"{threshold:.4f}" for threshold in torch.linspace(0.1, 0.9, 20)]

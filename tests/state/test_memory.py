@@ -80,8 +80,6 @@ def test_under_a_memory_cap():
     code = """if True:
         import resource, torch
         from torchmetrics_lite.classification import *
-        from torchmetrics_lite._kernels import warm_up
-        warm_up.skip()
         scores, target = torch.rand(1, 250_000).expand(400, -1), torch.ones(400).long()
         many = torch.rand(1).expand(50_000_000)
         MulticlassF1Score(2).update(scores[:, :2], target), BinaryROC(2).update(many[:9], many[:9] > 2)
@@ -98,17 +96,16 @@ def test_under_a_memory_cap():
     assert python("-c", code).stdout.count("over 8 GiB") == 3
 
 
-@pytest.mark.parametrize("levels", [2, 5000, None], ids=["runs longer than a piece", "ties", "distinct"])
-def test_an_exact_curve_in_numpy_needs_little_beyond_its_result(levels):
+@pytest.mark.parametrize("levels", [2, 5000, None], ids=["two values", "ties", "distinct"])
+def test_an_exact_curve_needs_little_beyond_its_result(levels):
     rows = 1_000_000
     scores, target = torch.rand(rows, generator=generator()), torch.rand(rows, generator=generator(1)) > 0.5
     scores = scores if levels is None else (scores * levels).floor() / levels
-    with use_backend("numpy"):
-        metric = fed(c.BinaryAveragePrecision(), scores, target).set_dtype(torch.float64)
-        tracemalloc.start()
-        try:
-            result, peak = metric.compute(), tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+    metric = fed(c.BinaryAveragePrecision(), scores, target).set_dtype(torch.float64)
+    tracemalloc.start()
+    try:
+        result, peak = metric.compute(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
     assert result == pytest.approx(average_precision_score(target, scores), abs=1e-12)
     assert 4 * rows < peak < 27 * rows

@@ -16,7 +16,7 @@ from .._common.withholding import withheld, withheld_if
 from .._interop import subclassing
 from .._kernels.addresses import is_plain
 from .._kernels.batch import on_host
-from .._kernels.spec import too_many_nans
+from .._kernels.tally import too_many_nans
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger
 from .._metric_state.merging import require_joinable

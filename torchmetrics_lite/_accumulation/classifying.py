@@ -15,7 +15,8 @@ from .._common.withholding import withheld_if
 from .._definitions.definition import Result, Scorer
 from .._definitions.snapshot import Snapshot, readout_key
 from .._kernels.batch import TABLE, Batch, fetch_tally, on_host
-from .._kernels.spec import COUNTED, FAR, NAN, OUTSIDE, TALLY, KernelSpec, too_many_nans
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import COUNTED, FAR, NAN, OUTSIDE, TALLY, too_many_nans
 from .._metric_state import sync
 from .._metric_state.ledger import Ledger
 from .._metric_state.store import Store, Values

@@ -15,7 +15,7 @@ from .._common.errors import InvalidInputError
 from .._common.types import Task
 from .._definitions.definition import Definition, Scorer
 from .._definitions.snapshot import Snapshot
-from .._kernels.spec import BAD, NAN
+from .._kernels.tally import BAD, NAN
 from .._metric_state.sync import Stream
 from .._metric_state.transaction import all_or_none
 from .._statistics.inputs import as_tensor, device_of, without_target

@@ -12,7 +12,7 @@ from .._composition import tree
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
 from .._formulas.curves import Ranking
-from .._kernels.spec import BAD, COUNTED, NAN
+from .._kernels.tally import BAD, COUNTED, NAN
 from .._partitions.partition import Partition, SubsetResults
 from .._partitions.stacked import StackedResults
 from .._statistics.base import Statistic

@@ -20,7 +20,7 @@ from .._formulas.intervals import Interval, NoInterval
 from .._kernels import ratios
 from .._kernels.batch import TABLE, WEIGHTED, Batch, on_host
 from .._kernels.ratios.options import RatioOptions
-from .._kernels.spec import BAD, COUNTED, NAN
+from .._kernels.tally import BAD, COUNTED, NAN
 from .._presentation.description import SAMPLES, Axis, Description, Kind
 from .._statistics.base import Statistic
 from .._statistics.inputs import without_target

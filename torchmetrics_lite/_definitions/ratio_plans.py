@@ -11,9 +11,9 @@ from .._common.devices import CPU
 from .._common.settings import Settings
 from .._formulas.counts import Counts, RatioFormula, class_sizes, counts_alike_without_support
 from .._kernels.batch import TABLE
-from .._kernels.ratios import options as ratios
+from .._kernels.ratios import codes
 from .._kernels.ratios.options import RatioOptions
-from .._kernels.spec import OUTSIDE, TALLY
+from .._kernels.tally import OUTSIDE, TALLY
 from .._statistics.base import ScoreEvidence, Statistic
 from .._statistics.counts import ClassCounts
 from .._statistics.specs import spec_for
@@ -21,12 +21,12 @@ from .._statistics.specs import spec_for
 
 def _average(settings: Settings) -> int | None:
     if settings.average == "macro":
-        return ratios.MACRO if settings.task == "multiclass" else ratios.EVERY_CLASS
+        return codes.MACRO if settings.task == "multiclass" else codes.EVERY_CLASS
     if settings.task == "binary":
-        return ratios.MICRO
+        return codes.MICRO
     if settings.average == "micro":  # Some formulas leave an ignored class out of the sum, and others do not.
-        return ratios.MICRO if settings.ignored_class is None else None
-    return {None: ratios.PER_CLASS, "weighted": ratios.WEIGHTED}.get(settings.average)
+        return codes.MICRO if settings.ignored_class is None else None
+    return {None: codes.PER_CLASS, "weighted": codes.WEIGHTED}.get(settings.average)
 
 
 def plan_ratio(
@@ -46,10 +46,10 @@ def plan_ratio(
         return value
 
     if counts_alike_without_support(ratio, settings):
-        average = ratios.WEIGHTED_OR_ALIKE
+        average = codes.WEIGHTED_OR_ALIKE
     units = Counts(*np.eye(4))  # Each of TP, FP, TN and FN alone gives its coefficient.
     numbers = np.concatenate([*ratio(units, settings), class_sizes(ratio, units, settings), [settings.zero_division]])
-    ignored = settings.ignored_class if average == ratios.MACRO and settings.ignored_class is not None else -1
-    shape = (classes,) if average == ratios.PER_CLASS else ()
+    ignored = settings.ignored_class if average == codes.MACRO and settings.ignored_class is not None else -1
+    shape = (classes,) if average == codes.PER_CLASS else ()
     multiclass, withholds = settings.task == "multiclass", settings.nan_strategy != "ignore"
     return RatioOptions(multiclass, classes, average, ignored, numbers, shape, settings.dtype, withholds, by_formula)

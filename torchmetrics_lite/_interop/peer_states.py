@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .._common.devices import CPU
-from .._kernels.spec import COUNTED, TALLY
+from .._kernels.tally import COUNTED, TALLY
 from .._metric_state.checkpoint import Checkpoint, lost
 from .._metric_state.gaps import of_unknown_job
 from .._metric_state.ledger import Ledger

@@ -1,4 +1,4 @@
-"""The choice between Numba, NumPy, Triton and torch, and what becomes of a backend that fails."""
+"""The choice between Numba, Triton and torch, and what becomes of a backend that fails."""
 
 import contextlib
 import functools
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from .._common.devices import CaptureError
 
-_RUNTIMES = {name: f"{__package__}.{name}_runtime.launcher" for name in ("numba", "numpy", "triton")}
+_RUNTIMES = {name: f"{__package__}.{name}_runtime.launcher" for name in ("numba", "triton")}
 _failed: set[str] = set()
 forced: ContextVar[str | None] = ContextVar("backend", default=os.environ.get("TORCHMETRICS_LITE_BACKEND") or None)
 # torch's CPU allocator, the CUDA driver and the system's loader raise no error of a type of their own.
@@ -39,7 +39,7 @@ def _runtime(name: str) -> ModuleType | None:
     if name == "torch":
         return None
     if name not in _RUNTIMES:
-        raise ValueError(f"Unknown backend {name!r}: choose 'numba', 'numpy', 'triton' or 'torch'.")
+        raise ValueError(f"Unknown backend {name!r}: choose 'numba', 'triton' or 'torch'.")
     try:
         if name == "triton":
             require_recent_triton()
@@ -63,13 +63,7 @@ def fall_back(name: str, error: Exception) -> None:
         raise error
     _failed.add(name)
     reason = str(error).strip().split("\n")[0]
-    instead = stand_in() if name == "numba" else "torch"
-    warnings.warn(f"torchmetrics_lite counts with {instead}, which is slower, as {name} failed. {reason}", stacklevel=2)
-
-
-def stand_in() -> str:
-    """The backend that does Numba's work while that cannot."""
-    return "torch" if "numpy" in _failed or torch.compiler.is_compiling() else "numpy"
+    warnings.warn(f"torchmetrics_lite counts with torch, which is slower, as {name} failed. {reason}", stacklevel=2)
 
 
 def tuned_backend(tensor: Tensor) -> str:
@@ -77,9 +71,7 @@ def tuned_backend(tensor: Tensor) -> str:
 
 
 def backend_for(tensor: Tensor) -> str:
-    """Names the backend for this tensor: "triton", "numba", "numpy" or "torch".
-
-    On the CPU, NumPy stands in for Numba until a run has done enough work to gain from it.
+    """Names the backend for this tensor: "triton", "numba" or "torch".
 
     Args:
         tensor: Of any shape. Its device decides.
@@ -100,12 +92,12 @@ def backend_for(tensor: Tensor) -> str:
             return name
         except RuntimeError as error:
             fall_back(name, error)
-    return stand_in() if name == "numba" else "torch"
+    return "torch"
 
 
 @contextlib.contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Forces "triton", "numba", "numpy" or "torch" in this thread. Kernels compile at once, and raise if they fail.
+    """Forces "triton", "numba" or "torch" in this thread. A forced backend that fails raises.
 
     Args:
         name: The backend for the `with` block.

@@ -13,7 +13,7 @@ from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import as_list
 from .backends import forced
-from .spec import BAD, NAN, TALLY
+from .tally import BAD, NAN, TALLY
 
 # The states that kernels add to. Checkpoints have these names.
 TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed size

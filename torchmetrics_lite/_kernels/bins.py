@@ -1,6 +1,5 @@
 """The constants that place a score in a bin."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +7,7 @@ import torch
 from torch import Tensor
 
 from .._common.devices import transfer
-
-# Bins that follow the float format cover four ranges: below 0, up to 0.5, up to 1, and above. In each, a score's
-# distance from 0 or 1 is binned by its leading bits, over 32 octaves that start at these float64 bit patterns.
-OUTER_BASE = (1023 - 16) << 52
-INNER_BASE = (1023 - 33) << 52
+from .modes import INNER_BASE, OUTER_BASE
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +25,6 @@ class Cuts:
     scale: float = 1.0
     steps: int = 0
     even: Tensor | None = None
-
-    @functools.cached_property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        """The values and the guide, if they are on the CPU."""
-        return self.values.numpy(), self.guide.numpy()
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:

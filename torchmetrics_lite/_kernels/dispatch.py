@@ -1,7 +1,7 @@
 """The one contract of all kernels, and the one cache of their plans.
 
 A family's *reference* is a function of its options and its operands, in torch. A tuned backend is the module `cpu`
-(Numba), `host` (NumPy) or `cuda` (Triton) in the family's folder. Its `plan(options, *operands)` returns a
+(Numba) or `cuda` (Triton) in the family's folder. Its `plan(options, *operands)` returns a
 *launch*: a function that does what the reference does, for any operands of this layout. `plan` returns None to leave a
 layout to the reference, and a launch raises `LeftToTorchError` to leave one call to it.
 
@@ -12,19 +12,17 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any, Generic, TypeVar
 
-import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from . import backends, warm_up
+from . import backends
 from .addresses import LeftToTorchError
 from .batch import Batch, Staged, State
 from .options import Options
 
-_MODULES = {"numba": "cpu", "numpy": "host", "triton": "cuda"}
+_MODULES = {"numba": "cpu", "triton": "cuda"}
 _MOST_PLANS = 512  # for one set of options
 _UNPLANNED: Any = object()
 
@@ -39,21 +37,6 @@ class AddressLaunch(ABC):
     def __call__(self, options: Any, batch: Batch, state: State) -> Staged: ...
 
 
-class _StandIn(AddressLaunch):
-    """NumPy's launch, for as long as Numba's is not at hand. Now and then it has the next call planned anew."""
-
-    def __init__(self, launch: Callable[..., Any]) -> None:
-        self._launch, self._good_until = launch, perf_counter() + warm_up.PAUSE
-
-    def __call__(self, options: Options, *operands: Any) -> Any:
-        started = perf_counter()
-        if started > self._good_until and warm_up.has_paid():
-            options.forget_plans()
-        result = self._launch(options, *operands)
-        warm_up.spend(perf_counter() - started)
-        return result
-
-
 OwnOptions = TypeVar("OwnOptions", bound=Options)
 Result = TypeVar("Result")
 
@@ -63,17 +46,11 @@ class Family(Generic[OwnOptions, Result]):
     package: str  # its folder
     reference: Callable[..., Result]
     layout: Callable[..., Hashable]  # of the operands: all that a plan depends on. With None, no plan is kept.
-    is_exact: Callable[[OwnOptions], bool]  # whether every backend gives the same bits
-    tuned_for: tuple[str, ...] = ("numba", "numpy", "triton")
+    tuned_for: tuple[str, ...] = ("numba", "triton")
 
     def run(self, options: OwnOptions, *operands: Any) -> Result:
-        if is_dynamo_compiling():
-            return self.reference(options, *operands)
-        if (result := self.run_tuned(options, *operands)) is None:
-            started, result = perf_counter(), self.reference(options, *operands)
-            if _first_tensor(operands).is_cpu:
-                warm_up.spend(perf_counter() - started)
-        return result
+        result = self.run_tuned(options, *operands)
+        return self.reference(options, *operands) if result is None else result
 
     def run_tuned(self, options: OwnOptions, *operands: Any) -> Result | None:
         """None if the call is left to torch."""
@@ -95,46 +72,23 @@ class Family(Generic[OwnOptions, Result]):
         layout = self.layout(*operands)
         return None if layout is None else (self, backends.forced.get(), layout)
 
-    def _backend_for(self, options: OwnOptions, tensor: Tensor) -> str:
-        if not tensor.is_cpu or warm_up.may_wait():
-            return backends.backend_for(tensor)
-        # When Numba takes over depends on timing, which must not show in deterministic mode.
-        may_switch = self.is_exact(options) or not torch.are_deterministic_algorithms_enabled()
-        return backends.backend_for(tensor) if may_switch and warm_up.is_numba_ready(tensor) else backends.stand_in()
-
     def _plan_and_launch(self, key: Hashable, options: OwnOptions, operands: tuple[Any, ...]) -> Result | None:
-        if type(first := _first_tensor(operands)) is not Tensor:
-            return None
-        try:
-            return self._launch_on(self._backend_for(options, first), key, options, operands)
-        except warm_up.NotCompiledError:
-            return self._launch_on(backends.stand_in(), key, options, operands)
-
-    def _launch_on(self, backend: str, key: Hashable, options: OwnOptions, operands: tuple[Any, ...]) -> Result | None:
-        if backend not in self.tuned_for:
+        first = operands[0].preds if isinstance(operands[0], Batch) else operands[0]
+        if type(first) is not Tensor or (backend := backends.backend_for(first)) not in self.tuned_for:
             return None
         try:
             launch = importlib.import_module(f"{self.package}.{_MODULES[backend]}").plan(options, *operands)
-            if backend == "numpy" and not warm_up.may_wait():
-                if launch is None:
-                    return None
-                launch = _StandIn(launch)
             if key is not None:
                 if len(options.launches) >= _MOST_PLANS:
                     options.launches.clear()
                 options.launches[key] = launch
             return None if launch is None else launch(options, *operands)
-        except (LeftToTorchError, warm_up.NotCompiledError):
+        except LeftToTorchError:
             raise
         except Exception as error:
             options.launches.pop(key, None)
             backends.fall_back(backend, error)
             return None
-
-
-def _first_tensor(operands: tuple[Any, ...]) -> Tensor:
-    first: Tensor = operands[0].preds if isinstance(operands[0], Batch) else operands[0]
-    return first
 
 
 def on_copies(family: Family[OwnOptions, Staged], readable: Callable[[Tensor], Tensor]) -> Callable[..., Staged]:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from .._common.devices import has_float64
-from .spec import HIGH, LOW, NEAR_HIGH, NEAR_LOW, KernelSpec
+from .spec import KernelSpec
+from .tally import HIGH, LOW, NEAR_HIGH, NEAR_LOW
 
 
 class Rows(NamedTuple):

@@ -16,38 +16,13 @@ from torch import Tensor
 from typing_extensions import TypeVar
 
 from .bins import Cuts
+from .modes import COUNTS, HISTOGRAM, MATRIX, OCTAVES
 from .options import Options
+from .tally import TALLY
 
-# The tally: rows counted, rows with a bad label, rows with a NaN score, counted scores outside the probability range,
-# and those of them that are also outside the near range. DOUBLE counts batches of float64 scores, UNNORMALISED a loss's
-# rows whose scores do not sum to 1, and ABOVE the counted rows with a score above the probability range. A comparison
-# keeps its second model's OUTSIDE and FAR in the last two instead.
-COUNTED, BAD, NAN, OUTSIDE, FAR, DOUBLE, UNNORMALISED, ABOVE = range(8)
-OTHER_OUTSIDE = UNNORMALISED
-TALLY = 8
-
-LOW, HIGH = -1e-6, 1.01
-NEAR_LOW, NEAR_HIGH = -0.5, 1.5
-SUM_TOLERANCE = 0.02  # how far from 1 a row of probabilities may sum
-
-# The modes, with the cells that each keeps per class.
-THRESHOLD = 0  # (target, score > logit cut, score > probability cut)
-HISTOGRAM = 1  # (target, number of cuts at or below the score)
-OCTAVES = 2  # (target, bin that follows the float format)
-COUNTS = 3  # (tp, fp, fn)
-MATRIX = 4  # (predicted class,)
-
-ANY_CLASS = 2**31 - 1
 _SMALL_TABLE = 4096  # cells
 
 Sums = TypeVar("Sums", default=Any)
-
-FEW_NANS, ROWS_PER_NAN = 10, 20
-
-
-def too_many_nans(nan: Any, counted: Any) -> Any:
-    """Whether the counted rows cannot stand for all: 10 or more NaN rows are over 5%, or no other row was counted."""
-    return (counted < (ROWS_PER_NAN - 1) * nan) & ((nan >= FEW_NANS) | (counted == 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +92,11 @@ class KernelSpec(Options, Generic[Sums]):
     @functools.cached_property
     def checked_layouts(self) -> dict[Hashable, Any]:
         """For the plans of all metrics that count by this spec."""
+        return {}
+
+    @functools.cached_property
+    def companions(self) -> dict[Hashable, "KernelSpec"]:
+        """The other specs that its updates use. A CUDA graph reads their constants by address, so they live as long."""
         return {}
 
     def forget_plans(self) -> None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._common.devices import CPU
-from .._kernels.spec import COUNTED, ROWS_PER_NAN
+from .._kernels.tally import COUNTED, ROWS_PER_NAN
 from .gaps import NO_GAPS, of_unknown_job
 from .ranks import world_size
 

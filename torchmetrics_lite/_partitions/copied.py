@@ -18,7 +18,7 @@ from .._composition.tree import Node, Outcome
 from .._interop import peer
 from .._kernels.batch import TABLE
 from .._kernels.screening import read_labels
-from .._kernels.spec import FAR, OUTSIDE
+from .._kernels.tally import FAR, OUTSIDE
 from .._metric_state import sync
 from .._metric_state.ledger import OPTION_NAMES, has_ledger, ledger_of
 from .._metric_state.store import Change, Slot, Store, summed

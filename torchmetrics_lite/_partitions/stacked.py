@@ -15,7 +15,7 @@ from .._composition.tree import Outcome, keywords_of
 from .._definitions.definition import Definition, Scorer
 from .._interop import peer
 from .._kernels.batch import TABLE
-from .._kernels.spec import BAD, NAN
+from .._kernels.tally import BAD, NAN
 from .._metric_state.ledger import ledger_of
 from .._presentation.description import Kind
 from .._statistics.partitioned import Subsets, partitioned

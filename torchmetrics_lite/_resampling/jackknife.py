@@ -82,7 +82,8 @@ def _korn_graubard(value: Tensor, margin: Tensor, lowest: Tensor, highest: Tenso
         near, far = (abs(end / events - 1) * room for end in poisson_bounds(events, level))
         below = np.where(np.isfinite(span), down - low, np.where(down < up, near, far))
         above = np.where(np.isfinite(span), high - down, np.where(down < up, far, near))
-    applies = torch.as_tensor((room > 0) & (error > 0) & (events < _AS_GOOD_AS_NORMAL))
+    # As an array, since torch up to 2.8 cannot convert the lone bool of NumPy 2.3.
+    applies = torch.as_tensor(np.asarray((room > 0) & (error > 0) & (events < _AS_GOOD_AS_NORMAL)))
     return Sides(torch.as_tensor(below).where(applies, margin), torch.as_tensor(above).where(applies, margin))
 
 

@@ -16,7 +16,9 @@ from .._common.settings import Settings
 from .._kernels import counts, weighted_counts
 from .._kernels.batch import TABLE, WEIGHTED, Batch, Staged
 from .._kernels.dispatch import Family
-from .._kernels.spec import ABOVE, ANY_CLASS, COUNTS, FAR, OUTSIDE, TALLY, THRESHOLD, KernelSpec
+from .._kernels.modes import ANY_CLASS, COUNTS, THRESHOLD
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import ABOVE, FAR, OUTSIDE, TALLY
 from .._metric_state.store import MOST_STATE_BYTES, Slot, Values, summed
 from . import inputs
 

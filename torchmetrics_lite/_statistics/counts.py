@@ -14,7 +14,9 @@ from .._formulas.agreement import Matrix
 from .._formulas.counts import WEIGHT_ROUNDING, Counts
 from .._kernels.batch import TABLE, WEIGHTED, Batch
 from .._kernels.bins import plain_cuts
-from .._kernels.spec import COUNTS, MATRIX, TALLY, THRESHOLD, KernelSpec
+from .._kernels.modes import COUNTS, MATRIX, THRESHOLD
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import TALLY
 from .._kernels.weighted_counts import count_apart
 from .._metric_state.store import GROWING, Slot, Values
 from . import inputs

@@ -14,7 +14,8 @@ from .._formulas.counts import Counts
 from .._kernels import screening
 from .._kernels.batch import SUMS, Batch
 from .._kernels.bins import upload
-from .._kernels.spec import COUNTS, KernelSpec
+from .._kernels.modes import COUNTS
+from .._kernels.spec import KernelSpec
 from .._metric_state.store import Values
 from . import inputs
 from .base import ScoreEvidence

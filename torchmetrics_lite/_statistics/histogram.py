@@ -17,7 +17,9 @@ from .._formulas.curves import Curve, Ranking
 from .._kernels.addresses import is_plain
 from .._kernels.batch import TABLE, WEIGHTED, Batch
 from .._kernels.bins import Cuts, guided_cuts, lie_evenly, octave_edges, plain_cuts, upload
-from .._kernels.spec import DOUBLE, HISTOGRAM, OCTAVES, TALLY, KernelSpec
+from .._kernels.modes import HISTOGRAM, OCTAVES
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import DOUBLE, TALLY
 from .._metric_state.store import Values
 from .base import ScoreEvidence, Tabulated, choose, logit
 

@@ -13,7 +13,8 @@ from .._formulas.sums import Sums
 from .._kernels import label_ranks
 from .._kernels.batch import SUMS
 from .._kernels.label_ranks.options import RankOptions
-from .._kernels.spec import THRESHOLD, KernelSpec
+from .._kernels.modes import THRESHOLD
+from .._kernels.spec import KernelSpec
 from .._metric_state.store import Values
 from .base import ScoreEvidence
 from .sample_sums import BySample, SampleSums

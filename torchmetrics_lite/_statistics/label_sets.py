@@ -11,12 +11,13 @@ from .._formulas.sums import Sums
 from .._kernels import label_sets
 from .._kernels.batch import SUMS, TABLE, Batch, commit_now
 from .._kernels.label_sets.options import LabelSetOptions
-from .._kernels.spec import TALLY, KernelSpec
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import TALLY
 from .._metric_state.store import GROWING, Slot, Values, summed
 from .base import Kernel, ScoreEvidence, choose, joined
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
 from .sample_sums import require_one_weight_per_sample
-from .specs import changed, spec_for
+from .specs import changed, companion_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class LabelSets(Thresholded):
         if torch.compiler.is_compiling():  # A traced step cannot make cuts, and takes those of the parts.
             spec = changed(spec, groups=0, pooled=True, per_sample=True, options=samplewise.options)
         else:
-            spec = spec_for(samplewise, spec.device)
+            spec = companion_of(spec, samplewise)
         own = samplewise.summarise(spec, batch)
         (sums,) = own[SAMPLES]
         return own[TABLE], sums.new_zeros((count, *self.shape)).index_add_(0, parts, sums)

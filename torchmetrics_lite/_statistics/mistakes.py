@@ -21,7 +21,8 @@ from .._formulas.mistakes import TEXT_BYTES, packed
 from .._kernels import screening
 from .._kernels.batch import TABLE, Batch
 from .._kernels.screening import Rows
-from .._kernels.spec import TALLY, KernelSpec
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import TALLY
 from .._metric_state.store import Slot, Values
 from . import inputs
 from .base import ScoreEvidence, Statistic, choose

@@ -11,7 +11,8 @@ from .._common.settings import Settings
 from .._formulas.comparison import DEPENDENT_ROWS, Paired
 from .._kernels import screening
 from .._kernels.batch import LABELS, TABLE, Batch
-from .._kernels.spec import HIGH, OTHER_OUTSIDE, OUTSIDE, TALLY, KernelSpec
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import HIGH, OTHER_OUTSIDE, OUTSIDE, TALLY
 from .._metric_state.store import GROWING, Slot, Values
 from .base import ScoreEvidence, joined
 from .counts import Thresholded

@@ -28,7 +28,9 @@ from .._kernels.batch import (
     on_host,
     spread_samples,
 )
-from .._kernels.spec import COUNTS, MATRIX, TALLY, KernelSpec
+from .._kernels.modes import COUNTS, MATRIX
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import TALLY
 from .._metric_state.store import GROWING, Slot, Values, summed
 from . import inputs
 from .base import ScoreEvidence, Statistic, Tabulated, joined
@@ -37,7 +39,7 @@ from .label_sets import LabelsAndSets
 from .left_out import LeftOutRanking, sums_of_the_others
 from .sample_sums import SampleSums
 from .scores import Exact, Scores
-from .specs import changed, spec_for
+from .specs import changed, companion_of, spec_for
 
 ROWS = "_rows"  # int64: each part's rows, but for those that the int64 table shows
 _PARTS, _WEIGHTED_PARTS = "_parts", "_weighted_parts"  # beside an exact curve's scores
@@ -159,7 +161,7 @@ class PartitionedScores(Partitioned):
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         plain, parts = self._without_unknown_parts(batch)
-        own: Values = self.inner.summarise(spec_for(self.inner, spec.device), plain)
+        own: Values = self.inner.summarise(companion_of(spec, self.inner), plain)
         scores, name = (SCORES, _PARTS) if batch.weight is None else (WEIGHTED_STATES[0], _WEIGHTED_PARTS)
         parts = parts.to(torch.uint8 if self.parts <= 256 else torch.int32)
         by_row = parts[:, None].expand(-1, len(own[scores][0]) // len(parts)).flatten()

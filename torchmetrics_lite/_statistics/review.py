@@ -3,7 +3,7 @@
 from .._common.errors import InvalidInputError, warn
 from .._common.settings import Settings
 from .._kernels.batch import Batch
-from .._kernels.spec import BAD, COUNTED, NAN, too_many_nans
+from .._kernels.tally import BAD, COUNTED, NAN, too_many_nans
 from .._metric_state.store import Values
 from .._metric_state.sync import Stream
 from .base import Statistic

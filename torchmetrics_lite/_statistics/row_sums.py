@@ -17,8 +17,10 @@ from .._kernels import losses
 from .._kernels.batch import SUMS, TABLE, Batch, spread_samples
 from .._kernels.losses import reference
 from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossOptions, width
+from .._kernels.modes import COUNTS, THRESHOLD
 from .._kernels.screening import widen
-from .._kernels.spec import COUNTED, COUNTS, SUM_TOLERANCE, THRESHOLD, UNNORMALISED, KernelSpec
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import COUNTED, SUM_TOLERANCE, UNNORMALISED
 from .._metric_state.store import Slot, Values, summed
 from .base import Kernel, ScoreEvidence, Statistic, choose
 from .inputs import as_tensor, bad_label, device_of, with_classes_on_axis_1

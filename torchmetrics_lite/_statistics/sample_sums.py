@@ -13,7 +13,7 @@ from .._kernels.spec import KernelSpec
 from .._metric_state.store import Slot, Values, summed
 from .base import Statistic
 from .inputs import bad_unless
-from .specs import changed, spec_for
+from .specs import changed, companion_of
 
 
 class BySample(NamedTuple):
@@ -68,6 +68,6 @@ class SampleSums(Statistic):
         """With `count` parts in place of the samples, given each sample's and their spec."""
         # A traced step cannot make a spec's constants, and takes those of the parts.
         is_traced = torch.compiler.is_compiling()
-        own_spec = changed(spec, groups=0, per_sample=True) if is_traced else spec_for(self, spec.device)
+        own_spec = changed(spec, groups=0, per_sample=True) if is_traced else companion_of(spec, self)
         tally, *totals = self._weighted(own_spec, batch)
         return BySample(tally, *(x.new_zeros((count, *x.shape[1:])).index_add_(0, parts, x) for x in totals))

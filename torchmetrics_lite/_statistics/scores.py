@@ -15,8 +15,9 @@ from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
 from .._kernels import kept_scores, ranking, screening
 from .._kernels.batch import LABELS, SCORES, TABLE, WEIGHTED_STATES, Batch, fetch_tally
-from .._kernels.ranking.options import CURVE, ORDERED_PAIRS, WEIGHTED_CURVE, WEIGHTED_SHARE
-from .._kernels.spec import BAD, NAN, KernelSpec
+from .._kernels.ranking.options import CURVE, ORDERED_PAIRS, WEIGHTED_SHARE
+from .._kernels.spec import KernelSpec
+from .._kernels.tally import BAD, NAN
 from .._metric_state.store import GROWING, Slot, Values
 from .base import Kernel, ScoreEvidence, Statistic, joined
 from .counts import threshold_cuts
@@ -52,9 +53,7 @@ class Exact(Ranking):
 
     def _curve_of(self, c: int) -> Curve:
         weights = None if self.weights is None else self.weights[c]
-        cuts, tp, fp = ranking.KERNEL.run(
-            CURVE if weights is None else WEIGHTED_CURVE, self.scores[c], self.labels[c], weights
-        )
+        cuts, tp, fp = ranking.KERNEL.run(CURVE, self.scores[c], self.labels[c], weights)
         positives, negatives = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
         return Curve(cuts, tp, fp, positives, negatives, self._logits, cuts.dtype, weighted=self.weighted)
 

@@ -35,6 +35,17 @@ def spec_for(statistic: Statistic, device: torch.device) -> KernelSpec:
     return spec
 
 
+def companion_of(spec: KernelSpec, statistic: Statistic) -> KernelSpec:
+    """Another statistic's spec, for an update that counts by `spec`. The cache alone might drop it."""
+    if torch.compiler.is_compiling():
+        return statistic.spec(spec.device)
+    if (companion := spec.companions.get(statistic)) is None:
+        companion = spec_for(statistic, spec.device)
+        if all(map(is_plain, companion.constants())):
+            spec.companions[statistic] = companion
+    return companion
+
+
 def changed(spec: KernelSpec, **changes: Any) -> KernelSpec:
     """As `dataclasses.replace`, which the Dynamo of torch 2.6 cannot trace."""
     return KernelSpec(**{**{name: getattr(spec, name) for name in _SPEC_FIELDS}, **changes})

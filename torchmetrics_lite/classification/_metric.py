@@ -17,7 +17,7 @@ from .._formulas.intervals import Interval
 from .._interop import peer
 from .._interop.subclassing import is_ours, runs_users_code
 from .._kernels.batch import TABLE, Batch
-from .._kernels.spec import BAD, NAN
+from .._kernels.tally import BAD, NAN
 from .._presentation.description import Description, Kind
 from ..metric import Metric, Result
 

@@ -30,7 +30,7 @@ from .._resampling.estimates import gap_between, interval_of
 from .._resampling.replicates import Method, MethodName, Replicates, method_of, replicates_of
 from ..collections import MetricCollection
 from ..metric import Metric
-from ._checks import metrics_of
+from ._checks import metrics_of, refuse_cuda_graph
 from ._curves import draw_curves_of, has_curve
 from ._partitioned import PartitionedWrapper, assembled, counting_metric, emptied_copy
 from .by_group import ByGroup, shown_groups
@@ -123,6 +123,7 @@ class Resampled(PartitionedWrapper[Any]):
             return self._indexes["cluster"].indices("Resampled", cluster, device)
         if cluster is not None:
             return bucketing.of_clusters("Resampled", cluster, buckets, seed, device)
+        refuse_cuda_graph(self, "move on to new buckets without `cluster`")
         seen = self._ledger.store.values["samples_seen"]
         work.commits.append((_move_past, seen, samples, device))
         return bucketing.of_positions(sum(seen), samples, buckets, seed, device)

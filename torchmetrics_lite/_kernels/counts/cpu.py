@@ -11,24 +11,14 @@ from torch import Tensor
 from ..addresses import require_plain
 from ..batch import Batch, Staged, State
 from ..dispatch import on_copies
-from ..numba_runtime.launcher import (
-    ELEMENTS_PER_THREAD,
-    NO_FLOATS,
-    NO_INTEGERS,
-    Inputs,
-    Launcher,
-    Loop,
-    Scratch,
-    precision,
-    readable,
-    view_record,
-)
-from ..numba_runtime.memory import KINDS, PLAN, TILE
-from ..spec import ANY_CLASS, COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
+from ..modes import COUNTS, HISTOGRAM, MATRIX, THRESHOLD
+from ..numba_runtime.launcher import ELEMENTS_PER_THREAD, Launcher, Loop
+from ..numba_runtime.records import LANES, SHORTEST_RUN, TILE
+from ..numba_runtime.views import KINDS, label_plan, readable, view_record
+from ..spec import KernelSpec
 from ..strides import Strides, batch_strides, strides, table_strides
+from ..tally import TALLY
 from . import KERNEL
-from .cpu_entries import SHORTEST_RUN, count_entries
-from .cpu_rows import LANES, bin_rows, count_rows
 
 _SHORT_TILE = 512  # The processor fetches this far ahead by itself, so reading overlaps with counting.
 _SHORTEST_SAMPLE = 32  # multiclass rows that are worth a tile of their own
@@ -107,13 +97,11 @@ def plan_batch(spec: KernelSpec, batch: Batch) -> np.ndarray | None:
         return None
     sizes = n, c, m = spec.extent(preds, target)
     scored = spec.has_scores(preds, target)
-    record = np.zeros(1, PLAN)
+    record = label_plan(spec, c if scored else None)
     fields = record[0]
     for name in ("mode", "top_k", "bins", "shift", "class_step", "table_size", "group_step", "groups", "evidence"):
         fields[name] = getattr(spec, name)
-    fields["classes"], fields["scored"], fields["strict"] = c, scored, spec.from_logits is False
-    fields["limit"] = min(spec.limit(c if scored else None), ANY_CLASS)
-    fields["ignore"], fields["has_ignore"] = spec.ignore_index or 0, spec.ignore_index is not None
+    fields["classes"], fields["scored"] = c, scored
     if spec.mode == HISTOGRAM:
         cuts = spec.cuts(preds.dtype)
         fields["cuts"], fields["guide"], fields["cells"] = (
@@ -141,15 +129,8 @@ def plan_batch(spec: KernelSpec, batch: Batch) -> np.ndarray | None:
 def plan(spec: KernelSpec, batch: Batch, _: State) -> Callable[..., Staged]:
     if (record := plan_batch(spec, batch)) is None:
         return on_copies(KERNEL, readable)
-    kernel = count_entries if not spec.multiclass else count_rows if spec.mode in (COUNTS, MATRIX) else bin_rows
-    count = kernel.entry_point(0, 0, 0, 0, 0, 0, 0, precision(spec, batch.preds, batch.target))
-    address, length, cells = record.ctypes.data, batch.target.numel(), spec.size(batch.preds, batch.target)
-
-    def fill(inputs: Inputs, begin: int, end: int) -> Scratch:
-        own = np.zeros(cells, np.int64)
-        count(address, *inputs[:3], own.ctypes.data, begin, end, 0.0)
-        return own, NO_FLOATS, NO_INTEGERS, NO_FLOATS
-
+    kernel = "count_entries" if not spec.multiclass else "count_rows" if spec.mode in (COUNTS, MATRIX) else "bin_rows"
+    cells = spec.size(batch.preds, batch.target)
     # Each further thread fills a table of its own, which must be small beside its share of the input.
     most_threads = batch.preds.numel() // max(ELEMENTS_PER_THREAD, 16 * cells)
-    return Launcher(Loop(length, most_threads, fill, cells, count_in_place=count), batch, record)
+    return Launcher(Loop(kernel, record, batch.target.numel(), most_threads, cells, counts_in_place=True), spec, batch)

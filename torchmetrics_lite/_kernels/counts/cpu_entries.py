@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..numba_runtime.cache import Kernel
-from ..numba_runtime.memory import INT64, TILE, convert, inner, kind_of, plan_at, pointer, tile
-from ..numba_runtime.tiles import (
+from ..modes import THRESHOLD
+from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.memory import convert, inner, kind_of, pointer, tile
+from ..numba_blocks.tiles import (
     BAD_LABEL,
     IGNORED,
     fetch,
@@ -19,13 +20,19 @@ from ..numba_runtime.tiles import (
     segment,
     spoil,
 )
-from ..spec import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY, THRESHOLD
+from ..numba_runtime.records import INT64, NAN_BITS, SHORTEST_RUN, TILE
+from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
 _CHUNK, _AHEAD = 128, 512  # entries between two rounds of prefetching, and how far on those look
 _SCATTERED_CHUNK = 32  # the same while adding to cells, which takes longer
-SHORTEST_RUN = 48  # entries that are worth a call of `_sum_run`
+
+
+@inner
+def left_out_since(bad: int, nan: int, out: Any) -> int:
+    """What a loop that counts in place returns, from the bad and NaN rows that the tally had before."""
+    return int((out[BAD] - bad) << NAN_BITS | (out[NAN] - nan))
 
 
 @inner
@@ -198,8 +205,8 @@ def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, pack
 @inner
 def _unpack(plan: Any, packed: Any, begin: int, cells: Any) -> int:
     counted, slots = np.int64(0), tile(np.int64)
-    for first in range(0, len(packed), TILE):
-        count = min(TILE, len(packed) - first)
+    for first in range(0, plan.lap, TILE):
+        count = min(TILE, plan.lap - first)
         load_offsets(plan.slot, begin + first, count, slots)
         for i in range(count):
             for cell in range(8):
@@ -222,18 +229,19 @@ def load_entries(plan: Any, preds: int, start: int, count: int, labels: Any, spa
     return room
 
 
-@Kernel
-def count_entries(
-    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
-) -> tuple[int, int]:
-    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
+@batch_loop(room=lambda plan: plan.lap)
+def count_entries(plan: Any, share: Share, given_room: Any) -> int:
+    preds, target, groups, begin, end = share.preds, share.target, share.groups, share.begin, share.end
+    out, like = share.table, convert(0, given_room)
     bad, nan = out[BAD], out[NAN]
     if plan.run:
         _count_runs(plan, preds, target, groups, out, begin, end, like)
-        return out[BAD] - bad, out[NAN] - nan
+        return int(left_out_since(bad, nan, out))
     room, labels, bins, members, slots = tile(like), tile(i32), tile(i32), tile(i32), tile(np.int64)
     cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
-    packed, place, laps = np.zeros(plan.lap, np.uint64), 0, 0
+    packed, place, laps = pointer(given_room, 0, np.uint64), 0, 0
+    for i in range(plan.lap):
+        packed[i] = 0
     counted, start, first_screened = out[COUNTED], begin, begin
     clean_binary = plan.mode == THRESHOLD and plan.classes == 1
     while start < end:
@@ -260,7 +268,7 @@ def count_entries(
             cuts = load_scores(plan.cuts, plan.cut, start, needed, cut_room)
             logit_cuts = load_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
         if plan.lap:
-            _pack(scores, labels, count, cuts, logit_cuts, packed[place:])
+            _pack(scores, labels, count, cuts, logit_cuts, pointer(packed, place, packed))
             place, laps = (place + count) % plan.lap, laps + (place + count == plan.lap)
             if laps == 255 or start + count == end:
                 counted, laps = counted + _unpack(plan, packed, begin, pointer(out, TALLY, out)), 0
@@ -277,7 +285,7 @@ def count_entries(
                 counted += _scatter(slots, labels, bins, plan.bins, count, pointer(out, TALLY, out))
         start += count
     out[COUNTED] = counted
-    return out[BAD] - bad, out[NAN] - nan
+    return int(left_out_since(bad, nan, out))
 
 
 @inner

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..numba_runtime.cache import Kernel
-from ..numba_runtime.elementary import exp_of_gap, largest, logarithm
-from ..numba_runtime.memory import (
-    TILE,
+from ..modes import MATRIX
+from ..numba_blocks.elementary import exp_of_gap, largest, logarithm
+from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.memory import (
     convert,
     find,
     in_byte,
@@ -15,12 +15,12 @@ from ..numba_runtime.memory import (
     inner,
     kind_of,
     peak,
-    plan_at,
     pointer,
     summing,
     tile,
+    tile_starts,
 )
-from ..numba_runtime.tiles import (
+from ..numba_blocks.tiles import (
     BAD_LABEL,
     IGNORED,
     NAN_SCORE,
@@ -34,14 +34,33 @@ from ..numba_runtime.tiles import (
     segment,
     spoil,
 )
-from ..spec import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, MATRIX, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+from ..numba_runtime.records import LANES, TILE
+from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+from .cpu_entries import left_out_since
 
 i32 = np.int32
 _AHEAD = 2048  # bytes
 _CHUNK = 128  # pixels between two rounds of prefetching
 _STRETCH = 128  # rows that are recorded together; a byte can count them
 _FEW = 4  # classes that have a byte each in an int32
-LANES = 4  # copies of each cell of a small table, so that neighbouring rows do not wait for each other
+
+
+def room_for_rows(plan: Any) -> int:
+    """For the scores of a tile, or of one long row."""
+    return int(max(2 * TILE, plan.classes))
+
+
+def room_for_odds(plan: Any) -> int:
+    """For what `split_room` hands out."""
+    return int(max(2 * TILE, plan.classes) + 3 * plan.classes)
+
+
+@inner
+def split_room(plan: Any, room: Any) -> tuple[Any, Any, Any]:
+    """Room for the two float64 rows that `log_odds` works in, for its result, and for the scores."""
+    shares = pointer(room, 0, np.float64)
+    odds = pointer(pointer(shares, 2 * plan.classes, shares), 0, room)
+    return shares, odds, pointer(odds, plan.classes, room)
 
 
 @inner
@@ -263,10 +282,11 @@ def _fold_pairs(plan: Any, pairs: Any, table: Any, out: Any) -> None:
         out[COUNTED] += rows
 
 
-@inner
-def _count_rows(plan: Any, preds: int, target: int, groups: int, out: Any, begin: int, end: int, scratch: Any) -> None:
+@batch_loop(room=room_for_rows)
+def count_rows(plan: Any, share: Share, room: Any) -> int:
     """`plan.run` rows in a row share a table. It is 0 where they are too few for a tile of their own."""
-    room = pointer(scratch.ctypes.data, 0, scratch[0])
+    preds, target, groups, begin, end = share.preds, share.target, share.groups, share.begin, share.end
+    out, bad, nan = share.table, share.table[BAD], share.table[NAN]
     labels, predicted, members, slots, pairs = tile(i32), tile(i32), tile(i32), tile(np.int64), tile(np.int64)
     for i in range(TILE * plan.pairs):
         pairs[i] = 0
@@ -275,7 +295,7 @@ def _count_rows(plan: Any, preds: int, target: int, groups: int, out: Any, begin
     while begin < end:
         run_end = min(end, begin + plan.run - begin % plan.run) if plan.run else end
         table = pointer(out, TALLY + (segment(plan.slot, begin, 1)[0] if plan.run else 0), out)
-        for start in range(begin, run_end, plan.tile):
+        for start in tile_starts(begin, run_end, plan.tile):
             count = min(plan.tile, run_end - start)
             load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
             if plan.groups:
@@ -296,17 +316,7 @@ def _count_rows(plan: Any, preds: int, target: int, groups: int, out: Any, begin
         if plan.pairs:
             _fold_pairs(plan, pairs, table, out)
         begin = run_end
-
-
-@Kernel
-def count_rows(
-    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
-) -> tuple[int, int]:
-    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
-    bad, nan = out[BAD], out[NAN]
-    # Allocated here and used one call down, as Numba frees an array after its last mention.
-    _count_rows(plan, preds, target, groups, out, begin, end, np.empty(max(2 * TILE, plan.classes), type(like)))
-    return out[BAD] - bad, out[NAN] - nan
+    return int(left_out_since(bad, nan, out))
 
 
 @summing
@@ -344,13 +354,13 @@ def _bin_row(plan: Any, scores: Any, label: int, bins: Any, cells: Any) -> None:
             cells[(2 * (start + i) + (start + i == label)) * width + bins[i]] += 1
 
 
-@inner
-def _bin_rows(plan: Any, inputs: Any, out: Any, begin: int, end: int, scratch: Any, wide: Any) -> None:
-    room, shares = pointer(scratch.ctypes.data, 0, scratch[0]), pointer(wide.ctypes.data, 0, np.float64)
+@batch_loop(room=room_for_odds)
+def bin_rows(plan: Any, share: Share, given_room: Any) -> int:
+    preds, target, groups, begin, end = share.preds, share.target, share.groups, share.begin, share.end
+    out, bad, nan, classes = share.table, share.table[BAD], share.table[NAN], plan.classes
+    shares, odds, room = split_room(plan, given_room)
     labels, predicted, members, bins = tile(i32), tile(i32), tile(i32), tile(i32)
-    (preds, target, groups), classes = inputs, plan.classes
-    odds = pointer(room, len(scratch) - classes, room)
-    for start in range(begin, end, plan.tile):
+    for start in tile_starts(begin, end, plan.tile):
         count = min(plan.tile, end - start)
         load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         if plan.groups:
@@ -371,14 +381,4 @@ def _bin_rows(plan: Any, inputs: Any, out: Any, begin: int, end: int, scratch: A
             if plan.odds_table:
                 log_odds(row, classes, winner, shares, odds)
                 _bin_row(plan, odds, labels[i], bins, pointer(out, first + plan.odds_table, out))
-
-
-@Kernel
-def bin_rows(
-    plan_address: int, preds: int, target: int, groups: int, table: int, begin: int, end: int, like: float
-) -> tuple[int, int]:
-    plan, out = plan_at(plan_address), pointer(table, 0, np.int64)
-    bad, nan = out[BAD], out[NAN]
-    scratch = np.empty(max(2 * TILE, plan.classes) + plan.classes, type(like))
-    _bin_rows(plan, (preds, target, groups), out, begin, end, scratch, np.empty(2 * plan.classes))
-    return out[BAD] - bad, out[NAN] - nan
+    return int(left_out_since(bad, nan, out))

@@ -8,8 +8,9 @@ from torch import Tensor
 
 from ..batch import ALIGNMENT, TABLE, Batch, Staged, State
 from ..dispatch import on_copies
-from ..spec import TALLY, KernelSpec
+from ..spec import KernelSpec
 from ..strides import Strides
+from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
 from ..triton_runtime.launcher import Launcher, Plan
 from ..triton_runtime.proof import (

@@ -13,8 +13,10 @@ from torch import Tensor
 
 from ..backends import triton_version
 from ..batch import ALIGNMENT
-from ..spec import COUNTS, HISTOGRAM, MATRIX, TALLY, THRESHOLD, KernelSpec
+from ..modes import COUNTS, HISTOGRAM, MATRIX, THRESHOLD
+from ..spec import KernelSpec
 from ..strides import Strides, table_strides
+from ..tally import TALLY
 from ..triton_runtime.blocks import AS_LOGITS, AS_PROBABILITIES
 from ..triton_runtime.tiling import WARP, C, Layout, M, N, Tiling, block_size, is_aligned, is_packed, operand_arguments
 from ..triton_runtime.variants import Launch, address, float32, int32, int64

@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ..addresses import was_freed
 from ..batch import TABLE, Batch, Staged, State, left_out, staged_sums
+from ..modes import COUNTS, HISTOGRAM, MATRIX, THRESHOLD
 from ..screening import Rows, class_indices, log_odds, piece_size, predict, screen
-from ..spec import COUNTS, HIGH, HISTOGRAM, LOW, MATRIX, TALLY, THRESHOLD, KernelSpec
+from ..spec import KernelSpec
+from ..tally import HIGH, LOW, TALLY
 
 
 def bin_of(spec: KernelSpec, scores: Tensor) -> Tensor:

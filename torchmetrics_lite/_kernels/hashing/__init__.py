@@ -13,4 +13,4 @@ def _layout(ids: Tensor) -> Hashable:
     return ids.is_cpu, ids.is_contiguous()
 
 
-KERNEL: Family[Hash, Tensor] = Family(__name__, reference.buckets_of, _layout, lambda _: True, tuned_for=("numba",))
+KERNEL: Family[Hash, Tensor] = Family(__name__, reference.buckets_of, _layout, tuned_for=("numba",))

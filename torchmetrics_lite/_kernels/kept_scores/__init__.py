@@ -5,6 +5,4 @@ from ..dispatch import Family
 from ..spec import KernelSpec
 from . import reference
 
-KERNEL: Family[KernelSpec, Staged] = Family(
-    __name__, reference.stage, layout_of, lambda _: True, tuned_for=("numba", "numpy")
-)
+KERNEL: Family[KernelSpec, Staged] = Family(__name__, reference.stage, layout_of, tuned_for=("numba",))

@@ -12,4 +12,4 @@ from ..dispatch import Family
 from . import reference
 from .options import LabelSetSpec
 
-KERNEL: Family[LabelSetSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: False)
+KERNEL: Family[LabelSetSpec, Staged] = Family(__name__, reference.stage, layout_of)

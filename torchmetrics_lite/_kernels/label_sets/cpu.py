@@ -1,32 +1,19 @@
 """Plans the Numba loops that sum over whole examples."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from torch import Tensor
 
 from ..batch import Batch, Staged, State
 from ..counts.cpu import plan_batch
 from ..dispatch import on_copies
-from ..numba_runtime.launcher import (
-    ELEMENTS_PER_THREAD,
-    NO_FLOATS,
-    NO_INTEGERS,
-    Inputs,
-    Launcher,
-    Loop,
-    Scratch,
-    precision,
-    readable,
-    view_record,
-)
-from ..numba_runtime.memory import KINDS, TILE
-from ..spec import TALLY
+from ..numba_runtime.launcher import ELEMENTS_PER_THREAD, Launcher, Loop
+from ..numba_runtime.records import BLOCK, TILE
+from ..numba_runtime.views import KINDS, readable, view_record
 from ..strides import batch_strides
+from ..tally import TALLY
 from . import KERNEL
-from .cpu_loops import BLOCK, match_samples, sum_label_sets
 from .options import LabelSetSpec
 
 
@@ -56,22 +43,13 @@ def plan(spec: LabelSetSpec, batch: Batch, _: State) -> Callable[..., Staged]:
         _plan_blocks(spec, fields, preds, target)
     if weight is not None:
         fields["weight"] = view_record(KINDS[weight.dtype], (n, per_sample), (weight.stride(0), 0), (0, 1))
-    cells, sums_shape = (
-        TALLY + options.by_label * spec.table_size,
-        (n if options.samplewise else 1, 2, len(options.names)),
-    )
+    cells = TALLY + options.by_label * spec.table_size
+    sums_cells = (n if options.samplewise else 1) * 2 * len(options.names)
     weighted_cells = cells if options.by_label and weight is not None else 0
-    address, factors = record.ctypes.data, np.array(options.factors, np.float64).reshape(-1, 2)
-    kernel, like = match_samples if spec.multiclass else sum_label_sets, precision(spec, preds, target)
-    add_examples = kernel.entry_point(0, 0, 0, 0, 0, 0, factors, NO_INTEGERS, np.zeros((0, 0, 0)), NO_FLOATS, like)
-
-    def fill(inputs: Inputs, begin: int, end: int) -> Scratch:
-        counts, sums = np.zeros(cells, np.int64), np.zeros(sums_shape)
-        weighted = np.zeros(weighted_cells) if weighted_cells else NO_FLOATS
-        add_examples(address, inputs[0], inputs[1], inputs[3], begin, end, factors, counts, sums, weighted, 0.0)
-        return counts, sums.ravel(), NO_INTEGERS, weighted
-
+    fields["samplewise"], fields["sums_width"] = options.samplewise, len(options.names)
+    if options.factors:
+        fields["ratios"], fields["factors"] = len(options.factors), options.factors
     # Each further thread fills tables of its own, which must be small beside its share of the input.
-    sums_cells, examples = math.prod(sums_shape), n * per_sample
+    kernel, examples = "match_samples" if spec.multiclass else "sum_label_sets", n * per_sample
     most_threads = min(examples, preds.numel() // max(ELEMENTS_PER_THREAD, 16 * (cells + sums_cells + weighted_cells)))
-    return Launcher(Loop(examples, most_threads, fill, cells, sums_cells, weighted_cells), batch, record)
+    return Launcher(Loop(kernel, record, examples, most_threads, cells, sums_cells, weighted_cells), spec, batch)

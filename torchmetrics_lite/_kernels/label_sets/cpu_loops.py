@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..counts.cpu_entries import cell_of, load_entries, one_in_byte, screen_tile
-from ..counts.cpu_rows import is_left_out, predict_rows
-from ..numba_runtime.cache import Kernel
-from ..numba_runtime.memory import TILE, inner, plan_at, pointer, summing, tile
-from ..numba_runtime.tiles import BAD_LABEL, IGNORED, load_labels, load_numbers, load_scores
-from ..spec import COUNTED, TALLY
-from .options import EXACT, EXAMPLES, FIRST_DEFINED, FIRST_RATIO, LABELS, ROWS, WEIGHTED
+from ..counts.cpu_rows import is_left_out, predict_rows, room_for_rows
+from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.memory import inner, pointer, summing, tile, tile_starts
+from ..numba_blocks.tiles import BAD_LABEL, IGNORED, load_labels, load_numbers, load_scores
+from ..numba_runtime.records import BLOCK, TILE
+from ..tally import COUNTED, TALLY
+from .columns import EXACT, EXAMPLES, FIRST_DEFINED, FIRST_RATIO, LABELS, ROWS, WEIGHTED
 
 i32, f64 = np.int32, np.float64
-BLOCK = 224  # As many examples, or labels, as a byte can count and whole vectors can hold.
 
 
 @inner
@@ -120,7 +120,7 @@ def _ratio_sums(shares: Any, outcomes: Any, count: int, a: float, b: float) -> t
 
 
 @summing
-def _add_reading(cells: Any, reading: int, shares: Any, count: int, weighted: bool, factors: Any, sums: Any) -> None:
+def _add_reading(plan: Any, cells: Any, reading: int, shares: Any, count: int, weighted: bool, sums: Any) -> None:
     """Adds a block of examples, with their scores read as probabilities (0) or as logits (1)."""
     tp, fp, fn = outcomes = tile(i32), tile(i32), tile(i32)
     # Of a target's four cells, the first is below both cuts and the last above both.
@@ -135,26 +135,23 @@ def _add_reading(cells: Any, reading: int, shares: Any, count: int, weighted: bo
         exact += share if (fp[i] | fn[i]) == 0 else 0.0
         labels += shares[i] * i32(tp[i] + fn[i])
     _add_matches(rows, exact, weighted, sums)
-    if len(factors):
+    if plan.ratios:
         sums[EXAMPLES] += rows
         sums[LABELS] += labels
-    for ratio in range(len(factors)):
-        total, defined = _ratio_sums(shares, outcomes, count, factors[ratio, 0], factors[ratio, 1])
+    for ratio in range(plan.ratios):
+        total, defined = _ratio_sums(shares, outcomes, count, plan.factors[ratio, 0], plan.factors[ratio, 1])
         sums[FIRST_RATIO + ratio] += total
         sums[FIRST_DEFINED + ratio] += defined
 
 
 @inner
-def _count_block(plan: Any, inputs: Any, first: int, count: int, rooms: Any, tables: Any) -> None:
+def _count_block(plan: Any, share: Share, first: int, count: int, rooms: Any) -> None:
     """Fills `cells` with the counts of each of a block's examples, and `shares` with what each counts for.
 
     The block is read in pieces of some examples by some labels. `plan.planes` takes one label of all examples at once.
     """
-    (preds, target, weight), (room, cut_rooms, cells, shares), (out, label_totals, weighted_table) = (
-        inputs,
-        rooms,
-        tables,
-    )
+    preds, target, weight, out = share.preds, share.target, share.weight, share.table
+    room, cut_rooms, cells, shares, label_totals = rooms
     labels, spare, words, totals, refused = tile(i32), tile(i32), tile(np.uint64), tile(np.uint64), tile(i32)
     classes, (cuts, logit_cuts) = plan.classes, cut_rooms
     any_unusable = _load_shares(plan, weight, first, count, shares)
@@ -163,9 +160,9 @@ def _count_block(plan: Any, inputs: Any, first: int, count: int, rooms: Any, tab
     for i in range(8 * BLOCK):
         cells[i] = 0
     widest = 1 if plan.planes else min(classes, BLOCK)
-    for row in range(0, count, plan.tile):
+    for row in tile_starts(0, count, plan.tile):
         examples = min(plan.tile, count - row)
-        for label in range(0, classes, widest):
+        for label in tile_starts(0, classes, widest):
             width = min(widest, classes - label)
             start = label * plan.rows + first + row if plan.planes else (first + row) * classes + label
             entries = examples * width
@@ -190,7 +187,7 @@ def _count_block(plan: Any, inputs: Any, first: int, count: int, rooms: Any, tab
             if (label + width) % BLOCK == 0 or label + width == classes:
                 _unpack_examples(pointer(totals, row, totals), examples, pointer(cells, row, cells))
             if plan.class_step and weight:
-                by_label = pointer(weighted_table, TALLY + 8 * label, f64)
+                by_label = pointer(share.amounts, TALLY + 8 * label, f64)
                 _weigh_labels((scores, labels, cuts, logit_cuts), examples, width, pointer(shares, row, f64), by_label)
             elif plan.class_step:
                 _add_to_labels(words, examples, width, pointer(label_totals, label, label_totals))
@@ -200,46 +197,29 @@ def _count_block(plan: Any, inputs: Any, first: int, count: int, rooms: Any, tab
         _unpack_labels(label_totals, classes, pointer(out, TALLY, out))
 
 
-@inner
-def _sum_blocks(plan: Any, inputs: Any, share: Any, factors: Any, own: Any, label_totals: Any, like: float) -> None:
-    (begin, end), (counts, sums, weighted) = share, own
-    cells, shares, cut_rooms = tile(i32), tile(f64), (tile(like), tile(like))
+@batch_loop(room=lambda plan: plan.classes)
+def sum_label_sets(plan: Any, share: Share, given_room: Any) -> int:
+    """Adds a share of the examples, of which `plan.run` in a row share their sums."""
+    begin, end, label_totals = share.begin, share.end, pointer(given_room, 0, np.uint64)
+    for i in range(plan.classes if plan.class_step else 0):
+        label_totals[i] = 0
+    cells, shares, cut_rooms = tile(i32), tile(f64), (tile(given_room), tile(given_room))
     if plan.periodic:  # Every piece has the same cuts in the same places.
         for address, room in ((plan.cuts, cut_rooms[0]), (plan.logit_cuts, cut_rooms[1])):
             entries = min(plan.tile, end - begin) * (1 if plan.planes else min(plan.classes, BLOCK))
             cuts = load_scores(address, plan.cut, np.int64(0), entries, room)
             for i in range(entries):
                 room[i] = cuts[i]
-    out, totals = pointer(counts.ctypes.data, 0, np.int64), pointer(label_totals.ctypes.data, 0, np.uint64)
-    tables, rooms = (out, totals, pointer(weighted.ctypes.data, 0, f64)), (tile(like), cut_rooms, cells, shares)
+    rooms = tile(given_room), cut_rooms, cells, shares, label_totals
     while begin < end:
         sample, position = divmod(begin, plan.run)
         count = min(BLOCK, end - begin, plan.run - position)
-        _count_block(plan, inputs, begin, count, rooms, tables)
+        _count_block(plan, share, begin, count, rooms)
         for reading in range(2):
-            at = pointer(sums.ctypes.data, (2 * sample + reading) * sums.shape[2], f64)
-            _add_reading(cells, reading, shares, count, inputs[2] != 0, factors, at)
+            at = pointer(share.sums, (2 * sample + reading) * plan.sums_width, f64)
+            _add_reading(plan, cells, reading, shares, count, share.weight != 0, at)
         begin += count
-
-
-@Kernel
-def sum_label_sets(
-    plan_address: int,
-    preds: int,
-    target: int,
-    weight: int,
-    begin: int,
-    end: int,
-    factors: np.ndarray,
-    counts: np.ndarray,
-    sums: np.ndarray,
-    weighted: np.ndarray,
-    like: float,
-) -> None:
-    """Adds the examples from `begin` to `end`, of which `plan.run` in a row share their sums."""
-    plan, own = plan_at(plan_address), (counts, sums, weighted)
-    label_totals = np.zeros(plan.classes if plan.class_step else 0, np.uint64)
-    _sum_blocks(plan, (preds, target, weight), (begin, end), factors, own, label_totals, like)
+    return 0
 
 
 # Multiclass
@@ -261,15 +241,15 @@ def _judge_rows(labels: Any, predicted: Any, begin: int, end: int, out: Any) -> 
 
 
 @inner
-def _match_block(plan: Any, inputs: Any, first: int, count: int, room: Any, shares: Any, wrong: Any, out: Any) -> None:
+def _match_block(plan: Any, share: Share, first: int, count: int, room: Any, shares: Any, wrong: Any) -> None:
     """Says of a block of samples which are wrong, and what each counts for."""
-    (preds, target, weight), labels, predicted, refused = inputs, tile(i32), tile(i32), tile(i32)
-    judged = tile(i32)
+    preds, target, weight, out = share.preds, share.target, share.weight, share.table
+    labels, predicted, refused, judged = tile(i32), tile(i32), tile(i32), tile(i32)
     length, end = plan.weight_repeat, (first + count) * plan.weight_repeat
     any_unusable = _load_shares(plan, weight, first, count, shares)
     for i in range(count):
         judged[i], wrong[i], refused[i] = 0, 0, 0
-    for start in range(first * length, end, plan.tile):
+    for start in tile_starts(first * length, end, plan.tile):
         rows = min(plan.tile, end - start)
         load_labels(target, plan.target, start, rows, (plan.limit, plan.ignore, plan.has_ignore), labels)
         samples = range(start // length, (start + rows - 1) // length + 1)
@@ -287,35 +267,17 @@ def _match_block(plan: Any, inputs: Any, first: int, count: int, room: Any, shar
         shares[i] = 0.0 if (judged[i] == 0) | (refused[i] != 0) | (shares[i] < 0) else shares[i]
 
 
-@inner
-def _match_blocks(plan: Any, inputs: Any, begin: int, end: int, counts: Any, sums: Any, scratch: Any) -> None:
-    room, out = pointer(scratch.ctypes.data, 0, scratch[0]), pointer(counts.ctypes.data, 0, np.int64)
+@batch_loop(room=room_for_rows)
+def match_samples(plan: Any, share: Share, room: Any) -> int:
+    """Adds a share of the samples, each of `plan.weight_repeat` rows."""
+    begin, end = share.begin, share.end
     shares, wrong = tile(f64), tile(i32)
     for first in range(begin, end, TILE):
         count = min(TILE, end - first)
-        _match_block(plan, inputs, first, count, room, shares, wrong, out)
+        _match_block(plan, share, first, count, room, shares, wrong)
         for i in range(count):
-            sample = first + i if len(sums) > 1 else 0
+            sample = first + i if plan.samplewise else 0
             for reading in range(2):
-                at = pointer(sums.ctypes.data, (2 * sample + reading) * sums.shape[2], f64)
-                _add_matches(shares[i], 0.0 if wrong[i] else shares[i], inputs[2] != 0, at)
-
-
-@Kernel
-def match_samples(
-    plan_address: int,
-    preds: int,
-    target: int,
-    weight: int,
-    begin: int,
-    end: int,
-    factors: np.ndarray,
-    counts: np.ndarray,
-    sums: np.ndarray,
-    weighted: np.ndarray,
-    like: float,
-) -> None:
-    """Adds the samples from `begin` to `end`, each of `plan.weight_repeat` rows."""
-    plan = plan_at(plan_address)
-    scratch = np.empty(max(2 * TILE, plan.classes), type(like))
-    _match_blocks(plan, (preds, target, weight), begin, end, counts, sums, scratch)
+                at = pointer(share.sums, (2 * sample + reading) * plan.sums_width, f64)
+                _add_matches(shares[i], 0.0 if wrong[i] else shares[i], share.weight != 0, at)
+    return 0

@@ -25,7 +25,7 @@ from ..batch import (
 )
 from ..dispatch import on_copies
 from ..screening import not_ignored, usable, widen
-from ..spec import TALLY
+from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
 from ..triton_runtime.launcher import Launcher, Plan
 from ..triton_runtime.proof import (

@@ -17,12 +17,12 @@ from ..triton_runtime.blocks import (
     load,
     validate_labels,
 )
-from . import options
+from . import columns
 
-ROWS, EXACT, WEIGHTED = map(tl.constexpr, (options.ROWS, options.EXACT, options.WEIGHTED))
-EXAMPLES, LABELS = tl.constexpr(options.EXAMPLES), tl.constexpr(options.LABELS)
-FIRST_RATIO, FIRST_DEFINED = tl.constexpr(options.FIRST_RATIO), tl.constexpr(options.FIRST_DEFINED)
-RATIOS = tl.constexpr(len(options.RATIOS))
+ROWS, EXACT, WEIGHTED = map(tl.constexpr, (columns.ROWS, columns.EXACT, columns.WEIGHTED))
+EXAMPLES, LABELS = tl.constexpr(columns.EXAMPLES), tl.constexpr(columns.LABELS)
+FIRST_RATIO, FIRST_DEFINED = tl.constexpr(columns.FIRST_RATIO), tl.constexpr(columns.FIRST_DEFINED)
+RATIOS = tl.constexpr(len(columns.RATIOS))
 
 
 @triton.jit

@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from ..spec import KernelSpec
-
-RATIOS = ("precision", "recall", "f_beta", "jaccard")
-NAMES = ("rows", "exact", "weighted", "examples", "labels", *RATIOS, *(f"{name}_defined" for name in RATIOS))
-ROWS, EXACT, WEIGHTED, EXAMPLES, LABELS, FIRST_RATIO = range(6)
-FIRST_DEFINED = FIRST_RATIO + len(RATIOS)
+from .columns import EXAMPLES, NAMES
 
 
 @dataclass(frozen=True)

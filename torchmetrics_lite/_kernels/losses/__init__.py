@@ -9,4 +9,4 @@ from ..dispatch import Family
 from . import reference
 from .options import LossSpec
 
-KERNEL: Family[LossSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: False)
+KERNEL: Family[LossSpec, Staged] = Family(__name__, reference.stage, layout_of)

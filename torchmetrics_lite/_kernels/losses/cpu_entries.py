@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..counts.cpu_entries import screen_tile
-from ..numba_runtime.cache import Kernel
-from ..numba_runtime.elementary import exp_of_gap, logarithm, use_widest_vectors
-from ..numba_runtime.memory import convert, inner, pointer, tile
-from ..numba_runtime.tiles import fetch, load_scores, locate
-from ..spec import COUNTED, OUTSIDE
-from .cpu_sums import ROWS, add_losses, add_to_bins, clamp, load_targets, loss_plan_at, open_tally
+from ..numba_blocks.elementary import exp_of_gap, logarithm, use_widest_vectors
+from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.memory import convert, inner, pointer, tile
+from ..numba_blocks.tiles import fetch, load_scores, locate
+from ..tally import COUNTED, OUTSIDE
+from .cpu_sums import add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
+from .records import ROWS
 
 
 @inner
@@ -66,7 +67,7 @@ def _confidences(logits: bool, scores: Any, count: int, confidences: Any) -> Non
 
 @inner
 def _add_reading(
-    plan: Any, logits: bool, scores: Any, labels: Any, weight: int | None, weights: Any, count: int, sums: Any
+    plan: Any, logits: bool, scores: Any, labels: Any, weight: int, weights: Any, count: int, sums: Any
 ) -> None:
     if plan.bins:
         confidences = tile(np.float64)
@@ -81,21 +82,11 @@ def _add_reading(
     add_losses(losses, labels, weight, weights, count, sums)
 
 
-@Kernel
-def sum_entries(
-    plan_address: int,
-    preds: int,
-    target: int,
-    weight: int | None,
-    begin: int,
-    end: int,
-    own_tally: np.ndarray,
-    own_sums: np.ndarray,
-    like: float,
-) -> None:
-    plan = loss_plan_at(plan_address)
-    tally = open_tally(plan, begin, own_tally)
-    room, labels, weights = tile(like), tile(np.int32), tile(np.float64)
+@batch_loop(room=lambda _: ROWS, plan_at=loss_plan_at)
+def sum_entries(plan: Any, share: Share, room: Any) -> int:
+    preds, target, weight, begin, end = share.preds, share.target, share.weight, share.begin, share.end
+    tally, labels, weights = share.table, tile(np.int32), tile(np.float64)
+    note_precision(plan, share)
     for start in range(begin, end, ROWS):
         count = min(ROWS, end - start)
         load_targets(plan, target, weight, start, count, labels, weights)
@@ -108,5 +99,6 @@ def sum_entries(
         tally[COUNTED] += counted
         fetch(locate(target, plan.target, start + count), 0, np.int64(ROWS), np.float64(0))
         for logits in range(0 if plan.probabilities and not tally[OUTSIDE] else 1, 1 + plan.logits):
-            sums = pointer(own_sums.ctypes.data, logits * plan.logit_start, np.float64)
+            sums = pointer(share.sums, logits * plan.logit_start, np.float64)
             _add_reading(plan, logits, scores, labels, weight, weights, count, sums)
+    return 0

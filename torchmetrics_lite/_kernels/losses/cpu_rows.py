@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numba_runtime.cache import Kernel
-from ..numba_runtime.elementary import exp_of_gap, largest, logarithm, use_widest_vectors
-from ..numba_runtime.memory import FLOAT32, convert, inline, inner, kind_of, pointer, summing, tile
-from ..numba_runtime.tiles import BAD_LABEL, fetch, load_scores, locate
-from ..spec import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
-from .cpu_sums import ROWS, add_losses, add_to_bins, clamp, load_targets, loss_plan_at, open_tally
+from ..numba_blocks.elementary import exp_of_gap, largest, logarithm, use_widest_vectors
+from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.memory import convert, inline, inner, kind_of, pointer, summing, tile, tile_starts
+from ..numba_blocks.tiles import BAD_LABEL, fetch, load_scores, locate
+from ..numba_runtime.records import FLOAT32
+from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
+from .cpu_sums import add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
+from .records import ROWS
 
 i32 = np.int32
 _CHUNK = 256  # scores between two rounds of prefetching
@@ -279,7 +281,7 @@ def _settle_near_edges(plan: Any, preds: int, start: int, count: int, digest: An
 
 @inner
 def _add_digest(
-    plan: Any, preds: int, weight: int | None, start: int, count: int, digest: Any, room: Any, tally: Any, sums: Any
+    plan: Any, preds: int, weight: int, start: int, count: int, digest: Any, room: Any, tally: Any, sums: Any
 ) -> None:
     plausible = _screen(plan, digest, count, tally)
     if plan.one_vs_all:
@@ -299,48 +301,29 @@ def _add_digest(
         add_to_bins(plan.bins, results, digest.hits, digest.labels, count, tile(i32), room, reading)
 
 
-@Kernel
-def sum_rows(
-    plan_address: int,
-    preds: int,
-    target: int,
-    weight: int | None,
-    begin: int,
-    end: int,
-    own_tally: np.ndarray,
-    own_sums: np.ndarray,
-    like: float,
-) -> None:
-    plan, digest = loss_plan_at(plan_address), _new_digest(like)
-    tally, sums = open_tally(plan, begin, own_tally), pointer(own_sums.ctypes.data, 0, np.float64)
-    # Numba frees an array after its last mention, so the loop mentions it.
-    scratch = np.empty(2 * plan.classes, type(like))
+@batch_loop(room=lambda plan: 2 * plan.classes, plan_at=loss_plan_at)
+def sum_rows(plan: Any, share: Share, room: Any) -> int:
+    preds, target, weight, begin, end = share.preds, share.target, share.weight, share.begin, share.end
+    tally, sums, digest = share.table, share.sums, _new_digest(room)
+    note_precision(plan, share)
     for start in range(begin, end, ROWS):
-        count, room = min(ROWS, end - start), pointer(scratch.ctypes.data, 0, like)
+        count = min(ROWS, end - start)
         load_targets(plan, target, weight, start, count, digest.labels, digest.weights)
         _digest_rows(plan, preds, start, count, digest, room, sums)
         _add_digest(plan, preds, weight, start, count, digest, room, tally, sums)
+    return 0
 
 
-@Kernel
-def sum_planes(
-    plan_address: int,
-    preds: int,
-    target: int,
-    weight: int | None,
-    begin: int,
-    end: int,
-    own_tally: np.ndarray,
-    own_sums: np.ndarray,
-    like: float,
-) -> None:
-    plan, digest = loss_plan_at(plan_address), _new_digest(like)
-    tally, sums = open_tally(plan, begin, own_tally), pointer(own_sums.ctypes.data, 0, np.float64)
-    scratch = np.empty(plan.tile * plan.classes if plan.keeps else max(ROWS, plan.classes), type(like))
-    for start in range(begin, end, plan.tile):
-        count, room = min(plan.tile, end - start), pointer(scratch.ctypes.data, 0, like)
+@batch_loop(room=lambda plan: plan.tile * plan.classes if plan.keeps else max(ROWS, plan.classes), plan_at=loss_plan_at)
+def sum_planes(plan: Any, share: Share, room: Any) -> int:
+    preds, target, weight, begin, end = share.preds, share.target, share.weight, share.begin, share.end
+    tally, sums, digest = share.table, share.sums, _new_digest(room)
+    note_precision(plan, share)
+    for start in tile_starts(begin, end, plan.tile):
+        count = min(plan.tile, end - start)
         load_targets(plan, target, weight, start, count, digest.labels, digest.weights)
         plausible = _survey_planes(plan, preds, start, count, digest, room)
         for logits in range(0 if plan.probabilities and plausible else 1, 1 + plan.logits):
             _share_planes(plan, logits, preds, start, count, digest, room)
         _add_digest(plan, preds, weight, start, count, digest, room, tally, sums)
+    return 0

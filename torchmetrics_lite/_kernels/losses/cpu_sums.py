@@ -1,25 +1,16 @@
-"""What the loss kernels share: their plan, and the way from a tile of rows to the running sums."""
+"""What the loss kernels share: the way from a tile of rows to the running sums."""
 
 from typing import Any
 
 import numpy as np
 
-from ..numba_runtime.elementary import use_widest_vectors
-from ..numba_runtime.memory import FLOAT64, VIEW, convert, inner, pointer, record_reader, summing
-from ..numba_runtime.tiles import BAD_LABEL, load_labels, load_numbers
-from ..spec import DOUBLE
+from ..numba_blocks.elementary import use_widest_vectors
+from ..numba_blocks.memory import convert, inner, record_reader, summing
+from ..numba_blocks.tiles import BAD_LABEL, load_labels, load_numbers
+from ..numba_runtime.records import FLOAT64
+from ..tally import DOUBLE
+from .records import LOSS_PLAN
 
-ROWS = 512  # in a tile, so that all that is kept about them stays in the nearest cache
-
-# `preds` goes row by row, and `planes` class by class. `probabilities` and `logits` say which readings there are,
-# and the sums for logits begin at `logit_start` of all `cells`. With `keeps`, a tile's planes are gathered only once.
-_NUMBERS = "classes rows tile keeps limit ignore has_ignore strict probabilities logits logit_start cells"
-_NUMBERS += " log unclipped brier hinge squared one_vs_all bins halved distributions"
-LOSS_PLAN = np.dtype(
-    [(name, VIEW) for name in ("preds", "planes", "target", "weight")]
-    + [(name, np.int64) for name in _NUMBERS.split()]
-    + [("epsilon", np.float64)]
-)
 loss_plan_at = record_reader(LOSS_PLAN)
 
 
@@ -32,10 +23,10 @@ def clamp(value: Any, least: Any) -> Any:
 
 
 @inner
-def load_targets(plan: Any, target: int, weight: int | None, start: int, count: int, labels: Any, weights: Any) -> None:
+def load_targets(plan: Any, target: int, weight: int, start: int, count: int, labels: Any, weights: Any) -> None:
     """Fills `labels`, and `weights` if there are any. A row whose weight is not usable gets a bad label."""
     load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
-    if weight is not None:
+    if weight:
         load_numbers(weight, plan.weight, start, count, weights)
         for i in range(count):
             usable = (weights[i] >= 0) & (weights[i] < np.inf)
@@ -43,12 +34,12 @@ def load_targets(plan: Any, target: int, weight: int | None, start: int, count: 
 
 
 @summing
-def add_losses(losses: Any, labels: Any, weight: int | None, weights: Any, count: int, sums: Any) -> None:
+def add_losses(losses: Any, labels: Any, weight: int, weights: Any, count: int, sums: Any) -> None:
     """A row of weight 0 adds nothing, even if its loss is infinite."""
     use_widest_vectors()
     rows = total = 0.0
     for i in range(count):
-        factor = 1.0 if weight is None else weights[i]
+        factor = weights[i] if weight else 1.0
         counts = (labels[i] >= 0) & (factor > 0)
         loss = factor * losses[i]
         rows += factor if counts else 0.0
@@ -75,7 +66,6 @@ def add_to_bins(
 
 
 @inner
-def open_tally(plan: Any, begin: int, tally: np.ndarray) -> Any:
-    """A pointer to it. If the scores are float64, the first share of a batch says so."""
-    tally[DOUBLE] = (begin == 0) & (plan.preds.kind == FLOAT64)
-    return pointer(tally.ctypes.data, 0, np.int64)
+def note_precision(plan: Any, share: Any) -> None:
+    """If the scores are float64, the first share of a batch says so."""
+    share.table[DOUBLE] = (share.begin == 0) & (plan.preds.kind == FLOAT64)

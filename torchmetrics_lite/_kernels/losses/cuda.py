@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ..batch import ALIGNMENT, SUMS, TABLE, Batch, Staged, State
 from ..dispatch import on_copies
-from ..spec import TALLY
+from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
 from ..triton_runtime.launcher import Launcher, Plan
 from ..triton_runtime.proof import (

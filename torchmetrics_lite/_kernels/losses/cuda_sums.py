@@ -8,7 +8,7 @@ sums whether it reads logits, and UNROLLED is the number of classes where their 
 import triton
 import triton.language as tl
 
-from .. import spec
+from .. import tally as tallies
 from ..triton_runtime.blocks import (
     ABOVE,
     BAD,
@@ -40,7 +40,7 @@ from .cuda_formulas import (
 )
 from .cuda_softmax import Scan, load_classes, scan_columns, scan_rows, settle_infinities
 
-DOUBLE, UNNORMALISED, SUM_TOLERANCE = map(tl.constexpr, (spec.DOUBLE, spec.UNNORMALISED, spec.SUM_TOLERANCE))
+DOUBLE, UNNORMALISED, SUM_TOLERANCE = map(tl.constexpr, (tallies.DOUBLE, tallies.UNNORMALISED, tallies.SUM_TOLERANCE))
 
 
 @triton.jit

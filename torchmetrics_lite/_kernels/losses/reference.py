@@ -8,7 +8,7 @@ from torch.nn.functional import logsigmoid, pad
 
 from ..batch import SUMS, TABLE, Batch, Staged, State, staged_sums
 from ..screening import Rows, screen, settle_infinities
-from ..spec import DOUBLE, HIGH, LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
+from ..tally import DOUBLE, HIGH, LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions
 
 

@@ -1,1 +1,1 @@
-"""What the Numba kernels share: their launcher, cache and threads, raw memory, exp and log."""
+"""Runs the CPU's kernels, which Numba has compiled when the package was built. Nothing here imports Numba."""

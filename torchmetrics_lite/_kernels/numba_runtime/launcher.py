@@ -1,13 +1,14 @@
 """Runs a family's loop over a batch: by address, in threads if it is large, and without touching the state until then.
 
-A loop fills a `Scratch`, and one more compiled call, which Ctrl-C cannot divide, adds that to the state. Integer counts
-on one thread skip this: they go straight to the table, and can be taken back.
+Each thread fills scratch memory of its own, and one more call adds all of it to the state. Integer counts on one thread
+skip this: they go straight to the table, and can be taken back.
 """
 
+import ctypes
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,106 +17,86 @@ from torch import Tensor
 from ..addresses import address_of, span, table_address
 from ..batch import SUMS, TABLE, WEIGHTED, Batch, Staged, State
 from ..dispatch import AddressLaunch
-from ..spec import BAD, NAN, KernelSpec
-from .cache import Kernel
-from .memory import KINDS, pointer
+from ..spec import KernelSpec
+from ..tally import BAD, NAN
+from .library import load, usable_processor
+from .records import NAN_BITS, NO_MEMORY
 from .threads import side_by_side
+from .views import precision_of, start_of
 
 ELEMENTS_PER_THREAD = 1 << 18
-NO_INTEGERS, NO_FLOATS = np.zeros(0, np.int64), np.zeros(0)
+_GAP = 16  # cells between the scratch of two threads, so that they share no cache line
 
-Inputs: TypeAlias = tuple[int, int, int, int]  # where preds, target, groups and weight start, or 0 for what is absent
-# What a share of a batch adds to TABLE and to SUMS. Then cells of WEIGHTED with their amounts, or no cells and one or
-# more copies of that table. All are flat.
-Scratch: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+usable_processor()  # This backend is imported to learn whether it can run.
 
 
 class Loop(NamedTuple):
-    """A family's plan for one layout. Its functions take the inputs and a range of the `length` items."""
+    """A family's plan for one layout.
 
-    length: int
+    A thread's scratch has what it adds to TABLE, then to SUMS, and then the amounts for WEIGHTED: either whole copies
+    of that table, or a list that is followed by the cell of each amount.
+    """
+
+    kernel: str
+    record: np.ndarray  # the plan that the kernel reads
+    length: int  # the items that threads divide
     most_threads: int
-    fill: Callable[[Inputs, int, int], Scratch]
-    table_cells: int  # what it adds to of each state
+    table_cells: int
     sums_cells: int = 0
     weighted_cells: int = 0
-    # For integer counts: the compiled loop of (plan, preds, target, groups, table, begin, end, like), which returns the
-    # bad and the NaN rows.
-    count_in_place: Callable[..., tuple[int, int]] | None = None
+    copies: int = 1  # of WEIGHTED
+    listed_per_item: int = 0  # amounts, if they are a list
+    counts_in_place: bool = False  # whether it may be given TABLE itself
+
+
+class _Scratch(NamedTuple):
+    """Its layout, for some number of threads."""
+
+    zeros: Any  # the ctypes array that holds it all
+    shares: list[tuple[int, ...]]  # each thread's first and last item, and the byte offsets of its four parts
+    sizes: tuple[int, ...]  # as `add_scratch` takes them
+
+
+def _scratch_for(loop: Loop, threads: int) -> _Scratch:
+    ends = [loop.length * share // threads for share in range(threads + 1)]
+    listed = loop.listed_per_item * max(end - begin for begin, end in pairwise(ends))
+    amounts = listed or loop.copies * loop.weighted_cells
+    starts = 0, loop.table_cells, loop.table_cells + loop.sums_cells, loop.table_cells + loop.sums_cells + amounts
+    cells = starts[-1] + listed + _GAP
+    shares = [(*items, *(8 * (i * cells + start) for start in starts)) for i, items in enumerate(pairwise(ends))]
+    sizes = threads, cells, loop.table_cells, loop.sums_cells, amounts, loop.weighted_cells, listed > 0
+    return _Scratch(ctypes.c_int64 * (threads * cells), shares, sizes)
 
 
 def accepts(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
-def readable(tensor: Tensor) -> Tensor:
-    """A copy in a dtype and with strides that every loop can read."""
-    if tensor.dtype not in KINDS:
-        tensor = tensor.float() if tensor.is_floating_point() else tensor.long()
-    return tensor.contiguous()
-
-
-def precision(spec: KernelSpec, preds: Tensor, target: Tensor) -> np.floating:
-    """A number of the type that a kernel holds the scores in."""
-    double = spec.has_scores(preds, target) and preds.dtype == torch.float64
-    like: np.floating = np.float64(0) if double else np.float32(0)
-    return like
-
-
-def view_record(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
-    """A VIEW record that walks the axes in `order`, with neighbours joined where their strides allow."""
-    axes: list[tuple[int, int]] = []
-    for size, step in ((sizes[axis], steps[axis]) for axis in order if sizes[axis] > 1):
-        if axes and axes[-1][1] == size * step:
-            size *= axes.pop()[0]
-        axes.append((size, step))
-    (_, outer_step), (middle, middle_step), (inner, inner_step) = [(1, 0)] * (3 - len(axes)) + axes
-    return kind, middle, inner, outer_step, middle_step, inner_step
-
-
-@Kernel
-def _add_scratch(
-    counts: np.ndarray,
-    sums: np.ndarray,
-    cells: np.ndarray,
-    amounts: np.ndarray,
-    table_at: int,
-    sums_at: int,
-    weighted_at: int,
-    weighted_cells: int,
-) -> None:
-    table, totals = pointer(table_at, 0, np.int64), pointer(sums_at, 0, np.float64)
-    weighted = pointer(weighted_at, 0, np.float64)
-    for i in range(len(counts)):
-        table[i] += counts[i]
-    for i in range(len(sums)):
-        totals[i] += sums[i]
-    for i in range(len(cells)):
-        weighted[cells[i]] += amounts[i]
-    for first in range(0, 0 if len(cells) else len(amounts), max(weighted_cells, 1)):
-        for cell in range(weighted_cells):
-            weighted[cell] += amounts[first + cell]
-
-
-def take_back(count: Callable[..., object], arguments: tuple[Any, ...], table: Tensor, batch: Batch) -> None:
+def take_back(count: Callable[..., int], arguments: tuple[int, ...], table: Tensor, memory: object) -> None:
     """Undoes `count(*arguments)` without a second table, which might not fit: it counts into the negated one.
 
-    `batch` keeps the memory that `count` reads alive.
+    `memory` keeps alive what `count` reads and writes.
     """
     table.neg_()
     try:
-        count(*arguments)
+        if count(*arguments) == NO_MEMORY:
+            raise MemoryError
     finally:
         table.neg_()
 
 
+def _commit(add: Callable[..., int], scratch: Any, *arguments: int) -> None:
+    add(ctypes.addressof(scratch), *arguments)
+
+
 class Launcher(AddressLaunch):
-    def __init__(self, loop: Loop, batch: Batch, record: np.ndarray) -> None:
-        """`record` is the plan that the loop reads by its address."""
-        self._loop, self._record, self._address = loop, record, record.ctypes.data
+    def __init__(self, loop: Loop, spec: KernelSpec, batch: Batch) -> None:
+        precision = precision_of(batch.preds) if spec.has_scores(batch.preds, batch.target) else "float32"
+        self._loop, self._plan = loop, start_of(loop.record)
+        self._run, self._add = load(loop.kernel, precision), load("add_scratch")
         self._spans = [0 if x is None else span(x) for x in (batch.preds, batch.target, batch.groups, batch.weight)]
-        if loop.count_in_place is None or loop.most_threads > 1:
-            self._add = _add_scratch.entry_point(NO_INTEGERS, NO_FLOATS, NO_INTEGERS, NO_FLOATS, 0, 0, 0, 0)
+        self._in_place = loop.counts_in_place and loop.length < 1 << (NAN_BITS - 1)
+        self._scratch_for = functools.cache(functools.partial(_scratch_for, loop))
 
     def __call__(self, spec: KernelSpec, batch: Batch, state: State) -> Staged:
         loop, (preds_span, target_span, groups_span, weight_span) = self._loop, self._spans
@@ -123,21 +104,28 @@ class Launcher(AddressLaunch):
         groups = 0 if batch.groups is None else address_of(batch.groups, groups_span)
         table = table_address(state[TABLE], loop.table_cells)
         threads = 1 if loop.most_threads < 2 else min(loop.most_threads, torch.get_num_threads())
-        if threads == 1 and loop.count_in_place is not None:
-            # The last argument is there for its type, the precision to count in, which the compiled loop has fixed.
-            arguments = self._address, preds, target, groups, table, 0, loop.length, 0.0
-            bad, nan = loop.count_in_place(*arguments)
-            return bad, nan, None, (take_back, loop.count_in_place, arguments, state[TABLE], batch)
+        if threads == 1 and self._in_place:
+            arguments = self._plan, preds, target, groups, 0, 0, loop.length, table, 0, 0, 0
+            if (left_out := self._run(*arguments)) == NO_MEMORY:
+                raise MemoryError
+            bad, nan = divmod(left_out, 1 << NAN_BITS)
+            return bad, nan, None, (take_back, self._run, arguments, state[TABLE], batch)
         inputs = preds, target, groups, 0 if batch.weight is None else address_of(batch.weight, weight_span)
         sums = loop.sums_cells and table_address(state[SUMS], loop.sums_cells, torch.float64)
         weighted = loop.weighted_cells and table_address(state[WEIGHTED], loop.weighted_cells, torch.float64)
-        scratch = loop.fill(inputs, 0, loop.length) if threads == 1 else self._fill_in_threads(inputs, threads)
-        commit = self._add, *scratch, table, sums, weighted, loop.weighted_cells
-        return scratch[0].item(BAD), scratch[0].item(NAN), commit, None
+        zeros, shares, sizes = self._scratch_for(threads)
+        scratch = zeros()
+        if threads == 1:
+            bad, nan = self._fill(inputs, scratch, shares[0])
+        else:  # The shares, and the order in which they are added, do not depend on timing.
+            tasks = [functools.partial(self._fill, inputs, scratch, share) for share in shares]
+            bad, nan = map(sum, zip(*side_by_side(tasks)))
+        return bad, nan, (_commit, self._add, scratch, *sizes, table, sums, weighted), None
 
-    def _fill_in_threads(self, inputs: Inputs, threads: int) -> Scratch:
-        """The shares, and the order in which they are added, do not depend on timing."""
-        ends = [self._loop.length * share // threads for share in range(threads + 1)]
-        shares = side_by_side([functools.partial(self._loop.fill, inputs, *share) for share in pairwise(ends)])
-        counts, sums, cells, amounts = zip(*shares)
-        return np.sum(counts, 0), np.sum(sums, 0), np.concatenate(cells), np.concatenate(amounts)
+    def _fill(self, inputs: tuple[int, ...], scratch: Any, share: tuple[int, ...]) -> tuple[int, int]:
+        """Returns the share's bad and NaN rows."""
+        (begin, end, table, sums, amounts, cells), start = share, ctypes.addressof(scratch)
+        parts = start + table, start + sums, start + amounts, start + cells
+        if self._run(self._plan, *inputs, begin, end, *parts) == NO_MEMORY:
+            raise MemoryError
+        return scratch[table // 8 + BAD], scratch[table // 8 + NAN]

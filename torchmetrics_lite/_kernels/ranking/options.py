@@ -7,8 +7,7 @@ from ..options import Options
 
 @dataclass(frozen=True, eq=False)
 class Measure(Options):
-    weighted: bool
+    name: str
 
 
-CURVE, WEIGHTED_CURVE = Measure(weighted=False), Measure(weighted=True)
-ORDERED_PAIRS, WEIGHTED_SHARE = Measure(weighted=False), Measure(weighted=True)
+CURVE, ORDERED_PAIRS, WEIGHTED_SHARE = Measure("curve"), Measure("ordered pairs"), Measure("weighted share")

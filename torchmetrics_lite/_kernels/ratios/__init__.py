@@ -17,6 +17,4 @@ def _layout(table: Tensor, logits: bool | Tensor) -> Hashable:
     return table.is_cpu or table.device, logits if type(logits) is bool else None
 
 
-KERNEL: Family[RatioOptions, Tensor] = Family(
-    __name__, reference.by_formula, _layout, lambda _: False, tuned_for=("numba", "triton")
-)
+KERNEL: Family[RatioOptions, Tensor] = Family(__name__, reference.by_formula, _layout, tuned_for=("numba", "triton"))

@@ -1,7 +1,7 @@
-"""An averaged ratio of a table of counts, in Numba."""
+"""Launches the CPU's averaged ratio."""
 
+import ctypes
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,87 +9,26 @@ from torch import Tensor
 
 from ..._common.devices import CPU
 from ..addresses import table_address
-from ..numba_runtime.cache import Kernel
-from ..numba_runtime.memory import inner, pointer
-from ..spec import COUNTED, NAN, OUTSIDE, TALLY, too_many_nans
-from .options import (
-    EVERY_CLASS,
-    MICRO,
-    PART,
-    PER_CLASS,
-    SIZE,
-    WEIGHTED,
-    WEIGHTED_OR_ALIKE,
-    WHOLE,
-    ZERO_DIVISION,
-    RatioOptions,
-)
-
-_too_many_nans = inner(too_many_nans)
-
-
-@inner
-def _outcomes(table: Any, index: int, multiclass: int, logits: int) -> tuple[int, int, int, int]:
-    """One class's TP, FP, TN and FN."""
-    if multiclass:
-        cells = pointer(table, TALLY + 3 * index, table)
-        return cells[0], cells[1], table[COUNTED] - cells[0] - cells[1] - cells[2], cells[2]
-    # The cells go by target, then above the logit cut, then above the probability cut.
-    cells = pointer(table, TALLY + 8 * index, table)
-    above, below = (2, 1) if logits else (1, 2)
-    return cells[4 + above] + cells[7], cells[above] + cells[3], cells[0] + cells[below], cells[4] + cells[4 + below]
-
-
-@inner
-def _combined(numbers: Any, first: int, counts: tuple[int, int, int, int]) -> float:
-    tp, fp, tn, fn = counts
-    total: float = numbers[first] * tp + numbers[first + 3] * fn + numbers[first + 1] * fp + numbers[first + 2] * tn
-    return total
-
-
-@Kernel
-def _average(table_at: int, stream_at: int, logits: int, out_at: int, numbers_at: int, shape: tuple[int, ...]) -> float:
-    classes, multiclass, average, ignored, withholds = shape
-    if stream_at:
-        logits = pointer(stream_at, 0, np.int64)[OUTSIDE] > 0
-    table, numbers = pointer(table_at, 0, np.int64), pointer(numbers_at, 0, np.float64)
-    is_withheld = withholds and _too_many_nans(table[NAN], table[COUNTED])
-    total = weights = plain_total = known = 0.0
-    for index in range(classes):
-        counts = _outcomes(table, index, multiclass, logits)
-        part, whole = _combined(numbers, PART, counts), _combined(numbers, WHOLE, counts)
-        value = part / whole if whole else numbers[ZERO_DIVISION]
-        if is_withheld or (table[COUNTED] and not sum(counts)):
-            value = np.nan
-        if average == PER_CLASS:
-            pointer(out_at, 0, np.float64)[index] = value
-        elif average == MICRO:
-            total, weights = total + part, weights + whole
-        elif value == value and index != ignored:
-            size = _combined(numbers, SIZE, counts)
-            by_size = average in (WEIGHTED, WEIGHTED_OR_ALIKE)
-            weight = size if by_size else 1.0 if size > 0 or average == EVERY_CLASS else 0.0
-            total, weights = total + weight * value, weights + weight
-            plain_total, known = plain_total + value, known + 1
-    if average == WEIGHTED_OR_ALIKE and not weights:
-        total, weights = plain_total, known
-    if is_withheld:
-        return np.nan
-    return total / weights if weights else numbers[ZERO_DIVISION]
+from ..numba_runtime.library import load
+from ..numba_runtime.views import start_of
+from ..tally import TALLY
+from .codes import PER_CLASS
+from .options import RatioOptions
 
 
 def plan(ratio: RatioOptions, _table: Tensor, _logits: bool | Tensor) -> Callable[..., Tensor]:
     shape = ratio.classes, int(ratio.multiclass), ratio.average, ratio.ignored_class, int(ratio.withholds)
-    loop, numbers = _average.entry_point(0, 0, 0, 0, 0, shape), ratio.numbers.ctypes.data
+    loop, numbers = load("average_ratio"), ratio.numbers.ctypes.data
     cells = TALLY + ratio.cells
 
     def launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Tensor:
         stream, known = (0, logits) if type(logits) is bool else (table_address(logits, TALLY), False)
         if ratio.average != PER_CLASS:
-            value = loop(table_address(table, cells), stream, known, 0, numbers, shape)
-            return torch.scalar_tensor(value, dtype=ratio.dtype, device=CPU)
+            value = ctypes.c_double()
+            loop(table_address(table, cells), stream, known, ctypes.addressof(value), numbers, *shape)
+            return torch.scalar_tensor(value.value, dtype=ratio.dtype, device=CPU)
         values = np.empty(ratio.shape)
-        loop(table_address(table, cells), stream, known, values.ctypes.data, numbers, shape)
+        loop(table_address(table, cells), stream, known, start_of(values), numbers, *shape)
         return torch.from_numpy(values).to(ratio.dtype)
 
     return launch

@@ -9,23 +9,23 @@ import triton.language as tl
 from torch import Tensor
 
 from ..._common.devices import refuse_during_capture
-from .. import spec
+from .. import tally as tallies
 from ..addresses import table_address
 from ..bins import upload
 from ..triton_runtime.blocks import COUNTED, NAN, OUTSIDE, TALLY
 from ..triton_runtime.launcher import Proven
 from ..triton_runtime.variants import Launch, Runner, address, int32
-from . import options as ratios
+from . import codes
 from .options import RatioOptions
 from .reference import by_formula
 
 _BLOCK = 256
-PART, WHOLE, SIZE = tl.constexpr(ratios.PART), tl.constexpr(ratios.WHOLE), tl.constexpr(ratios.SIZE)
-ZERO_DIVISION = tl.constexpr(ratios.ZERO_DIVISION)
-PER_CLASS, MICRO = tl.constexpr(ratios.PER_CLASS), tl.constexpr(ratios.MICRO)
-EVERY_CLASS, WEIGHTED = tl.constexpr(ratios.EVERY_CLASS), tl.constexpr(ratios.WEIGHTED)
-WEIGHTED_OR_ALIKE = tl.constexpr(ratios.WEIGHTED_OR_ALIKE)
-FEW_NANS, ROWS_PER_NAN = tl.constexpr(spec.FEW_NANS), tl.constexpr(spec.ROWS_PER_NAN)
+PART, WHOLE, SIZE = tl.constexpr(codes.PART), tl.constexpr(codes.WHOLE), tl.constexpr(codes.SIZE)
+ZERO_DIVISION = tl.constexpr(codes.ZERO_DIVISION)
+PER_CLASS, MICRO = tl.constexpr(codes.PER_CLASS), tl.constexpr(codes.MICRO)
+EVERY_CLASS, WEIGHTED = tl.constexpr(codes.EVERY_CLASS), tl.constexpr(codes.WEIGHTED)
+WEIGHTED_OR_ALIKE = tl.constexpr(codes.WEIGHTED_OR_ALIKE)
+FEW_NANS, ROWS_PER_NAN = tl.constexpr(tallies.FEW_NANS), tl.constexpr(tallies.ROWS_PER_NAN)
 
 
 @triton.jit
@@ -132,13 +132,13 @@ def _scores_rightly(ratio: RatioOptions, numbers: Tensor, has_evidence: bool, ru
     """On a made-up table, some of whose classes are empty, and for both readings."""
     cells = (torch.arange(ratio.cells, device="cpu") * 7919 % 11).view(ratio.classes, -1)
     cells[2::5] = 0
-    tally = torch.zeros(spec.TALLY, dtype=torch.int64, device="cpu")
-    tally[spec.COUNTED] = (cells[:, ::2] if ratio.multiclass else cells).sum()  # There TP and FN make up the rows.
+    tally = torch.zeros(tallies.TALLY, dtype=torch.int64, device="cpu")
+    tally[tallies.COUNTED] = (cells[:, ::2] if ratio.multiclass else cells).sum()  # There TP and FN make up the rows.
     table = torch.cat([tally, cells.flatten()])
     for logits in (False, True):
         out = torch.empty(ratio.shape, dtype=ratio.dtype, device=numbers.device)
         reading = (
-            (torch.arange(spec.TALLY, device=numbers.device) == spec.OUTSIDE).long() * logits
+            (torch.arange(tallies.TALLY, device=numbers.device) == tallies.OUTSIDE).long() * logits
             if has_evidence
             else logits
         )
@@ -157,9 +157,12 @@ def plan(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Callable[
     kernel = Proven(planned, names, device, functools.partial(_scores_rightly, ratio, numbers, has_evidence))
 
     def launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Tensor:
-        table_at, out = table_address(table, spec.TALLY + ratio.cells), table.new_empty(ratio.shape, dtype=ratio.dtype)
+        table_at, out = (
+            table_address(table, tallies.TALLY + ratio.cells),
+            table.new_empty(ratio.shape, dtype=ratio.dtype),
+        )
         if isinstance(logits, Tensor):
-            kernel.run((table, out, logits), (table_at, out.data_ptr(), table_address(logits, spec.TALLY)))
+            kernel.run((table, out, logits), (table_at, out.data_ptr(), table_address(logits, tallies.TALLY)))
         else:
             kernel.run((table, out), (table_at, out.data_ptr()))
         return out

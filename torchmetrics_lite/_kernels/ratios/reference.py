@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..spec import COUNTED, NAN, OUTSIDE, too_many_nans
+from ..tally import COUNTED, NAN, OUTSIDE, too_many_nans
 from .options import RatioOptions
 
 

@@ -3,14 +3,18 @@
 import triton
 import triton.language as tl
 
-from .. import bins, spec
+from .. import modes, tally as tallies
 
 # Triton sees only globals that are wrapped as constants.
-COUNTED, BAD, NAN, OUTSIDE, FAR = map(tl.constexpr, (spec.COUNTED, spec.BAD, spec.NAN, spec.OUTSIDE, spec.FAR))
-THRESHOLD, HISTOGRAM, OCTAVES, MATRIX = map(tl.constexpr, (spec.THRESHOLD, spec.HISTOGRAM, spec.OCTAVES, spec.MATRIX))
-ABOVE, TALLY = tl.constexpr(spec.ABOVE), tl.constexpr(spec.TALLY)
-LOW, HIGH, NEAR_LOW, NEAR_HIGH = map(tl.constexpr, (spec.LOW, spec.HIGH, spec.NEAR_LOW, spec.NEAR_HIGH))
-INNER_BASE, OUTER_BASE = tl.constexpr(bins.INNER_BASE), tl.constexpr(bins.OUTER_BASE)
+COUNTED, BAD, NAN, OUTSIDE, FAR = map(
+    tl.constexpr, (tallies.COUNTED, tallies.BAD, tallies.NAN, tallies.OUTSIDE, tallies.FAR)
+)
+THRESHOLD, HISTOGRAM, OCTAVES, MATRIX = map(
+    tl.constexpr, (modes.THRESHOLD, modes.HISTOGRAM, modes.OCTAVES, modes.MATRIX)
+)
+ABOVE, TALLY = tl.constexpr(tallies.ABOVE), tl.constexpr(tallies.TALLY)
+LOW, HIGH, NEAR_LOW, NEAR_HIGH = map(tl.constexpr, (tallies.LOW, tallies.HIGH, tallies.NEAR_LOW, tallies.NEAR_HIGH))
+INNER_BASE, OUTER_BASE = tl.constexpr(modes.INNER_BASE), tl.constexpr(modes.OUTER_BASE)
 AS_PROBABILITIES, AS_LOGITS = tl.constexpr(1), tl.constexpr(2)
 INF = tl.constexpr(float("inf"))
 

@@ -14,7 +14,8 @@ from torch import Tensor
 
 from ..batch import ALIGNMENT, Batch, Staged, State, commit_now
 from ..bins import Cuts
-from ..spec import HISTOGRAM, OCTAVES, THRESHOLD, KernelSpec
+from ..modes import HISTOGRAM, OCTAVES, THRESHOLD
+from ..spec import KernelSpec
 from ..strides import Strides
 from .tiling import C, Layout, M, N, Operand
 from .variants import Launch, Runner

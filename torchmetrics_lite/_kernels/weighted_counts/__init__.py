@@ -6,10 +6,11 @@ from torch import Tensor
 from .. import counts
 from ..batch import TABLE, WEIGHTED, Batch, Staged, commit_now, layout_of
 from ..dispatch import Family
-from ..spec import TALLY, KernelSpec
+from ..spec import KernelSpec
+from ..tally import TALLY
 from . import reference
 
-KERNEL: Family[KernelSpec, Staged] = Family(__name__, reference.stage, layout_of, lambda _: False)
+KERNEL: Family[KernelSpec, Staged] = Family(__name__, reference.stage, layout_of)
 
 
 def count_apart(spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:

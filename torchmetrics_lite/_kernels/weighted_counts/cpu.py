@@ -2,27 +2,16 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from ..batch import Batch, Staged, State
 from ..counts.cpu import plan_batch
-from ..counts.cpu_rows import LANES
 from ..dispatch import on_copies
-from ..numba_runtime.launcher import (
-    ELEMENTS_PER_THREAD,
-    NO_FLOATS,
-    NO_INTEGERS,
-    Inputs,
-    Launcher,
-    Loop,
-    Scratch,
-    precision,
-    readable,
-)
-from ..numba_runtime.memory import TILE
-from ..spec import COUNTS, MATRIX, TALLY, KernelSpec
+from ..modes import COUNTS, MATRIX
+from ..numba_runtime.launcher import ELEMENTS_PER_THREAD, Launcher, Loop
+from ..numba_runtime.records import LANES, TILE
+from ..numba_runtime.views import readable
+from ..spec import KernelSpec
+from ..tally import TALLY
 from . import KERNEL
-from .cpu_loops import weigh_binned_rows, weigh_entries, weigh_rows
 
 
 def plan(spec: KernelSpec, batch: Batch, _: State) -> Callable[..., Staged]:
@@ -30,21 +19,20 @@ def plan(spec: KernelSpec, batch: Batch, _: State) -> Callable[..., Staged]:
     if (record := plan_batch(spec, batch)) is None:
         return on_copies(KERNEL, readable)
     preds, target = batch.preds, batch.target
-    kernel = (
-        weigh_entries if not spec.multiclass else weigh_rows if spec.mode in (COUNTS, MATRIX) else weigh_binned_rows
-    )
-    like = precision(spec, preds, target)
-    weigh = kernel.entry_point(0, (0, 0, 0, 0), 0, 0, NO_INTEGERS, NO_INTEGERS, NO_FLOATS, 0, like)
-    address, size, additions = record.ctypes.data, spec.size(preds, target), spec.additions(preds, target)
-    listed_per_item = additions // target.numel() if spec.adds_to_few_cells(preds, target) else 0
+    kernel = "weigh_rows" if spec.mode in (COUNTS, MATRIX) else "weigh_binned_rows"
+    rows, size, additions = target.numel(), spec.size(preds, target), spec.additions(preds, target)
+    listed_per_item = additions // rows if spec.adds_to_few_cells(preds, target) else 0
     lanes = LANES if LANES * size <= min(4 * TILE, additions) else 1
-
-    def fill(inputs: Inputs, begin: int, end: int) -> Scratch:
-        listed = (end - begin) * listed_per_item
-        tally, cells = np.zeros(TALLY, np.int64), np.zeros(listed, np.int64) if listed else NO_INTEGERS
-        amounts = np.zeros(listed or lanes * size)
-        weigh(address, inputs, begin, end, tally, cells, amounts, size if lanes > 1 else 0, 0.0)
-        return tally, NO_FLOATS, cells, amounts
-
-    most_threads = min(target.numel(), preds.numel() // max(ELEMENTS_PER_THREAD, 0 if listed_per_item else 16 * size))
-    return Launcher(Loop(target.numel(), most_threads, fill, TALLY, weighted_cells=size), batch, record)
+    record["lists"], record["lane_step"] = listed_per_item > 0, size if lanes > 1 else 0
+    most_threads = min(rows, preds.numel() // max(ELEMENTS_PER_THREAD, 0 if listed_per_item else 16 * size))
+    loop = Loop(
+        kernel if spec.multiclass else "weigh_entries",
+        record,
+        rows,
+        most_threads,
+        TALLY,
+        weighted_cells=size,
+        copies=lanes,
+        listed_per_item=listed_per_item,
+    )
+    return Launcher(loop, spec, batch)

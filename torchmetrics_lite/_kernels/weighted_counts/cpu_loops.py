@@ -1,6 +1,6 @@
 """The loops that turn a share of a weighted batch into cells and amounts. They judge rows as the count kernels do.
 
-Each writes only to scratch memory: a tally, and either a list of cells with their amounts or, if that list is empty,
+Each writes only to scratch memory: a tally, and either a list of cells with their amounts or
 one or LANES copies of the table. A row that is left out adds 0 to cell 0.
 """
 
@@ -9,10 +9,21 @@ from typing import Any
 import numpy as np
 
 from ..counts.cpu_entries import load_entries, screen_tile, threshold_bin
-from ..counts.cpu_rows import LANES, argmax_rows, following_scores, inspect_row, is_left_out, log_odds, predict_rows
-from ..numba_runtime.cache import Kernel
-from ..numba_runtime.memory import TILE, inner, plan_at, pointer, tile
-from ..numba_runtime.tiles import (
+from ..counts.cpu_rows import (
+    argmax_rows,
+    following_scores,
+    inspect_row,
+    is_left_out,
+    log_odds,
+    predict_rows,
+    room_for_odds,
+    room_for_rows,
+    split_room,
+)
+from ..modes import ANY_CLASS, MATRIX, THRESHOLD
+from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.memory import inner, pointer, tile, tile_starts
+from ..numba_blocks.tiles import (
     BAD_LABEL,
     find_bins,
     load_groups,
@@ -23,7 +34,8 @@ from ..numba_runtime.tiles import (
     repeat_each,
     spoil,
 )
-from ..spec import ANY_CLASS, COUNTED, MATRIX, TALLY, THRESHOLD
+from ..numba_runtime.records import LANES, TILE
+from ..tally import COUNTED, TALLY
 
 i32 = np.int32
 
@@ -42,12 +54,12 @@ def _load_weights(plan: Any, weight: int, start: int, count: int, weights: Any) 
 
 
 @inner
-def _load_rows(plan: Any, inputs: Any, start: int, count: int, fresh: bool, rows: Any) -> None:
+def _load_rows(plan: Any, share: Share, start: int, count: int, fresh: bool, rows: Any) -> None:
     """Fills in each row's label, which is negative if its weight or group is bad too, its first cell and its weight.
 
     Without `fresh`, the first cells are those of the tile before.
     """
-    _, target, groups, weight = inputs
+    target, groups, weight = share.target, share.groups, share.weight
     labels, slots, weights = rows
     load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
     _load_weights(plan, weight, start, count, weights)
@@ -65,21 +77,10 @@ def _load_rows(plan: Any, inputs: Any, start: int, count: int, fresh: bool, rows
 
 
 @inner
-def _open(cells: Any, amounts: Any, lane_step: int) -> Any:
-    """What `_deposit` writes to."""
-    return (
-        len(cells) > 0,
-        pointer(cells.ctypes.data, 0, np.int64),
-        pointer(amounts.ctypes.data, 0, np.float64),
-        lane_step,
-    )
-
-
-@inner
-def _deposit(sink: Any, listed: int, cells: Any, amounts: Any, count: int) -> int:
+def _deposit(plan: Any, share: Share, listed: int, cells: Any, amounts: Any, count: int) -> int:
     """Adds amounts to cells, or lists them after the `listed` earlier ones. Returns how many there are now."""
-    lists, all_cells, sums, lane_step = sink
-    if lists:
+    all_cells, sums, lane_step = share.cells, share.amounts, plan.lane_step
+    if plan.lists:
         for i in range(count):
             all_cells[listed + i], sums[listed + i] = cells[i], amounts[i]
         return listed + count
@@ -92,27 +93,16 @@ def _deposit(sink: Any, listed: int, cells: Any, amounts: Any, count: int) -> in
     return listed + count
 
 
-@Kernel
-def weigh_entries(
-    plan_address: int,
-    inputs: tuple[int, int, int, int],
-    begin: int,
-    end: int,
-    tally: np.ndarray,
-    all_cells: np.ndarray,
-    sums: np.ndarray,
-    lane_step: int,
-    like: float,
-) -> None:
-    plan, out = plan_at(plan_address), pointer(tally.ctypes.data, 0, np.int64)
-    sink, listed = _open(all_cells, sums, lane_step), np.int64(0)
+@batch_loop(room=lambda _: 0)
+def weigh_entries(plan: Any, share: Share, like: Any) -> int:
+    begin, end, out, listed = share.begin, share.end, share.table, np.int64(0)
     labels, slots, weights = rows = tile(i32), tile(np.int64), tile(np.float64)
     room, bins, cells = tile(like), tile(i32), tile(np.int64)
     cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
-    for start in range(begin, end, plan.tile):
+    for start in tile_starts(begin, end, plan.tile):
         count, fresh = min(plan.tile, end - start), start == begin or not plan.periodic
-        _load_rows(plan, inputs, start, count, fresh, rows)
-        scores = load_entries(plan, inputs[0], start, count, labels, bins, room)
+        _load_rows(plan, share, start, count, fresh, rows)
+        scores = load_entries(plan, share.preds, start, count, labels, bins, room)
         screen_tile(plan, scores, labels, count, out)
         if plan.mode == THRESHOLD:
             if start == begin or (fresh and not plan.one_cut):
@@ -129,19 +119,20 @@ def weigh_entries(
             cells[i], weights[i] = cell if counts else 0, weights[i] if counts else 0.0
             counted = i32(counted + counts)
         out[COUNTED] += counted
-        listed = _deposit(sink, listed, cells, weights, count)
+        listed = _deposit(plan, share, listed, cells, weights, count)
+    return 0
 
 
-@inner
-def _weigh_rows(plan: Any, inputs: Any, begin: int, end: int, out: Any, sink: Any, scratch: Any) -> None:
-    room, listed = pointer(scratch.ctypes.data, 0, scratch[0]), np.int64(0)
+@batch_loop(room=room_for_rows)
+def weigh_rows(plan: Any, share: Share, room: Any) -> int:
+    begin, end, out, listed = share.begin, share.end, share.table, np.int64(0)
     labels, slots, weights = rows = tile(i32), tile(np.int64), tile(np.float64)
     predicted, cells, others = tile(i32), tile(np.int64), tile(np.int64)
     step, is_matrix = plan.class_step, plan.mode == MATRIX
-    for start in range(begin, end, plan.tile):
+    for start in tile_starts(begin, end, plan.tile):
         count = min(plan.tile, end - start)
-        _load_rows(plan, inputs, start, count, start == begin or not plan.periodic, rows)
-        predict_rows(plan, inputs[0], start, count, room, labels, predicted, out)
+        _load_rows(plan, share, start, count, start == begin or not plan.periodic, rows)
+        predict_rows(plan, share.preds, start, count, room, labels, predicted, out)
         counted = i32(0)
         for i in range(count):
             label, guess, first = labels[i], predicted[i], TALLY + slots[i]
@@ -153,51 +144,35 @@ def _weigh_rows(plan: Any, inputs: Any, begin: int, end: int, out: Any, sink: An
         out[COUNTED] += counted
         for i in range(count if counted < count else 0):
             is_left_out(labels[i], predicted[i], out)
-        listed = _deposit(sink, listed, cells, weights, count)
+        listed = _deposit(plan, share, listed, cells, weights, count)
         if not is_matrix:  # A miss is also a false positive of the predicted class.
             for i in range(count):
                 weights[i] = weights[i] if labels[i] != predicted[i] else 0.0
-            listed = _deposit(sink, listed, others, weights, count)
-
-
-@Kernel
-def weigh_rows(
-    plan_address: int,
-    inputs: tuple[int, int, int, int],
-    begin: int,
-    end: int,
-    tally: np.ndarray,
-    all_cells: np.ndarray,
-    sums: np.ndarray,
-    lane_step: int,
-    like: float,
-) -> None:
-    plan, out = plan_at(plan_address), pointer(tally.ctypes.data, 0, np.int64)
-    scratch = np.empty(max(2 * TILE, plan.classes), type(like))
-    _weigh_rows(plan, inputs, begin, end, out, _open(all_cells, sums, lane_step), scratch)
+            listed = _deposit(plan, share, listed, others, weights, count)
+    return 0
 
 
 @inner
-def _bin_row(plan: Any, scores: Any, label: int, weight: float, first: int, sink: Any, listed: int) -> int:
+def _bin_row(plan: Any, scores: Any, label: int, weight: float, first: int, share: Share, listed: int) -> int:
     bins, cells, amounts, width = tile(i32), tile(np.int64), tile(np.float64), plan.bins
     for start in range(0, plan.classes, TILE):
         count = min(TILE, plan.classes - start)
         find_bins(plan, pointer(scores, start, scores), count, bins)
         for i in range(count):
             cells[i], amounts[i] = first + (2 * (start + i) + (start + i == label)) * width + bins[i], weight
-        listed = _deposit(sink, listed, cells, amounts, count)
+        listed = _deposit(plan, share, listed, cells, amounts, count)
     return listed
 
 
-@inner
-def _bin_rows(plan: Any, inputs: Any, begin: int, end: int, out: Any, sink: Any, scratch: Any, wide: Any) -> None:
-    room, shares = pointer(scratch.ctypes.data, 0, scratch[0]), pointer(wide.ctypes.data, 0, np.float64)
+@batch_loop(room=room_for_odds)
+def weigh_binned_rows(plan: Any, share: Share, given_room: Any) -> int:
+    begin, end, out, listed = share.begin, share.end, share.table, np.int64(0)
+    shares, odds, room = split_room(plan, given_room)
     labels, slots, weights = rows = tile(i32), tile(np.int64), tile(np.float64)
-    preds, classes, predicted, listed = inputs[0], plan.classes, tile(i32), np.int64(0)
-    odds = pointer(room, len(scratch) - classes, room)
-    for start in range(begin, end, plan.tile):
+    preds, classes, predicted = share.preds, plan.classes, tile(i32)
+    for start in tile_starts(begin, end, plan.tile):
         count = min(plan.tile, end - start)
-        _load_rows(plan, inputs, start, count, start == begin or not plan.periodic, rows)
+        _load_rows(plan, share, start, count, start == begin or not plan.periodic, rows)
         scores = load_scores(preds, plan.preds, start * classes, count * classes, room)
         argmax_rows(scores, following_scores(plan, preds, start, count, room), classes, labels, count, predicted)
         for i in range(count):
@@ -208,24 +183,8 @@ def _bin_rows(plan: Any, inputs: Any, begin: int, end: int, out: Any, sink: Any,
                 continue
             out[COUNTED] += 1
             if plan.raw_table and plausible:
-                listed = _bin_row(plan, row, labels[i], weights[i], slots[i] + plan.raw_table, sink, listed)
+                listed = _bin_row(plan, row, labels[i], weights[i], slots[i] + plan.raw_table, share, listed)
             if plan.odds_table:
                 log_odds(row, classes, winner, shares, odds)
-                listed = _bin_row(plan, odds, labels[i], weights[i], slots[i] + plan.odds_table, sink, listed)
-
-
-@Kernel
-def weigh_binned_rows(
-    plan_address: int,
-    inputs: tuple[int, int, int, int],
-    begin: int,
-    end: int,
-    tally: np.ndarray,
-    all_cells: np.ndarray,
-    sums: np.ndarray,
-    lane_step: int,
-    like: float,
-) -> None:
-    plan, out = plan_at(plan_address), pointer(tally.ctypes.data, 0, np.int64)
-    scratch = np.empty(max(2 * TILE, plan.classes) + plan.classes, type(like))
-    _bin_rows(plan, inputs, begin, end, out, _open(all_cells, sums, lane_step), scratch, np.empty(2 * plan.classes))
+                listed = _bin_row(plan, odds, labels[i], weights[i], slots[i] + plan.odds_table, share, listed)
+    return 0

@@ -10,7 +10,8 @@ from ..batch import TABLE, WEIGHTED, Batch, Staged, State
 from ..counts.cuda import as_batch, make_probe
 from ..counts.cuda_planning import choose_weighted_tiling, launch_of
 from ..dispatch import on_copies
-from ..spec import TALLY, KernelSpec
+from ..spec import KernelSpec
+from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
 from ..triton_runtime.launcher import Launcher, Plan
 from ..triton_runtime.proof import PROBE_PROGRAMS, Probe, bins_log_odds, sums_agree

@@ -5,7 +5,8 @@ import torch
 from ..batch import TABLE, WEIGHTED, Batch, Staged, State, left_out, staged_sums
 from ..counts.reference import add_rows, additions
 from ..screening import screen
-from ..spec import TALLY, KernelSpec
+from ..spec import KernelSpec
+from ..tally import TALLY
 
 
 def stage(spec: KernelSpec, batch: Batch, state: State) -> Staged:

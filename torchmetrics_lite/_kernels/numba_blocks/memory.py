@@ -8,47 +8,17 @@ from typing import Any
 
 import numba
 import numpy as np
-import torch
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-TILE = 2048
-
-FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, INT32, INT16, INT8, UINT8, BOOL = range(10)
-KINDS = {
-    torch.float32: FLOAT32,
-    torch.float64: FLOAT64,
-    torch.bfloat16: BFLOAT16,
-    torch.int64: INT64,
-    torch.int32: INT32,
-    torch.int16: INT16,
-    torch.int8: INT8,
-    torch.uint8: UINT8,
-    torch.bool: BOOL,
-}
-# Without the instruction, LLVM would call a conversion routine that the process may not have.
-_features = binding.get_host_cpu_features()
-if (_features.get("f16c") or _features.get("neon")) and not numba.config.CPU_NAME:
-    KINDS[torch.float16] = FLOAT16
-_HAS_HALF = torch.float16 in KINDS
+from ..numba_runtime.records import BOOL, FLOAT16, PLAN, READS_FLOAT16, TILE
 
 _STORED = [types.float32, types.float64, types.uint16, types.uint16]
 _STORED += [types.int64, types.int32, types.int16, types.int8, types.uint8, types.uint8]
 KIND_BYTES = np.array([stored.bitwidth // 8 for stored in _STORED])
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
-
-# One tensor as up to three axes, outermost first. The outermost needs no size.
-VIEW = np.dtype([(name, np.int64) for name in ("kind", "middle", "inner", "outer_step", "middle_step", "inner_step")])
-_NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ignore has_ignore scored evidence strict"
-_NUMBERS += " raw_table odds_table rows run tile periodic lap one_cut planes pairs"
-_NUMBERS += " cuts logit_cuts guide cells steps group_step group_repeat weight_repeat"
-PLAN = np.dtype(
-    [(name, VIEW) for name in ("preds", "target", "group", "weight", "slot", "cut")]
-    + [(name, np.int64) for name in _NUMBERS.split()]
-    + [("origin", np.float64), ("scale", np.float64)]
-)
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -65,6 +35,12 @@ def summing(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """A function that is pasted into its caller, so that constant arguments stay constants."""
     return numba.njit(function, error_model="numpy", inline="always")
+
+
+@inline
+def tile_starts(begin: int, end: int, length: int) -> Any:
+    """A `range` whose step is known not to be 0. Any other could raise, and that needs Numba's runtime."""
+    return range(begin, end, max(length, 1))
 
 
 def _element(like: Any) -> Any:
@@ -129,6 +105,18 @@ def in_byte(_: Any, value: Any, index: Any) -> Any:
 
 
 @intrinsic
+def bit_width(_: Any, like: Any) -> Any:
+    return types.int64(like), lambda *_: _I64(_element(like).bitwidth)
+
+
+@intrinsic
+def bits_like(_: Any, like: Any) -> Any:
+    """The integer 0, as wide as `like`."""
+    width = _element(like).bitwidth
+    return types.Integer.from_bitwidth(width)(like), lambda *_: ir.IntType(width)(0)
+
+
+@intrinsic
 def kind_of(_: Any, like: Any) -> Any:
     return types.int64(like), lambda *_: _I64(_STORED.index(_element(like)))
 
@@ -145,7 +133,7 @@ def read(_: Any, kind: Any, address: Any, index: Any) -> Any:
             return builder.zext(builder.icmp_unsigned("!=", value, value.type(0)), value.type)
         if stored != types.uint16:
             return value
-        if kind.literal_value == FLOAT16 and _HAS_HALF:
+        if kind.literal_value == FLOAT16 and READS_FLOAT16:
             return builder.fpext(builder.bitcast(value, ir.HalfType()), ir.FloatType())
         return builder.bitcast(builder.shl(builder.zext(value, _I32), _I32(16)), ir.FloatType())
 

@@ -4,29 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..bins import INNER_BASE, OUTER_BASE
-from ..spec import ANY_CLASS, HISTOGRAM
-from .memory import (
-    BFLOAT16,
-    BOOL,
-    FLOAT16,
-    FLOAT32,
-    FLOAT64,
-    INT8,
-    INT16,
-    INT32,
-    INT64,
-    KIND_BYTES,
-    UINT8,
-    convert,
-    inline,
-    inner,
-    kind_of,
-    pointer,
-    prefetch,
-    read,
-    tile,
-)
+from ..modes import ANY_CLASS, HISTOGRAM, INNER_BASE, OUTER_BASE
+from ..numba_runtime.records import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, UINT8
+from .memory import KIND_BYTES, convert, inline, inner, kind_of, pointer, prefetch, read, tile
 
 # What a tile of labels holds in place of a label that is not counted.
 BAD_LABEL, IGNORED, NAN_SCORE = -1, -2, -3

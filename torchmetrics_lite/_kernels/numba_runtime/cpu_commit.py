@@ -1,0 +1,41 @@
+"""Adds a batch's scratch to the state in one call, which Ctrl-C cannot divide."""
+
+import numpy as np
+
+from ..numba_blocks.entry import Kernel
+from ..numba_blocks.memory import pointer
+
+
+@Kernel
+def add_scratch(
+    scratch: int,
+    shares: int,
+    share_cells: int,
+    table_cells: int,
+    sums_cells: int,
+    amounts_cells: int,
+    weighted_cells: int,
+    lists: int,
+    table_at: int,
+    sums_at: int,
+    weighted_at: int,
+) -> int:
+    table, sums = pointer(table_at, 0, np.int64), pointer(sums_at, 0, np.float64)
+    weighted = pointer(weighted_at, 0, np.float64)
+    for share in range(shares):
+        own_table = pointer(scratch, share * share_cells, np.int64)
+        own_sums = pointer(own_table, table_cells, np.float64)
+        amounts = pointer(own_sums, sums_cells, np.float64)
+        cells = pointer(amounts, amounts_cells, np.int64)
+        for i in range(table_cells):
+            table[i] += own_table[i]
+        for i in range(sums_cells):
+            sums[i] += own_sums[i]
+        if lists:
+            for i in range(amounts_cells):
+                weighted[cells[i]] += amounts[i]
+        else:
+            for first in range(0, amounts_cells, max(weighted_cells, 1)):
+                for i in range(weighted_cells):
+                    weighted[i] += amounts[first + i]
+    return 0
