@@ -1,6 +1,7 @@
 """The manual's recipes for Accelerate and FSDP, for two ranks under torchrun."""
 
 import copy
+import os
 
 import torch
 from accelerate import Accelerator
@@ -29,3 +30,4 @@ if __name__ == "__main__":
         assert scope["evaluate_sharded"](sharded, data, MulticlassConfusionMatrix(3)).tolist() == want
     print("passed", flush=True)
     accelerator.end_training()
+    os._exit(0)  # FSDP keeps gloo's threads alive, and now and then they abort an interpreter that shuts down.

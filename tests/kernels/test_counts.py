@@ -144,6 +144,14 @@ def test_segmentations_with_stretches_of_like_rows(classes, samplewise):
     check((name, arguments, [preds, target], ["plain", "plain"]), "numba", "cpu")
 
 
+@pytest.mark.parametrize("classes", [22, 23, 181, 182])
+@pytest.mark.parametrize("name", ["MulticlassStatScores", "MulticlassConfusionMatrix"])
+def test_large_masks_of_many_classes(name, classes):
+    preds, target = torch.randint(-1, classes, (2, 1, 270_001), generator=generator())
+    arguments = {"num_classes": classes, "ignore_index": 3, "validate_args": False}
+    check((name, arguments, [preds, target], ["plain", "plain"]), "numba", "cpu")
+
+
 @pytest.mark.parametrize("label", [2, -1, 2**16, 2**32, 2**32 + 1, -(2**63)])
 def test_one_bad_label_in_a_long_binary_run(label):
     preds, target = torch.rand(5000, generator=generator()), torch.randint(2, (5000,), generator=generator(1))

@@ -85,7 +85,7 @@ def assert_like_reference(spec, preds, target, weight=None):
 
 
 @pytest.mark.parametrize("measure", MEASURES)
-@pytest.mark.parametrize("shape", [BINARY, FEW, (600, 2), MANY, IMAGES], ids=str)
+@pytest.mark.parametrize("shape", [BINARY, FEW, (600, 2), MANY, (90, 4200), IMAGES], ids=str)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 def test_awkward_batches_give_the_references_sums(measure, shape, dtype):
     for logits, from_logits in itertools.product((True, False), (None, True, False)):

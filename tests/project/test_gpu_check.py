@@ -11,7 +11,6 @@ from ..helpers import ROOT, python
 
 COLLECT = """
 import sys
-sys.modules.update(dict.fromkeys(sys.argv[1:]))
 import pytest
 
 class Listing:
@@ -36,19 +35,19 @@ def with_requirements(names):
     return set(found)
 
 
-def modules_not_listed():
+def link_listed_packages(folder):
     listed = re.search(r"pip install (pytest.*)", (ROOT / "docs" / "speed.md").read_text())[1].split()
-    present = with_requirements(["torchmetrics_lite", "setuptools", *listed])
-    owners = importlib.metadata.packages_distributions()
-    return [module for module, names in owners.items() if present.isdisjoint(map(canonicalize_name, names))]
+    for distribution in map(importlib.metadata.distribution, with_requirements(["torchmetrics_lite", *listed])):
+        for name in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
+            if not (folder / name).exists():
+                (folder / name).symlink_to(distribution.locate_file(name))
 
 
 @pytest.mark.exhaustive
-def test_every_cuda_test_is_collected_and_the_benchmark_starts():
-    hidden = modules_not_listed()
-    assert {"pandas", "seqeval", "numba", "torcheval"} <= set(hidden)
-    runs = [python("-c", COLLECT, *names, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1) for names in (hidden, [])]
-    with_few, with_all = (re.findall("on CUDA: .*", run.stderr) for run in runs)
-    assert with_few == with_all != []
-    assert "skipped: torcheval, ignite" in runs[0].stdout
-    assert "(torchmetrics)" in runs[0].stdout
+def test_every_cuda_test_is_collected_and_the_benchmark_starts(tmp_path):
+    link_listed_packages(tmp_path)
+    assert not {"pandas", "seqeval", "numba"} & {path.name for path in tmp_path.iterdir()}
+    with_few, with_all = python("-S", "-c", COLLECT, PYTHONPATH=tmp_path), python("-c", COLLECT)
+    assert re.findall("on CUDA: .*", with_few.stderr) == re.findall("on CUDA: .*", with_all.stderr) != []
+    assert "skipped: torcheval, ignite" in with_few.stdout
+    assert "(torchmetrics)" in with_few.stdout

@@ -13,7 +13,7 @@ _WITHOUT_FLOAT64 = {"mps"}
 
 
 def has_float64(device: torch.device) -> bool:
-    return device.type not in _WITHOUT_FLOAT64
+    return device == CPU or device.type not in _WITHOUT_FLOAT64
 
 
 def concatenate(pieces: Sequence[Tensor]) -> Tensor:
@@ -70,6 +70,8 @@ class CaptureError(RuntimeError):
 
 
 def is_capturing(device: torch.device) -> bool:
+    if device == CPU:  # That is far quicker than reading its type.
+        return False
     return device.type == "cuda" and not torch.compiler.is_compiling() and torch.cuda.is_current_stream_capturing()
 
 

@@ -22,6 +22,7 @@ from . import KERNEL
 
 _SHORT_TILE = 512  # The processor fetches this far ahead by itself, so reading overlaps with counting.
 _SHORTEST_SAMPLE = 32  # multiclass rows that are worth a tile of their own
+_MOST_PAIRS = 1 << 15  # of a label and a guess, whose table still fits the second cache
 _HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
 
 
@@ -78,7 +79,10 @@ def _plan_rows(spec: KernelSpec, fields: Any, sizes: Strides, steps: list[Stride
         groups_change_within_samples = m > 1 and steps[2][2] > 0
         run = 0 if m < _SHORTEST_SAMPLE or groups_change_within_samples else m
     fields["run"] = run
-    fields["pairs"] = LANES * (int(fields["limit"]) ** 2 + 1) <= TILE <= run // 2
+    pairs = int(fields["limit"]) ** 2 + 1
+    lanes = LANES if LANES * pairs <= TILE else 1
+    if pairs <= _MOST_PAIRS and run >= max(2 * TILE, 8 * pairs):
+        fields["pair_lanes"], fields["pair_cells"] = lanes, -(-lanes * pairs // 8) * 8  # whole cache lines
     pixel_step, pixels = (steps[0][2], m) if m > 1 else (steps[0][0], n)
     planes = spec.top_k == 1 and not spec.evidence and (pixel_step < steps[0][1] or 2 < c < 8) and pixels >= 8
     fields["planes"], fields["tile"] = planes, TILE if planes else max(1, min(TILE, 2 * TILE // c))

@@ -34,7 +34,7 @@ from ..numba_blocks.tiles import (
     segment,
     spoil,
 )
-from ..numba_runtime.records import LANES, TILE
+from ..numba_runtime.records import TILE
 from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
 from .cpu_entries import left_out_since
 
@@ -200,6 +200,8 @@ def _add(cells: Any, step: int, is_matrix: bool, label: int, guess: int, rows: i
 def _all_alike(labels: Any, predicted: Any, count: int) -> bool:
     """Whether the rows count, and have one label and one prediction, as most stretches of a segmentation do."""
     label, guess = labels[0], predicted[0]
+    if label != labels[count - 1] or guess != predicted[count - 1]:
+        return False
     differences = i32(0)
     for i in range(count):
         differences = i32(differences | (labels[i] ^ label) | (predicted[i] ^ guess))
@@ -236,36 +238,38 @@ def _record(plan: Any, labels: Any, predicted: Any, count: int, slots: Any, tabl
 
 
 @inner
-def _record_pairs(classes: int, labels: Any, predicted: Any, count: int, pairs: Any, out: Any) -> None:
-    """For many rows of few classes: one add per row, into a table of (label, guess) that ends in a spare cell."""
-    cells, flaws = tile(np.uint32), i32(0)
+def _record_pairs(plan: Any, labels: Any, predicted: Any, count: int, pairs: Any, out: Any) -> None:
+    """For many rows: one add per row, into a table of (label, guess, lane) that ends in a spare pair."""
+    cells, flaws, classes, lanes = tile(np.uint32), i32(0), i32(plan.limit), i32(plan.pair_lanes)
     for i in range(count):
         counts = (labels[i] | predicted[i]) >= 0
-        cells[i] = i32(labels[i] * classes + predicted[i] if counts else classes * classes)
+        pair = i32(i32(labels[i] * classes) + predicted[i]) if counts else i32(classes * classes)
+        cells[i] = i32(i32(pair * lanes) + (i32(i) & i32(lanes - 1)))
         flaws = i32(flaws | i32((not counts) & (labels[i] != IGNORED)))
-    whole = count - count % LANES
-    for first in range(0, whole, LANES):
-        for lane in range(LANES):
-            pairs[LANES * np.int64(cells[first + lane]) + lane] += 1
-    for i in range(whole, count):
-        pairs[LANES * np.int64(cells[i])] += 1
+    for i in range(count):
+        pairs[cells[i]] += 1
     for i in range(count if flaws else 0):
         is_left_out(labels[i], predicted[i], out)
 
 
 @inner
-def _record_stretches(plan: Any, labels: Any, predicted: Any, count: int, rooms: Any, table: Any, out: Any) -> None:
-    """For rows of one table."""
+def _record_stretches(
+    plan: Any, labels: Any, predicted: Any, count: int, rooms: Any, following: Any, table: Any, out: Any
+) -> None:
+    """For rows of one table. That leaves the memory idle, so it fetches the following labels of both kinds."""
     (slots, pairs), is_matrix = rooms, plan.mode == MATRIX
     for first in range(0, count, _STRETCH):
+        fetch(following[0], first, np.int64(_STRETCH), np.float64(0))
+        if not plan.scored:
+            fetch(following[1], first, np.int64(_STRETCH), np.float64(0))
         rows = pointer(labels, first, labels), pointer(predicted, first, predicted), min(_STRETCH, count - first)
         if plan.limit <= _FEW and not is_matrix:
             _record_few(plan, *rows, table, out)
         elif _all_alike(*rows):
             _add(table, plan.class_step, is_matrix, labels[first], predicted[first], rows[2])
             out[COUNTED] += rows[2]
-        elif plan.pairs:
-            _record_pairs(plan.limit, *rows, pairs, out)
+        elif plan.pair_lanes:
+            _record_pairs(plan, *rows, pairs, out)
         else:
             _record(plan, *rows, slots, table, out)
 
@@ -273,22 +277,24 @@ def _record_stretches(plan: Any, labels: Any, predicted: Any, count: int, rooms:
 @inner
 def _fold_pairs(plan: Any, pairs: Any, table: Any, out: Any) -> None:
     """Moves the pairs into the table."""
-    for pair in range(plan.limit**2):
-        rows = 0
-        for cell in range(LANES * pair, LANES * (pair + 1)):
-            rows, pairs[cell] = rows + pairs[cell], 0
-        label, guess = divmod(pair, plan.limit)
-        _add(table, plan.class_step, plan.mode == MATRIX, label, guess, rows)
-        out[COUNTED] += rows
+    for label in range(plan.limit):
+        for guess in range(plan.limit):
+            rows, lanes = 0, pointer(pairs, (label * plan.limit + guess) * plan.pair_lanes, pairs)
+            for lane in range(plan.pair_lanes):
+                rows, lanes[lane] = rows + lanes[lane], 0
+            _add(table, plan.class_step, plan.mode == MATRIX, label, guess, rows)
+            out[COUNTED] += rows
 
 
-@batch_loop(room=room_for_rows)
-def count_rows(plan: Any, share: Share, room: Any) -> int:
+@batch_loop(room=lambda plan: plan.pair_cells + max(2 * TILE, plan.classes))
+def count_rows(plan: Any, share: Share, given_room: Any) -> int:
     """`plan.run` rows in a row share a table. It is 0 where they are too few for a tile of their own."""
     preds, target, groups, begin, end = share.preds, share.target, share.groups, share.begin, share.end
     out, bad, nan = share.table, share.table[BAD], share.table[NAN]
-    labels, predicted, members, slots, pairs = tile(i32), tile(i32), tile(i32), tile(np.int64), tile(np.int64)
-    for i in range(TILE * plan.pairs):
+    labels, predicted, members, slots = tile(i32), tile(i32), tile(i32), tile(np.int64)
+    pairs = pointer(given_room, 0, np.int64)
+    room = pointer(pointer(pairs, plan.pair_cells, pairs), 0, given_room)
+    for i in range(plan.pair_cells):
         pairs[i] = 0
     for i in range(min(_STRETCH, end - begin)):
         slots[i] = 0
@@ -305,7 +311,8 @@ def count_rows(plan: Any, share: Share, room: Any) -> int:
             if plan.run:
                 if plan.groups:  # The rows of an unknown group add nothing, so any table serves.
                     table = pointer(out, TALLY + max(members[0], 0) * plan.group_step, out)
-                _record_stretches(plan, labels, predicted, count, (slots, pairs), table, out)
+                following = locate(target, plan.target, start + count), locate(preds, plan.preds, start + count)
+                _record_stretches(plan, labels, predicted, count, (slots, pairs), following, table, out)
                 continue
             if plan.groups:
                 for i in range(count):
@@ -313,7 +320,7 @@ def count_rows(plan: Any, share: Share, room: Any) -> int:
             else:
                 load_offsets(plan.slot, start, count, slots)
             _record(plan, labels, predicted, count, slots, table, out)
-        if plan.pairs:
+        if plan.pair_lanes:
             _fold_pairs(plan, pairs, table, out)
         begin = run_end
     return int(left_out_since(bad, nan, out))

@@ -11,7 +11,7 @@ import numpy as np
 from ..counts.cpu_entries import cell_of, load_entries, one_in_byte, screen_tile
 from ..counts.cpu_rows import is_left_out, predict_rows, room_for_rows
 from ..numba_blocks.entry import Share, batch_loop
-from ..numba_blocks.memory import inner, pointer, summing, tile, tile_starts
+from ..numba_blocks.memory import inline, inner, pointer, summing, tile, tile_starts
 from ..numba_blocks.tiles import BAD_LABEL, IGNORED, load_labels, load_numbers, load_scores
 from ..numba_runtime.records import BLOCK, TILE
 from ..tally import COUNTED, TALLY
@@ -49,18 +49,28 @@ def _add_matches(rows: float, exact: float, weighted: bool, sums: Any) -> None:
 # Multilabel
 
 
-@inner
-def _add_to_examples(words: Any, examples: int, width: int, totals: Any) -> None:
-    """`words` is (examples, width), here and below."""
-    if width == 1:
-        for i in range(examples):
-            totals[i] += words[i]
-        return
+@inline
+def _add_rows_of(width: int, words: Any, examples: int, totals: Any) -> None:
     for example in range(examples):
         total = np.uint64(0)
         for i in range(width):
             total += words[example * width + i]
         totals[example] += total
+
+
+@inner
+def _add_to_examples(words: Any, examples: int, width: int, totals: Any) -> None:
+    """`words` is (examples, width), here and below. Rows shorter than a vector are quick only at a constant width."""
+    if width == 1:
+        _add_rows_of(1, words, examples, totals)
+    elif width == 2:
+        _add_rows_of(2, words, examples, totals)
+    elif width == 3:
+        _add_rows_of(3, words, examples, totals)
+    elif width == 4:
+        _add_rows_of(4, words, examples, totals)
+    else:
+        _add_rows_of(width, words, examples, totals)
 
 
 @inner

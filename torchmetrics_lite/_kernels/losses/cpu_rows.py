@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..numba_blocks.elementary import exp_of_gap, largest, logarithm, use_widest_vectors
+from ..numba_blocks.elementary import exp_of_gap, larger, largest, logarithm, use_widest_vectors
 from ..numba_blocks.entry import Share, batch_loop
 from ..numba_blocks.memory import convert, inline, inner, kind_of, pointer, summing, tile, tile_starts
 from ..numba_blocks.tiles import BAD_LABEL, fetch, load_scores, locate
-from ..numba_runtime.records import FLOAT32
+from ..numba_runtime.records import FLOAT32, TILE
 from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .cpu_sums import add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
 from .records import ROWS
 
 i32 = np.int32
-_CHUNK = 256  # scores between two rounds of prefetching
+_CHUNK = 512  # scores between two rounds of prefetching
+_PADDING = 64  # A row's copy is filled up to a multiple of this, so that no loop over it has a scalar end.
 _DOUBT = 1e-6  # how far float32 exponentials can move a confidence
 
 
@@ -74,39 +75,67 @@ def _sum_and_squares(values: Any, count: int) -> tuple[float, float]:
 
 
 @inner
-def _survey_row(plan: Any, scores: Any, digest: Any, row: int) -> None:
+def _survey_tile(scores: Any, count: int, copy: Any) -> tuple[Any, bool, int, int]:
+    """The largest score, whether one is NaN, and how many lie outside each range."""
     use_widest_vectors()
-    label, top = digest.labels[row], largest(scores, plan.classes)
-    outside = far = ties = i32(0)
-    for i in range(plan.classes):
-        is_outside, is_far = _evidence(scores[i])
+    top, nans, outside, far = convert(-np.inf, scores), i32(0), i32(0), i32(0)
+    for i in range(count):
+        copy[i] = score = scores[i]
+        is_outside, is_far = _evidence(score)
+        top, nans = larger(top, score), i32(nans + (score != score))
         outside, far = i32(outside + is_outside), i32(far + is_far)
+    return convert(-np.inf, scores) if nans else top, nans > 0, int(outside), int(far)
+
+
+@inner
+def _survey_row(plan: Any, preds: int, start: int, digest: Any, row: int, scores: Any) -> None:
+    """Copies the row that begins at `start` into `scores`."""
+    label, top, room = digest.labels[row], convert(-np.inf, scores), tile(scores)
+    nans = outside = far = ties = 0
+    for first in range(0, plan.classes, TILE):
+        count = min(TILE, plan.classes - first)
+        found = _survey_tile(
+            load_scores(preds, plan.preds, start + first, count, room), count, pointer(scores, first, room)
+        )
+        top, nans, outside, far = max(top, found[0]), nans + found[1], outside + found[2], far + found[3]
     if plan.bins and scores[label] == top:
         for i in range(label):
-            ties = i32(ties + (scores[i] == top))
-    digest.top[row], digest.own[row], digest.hits[row] = top, scores[label], (scores[label] == top) & (ties == 0)
-    digest.outside[row], digest.far[row] = outside, far
+            ties += scores[i] == top
+    digest.top[row], digest.own[row] = np.nan if nans else top, scores[label]
+    digest.hits[row], digest.outside[row], digest.far[row] = (scores[label] == top) & (ties == 0), outside, far
     if plan.distributions and not outside:
         digest.mass[row] = _sum_and_squares(scores, plan.classes)[0]
 
 
-@inner
-def _fill_shares(logits: int, scores: Any, top: Any, classes: int, following: Any, shares: Any) -> None:
-    """Fetches the following row meanwhile."""
+@summing
+def _fill_exponentials(scores: Any, top: Any, count: int, shares: Any) -> Any:
+    """Returns their sum. They are so few that it may stay in their precision."""
     use_widest_vectors()
-    if logits:
-        for first in range(0, classes, _CHUNK):
-            fetch(following, first, np.int64(_CHUNK), scores)
-            for i in range(first, min(first + _CHUNK, classes)):
-                shares[i] = exp_of_gap(scores[i] - top)
-    else:
-        for i in range(classes):
-            shares[i] = clamp(scores[i], 0.0)
+    total = convert(0, scores)
+    for i in range(count):
+        shares[i] = share = exp_of_gap(scores[i] - top)
+        total += share
+    return total
 
 
 @inner
-def _add_one_vs_all(plan: Any, logits: int, shares: Any, label: int, sums: Any) -> None:
-    scale, squared = 1 / _sum_and_squares(shares, plan.classes)[0] if logits else 1.0, plan.squared != 0
+def _fill_shares(logits: int, scores: Any, top: Any, length: int, following: Any, shares: Any) -> float:
+    """Returns their sum if they are of logits. Fetches the following row meanwhile."""
+    total = 0.0
+    if logits:
+        for first in range(0, length, _CHUNK):
+            fetch(following, first, np.int64(_CHUNK), scores)
+            count = min(_CHUNK, length - first)
+            total += _fill_exponentials(pointer(scores, first, scores), top, count, pointer(shares, first, shares))
+    else:
+        for i in range(length):
+            shares[i] = clamp(scores[i], 0.0)
+    return total
+
+
+@inner
+def _add_one_vs_all(plan: Any, shares: Any, scale: float, label: int, sums: Any) -> None:
+    squared = plan.squared != 0
     shares[label] = -shares[label]
     sums[0] += 1
     for i in range(plan.classes):
@@ -117,27 +146,30 @@ def _add_one_vs_all(plan: Any, logits: int, shares: Any, label: int, sums: Any) 
 @inner
 def _digest_rows(plan: Any, preds: int, start: int, count: int, digest: Any, room: Any, sums: Any) -> None:
     """The hinge loss of one class against all needs each share, so it is added here."""
-    classes = plan.classes
-    shares = pointer(room, classes, room)
+    classes, length = plan.classes, plan.classes + -plan.classes % _PADDING
+    scores, shares = room, pointer(room, length, room)
+    for i in range(classes, length):
+        scores[i] = -np.inf
     for row in range(count):
         label = digest.labels[row]
         if label < 0:
             continue
-        scores = load_scores(preds, plan.preds, (start + row) * classes, classes, room)
-        _survey_row(plan, scores, digest, row)
+        _survey_row(plan, preds, (start + row) * classes, digest, row, scores)
         if not digest.top[row] > -np.inf:
             continue
+        if not plan.one_vs_all:
+            scores[label] = -np.inf  # That leaves the shares of the other classes.
         following = locate(preds, plan.preds, (start + row + 1) * classes)
         for logits in range(0 if plan.probabilities and not digest.outside[row] else 1, 1 + plan.logits):
-            _fill_shares(logits, scores, digest.top[row], classes, following, shares)
-            if plan.one_vs_all:
-                _add_one_vs_all(plan, logits, shares, label, pointer(sums, logits * plan.logit_start, sums))
-                continue
             at = logits * ROWS + row
-            shares[label] = 0
-            digest.rest[at], digest.squares[at] = _sum_and_squares(shares, classes)
-            if plan.hinge:
-                digest.rival[at] = largest(shares, classes)
+            digest.rest[at] = total = _fill_shares(logits, scores, digest.top[row], length, following, shares)
+            if plan.one_vs_all:
+                reading = pointer(sums, logits * plan.logit_start, sums)
+                _add_one_vs_all(plan, shares, 1 / total if logits else 1.0, label, reading)
+            elif plan.brier:
+                digest.squares[at] = _sum_and_squares(shares, length)[1]
+            elif plan.hinge:
+                digest.rival[at] = largest(shares, length)
 
 
 @inner
@@ -301,7 +333,7 @@ def _add_digest(
         add_to_bins(plan.bins, results, digest.hits, digest.labels, count, tile(i32), room, reading)
 
 
-@batch_loop(room=lambda plan: 2 * plan.classes, plan_at=loss_plan_at)
+@batch_loop(room=lambda plan: 2 * (plan.classes + _PADDING), plan_at=loss_plan_at)
 def sum_rows(plan: Any, share: Share, room: Any) -> int:
     preds, target, weight, begin, end = share.preds, share.target, share.weight, share.begin, share.end
     tally, sums, digest = share.table, share.sums, _new_digest(room)

@@ -7,7 +7,6 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
@@ -98,37 +97,23 @@ def logarithm(_: Any, value: Any, less_one: Any) -> Any:
     return value(value, value), generate
 
 
-def _flip_if_negative(builder: Any, bits: Any) -> Any:
-    sign = builder.ashr(bits, bits.type(bits.type.width - 1))
-    return builder.xor(bits, builder.lshr(sign, bits.type(1)))
-
-
 @intrinsic
-def _key_of(_: Any, value: Any) -> Any:
-    """An integer that sorts like a float."""
+def larger(_: Any, value: Any, other: Any) -> Any:
+    """For a running maximum, in one instruction. Once a NaN has gone in, the result must not be used."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _flip_if_negative(builder, builder.bitcast(args[0], ir.IntType(value.bitwidth)))
+        signature = ir.FunctionType(args[0].type, [args[0].type] * 2)
+        function = builder.module.declare_intrinsic("llvm.maxnum", [args[0].type], signature)
+        return builder.call(function, args, fastmath=("nnan", "nsz"))
 
-    return types.Integer.from_bitwidth(value.bitwidth)(value), generate
-
-
-@intrinsic
-def _value_of(_: Any, key: Any) -> Any:
-    result = types.float32 if key.bitwidth == 32 else types.float64
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.bitcast(_flip_if_negative(builder, args[0]), context.get_value_type(result))
-
-    return result(key), generate
+    return value(value, value), generate
 
 
 @inner
 def largest(values: Any, count: int) -> Any:
-    """The largest of some floats, or NaN if one is."""
+    """Of floats that are not NaN."""
     use_widest_vectors()
-    key, nans = _key_of(values[0]), np.int32(0)
+    top = values[0]
     for i in range(count):
-        key = max(key, _key_of(values[i]))
-        nans = np.int32(nans + (values[i] != values[i]))
-    return np.float32(np.nan) if nans else _value_of(key)
+        top = larger(top, values[i])
+    return top

@@ -72,6 +72,12 @@ def accepts(tensor: Tensor) -> bool:
     return tensor.is_cpu
 
 
+def _unless_out_of_memory(result: int) -> int:
+    if result == NO_MEMORY:
+        raise MemoryError("There is no room for a row of scores.")
+    return result
+
+
 def take_back(count: Callable[..., int], arguments: tuple[int, ...], table: Tensor, memory: object) -> None:
     """Undoes `count(*arguments)` without a second table, which might not fit: it counts into the negated one.
 
@@ -79,8 +85,7 @@ def take_back(count: Callable[..., int], arguments: tuple[int, ...], table: Tens
     """
     table.neg_()
     try:
-        if count(*arguments) == NO_MEMORY:
-            raise MemoryError
+        _unless_out_of_memory(count(*arguments))
     finally:
         table.neg_()
 
@@ -106,9 +111,9 @@ class Launcher(AddressLaunch):
         threads = 1 if loop.most_threads < 2 else min(loop.most_threads, torch.get_num_threads())
         if threads == 1 and self._in_place:
             arguments = self._plan, preds, target, groups, 0, 0, loop.length, table, 0, 0, 0
-            if (left_out := self._run(*arguments)) == NO_MEMORY:
-                raise MemoryError
-            bad, nan = divmod(left_out, 1 << NAN_BITS)
+            bad = nan = 0
+            if left_out := self._run(*arguments):
+                bad, nan = divmod(_unless_out_of_memory(left_out), 1 << NAN_BITS)
             return bad, nan, None, (take_back, self._run, arguments, state[TABLE], batch)
         inputs = preds, target, groups, 0 if batch.weight is None else address_of(batch.weight, weight_span)
         sums = loop.sums_cells and table_address(state[SUMS], loop.sums_cells, torch.float64)
@@ -126,6 +131,5 @@ class Launcher(AddressLaunch):
         """Returns the share's bad and NaN rows."""
         (begin, end, table, sums, amounts, cells), start = share, ctypes.addressof(scratch)
         parts = start + table, start + sums, start + amounts, start + cells
-        if self._run(self._plan, *inputs, begin, end, *parts) == NO_MEMORY:
-            raise MemoryError
+        _unless_out_of_memory(self._run(self._plan, *inputs, begin, end, *parts))
         return scratch[table // 8 + BAD], scratch[table // 8 + NAN]

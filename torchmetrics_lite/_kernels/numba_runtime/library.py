@@ -12,7 +12,7 @@ from llvmlite import binding
 
 from .manifest import Manifest, object_file, read_manifest, source_checksum, symbol_of
 
-_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64)  # ctypes passes bytes by their address, and sooner if it is not told so.
 _engines: list[Any] = []  # They own the machine code.
 
 

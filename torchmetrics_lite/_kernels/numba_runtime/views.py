@@ -59,4 +59,4 @@ def label_plan(spec: KernelSpec, scored_classes: int | None, dtype: np.dtype[np.
 
 def start_of(array: np.ndarray) -> int:
     """The address of a contiguous array that may be written to, in a third of the time that `array.ctypes` takes."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0  # type: ignore[arg-type]
