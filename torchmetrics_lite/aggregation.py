@@ -32,7 +32,7 @@ class _Aggregator(Metric[Tensor]):
         super().__init__(**kwargs)
         if torch.get_default_dtype() == torch.float64:
             self._dtype = torch.float64
-        self._built_in = AggregationEvaluator(self._ledger, self._built_in_aggregation, nan_strategy, self._dtype)
+        self._built_in = AggregationEvaluator(self._metric_state, self._built_in_aggregation, nan_strategy, self._dtype)
         self.nan_strategy = nan_strategy
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -42,7 +42,9 @@ class _Aggregator(Metric[Tensor]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._built_in = AggregationEvaluator(self._ledger, self._built_in_aggregation, self.nan_strategy, self._dtype)
+        self._built_in = AggregationEvaluator(
+            self._metric_state, self._built_in_aggregation, self.nan_strategy, self._dtype
+        )
 
     def extra_repr(self) -> str:
         own = changed_settings({"nan_strategy": self.nan_strategy}, defaults_of(_Aggregator.__init__))
@@ -62,7 +64,7 @@ class _Aggregator(Metric[Tensor]):
 
     def compute(self) -> Tensor:
         """The result over all values since the last reset, and over all ranks."""
-        return self._ledger.cached(self._built_in.result)
+        return self._metric_state.cached(self._built_in.result)
 
     def _tree_describe(self) -> Description:
         return Description(type(self).__name__, Kind.NUMBER, higher_is_better=self.higher_is_better)

@@ -14,9 +14,9 @@ from ._common.types import BaseOptions
 from ._composition import tree
 from ._composition.members import Members
 from ._composition.tree import Node, Outcome, StepOutcome
-from ._interop import peer, peer_pickles, scripting, subclassing
+from ._interop import scripting, subclassing, torchmetrics_compat, torchmetrics_pickles
 from ._metric_state import sync
-from ._metric_state.ledger import OPTION_NAMES, Ledger, has_ledger, ledger_of, parse_options
+from ._metric_state.metric_state import OPTION_NAMES, MetricState, has_metric_state, parse_options, state_of
 from ._metric_state.transaction import Transaction
 from ._presentation.description import Description, Kind, is_pattern, key_pattern
 from .metric import Metric
@@ -71,7 +71,9 @@ class MetricCollection(Node, nn.ModuleDict):
         compute_groups: bool | Sequence[Sequence[str]] = True,
         **kwargs: Unpack[BaseOptions],
     ) -> None:
-        nn.ModuleDict.__init__(self)  # torchmetrics' collection may have become a base: see `peer.introduce`.
+        nn.ModuleDict.__init__(
+            self
+        )  # torchmetrics' collection may have become a base: see `torchmetrics_compat.introduce`.
         self.prefix, self.postfix = _affix("prefix", prefix), _affix("postfix", postfix)
         self._share = bool(compute_groups)
         self._affixes: dict[str, tuple[str, str]] = {}  # of the nested collection that a member came from
@@ -122,7 +124,7 @@ class MetricCollection(Node, nn.ModuleDict):
             listed = metrics if isinstance(metrics, Sequence) and not isinstance(metrics, str) else [metrics]
             named = [(None, metric) for metric in (*listed, *additional_metrics)]
         for name, metric in named:
-            if isinstance(metric, MetricCollection) or peer.is_collection(metric):
+            if isinstance(metric, MetricCollection) or torchmetrics_compat.is_collection(metric):
                 for (key, member), shown in zip(metric.items(keep_base=True), metric.keys()):
                     full = (f"{name}_" if name else "") + shown
                     before, after = getattr(metric, "_affixes", {}).get(key, ("", ""))
@@ -167,7 +169,7 @@ class MetricCollection(Node, nn.ModuleDict):
 
     def __synced_members(self) -> Members:
         members = members_of(self)  # Empty members share again, also on a rank that has seen no batch.
-        sync.synchronise_together(self.__ledgers())
+        sync.synchronise_together(self.__states())
         return members
 
     def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
@@ -206,10 +208,10 @@ class MetricCollection(Node, nn.ModuleDict):
     def _tree_is_traceable(self) -> bool:
         return members_of(self).is_traceable()
 
-    def __ledgers(self) -> dict[str, Ledger]:
+    def __states(self) -> dict[str, MetricState]:
         """By name. torchmetrics' metrics have none: they keep their own state, and sync by themselves."""
         takers = {name: tree.inner(metric) for name, metric in self._modules.items()}
-        return {name: ledger_of(metric) for name, metric in takers.items() if has_ledger(metric)}
+        return {name: state_of(metric) for name, metric in takers.items() if has_metric_state(metric)}
 
     def _flat_keys(self, results: list[Any]) -> Iterator[tuple[str, str, Any]]:
         """Each key of the flattened results, with its member's name and, if that gave a dict, its key there."""
@@ -239,8 +241,8 @@ class MetricCollection(Node, nn.ModuleDict):
 
     def reset(self) -> None:
         """Resets every member. A CUDA graph that has captured `update` stays valid."""
-        for ledger in self.__ledgers().values():
-            ledger.show_local_state()
+        for state in self.__states().values():
+            state.show_local_state()
         members_of(self).reset()
         members_of(self)  # Members that had parted join now, as a compiled step cannot join them.
 
@@ -264,7 +266,7 @@ class MetricCollection(Node, nn.ModuleDict):
         return state | {"_cached_plan": None, "_load_state_dict_post_hooks": users_hooks}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        peer_pickles.refuse(self, state)
+        torchmetrics_pickles.refuse(self, state)
         super().__setstate__(state)  # type: ignore[no-untyped-call]
         self.register_load_state_dict_post_hook(MetricCollection.__rejoin_after_loading)  # type: ignore[no-untyped-call]
         members_of(self)
@@ -291,9 +293,9 @@ class MetricCollection(Node, nn.ModuleDict):
         """The members that share a state at present."""
         members_of(self)
         groups: dict[int, list[str]] = {}
-        ledgers = self.__ledgers()
+        states = self.__states()
         for name, metric in self._modules.items():
-            groups.setdefault(id(ledgers[name].store if name in ledgers else metric), []).append(name)
+            groups.setdefault(id(states[name].store if name in states else metric), []).append(name)
         return dict(enumerate(groups.values()))
 
     @property
@@ -372,4 +374,4 @@ def flat_entries(collection: MetricCollection, results: list[Any]) -> Iterator[t
 
 
 scripting.leave_uncompiled(MetricCollection)
-peer.introduce(Metric, MetricCollection)
+torchmetrics_compat.introduce(Metric, MetricCollection)

@@ -18,9 +18,9 @@ from ._common.types import BaseOptions
 from ._composition import loading, tree
 from ._composition.members import step_outcome
 from ._composition.tree import Node, Outcome, StepOutcome
-from ._interop import peer, peer_pickles, scripting, subclassing
+from ._interop import scripting, subclassing, torchmetrics_compat, torchmetrics_pickles
 from ._metric_state import checkpoint, former_pickles, merging
-from ._metric_state.ledger import OPTION_NAMES, Ledger, Options, parse_options
+from ._metric_state.metric_state import OPTION_NAMES, PICKLED_AS, MetricState, Options, parse_options
 from ._metric_state.store import Reduction, Slot, Store
 from ._metric_state.transaction import Transaction, all_or_none
 from ._presentation.description import Description
@@ -35,7 +35,7 @@ __all__ = ["Metric"]
 Result = TypeVar("Result", default=Any)
 
 
-class Metric(Node, peer.Protocol, ABC, Generic[Result]):
+class Metric(Node, torchmetrics_compat.Protocol, ABC, Generic[Result]):
     """State that grows with each `update`, and a result that `compute` makes of it over all ranks.
 
     A subclass declares its state with `add_state` and writes those two methods.
@@ -67,11 +67,11 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
 
     def __init__(self, **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__()
-        peer.refuse_hooks(type(self))
+        torchmetrics_compat.refuse_hooks(type(self))
         name = type(self).__name__
         for option in OPTION_NAMES:
             self.__dict__.pop(option, None)
-        self._ledger = Ledger(name, Store({}, default_device()), parse_options(name, kwargs))
+        self._metric_state = MetricState(name, Store({}, default_device()), parse_options(name, kwargs))
         self._dtype = torch.float32
 
     def __init_subclass__(cls, *, wrap: bool = True, **kwargs: Any) -> None:
@@ -93,7 +93,7 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
     @classmethod
     def __subclasshook__(cls, other: type) -> Any:
         """Code that picks metrics by `isinstance` must also find those that stay on torchmetrics."""
-        return True if cls is Metric and peer.is_metric_class(other) else NotImplemented
+        return True if cls is Metric and torchmetrics_compat.is_metric_class(other) else NotImplemented
 
     @abstractmethod
     def update(self, *args: Any, **kwargs: Any) -> None:
@@ -129,61 +129,61 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
             raise ValueError(f"add_state: the default of {name!r} is on the meta device. Make it with device='cpu'.")
         if not callable(dist_reduce_fx) and dist_reduce_fx not in ("sum", "mean", "max", "min", "cat", None):
             raise ValueError(f"add_state: dist_reduce_fx is {dist_reduce_fx!r}, not a known name, a function or None.")
-        dist_reduce_fx = peer.named_reduction(dist_reduce_fx)
+        dist_reduce_fx = torchmetrics_compat.named_reduction(dist_reduce_fx)
         with torch.inference_mode(False):
             slot = Slot(default.detach().clone() if isinstance(default, Tensor) else None, dist_reduce_fx, added=True)
         self.__dict__.pop(name, None)
-        self._ledger.writable_store().declare(name, slot)
+        self._metric_state.writable_store().declare(name, slot)
         if persistent:
-            self._ledger.persistent.add(name)
+            self._metric_state.persistent.add(name)
 
     def __getattr__(self, name: str) -> Any:
-        if (ledger := self.__dict__.get("_ledger")) is not None:
-            if name in ledger.store.values:
-                return ledger.store.lend(name)
+        if (state := self.__dict__.get("_metric_state")) is not None:
+            if name in state.store.values:
+                return state.store.lend(name)
             if name in OPTION_NAMES:
-                return getattr(ledger.options, name)
-            if peer.knows_attribute(ledger, name):
-                return peer.read_attribute(ledger, name)
-            if ledger.persistent and checkpoint.is_entry(ledger, name):
-                return checkpoint.entry(ledger, name)  # Loaders look each key of a state dict up as an attribute.
+                return getattr(state.options, name)
+            if torchmetrics_compat.knows_attribute(state, name):
+                return torchmetrics_compat.read_attribute(state, name)
+            if state.persistent and checkpoint.is_entry(state, name):
+                return checkpoint.entry(state, name)  # Loaders look each key of a state dict up as an attribute.
         return super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        ledger = self.__dict__.get("_ledger")
-        if ledger is None:
+        state = self.__dict__.get("_metric_state")
+        if state is None:
             super().__setattr__(name, value)
-        elif ledger.persistent and isinstance(value, nn.Parameter) and checkpoint.is_entry(ledger, name):
+        elif state.persistent and isinstance(value, nn.Parameter) and checkpoint.is_entry(state, name):
             loading.take_assigned(self, name, value.detach())
-        elif name in ledger.store.slots:
-            ledger.store.assign(name, value)
+        elif name in state.store.slots:
+            state.store.assign(name, value)
         elif name in OPTION_NAMES:
-            ledger.set_option(name, value)
-        elif not peer.write_state(ledger, name, value):
+            state.set_option(name, value)
+        elif not torchmetrics_compat.write_state(state, name, value):
             super().__setattr__(name, value)
             if name not in ("training", "_computed", "_forward_cache"):
-                ledger.computed = None  # A subclass's `compute` may read any attribute.
+                state.computed = None  # A subclass's `compute` may read any attribute.
 
     @property
     def metric_state(self) -> dict[str, Any]:
         """Copies of this rank's declared states, by name."""
-        return copied(self._ledger.store.values)
+        return copied(self._metric_state.store.values)
 
     @property
     def update_called(self) -> bool:
         """Whether there was an update since the last reset."""
-        return self._ledger.store.touched
+        return self._metric_state.store.touched
 
     @property
     def update_count(self) -> int:
         """The updates since the last reset, without those in compiled steps, which a counter would recompile."""
-        return self._ledger.store.updates
+        return self._metric_state.store.updates
 
     def reset(self) -> None:
         """Forgets every batch."""
-        self._ledger.show_local_state()
-        self._ledger.writable_store().reset()
-        self._ledger.forget()
+        self._metric_state.show_local_state()
+        self._metric_state.writable_store().reset()
+        self._metric_state.forget()
 
     def merge_state(self, incoming_state: "Metric[Any] | Mapping[str, Any]") -> None:
         """Adds the state of another metric that counts alike, or its `metric_state`."""
@@ -194,7 +194,7 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
     @property
     def device(self) -> torch.device:
         """Where the state is."""
-        return self._ledger.store.device
+        return self._metric_state.store.device
 
     @property
     def dtype(self) -> torch.dtype:
@@ -211,13 +211,13 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         if (built_in := vars(self).get("_built_in")) is not None:
             built_in.set_dtype(dst_type)
         else:
-            self._ledger.writable_store().cast(lambda x: x.to(dst_type) if x.is_floating_point() else x)
+            self._metric_state.writable_store().cast(lambda x: x.to(dst_type) if x.is_floating_point() else x)
         return self
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         start = CPU if self.device.type == "meta" else self.device  # No tensor can be copied out of that device.
         device = fn(torch.empty(0, dtype=torch.uint8, device=start)).device
-        self._ledger.move(device)
+        self._metric_state.move(device)
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         return self
 
@@ -228,18 +228,19 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
         return copy.deepcopy(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
-        state.pop("_built_in", None)  # It is made anew from the settings.
-        return state | {"_ledger": self._ledger.as_dict()}
+        attributes: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        attributes.pop("_built_in", None)  # It is made anew from the settings.
+        attributes[PICKLED_AS] = attributes.pop("_metric_state").as_dict()
+        return attributes
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if peer_pickles.is_theirs(state):
-            loading.load(self, peer_pickles.rebuild(self, state), "")
-            self._ledger.store.set_updates(state["_update_count"])
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        if torchmetrics_pickles.is_theirs(attributes):
+            loading.load(self, torchmetrics_pickles.rebuild(self, attributes), "")
+            self._metric_state.store.set_updates(attributes["_update_count"])
             return
-        state = former_pickles.upgraded(state)
-        ledger = Ledger.from_dict(type(self).__name__, state["_ledger"])
-        super().__setstate__(state | {"_ledger": ledger})  # type: ignore[no-untyped-call]
+        attributes = former_pickles.upgraded(attributes)  # a copy
+        state = MetricState.from_dict(type(self).__name__, attributes.pop(PICKLED_AS))
+        super().__setstate__(attributes | {"_metric_state": state})  # type: ignore[no-untyped-call]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         memo[id(self.process_group)] = self.process_group  # A group cannot be copied, and needs no copy.
@@ -250,20 +251,20 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
 
     def persistent(self, mode: bool = False) -> None:
         """Sets whether `state_dict` holds the state, with that of any metrics within this one."""
-        self._ledger.persistent = set(self._ledger.store.slots) if mode else set()
+        self._metric_state.persistent = set(self._metric_state.store.slots) if mode else set()
         for held in tree.held_by(self).values():
             held.persistent(mode)
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        if self._ledger.persistent:
-            destination.update({prefix + key: tensor for key, tensor in checkpoint.save(self._ledger).items()})
+        if self._metric_state.persistent:
+            destination.update({prefix + key: tensor for key, tensor in checkpoint.save(self._metric_state).items()})
 
     # Within a tree of metrics
 
     def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
         evaluator: Evaluator = self._built_in
-        evaluator.ledger.writable_store()
+        evaluator.state.writable_store()
         own = evaluator.stage(work, args, kwargs, (evaluator,))
         return functools.partial(step_outcome, evaluator, own) if work.scores_batch else None
 
@@ -290,8 +291,8 @@ class Metric(Node, peer.Protocol, ABC, Generic[Result]):
 
     def extra_repr(self) -> str:
         """The settings that differ from their defaults, for `repr`."""
-        ledger = vars(self).get("_ledger")  # A debugger also shows a metric that is still being made.
-        return "" if ledger is None else changed_settings(vars(ledger.options), vars(Options()))
+        state = vars(self).get("_metric_state")  # A debugger also shows a metric that is still being made.
+        return "" if state is None else changed_settings(vars(state.options), vars(Options()))
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws a result (by default `compute()`) as bars, or a list of results as lines. Returns (figure, axes)."""

@@ -144,7 +144,7 @@ def test_an_interrupt_changes_every_member_or_none_or_gives_nan(make, stride, st
 
 def test_the_report_of_an_interrupt_survives_saving_and_merging_but_not_a_reset():
     metric = fed(c.BinaryRecall(), PREDS, TARGET)
-    metric._ledger.store.begin_change()
+    metric._metric_state.store.begin_change()
     metric.persistent(True)
     loaded, merged = c.BinaryRecall(), c.BinaryRecall()
     loaded.load_state_dict(metric.state_dict())

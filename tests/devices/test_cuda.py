@@ -35,7 +35,7 @@ def launches(metric, inputs):
 
 @every_statistic
 def test_update_does_not_sync_even_the_first_time(case):
-    """Only the proof of a new kernel variant waits, and it is exempt from the debug mode."""
+    """Only the self-test of a new kernel variant waits, and it is exempt from the debug mode."""
     inputs, metric = case.inputs(True, device="cuda"), case.make()
     torch.cuda.set_sync_debug_mode("error")
     try:

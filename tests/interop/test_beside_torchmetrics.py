@@ -12,7 +12,7 @@ import torchmetrics as tm
 
 import torchmetrics_lite as lite
 from torchmetrics_lite import Metric, MetricCollection, classification as c
-from torchmetrics_lite._interop import peer
+from torchmetrics_lite._interop import torchmetrics_compat
 
 from ..helpers import assert_close, assert_same, fed, generator, python
 
@@ -27,7 +27,7 @@ def in_batches(metric, *inputs, call="update"):
 
 def test_the_names_that_we_rely_on_are_in_its_source():
     base = inspect.getsource(tm.Metric)
-    for hook in peer.HOOKS:
+    for hook in torchmetrics_compat.HOOKS:
         assert f"def {hook}(" in base
     folder = Path(tm.__file__).parent
     containers = [folder / "collections.py", *(folder / "wrappers").glob("*.py")]
@@ -37,7 +37,7 @@ def test_the_names_that_we_rely_on_are_in_its_source():
     metric = c.BinaryAUROC()
     assert [name for name in used - {"_set_name"} if not hasattr(metric, name)] == []
     states = "".join(path.read_text() for path in (folder / "classification").glob("*.py"))
-    assert set(re.findall(r'add_state\(\s*"(\w+)"', states)) == set(peer.RAW_STATES)
+    assert set(re.findall(r'add_state\(\s*"(\w+)"', states)) == set(torchmetrics_compat.RAW_STATES)
 
 
 def test_our_collection_overrides_every_public_method_of_theirs():
@@ -220,7 +220,7 @@ def test_what_callers_read():
         ours.beta = 2
 
 
-@pytest.mark.parametrize("hook", peer.HOOKS)
+@pytest.mark.parametrize("hook", torchmetrics_compat.HOOKS)
 def test_an_overridden_hook_is_refused_when_it_is_instantiated(hook):
     mixin = type("Mixin", (), {hook: lambda self: None})
     for bases, body in (((Seen,), vars(mixin)), ((mixin, c.BinaryRecall), {})):

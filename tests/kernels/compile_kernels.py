@@ -1,7 +1,7 @@
 """Runs the CUDA launcher on a stand-in for the driver, and fails if a launched variant spills or loads narrowly.
 
 Everything up to the launch is real: the public class, the plan, Triton's specialisation and its compiler. Nothing
-runs, so the proof of each variant is left out.
+runs, so the self-test of each variant is left out.
 Run as `python -m tests.kernels.compile_kernels`, without TRITON_INTERPRET.
 """
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from torchmetrics_lite import InvalidInputError, classification as c, use_backend
-from torchmetrics_lite._accumulation.counter import Counter
+from torchmetrics_lite._accumulation.accumulator import Accumulator
 from torchmetrics_lite._accumulation.destinations import OwnState
 from torchmetrics_lite._kernels.batch import TABLE, Batch
 from torchmetrics_lite._kernels.dispatch import Family
@@ -96,12 +96,12 @@ def summary(statistic, inputs, weight_dtype, backend, device):
         weight = 4 * torch.rand(len(inputs[0]), generator=generator(1))
         weight[3::7], weight[4::7] = -1, 0
         weight = weight.to(device, weight_dtype)
-    counter = Counter("", statistic, device)
+    counter = Accumulator("", statistic, device)
     with use_backend(backend):
         all_or_none(
             counter.stage, Batch(*(x.to(device) for x in inputs), weight), own := OwnState(counter.slots, device)
         )
-    return own.parts
+    return own.added
 
 
 def assert_like_reference(statistic, inputs, weight_dtype, backend, device, monkeypatch):

@@ -112,8 +112,8 @@ def test_a_language_models_logits_are_read_in_place_and_confident_rows_keep_thei
     logits, tokens = batch((2, 1100, 4))
     logits = logits.scatter(1, tokens.roll(-1, 1)[:, None], 40.0).mT.bfloat16().contiguous()
     preds, target = logits[:, :-1].mT, tokens[:, 1:]
-    launched, run = [], launcher.Proven.run
-    monkeypatch.setattr(launcher.Proven, "run", lambda *call: launched.append(call[2][0]) or run(*call))
+    launched, run = [], launcher.SelfTested.run
+    monkeypatch.setattr(launcher.SelfTested, "run", lambda *call: launched.append(call[2][0]) or run(*call))
     got = by_triton(c.MulticlassLogLoss(1100, from_logits=True), preds, target).compute()
     assert launched == [preds.data_ptr()]
     want = -np.take_along_axis(log_softmax(preds.double().cpu().numpy(), 1), target.cpu().numpy()[:, None], 1).mean()

@@ -21,7 +21,7 @@ pytest.importorskip("triton", minversion="3.5")
 
 import triton
 
-from torchmetrics_lite._kernels.triton_runtime import compiler, launcher, proof
+from torchmetrics_lite._kernels.triton_runtime import compiler, launcher, self_test
 
 pytestmark = [
     pytest.mark.skipif(torch.cuda.is_available(), reason="Triton runs on the device here"),
@@ -34,8 +34,8 @@ def plans_made():
     """Yields a list of the plans for the kernels of metrics that are made meanwhile. None is compiled or run."""
     found = []
 
-    def record(launch, device, prove):
-        found.append(prove.__self__)
+    def record(launch, device, passes_self_test):
+        found.append(passes_self_test.__self__)
         return lambda *_: None
 
     forget_specs()  # with their plans
@@ -136,7 +136,7 @@ class Miscounting:
 
 @pytest.fixture
 def fresh(monkeypatch):
-    """A process in which no variant has proved itself yet."""
+    """A process in which no variant has passed its self-test yet."""
     monkeypatch.setattr(compiler, "_proven", {})
     monkeypatch.setattr(backends, "_failed", set())
     forget_specs()  # with their plans
@@ -185,12 +185,12 @@ def test_a_miscounting_kernel_that_was_forced_raises_and_leaves_the_state(miscou
     with use_backend("triton"), pytest.raises(RuntimeError, match="miscounts"):
         metric.update(preds, target)
     assert all(torch.equal(value, before[name]) for name, value in metric.metric_state.items())
-    assert not compiler._proven
+    assert not compiler._passed
 
 
 def test_a_variant_is_proved_once_and_draws_none_of_the_users_random_numbers(fresh, monkeypatch):
     proofs, random = [], torch.get_rng_state()
-    monkeypatch.setattr(launcher, "adds_rightly", lambda *a: proofs.append(proof.adds_rightly(*a)) or proofs[-1])
+    monkeypatch.setattr(launcher, "adds_rightly", lambda *a: proofs.append(self_test.adds_rightly(*a)) or proofs[-1])
     with use_backend("triton"):
         for rows in (50, 49, 50):
             metric = fed(c.MulticlassConfusionMatrix(3), PREDS[:rows], TARGET[:rows])
@@ -208,6 +208,6 @@ def test_a_first_call_during_capture_is_refused_and_changes_nothing(fresh, trito
         warnings.simplefilter("error", UserWarning)
         patch.setattr(compiler, "refuse_during_capture", capturing)
         metric.update(PREDS, TARGET)
-    assert not compiler._proven
+    assert not compiler._passed
     assert backend_for(PREDS) == "triton"
     assert fed(metric, PREDS, TARGET).compute().tolist() == MATRIX.tolist()

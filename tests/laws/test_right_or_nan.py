@@ -70,9 +70,9 @@ def test_many_nan_scores_give_nan_unless_they_are_to_be_ignored(case):
 
 @every_backend
 @pytest.mark.parametrize(("nans", "rows", "is_withheld"), [(9, 20, 0), (10, 200, 0), (10, 199, 1), (3, 3, 1)])
-def test_the_limit_is_10_rows_that_are_over_5_percent_or_all_rows(backend, nans, rows, is_withheld):
+def test_the_limit_is_10_rows_that_are_over_5_percent_or_all_rows(backend, nans, rows, is_mostly_nan):
     scores, target = on_backend(backend, torch.ones(rows).index_fill(0, torch.arange(nans), math.nan), torch.ones(rows))
-    want = math.nan if is_withheld else 1
+    want = math.nan if is_mostly_nan else 1
     with use_backend(backend):
         for metric in (c.BinaryRecall(), c.BinaryBalancedAccuracy(), lite.Resampled(c.BinaryRecall())):
             assert_close([metric(scores, target), metric.compute()], [want] * 2)
@@ -363,11 +363,11 @@ def test_a_list_state_refuses_to_grow_within_a_cuda_graph(make, inputs, monkeypa
     with stand_in():
         inputs = [x.to(DEVICE) for x in inputs]
         metric = fed(make(), *inputs)
-        before = metric._ledger.store.lengths()
+        before = metric._metric_state.store.lengths()
         monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
         with pytest.raises(RuntimeError, match="CUDA graph"):
             metric.update(*inputs)
-        assert metric._ledger.store.lengths() == before
+        assert metric._metric_state.store.lengths() == before
 
 
 def test_a_prediction_without_an_axis_goes_with_a_target_of_one():

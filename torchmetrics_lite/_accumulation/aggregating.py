@@ -11,15 +11,15 @@ from torch import Tensor
 
 from .._common.devices import CPU, refuse_growth_during_capture, storage_device
 from .._common.errors import InvalidInputError, warn
+from .._common.nan_results import nan_if, nan_with_warning
 from .._common.nested import map_tensors, squeezed
-from .._common.withholding import withheld, withheld_if
 from .._interop import subclassing
 from .._kernels.addresses import is_plain
 from .._kernels.batch import on_host
 from .._kernels.tally import too_many_nans
 from .._metric_state import sync
-from .._metric_state.ledger import Ledger
 from .._metric_state.merging import require_joinable
+from .._metric_state.metric_state import MetricState
 from .._metric_state.store import GROWING, Slot, Values, completed, summed
 from .._metric_state.transaction import Transaction
 from .._statistics.base import joined
@@ -129,16 +129,18 @@ def _as_float(data: Any) -> float | None:
 
 
 class AggregationEvaluator(Evaluator):
-    def __init__(self, ledger: Ledger, aggregation: Aggregation, nan_strategy: NanStrategy, dtype: torch.dtype) -> None:
-        super().__init__(ledger, aggregation is not CAT)
+    def __init__(
+        self, state: MetricState, aggregation: Aggregation, nan_strategy: NanStrategy, dtype: torch.dtype
+    ) -> None:
+        super().__init__(state, aggregation is not CAT)
         self.aggregation, self.dtype = aggregation, dtype
         self.set_nan_strategy(nan_strategy)
-        ledger.declare_built_in({**aggregation.slots, NANS: _TOTAL, COUNT: replace(_TOTAL, in_manifest=True)})
+        state.declare_built_in({**aggregation.slots, NANS: _TOTAL, COUNT: replace(_TOTAL, in_manifest=True)})
 
     def set_nan_strategy(self, strategy: NanStrategy) -> None:
         if strategy not in ("error", "warn", "ignore", "disable") and not isinstance(strategy, int | float):
             choices = "'error', 'warn', 'ignore', 'disable' or a number"
-            raise ValueError(f"{self.ledger.owner}: nan_strategy must be {choices}, but is {strategy!r}.")
+            raise ValueError(f"{self.state.owner}: nan_strategy must be {choices}, but is {strategy!r}.")
         self.nan_strategy = strategy
 
     def set_dtype(self, dtype: torch.dtype) -> None:
@@ -152,45 +154,45 @@ class AggregationEvaluator(Evaluator):
         sharers: Sequence[Any],
         parts: Tensor | None = None,
     ) -> Values:
-        store, (value, weight) = self.ledger.store, self.aggregation.bind(*args, **kwargs)
+        store, (value, weight) = self.state.store, self.aggregation.bind(*args, **kwargs)
         if (own := self._in_numbers(value, weight, work.scores_batch)) is not None:
             work.open(store)
             work.commits.append((store.add_numbers, own))
             return own
         if devices := [data.device for data in (value, weight) if isinstance(data, Tensor) and not _is_number(data)]:
             store.follow(devices[0])
-        keep_graph = work.scores_batch or self.ledger.in_forward
+        keep_graph = work.scores_batch or self.state.in_forward
         values = self._tensor(value, keep_graph)
         if not (isinstance(weight, (int, float)) and math.isfinite(weight)):
             values, weight = self._broadcast(values.double(), self._tensor(weight, keep_graph).double())
         own = self._summarise(values, weight) if values.numel() else {}
         own = {name: _as_state(part, values) for name, part in {**own, COUNT: float(values.numel())}.items()}
         if self.aggregation is CAT:
-            refuse_growth_during_capture(self.ledger.owner, store.device)
-            require_joinable(self.ledger, own)
+            refuse_growth_during_capture(self.state.owner, store.device)
+            require_joinable(self.state, own)
             store.join_small_pieces()
         work.open(store)
         change = store.prepare_batch(
-            map_tensors(Tensor.detach, own) if work.scores_batch else own, self.ledger.options.compute_on_cpu
+            map_tensors(Tensor.detach, own) if work.scores_batch else own, self.state.options.compute_on_cpu
         )
         work.commits.append((store.commit, change))
         return own
 
     def _in_numbers(self, value: Any, weight: Any, scores_batch: bool) -> Values | None:
         """The inputs' own state in Python's arithmetic, which is far quicker than that of tensors."""
-        ledger, aggregation = self.ledger, self.aggregation
-        if aggregation.of_number is None or ledger.in_forward or torch.compiler.is_compiling():
+        state, aggregation = self.state, self.aggregation
+        if aggregation.of_number is None or state.in_forward or torch.compiler.is_compiling():
             return None
         if scores_batch:
             wants_graph = getattr(value, "requires_grad", False) or getattr(weight, "requires_grad", False)
-            if wants_graph or ledger.store.device != CPU or sync.syncs_on_step(ledger):
+            if wants_graph or state.store.device != CPU or sync.syncs_on_step(state):
                 return None
         number, factor = _as_float(value), _as_float(weight)
         if factor is None or (scores_batch and not factor):  # Python would raise for 0 / 0.
             return None
         if number is not None:
             return {**aggregation.of_number(number, factor), COUNT: 1.0}
-        if not (is_usual(value) and value.is_cpu and value.numel() and ledger.store.device == CPU):
+        if not (is_usual(value) and value.is_cpu and value.numel() and state.store.device == CPU):
             return None
         parts = aggregation.of_tensor(value.detach() if value.requires_grad else value, factor, None)
         own = {name: float(part) for name, part in parts.items()}
@@ -199,12 +201,12 @@ class AggregationEvaluator(Evaluator):
 
     def _tensor(self, data: Any, keep_graph: bool) -> Tensor:
         """An input beside the state. A number goes there as a kernel's argument, as a copy would wait."""
-        device = storage_device(self.ledger.store.device, torch.float64)
+        device = storage_device(self.state.store.device, torch.float64)
         if isinstance(data, (int, float)):
             return torch.full((), data, dtype=torch.float64, device=device)
         number, tensor = _is_number(data), data
         if not is_usual(data):
-            tensor = as_tensor(self.ledger.owner, "value", data, CPU if number else device_of(device, data))
+            tensor = as_tensor(self.state.owner, "value", data, CPU if number else device_of(device, data))
         tensor = tensor.detach() if tensor.requires_grad and not keep_graph else tensor
         if number and device != CPU:
             return torch.ones((), dtype=torch.float64, device=device) * tensor.double()  # type: ignore[no-any-return]
@@ -213,7 +215,7 @@ class AggregationEvaluator(Evaluator):
     def _broadcast(self, value: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
         if value.shape == weight.shape:
             return value, weight
-        shapes = f"{self.ledger.owner}: value has shape {tuple(value.shape)} but weight has shape {tuple(weight.shape)}"
+        shapes = f"{self.state.owner}: value has shape {tuple(value.shape)} but weight has shape {tuple(weight.shape)}"
         try:
             values, weights = torch.broadcast_tensors(value, weight)
         except RuntimeError:
@@ -236,56 +238,54 @@ class AggregationEvaluator(Evaluator):
         if on_host(nan):
             if not nan.any():
                 return summarise(values, weights, None)
-            if strategy == "error" and sync.can_refuse_now(self.ledger):
-                raise InvalidInputError(
-                    f"{self.ledger.owner}: got NaN, and nan_strategy is 'error'. Nothing was added."
-                )
+            if strategy == "error" and sync.can_refuse_now(self.state):
+                raise InvalidInputError(f"{self.state.owner}: got NaN, and nan_strategy is 'error'. Nothing was added.")
         nans = nan.sum(dtype=torch.float64)
         if isinstance(weights, Tensor):
             return {**summarise(values.masked_fill(nan, 0), weights.masked_fill(nan, 0), None), NANS: nans}
         return {**summarise(values, weights, nans), NANS: nans}
 
     def step_result(self, parts: Values) -> Tensor:
-        ledger, store = self.ledger, self.ledger.store
+        state, store = self.state, self.state.store
         if float in map(type, parts.values()):
             number: Any = self.aggregation.formula(parts)
-            ledger.step_result = result = torch.scalar_tensor(number, dtype=self.dtype, device=CPU)
+            state.step_result = result = torch.scalar_tensor(number, dtype=self.dtype, device=CPU)
             return result
         own = completed(store.slots, parts, store.device)
-        if sync.syncs_on_step(ledger):
-            own = sync.gather(ledger, store.showing(own))
+        if sync.syncs_on_step(state):
+            own = sync.gather(state, store.showing(own))
         result = squeezed(self.aggregation.formula(own).to(self.dtype, copy=self.aggregation is CAT))
-        if NANS in parts or sync.syncs_on_step(ledger):
+        if NANS in parts or sync.syncs_on_step(state):
             result = self._unless_mostly_nan(own, result)
-        ledger.step_result = result.detach()
+        state.step_result = result.detach()
         return result
 
     def _unless_mostly_nan(self, values: Values, result: Tensor) -> Tensor:
         """For one batch."""
         if self.nan_strategy == "ignore":
             return result
-        return withheld_if(lambda: too_many_nans(values[NANS], values[COUNT] - values[NANS]), result)
+        return nan_if(lambda: too_many_nans(values[NANS], values[COUNT] - values[NANS]), result)
 
-    def reason_to_withhold(self) -> str | None:
-        return self._reason_against(sync.state_of_all_ranks(self.ledger))
+    def reason_for_nan(self) -> str | None:
+        return self._reason_against(sync.state_of_all_ranks(self.state))
 
     def _reason_against(self, values: Values) -> str | None:
-        ledger = self.ledger
-        nans, loss = int(values[NANS]), sync.stream_behind(ledger, values).loss
+        state = self.state
+        nans, loss = int(values[NANS]), sync.stream_behind(state, values).loss
         if loss is not None or not nans or self.nan_strategy not in ("error", "warn"):
             return loss
         if self.nan_strategy == "error":
-            raise InvalidInputError(f"{ledger.owner}: {nans:,} of the values were NaN, and nan_strategy is 'error'.")
+            raise InvalidInputError(f"{state.owner}: {nans:,} of the values were NaN, and nan_strategy is 'error'.")
         if too_many_nans(nans, (count := int(values[COUNT])) - nans):
             return f"{nans:,} of the {count:,} values were NaN. With nan_strategy='ignore' it is that of the others."
-        warn(f"{ledger.owner}: {nans:,} of the values were NaN, and are left out.")
+        warn(f"{state.owner}: {nans:,} of the values were NaN, and are left out.")
         return None
 
     def result(self) -> Tensor:
-        ledger = self.ledger
-        values = sync.state_of_all_ranks(ledger)
-        subclassing.warn_if_never_updated(ledger, values)
+        state = self.state
+        values = sync.state_of_all_ranks(state)
+        subclassing.warn_if_never_updated(state, values)
         result = self.aggregation.formula(values).to(self.dtype)
-        if ledger.in_forward:
+        if state.in_forward:
             return self._unless_mostly_nan(values, result)
-        return withheld(ledger.owner, result, self._reason_against(values))
+        return nan_with_warning(state.owner, result, self._reason_against(values))

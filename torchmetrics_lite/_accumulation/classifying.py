@@ -10,21 +10,21 @@ from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import refuse_growth_during_capture
 from .._common.errors import InvalidInputError
+from .._common.nan_results import nan_if
 from .._common.nested import map_tensors, squeezed
-from .._common.withholding import withheld_if
 from .._definitions.definition import Result, Scorer
 from .._definitions.snapshot import Snapshot, readout_key
 from .._kernels.batch import TABLE, Batch, fetch_tally, on_host
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import COUNTED, FAR, NAN, OUTSIDE, TALLY, too_many_nans
 from .._metric_state import sync
-from .._metric_state.ledger import Ledger
+from .._metric_state.metric_state import MetricState
 from .._metric_state.store import Store, Values
 from .._metric_state.transaction import Transaction, all_or_none
 from .._statistics.base import ScoreEvidence
 from .._statistics.names import by_shared_class_names
 from .._statistics.review import name_columns
-from .counter import Counter
+from .accumulator import Accumulator
 from .destinations import OwnState, RunningState
 from .evaluator import Evaluator
 
@@ -32,41 +32,44 @@ _SCORES_PER_CLEAR_LOGIT = 20
 
 
 class ClassificationEvaluator(Evaluator):
-    def __init__(self, ledger: Ledger, scorer: Scorer, arguments: Mapping[str, Any]) -> None:
-        super().__init__(ledger, not scorer.statistic.grows)
+    def __init__(self, state: MetricState, scorer: Scorer, arguments: Mapping[str, Any]) -> None:
+        super().__init__(state, not scorer.statistic.grows)
         self.scorer, self._bind = scorer, scorer.definition.bind
         self.arguments = arguments  # the constructor's, in copies that no user holds
-        self.counter, self._running = Counter(ledger.owner, scorer.statistic, ledger.store.device), RunningState(ledger)
-        ledger.description = scorer.statistic.description()
-        ledger.declare_built_in(self.counter.slots)
+        self.accumulator, self._running = (
+            Accumulator(state.owner, scorer.statistic, state.store.device),
+            RunningState(state),
+        )
+        state.config = scorer.statistic.config()
+        state.declare_built_in(self.accumulator.slots)
 
     def reconfigure(self, scorer: Scorer, arguments: Mapping[str, Any]) -> None:
         """Takes other settings. Only an empty state can take those that change what is counted."""
-        ledger, old, new = self.ledger, self.scorer.statistic, scorer.statistic
+        state, old, new = self.state, self.scorer.statistic, scorer.statistic
         if new != old:
-            if not ledger.store.is_empty:
+            if not state.store.is_empty:
                 changed = ", ".join(name for name, value in arguments.items() if value is not self.arguments[name])
-                raise ValueError(f"{ledger.owner}: changing {changed} changes what is counted. Reset it first.")
-            store = ledger.writable_store()
+                raise ValueError(f"{state.owner}: changing {changed} changes what is counted. Reset it first.")
+            store = state.writable_store()
             users_slots = {name: slot for name, slot in store.slots.items() if name not in old.slots()}
-            ledger.store = Store(users_slots | new.slots(), store.device).emptied()
-            ledger.description = new.description()
-            ledger.persistent = set(ledger.store.slots) if ledger.persistent else set()
-            self.counter, self.traceable = Counter(ledger.owner, new, store.device), not new.grows
-        self.scorer, self.arguments, ledger.computed = scorer, arguments, None
+            state.store = Store(users_slots | new.slots(), store.device).emptied()
+            state.config = new.config()
+            state.persistent = set(state.store.slots) if state.persistent else set()
+            self.accumulator, self.traceable = Accumulator(state.owner, new, store.device), not new.grows
+        self.scorer, self.arguments, state.computed = scorer, arguments, None
 
     def set_dtype(self, dtype: torch.dtype) -> None:
         self.scorer = self.scorer.with_dtype(dtype)
 
     def sharing_key(self) -> Hashable:
         statistic = self.scorer.statistic
-        if len(self.ledger.store.slots) != len(self.counter.slots):  # A user has added a state.
+        if len(self.state.store.slots) != len(self.accumulator.slots):  # A user has added a state.
             return super().sharing_key()
-        return statistic, self.scorer.definition.inputs, replace(self.ledger.options, dist_sync_on_step=False)
+        return statistic, self.scorer.definition.inputs, replace(self.state.options, dist_sync_on_step=False)
 
     @property
     def spec(self) -> KernelSpec:
-        return self.counter.spec_on(self.ledger.store.device)
+        return self.accumulator.spec_on(self.state.store.device)
 
     def stage(
         self,
@@ -79,24 +82,24 @@ class ClassificationEvaluator(Evaluator):
         return self.stage_batch(work, self._bind(self.scorer.settings, parts, *args, **kwargs), sharers)
 
     def stage_batch(self, work: Transaction, given: Batch, sharers: Sequence[Any]) -> OwnState | None:
-        ledger, counter = self.ledger, self.counter
-        store, own, raw = ledger.store, None, given
+        state, accumulator = self.state, self.accumulator
+        store, own, raw = state.store, None, given
         if type(given.target) is not Tensor or type(given.preds) is not Tensor or given.other_preds is not None:
             given = self._in_numbers(given, sharers)
-        if counter.statistic.numbers_rows and given.ids is None and sync.syncs_on_compute(ledger):
-            raise InvalidInputError(f"{ledger.owner}: positions in one rank's stream name no sample. Pass ids=.")
+        if accumulator.statistic.numbers_rows and given.ids is None and sync.syncs_on_compute(state):
+            raise InvalidInputError(f"{state.owner}: positions in one rank's stream name no sample. Pass ids=.")
         if not self.traceable:
-            refuse_growth_during_capture(ledger.owner, store.device)
+            refuse_growth_during_capture(state.owner, store.device)
             store.join_small_pieces()
         work.open(store)
         if work.scores_batch:
-            own = OwnState(counter.slots, store.device, self._running)
-            bad, nan = counter.stage(work, given, own)
-            parts = map_tensors(Tensor.detach, own.parts) if counter.statistic.differentiable else own.parts
+            own = OwnState(accumulator.slots, store.device, self._running)
+            bad, nan = accumulator.stage(work, given, own)
+            parts = map_tensors(Tensor.detach, own.added) if accumulator.statistic.differentiable else own.added
             self._running.take(work, parts)
             self._running.note(work, own.traits)
         else:
-            bad, nan = counter.stage(work, given, self._running)
+            bad, nan = accumulator.stage(work, given, self._running)
         if bad or nan:
             self._judge_rows(sharers, bad, nan, given, raw)
         return own
@@ -105,38 +108,38 @@ class ClassificationEvaluator(Evaluator):
         """`update`, for arguments that have their roles already."""
         if not self.traceable and torch.compiler.is_compiling():
             return torch.compiler.disable(self.add)(given)  # type: ignore[no-any-return]
-        self.ledger.writable_store()
+        self.state.writable_store()
         all_or_none(self.stage_batch, given, (self,))
 
     def _in_numbers(self, given: Batch, sharers: Sequence["ClassificationEvaluator"]) -> Batch:
         batch, remark = by_shared_class_names(given, [sharer.scorer.settings for sharer in sharers])
-        if remark and any(x.scorer.settings.validate_args and sync.can_refuse_now(x.ledger) for x in sharers):
-            raise InvalidInputError(f"{self.ledger.owner}: {remark} The batch was not counted.")
+        if remark and any(x.scorer.settings.validate_args and sync.can_refuse_now(x.state) for x in sharers):
+            raise InvalidInputError(f"{self.state.owner}: {remark} The batch was not counted.")
         return batch
 
     def _judge_rows(
         self, sharers: Sequence["ClassificationEvaluator"], bad: int, nan: int, given: Batch, raw: Batch
     ) -> None:
         for sharer in sharers:
-            if sharer.scorer.refusal(bad, nan) and sync.can_refuse_now(sharer.ledger):
-                refusal = sharer.scorer.refusal(bad, nan, self.counter.checked(given, self.ledger.store.device))
+            if sharer.scorer.refusal(bad, nan) and sync.can_refuse_now(sharer.state):
+                refusal = sharer.scorer.refusal(bad, nan, self.accumulator.checked(given, self.state.store.device))
                 raise InvalidInputError(f"{refusal}{name_columns(raw)} The batch was not counted.")
 
     def step_result(self, own: OwnState) -> Any:
         """The scores are read as those of the whole stream."""
-        ledger, scorer, result = self.ledger, self.scorer, None
-        alone = not sync.syncs_on_step(ledger)
-        if alone and len(own.parts) == 1 and not is_dynamo_compiling():
-            result = scorer.value_by_kernel(own.parts[TABLE], ledger.store.values[TABLE])
+        state, scorer, result = self.state, self.scorer, None
+        alone = not sync.syncs_on_step(state)
+        if alone and len(own.added) == 1 and not is_dynamo_compiling():
+            result = scorer.value_by_kernel(own.added[TABLE], state.store.values[TABLE])
         if result is None:
-            values, readout = (own.parts, self._step_readout(own)) if alone else self._synced_step(own)
-            result = self._step_value(values, readout, own.traits.further_axes)
+            values, readout = (own.added, self._step_readout(own)) if alone else self._synced_step(own)
+            result = self._step_value(values, readout, own.traits.extra_dims)
         result = map_tensors(squeezed, result)
-        ledger.step_result = map_tensors(Tensor.detach, result) if scorer.definition.differentiable else result
+        state.step_result = map_tensors(Tensor.detach, result) if scorer.definition.differentiable else result
         return result
 
-    def _step_value(self, values: Values, readout: Any, further_axes: bool) -> Any:
-        result = self.scorer.judged(readout, None, further_axes)
+    def _step_value(self, values: Values, readout: Any, extra_dims: bool) -> Any:
+        result = self.scorer.judged(readout, None, extra_dims)
         if TABLE not in values or self.scorer.settings.nan_strategy == "ignore":
             return result
         table = values[TABLE]
@@ -145,13 +148,13 @@ class ClassificationEvaluator(Evaluator):
             tally = fetch_tally(table) if on_host(table) else table
             return too_many_nans(tally[NAN], tally[COUNTED])
 
-        return withheld_if(is_mostly_nan, result)
+        return nan_if(is_mostly_nan, result)
 
     def defined(self, result: Any, own: OwnState | None = None) -> Any:
         def read() -> Any:
             if own is not None:
-                return self._synced_step(own)[1] if sync.syncs_on_step(self.ledger) else self._step_readout(own)
-            if self.ledger.in_forward:
+                return self._synced_step(own)[1] if sync.syncs_on_step(self.state) else self._step_readout(own)
+            if self.state.in_forward:
                 return self.local_readout()
             return self.snapshot().readout(
                 self.scorer.statistic, self.scorer.settings, self.scorer.definition.takes_arrays
@@ -164,13 +167,13 @@ class ClassificationEvaluator(Evaluator):
         key = readout_key(self.scorer.settings, arrays)
         if key not in own.readouts:
             own.readouts[key] = self._read_at_once(
-                own.values(), self.ledger.store.values[TABLE], own.traits.double, arrays
+                own.values(), self.state.store.values[TABLE], own.traits.double, arrays
             )
         return own.readouts[key]
 
     def _synced_step(self, own: OwnState) -> tuple[Values, Any]:
         """The batch of all ranks, and its read-out."""
-        whole, tally = sync.gather_step(self.ledger, own.values(), self.ledger.store.values[TABLE][:TALLY])
+        whole, tally = sync.gather_step(self.state, own.values(), self.state.store.values[TABLE][:TALLY])
         return whole, self._read_at_once(whole, tally, own.traits.double, self.scorer.definition.takes_arrays)
 
     def _read_at_once(self, values: Values, tally: Tensor, double: bool = False, arrays: bool = False) -> Any:
@@ -180,22 +183,22 @@ class ClassificationEvaluator(Evaluator):
 
     def local_readout(self) -> Any:
         """Of this rank's state, or within a subclass's `forward` of its batch."""
-        ledger = self.ledger
-        stream = ledger.local if ledger.in_forward and ledger.local is not None else ledger.store
-        return self._read_at_once(ledger.store.values, stream.values[TABLE])
+        state = self.state
+        stream = state.local if state.in_forward and state.local is not None else state.store
+        return self._read_at_once(state.store.values, stream.values[TABLE])
 
     def snapshot(self) -> Snapshot:
         """Of all ranks. Within a collection's `compute`, members that share a state also share this."""
-        values, shared = sync.state_of_all_ranks(self.ledger), self.ledger.store.snapshots
+        values, shared = sync.state_of_all_ranks(self.state), self.state.store.snapshots
         if shared is None:
-            return Snapshot(self.spec, values, sync.stream_behind(self.ledger, values))
+            return Snapshot(self.spec, values, sync.stream_behind(self.state, values))
         if id(values) not in shared:
-            shared[id(values)] = Snapshot(self.spec, values, sync.stream_behind(self.ledger, values))
+            shared[id(values)] = Snapshot(self.spec, values, sync.stream_behind(self.state, values))
         snapshot: Snapshot = shared[id(values)]
         return snapshot
 
-    def reason_to_withhold(self) -> str | None:
-        return self.scorer.reason_to_withhold(self.snapshot())
+    def reason_for_nan(self) -> str | None:
+        return self.scorer.reason_for_nan(self.snapshot())
 
     def answer(self, ask: Callable[[Any], Result]) -> Result:
         """What `ask` makes of the read-out of all ranks, or NaN where that may be wrong."""
@@ -203,14 +206,14 @@ class ClassificationEvaluator(Evaluator):
 
     def continue_from(self, earlier: Store) -> None:
         """Only clear logits are passed on. One stray score among probabilities leaves with its batch."""
-        statistic, store = self.scorer.statistic, self.ledger.writable_store()
+        statistic, store = self.scorer.statistic, self.state.writable_store()
         if statistic.from_logits is None and statistic.reads_scale and not earlier.is_empty:
             store.follow(earlier.device)
             tally, evidence = earlier.values[TABLE], store.values[TABLE][OUTSIDE : FAR + 1]
             evidence += tally[OUTSIDE : FAR + 1] * (_SCORES_PER_CLEAR_LOGIT * tally[OUTSIDE] >= tally[COUNTED])
 
     def result(self) -> Any:
-        if self.ledger.in_forward:
-            store = self.ledger.store
-            return self._step_value(store.values, self.local_readout(), store.further_axes)
+        if self.state.in_forward:
+            store = self.state.store
+            return self._step_value(store.values, self.local_readout(), store.extra_dims)
         return self.scorer.final_value(self.snapshot())

@@ -8,7 +8,7 @@ import torch
 
 from .._common.errors import InvalidInputError
 from .._kernels.batch import WEIGHTED
-from .._metric_state.ledger import Ledger
+from .._metric_state.metric_state import MetricState
 from .._metric_state.store import Slot, Values, completed, fresh, initial, take_in
 from .._metric_state.transaction import Transaction
 
@@ -16,7 +16,7 @@ from .._metric_state.transaction import Transaction
 class Traits(NamedTuple):
     """What a batch's layout says, and its counts do not."""
 
-    further_axes: bool = False  # whether each sample holds several rows, such as pixels or tokens
+    extra_dims: bool = False  # whether each sample holds several rows, such as pixels or tokens
     double: bool = False  # whether the scores are float64
 
 
@@ -40,7 +40,7 @@ class Destination(ABC):
         """The states for a kernel on that device to add to."""
 
     @abstractmethod
-    def take(self, work: Transaction, parts: Values) -> None:
+    def take(self, work: Transaction, added: Values) -> None:
         """Stages the addition of tensors that nobody else holds."""
 
     @abstractmethod
@@ -52,22 +52,22 @@ class RunningState(Destination):
 
     keeps_graph = False
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, state: MetricState) -> None:
+        self.state = state
 
     @property
     def device(self) -> torch.device:
-        return self.ledger.store.device
+        return self.state.store.device
 
     def follow(self, device: torch.device) -> None:
-        store = self.ledger.store
+        store = self.state.store
         store.follow(device)
         if device != store.device:
             where = f"its state is on {store.device} but the batch is on {device}"
-            raise InvalidInputError(f"{self.ledger.owner}: {where}. Move the batch, or call metric.to('{device}').")
+            raise InvalidInputError(f"{self.state.owner}: {where}. Move the batch, or call metric.to('{device}').")
 
     def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
-        store = self.ledger.store
+        store = self.state.store
         if device != store.device:
             self.follow(device)
         if weighted_table and WEIGHTED not in store.values:
@@ -75,14 +75,14 @@ class RunningState(Destination):
             work.undos.append((store.drop_lazy, WEIGHTED))
         return store.values
 
-    def take(self, work: Transaction, parts: Values) -> None:
-        store = self.ledger.store
-        change = store.prepare_batch(parts, self.ledger.options.compute_on_cpu)
+    def take(self, work: Transaction, added: Values) -> None:
+        store = self.state.store
+        change = store.prepare_batch(added, self.state.options.compute_on_cpu)
         work.commits.append((store.commit, change))
 
     def note(self, work: Transaction, traits: Traits) -> None:
-        if traits.further_axes:
-            work.commits.append((self.ledger.store.note_further_axes,))
+        if traits.extra_dims:
+            work.commits.append((self.state.store.note_extra_dims,))
 
 
 class OwnState(Destination):
@@ -92,7 +92,7 @@ class OwnState(Destination):
 
     def __init__(self, slots: Mapping[str, Slot], device: torch.device, running: RunningState | None = None) -> None:
         self._slots, self._device, self._running = slots, device, running
-        self.parts: Values = {}  # the states that the batch adds to
+        self.added: Values = {}  # the states that the batch adds to
         self.traits = _USUAL
         self.readouts: dict[Any, Any] = {}  # for the members of a collection that share it
 
@@ -101,7 +101,7 @@ class OwnState(Destination):
         return self._device
 
     def values(self) -> Values:
-        return completed(self._slots, self.parts, self._device)
+        return completed(self._slots, self.added, self._device)
 
     def follow(self, device: torch.device) -> None:
         if self._running is not None and device != self._device:
@@ -111,17 +111,17 @@ class OwnState(Destination):
     def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
         if device != self._device:
             self.follow(device)
-        self.parts = fresh(self._slots, device)
+        self.added = fresh(self._slots, device)
         if weighted_table:
-            self.parts[WEIGHTED] = initial(self._slots[WEIGHTED], device)
-        return self.parts
+            self.added[WEIGHTED] = initial(self._slots[WEIGHTED], device)
+        return self.added
 
-    def take(self, work: Transaction, parts: Values) -> None:
-        for name, part in parts.items():
-            if name in self.parts:
-                take_in(self.parts[name], part, self._slots[name].reduction)
+    def take(self, work: Transaction, added: Values) -> None:
+        for name, value in added.items():
+            if name in self.added:
+                take_in(self.added[name], value, self._slots[name].reduction)
             else:
-                self.parts[name] = part
+                self.added[name] = value
 
     def note(self, work: Transaction, traits: Traits) -> None:
         self.traits = traits

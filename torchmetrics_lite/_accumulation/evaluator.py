@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._interop.subclassing import runs_users_code
 from .._metric_state import sync
-from .._metric_state.ledger import Ledger
+from .._metric_state.metric_state import MetricState
 from .._metric_state.store import Store
 from .._metric_state.transaction import Transaction, all_or_none
 
@@ -17,13 +17,13 @@ from .._metric_state.transaction import Transaction, all_or_none
 class Evaluator(ABC):
     """A built-in metric without its Module. A lone metric is a collection of one."""
 
-    def __init__(self, ledger: Ledger, traceable: bool) -> None:
-        self.ledger = ledger
+    def __init__(self, state: MetricState, traceable: bool) -> None:
+        self.state = state
         self.traceable = traceable  # A compiled step cannot trace a state that gains a tensor with each batch.
 
     def sharing_key(self) -> Hashable:
         """Evaluators with equal keys can share one store."""
-        return id(self.ledger)
+        return id(self.state)
 
     @abstractmethod
     def stage(
@@ -51,9 +51,9 @@ class Evaluator(ABC):
     def set_dtype(self, dtype: torch.dtype) -> None:
         """Sets the dtype of results."""
 
-    def reason_to_withhold(self) -> str | None:
+    def reason_for_nan(self) -> str | None:
         """Why the state of all ranks has no right result, if it has none. It raises and warns as `compute` does."""
-        return sync.stream_behind(self.ledger, sync.state_of_all_ranks(self.ledger)).loss
+        return sync.stream_behind(self.state, sync.state_of_all_ranks(self.state)).loss
 
     def continue_from(self, earlier: Store) -> None:
         """For an empty state: takes over what an earlier batch's has proved of the whole stream."""
@@ -61,18 +61,18 @@ class Evaluator(ABC):
 
     def forget(self) -> None:
         """Drops all that it keeps of the batches beside its store, which was reset."""
-        self.ledger.forget()
+        self.state.forget()
 
     def update(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         if not self.traceable and torch.compiler.is_compiling():
             return torch.compiler.disable(self.update)(args, kwargs)  # type: ignore[no-any-return]
-        self.ledger.writable_store()
+        self.state.writable_store()
         all_or_none(self.stage, args, kwargs, (self,))
 
     def forward(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if not self.traceable and torch.compiler.is_compiling():
             return torch.compiler.disable(self.forward)(args, kwargs)
-        self.ledger.writable_store()
+        self.state.writable_store()
         return self.step_result(all_or_none(self.stage, args, kwargs, (self,), scores_batch=True))
 
 

@@ -1,18 +1,20 @@
-"""How the public functions and the `task=` wrappers turn their `locals()` into work."""
+"""How the public functions and the `task=` wrappers turn their arguments into work."""
 
 import functools
 import inspect
 import numbers
 import sys
 from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import Any, NamedTuple, TypeVar, get_args
+from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
 
 import torch
+from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError
-from .._common.types import Task
+from .._common.types import Data, Task
+from .._definitions.catalog import FAIRNESS
 from .._definitions.definition import Definition, Scorer
 from .._definitions.snapshot import Snapshot
 from .._kernels.tally import BAD, NAN
@@ -21,10 +23,11 @@ from .._metric_state.transaction import all_or_none
 from .._statistics.inputs import as_tensor, device_of, without_target
 from .._statistics.names import by_class_names
 from .._statistics.review import name_columns
-from .counter import Counter
+from .accumulator import Accumulator
 from .destinations import OwnState
 
 Returned = TypeVar("Returned")
+Keywords: TypeAlias = Mapping[str, Any]  # the `**kwargs` of a public signature
 _TASKS = get_args(Task)
 _PLAIN = frozenset({int, float, bool, str, type(None)})
 # What a task's form may lack, with the values that ask for nothing. Projects pass the other arguments, such as
@@ -39,7 +42,7 @@ class _Call(NamedTuple):
     """What a function's arguments come to, apart from its batch."""
 
     scorer: Scorer
-    counter: Counter
+    accumulator: Accumulator
 
 
 def _configure(
@@ -48,7 +51,7 @@ def _configure(
     if unknown := set(keywords) - set(definition.keywords(arguments)):
         raise ValueError(f"{name}: unknown argument {min(unknown)!r}.")
     scorer = definition.configure(name, task, arguments | keywords)
-    return _Call(scorer, Counter(name, scorer.statistic, CPU))
+    return _Call(scorer, Accumulator(name, scorer.statistic, CPU))
 
 
 def _configured(
@@ -60,33 +63,33 @@ def _configured(
     if not _PLAIN.issuperset(kinds):
         return _configure(name, definition, task, arguments, keywords)
     key = name, task, kinds, values, *keywords
-    if (call := _calls.get(key)) is None or not call.counter.is_reusable:
+    if (call := _calls.get(key)) is None or not call.accumulator.is_reusable:
         if len(_calls) >= _MOST_CALLS:
             _calls.clear()
         call = _calls[key] = _configure(name, definition, task, arguments, keywords)
     return call
 
 
-def evaluate(name: str, definition: Definition, task: str, scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
-    """A metric of one batch. It waits for the device once, to learn whether any rows were bad."""
+def evaluate(  # type: ignore[type-var]
+    name: str, definition: Definition, task: str, given: tuple[object, ...], kwargs: Keywords, /, **arguments: object
+) -> Returned:
+    """A metric of the inputs `given`. It waits for the device once, to learn whether any rows were bad."""
     if is_dynamo_compiling():
-        return torch.compiler.disable(evaluate)(name, definition, task, scope)  # type: ignore[no-any-return]
-    arguments = dict(scope)
-    keywords = arguments.pop("kwargs")
-    given = list(map(arguments.pop, definition.inputs))
+        return torch.compiler.disable(evaluate)(name, definition, task, given, kwargs, **arguments)  # type: ignore[no-any-return]
+    keywords = dict(kwargs)
     weight = keywords.pop("sample_weight", None)
-    scorer, counter = _configured(name, definition, task, arguments, keywords)
-    batch, own = definition.bind(scorer.settings, None, *given), OwnState(counter.slots, CPU)
+    scorer, accumulator = _configured(name, definition, task, arguments, keywords)
+    batch, own = definition.bind(scorer.settings, None, *given), OwnState(accumulator.slots, CPU)
     if weight is not None:
         batch = batch.changed(weight=weight)
     batch, remark = by_class_names(raw := batch, scorer.settings)
     if remark and scorer.settings.validate_args:
         raise InvalidInputError(f"{name}: {remark}")
-    all_or_none(counter.stage, batch, own)
-    snapshot = Snapshot(counter.spec_on(own.device), own.values(), Stream(True, own.traits.further_axes))
+    all_or_none(accumulator.stage, batch, own)
+    snapshot = Snapshot(accumulator.spec_on(own.device), own.values(), Stream(True, own.traits.extra_dims))
     bad, nan = snapshot.tally[BAD], snapshot.tally[NAN]
     if (bad or nan) and scorer.refusal(bad, nan):
-        raise InvalidInputError(f"{scorer.refusal(bad, nan, counter.checked(batch, CPU))}{name_columns(raw)}")
+        raise InvalidInputError(f"{scorer.refusal(bad, nan, accumulator.checked(batch, CPU))}{name_columns(raw)}")
     result: Returned = scorer.final_value(snapshot)
     return result
 
@@ -113,45 +116,50 @@ def _is_among(value: Any, choices: tuple[Any, ...]) -> bool:
     return isinstance(value, str | numbers.Real | None) and value in choices
 
 
-def by_task(wrapper: Callable[..., Any], scope: Mapping[str, Any]) -> Returned:  # type: ignore[type-var]
+def by_task(wrapper: Callable[..., Any], kwargs: Keywords, /, **given: Any) -> Returned:  # type: ignore[type-var]
     """Calls the task's own class or function, with those of the wrapper's arguments that it has."""
     if is_dynamo_compiling():
-        return torch.compiler.disable(by_task)(wrapper, scope)  # type: ignore[no-any-return]
+        return torch.compiler.disable(by_task)(wrapper, kwargs, **given)  # type: ignore[no-any-return]
     choices = forms(wrapper)
-    chosen = choices[_require_task(wrapper.__name__, scope["task"], choices)]
-    arguments = {key: value for key, value in scope.items() if key != "kwargs" and key in _parameters(chosen)}
-    for keyword in scope.keys() - arguments.keys():
-        if keyword in _WITHOUT_EFFECT and not _is_among(scope[keyword], _WITHOUT_EFFECT[keyword]):
-            advice = _AT_K if (keyword, scope["task"].lower()) == ("top_k", "multilabel") else "Leave it out"
-            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={scope['task']!r}. {advice}.")
-    lacks_average = "average" in scope and "average" not in arguments and scope["task"].lower() == "multilabel"
-    if lacks_average and not _is_among(scope["average"], (None, "none")):
+    chosen = choices[_require_task(wrapper.__name__, given["task"], choices)]
+    arguments = {key: value for key, value in given.items() if key in _parameters(chosen)}
+    for keyword in given.keys() - arguments.keys():
+        if keyword in _WITHOUT_EFFECT and not _is_among(given[keyword], _WITHOUT_EFFECT[keyword]):
+            advice = _AT_K if (keyword, given["task"].lower()) == ("top_k", "multilabel") else "Leave it out"
+            raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={given['task']!r}. {advice}.")
+    lacks_average = "average" in given and "average" not in arguments and given["task"].lower() == "multilabel"
+    if lacks_average and not _is_among(given["average"], (None, "none")):
         raise ValueError(f"{wrapper.__name__}: with task='multilabel' it has a value for each label, and no average.")
-    result: Returned = chosen(**arguments | scope["kwargs"])
+    result: Returned = chosen(**arguments | dict(kwargs))
     return result
 
 
-def report_scope(name: str, scope: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A report's task, and its arguments with only that task's size, which the class names may imply."""
-    task, arguments = _require_task(name, scope["task"], _TASKS), dict(scope)
-    del arguments["task"]
-    sizes = {size: arguments.pop(size) for size in ("num_classes", "num_labels")}
-    if task != "binary":
-        size, names = "num_classes" if task == "multiclass" else "num_labels", scope["kwargs"].get("class_names")
-        arguments[size] = len(names) if sizes[size] is None and names is not None else sizes[size]
-    return task, arguments
+def report_size(
+    name: str, task: str, num_classes: int | None, num_labels: int | None, kwargs: Keywords
+) -> tuple[str, dict[str, int | None]]:
+    """A report's task, and the one argument that gives that task's size, which the class names may imply."""
+    task, names = _require_task(name, task, _TASKS), kwargs.get("class_names")
+    if task == "binary":
+        return task, {}
+    argument, size = ("num_classes", num_classes) if task == "multiclass" else ("num_labels", num_labels)
+    return task, {argument: len(names) if size is None and names is not None else size}
 
 
-def fairness_scope(name: str, scope: Mapping[str, Any], criterion: str) -> dict[str, Any]:
-    """The arguments of a fairness function, which takes the number of groups from the data."""
-    groups = as_tensor(name, "groups", scope["groups"], device_of(CPU, scope["preds"], scope["groups"]))
+def evaluate_fairness(
+    name: str, given: tuple[Data, Data | None, Data], kwargs: Keywords, /, **arguments: object
+) -> dict[str, Tensor]:
+    """It takes the number of groups from the data."""
+    groups = as_tensor(name, "groups", given[2], device_of(CPU, given[0], given[2]))
     highest = int(groups.nan_to_num(0, 0).max()) if groups.numel() else 0
-    return {**scope, "target": scope.get("target"), "task": criterion, "num_groups": max(highest, 0) + 1}
+    return evaluate(name, FAIRNESS, "binary", given, kwargs, num_groups=max(highest, 0) + 1, **arguments)
 
 
-def target_scope(name: str, scope: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments of a function that describes a multilabel target alone."""
-    target = as_tensor(name, "target", scope["target"], device_of(CPU, scope["target"]))
-    if target.ndim < 2:
-        raise InvalidInputError(f"{name}: target must be (N, labels, ...), but has shape {tuple(target.shape)}.")
-    return {**scope, "preds": without_target(target), "target": target, "num_labels": target.shape[1]}
+def evaluate_target(
+    name: str, definition: Definition, target: Data, kwargs: Keywords, /, **arguments: object
+) -> Tensor:
+    """For a function that describes a multilabel target alone."""
+    labels = as_tensor(name, "target", target, device_of(CPU, target))
+    if labels.ndim < 2:
+        raise InvalidInputError(f"{name}: target must be (N, labels, ...), but has shape {tuple(labels.shape)}.")
+    given = without_target(labels), labels
+    return evaluate(name, definition, "multilabel", given, kwargs, num_labels=labels.shape[1], **arguments)

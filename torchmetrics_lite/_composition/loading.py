@@ -6,35 +6,35 @@ from typing import Any
 from torch import Tensor, nn
 
 from .._common.errors import warn
-from .._interop import peer_states
+from .._interop import torchmetrics_states
 from .._metric_state import checkpoint
 from .._metric_state.checkpoint import Checkpoint
-from .._metric_state.ledger import Ledger, has_ledger, ledger_of
+from .._metric_state.metric_state import MetricState, has_metric_state, state_of
 from .._metric_state.ranks import own_rank, world_size
 from .._metric_state.store import Saved
 
 
 def _own_entries(metric: nn.Module, state_dict: Mapping[str, Any], prefix: str) -> dict[str, Any]:
     """Without the prefix. A subclass's parameters and buffers are left to torch."""
-    ledger = ledger_of(metric)
+    state = state_of(metric)
     entries = {key.removeprefix(prefix): value for key, value in state_dict.items() if key.startswith(prefix)}
     return {
         key: value
         for key, value in entries.items()
-        if (checkpoint.is_entry(ledger, key) or peer_states.is_raw_state(ledger, key))
+        if (checkpoint.is_entry(state, key) or torchmetrics_states.is_raw_state(state, key))
         and not (key in metric._parameters or key in metric._buffers)
     }
 
 
 def read(metric: nn.Module, state_dict: Mapping[str, Any], prefix: str) -> Checkpoint | None:
     """What the metric would load, or None if there is nothing for it. Raises if the state is refused."""
-    ledger, entries = ledger_of(metric), _own_entries(metric, state_dict, prefix)
+    state, entries = state_of(metric), _own_entries(metric, state_dict, prefix)
     if not entries:
         return None
     return (
-        peer_states.read(ledger, entries)
-        if peer_states.are_theirs(ledger, entries)
-        else checkpoint.read(ledger, entries)
+        torchmetrics_states.read(state, entries)
+        if torchmetrics_states.are_theirs(state, entries)
+        else checkpoint.read(state, entries)
     )
 
 
@@ -58,41 +58,41 @@ def check_held(holder: nn.Module, state_dict: Mapping[str, Any], prefix: str) ->
 
 def check(module: nn.Module, entries: Mapping[str, Any]) -> None:
     """As `check_held`, for the module too, given its entries without a prefix."""
-    if has_ledger(module) and read(module, entries, "") is not None:
-        ledger_of(module).require_local_state()
+    if has_metric_state(module) and read(module, entries, "") is not None:
+        state_of(module).require_local_state()
     check_held(module, entries, "")
 
 
-def _own_share(ledger: Ledger, found: Checkpoint) -> Saved:
+def _own_share(state: MetricState, found: Checkpoint) -> Saved:
     """Another rank's rows would be counted once per rank. A lone process may load any rank's, to merge them."""
-    if found.rank == own_rank() or world_size() == 1 or ledger.stays_local:
+    if found.rank == own_rank() or world_size() == 1 or state.stays_local:
         return found.state
-    gaps = found.state.gaps
-    had_a_share = own_rank(ledger.options.process_group) < gaps.shares
-    return Saved({}, gaps=gaps.without_shares()._replace(dropped=gaps.dropped or had_a_share))
+    missing_rows = found.state.missing_rows
+    had_a_share = own_rank(state.options.process_group) < missing_rows.shares
+    return Saved({}, missing_rows=missing_rows.without_shares()._replace(dropped=missing_rows.dropped or had_a_share))
 
 
 def load(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:
     """Takes the metric's entries out of `state_dict`: torch's own copy, in which it would find them unexpected."""
-    peer_states.rename_held_metric(metric, state_dict, prefix)
-    ledger, found = ledger_of(metric), read(metric, state_dict, prefix)
+    torchmetrics_states.rename_held_metric(metric, state_dict, prefix)
+    state, found = state_of(metric), read(metric, state_dict, prefix)
     if found is None:
-        if ledger.persistent:
-            warn(f"{ledger.owner} is persistent, but the state dict holds no state for it, so it keeps its own.")
+        if state.persistent:
+            warn(f"{state.owner} is persistent, but the state dict holds no state for it, so it keeps its own.")
         return
-    ledger.writable_store().restore(_own_share(ledger, found), ledger.options.compute_on_cpu)
+    state.writable_store().restore(_own_share(state, found), state.options.compute_on_cpu)
     for key in _own_entries(metric, state_dict, prefix):
         del state_dict[prefix + key]
     if found.loss is not None:
-        warn(f"{ledger.owner}: results are NaN until reset(), as the saved state {found.loss}.")
+        warn(f"{state.owner}: results are NaN until reset(), as the saved state {found.loss}.")
 
 
 def take_assigned(metric: nn.Module, key: str, entry: Tensor) -> None:
     """Hugging Face's `from_pretrained` assigns each entry as a parameter. The state loads once all have come."""
-    ledger = ledger_of(metric)
-    if key in ledger.store.slots and ledger.store.slots[key].added:  # It may also be a subclass's own assignment.
-        ledger.store.assign(key, entry)
-    ledger.arriving[key] = entry
-    if checkpoint.MANIFEST in ledger.arriving and ledger.arriving.keys() >= checkpoint.save(ledger).keys():
-        entries, ledger.arriving = ledger.arriving, {}
+    state = state_of(metric)
+    if key in state.store.slots and state.store.slots[key].added:  # It may also be a subclass's own assignment.
+        state.store.assign(key, entry)
+    state.arriving[key] = entry
+    if checkpoint.MANIFEST in state.arriving and state.arriving.keys() >= checkpoint.save(state).keys():
+        entries, state.arriving = state.arriving, {}
         load(metric, entries, "")

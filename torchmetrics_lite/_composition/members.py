@@ -10,7 +10,7 @@ from torch import Tensor
 from .._accumulation.evaluator import Evaluator, evaluator_of
 from .._common.errors import InvalidInputError
 from .._metric_state import merging
-from .._metric_state.ledger import Ledger, has_ledger, ledger_of
+from .._metric_state.metric_state import MetricState, has_metric_state, state_of
 from .._metric_state.store import Store
 from .._metric_state.transaction import Transaction, stage_merge
 from . import tree
@@ -84,8 +84,8 @@ class Members:
         self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any], parts: Tensor | None = None
     ) -> Callable[[], list[Outcome]] | None:
         """If the transaction scores the batch, the function that it returns gives each metric's outcome."""
-        for ledger in self.sharing.showing:
-            ledger.require_local_state()
+        for state in self.sharing.showing:
+            state.require_local_state()
         keywords, staged = self._keywords_by_place(kwargs) if kwargs else None, {}
         for place, leader, sharers in self._leaders:
             staged[place] = leader.stage(work, args, keywords[place] if keywords else _NO_KEYWORDS, sharers, parts)
@@ -118,21 +118,21 @@ class Members:
         self.sharing.reset()
         for place in self._others:
             self._takers[place].reset()
-        for metric in filter(has_ledger, self.metrics):
-            ledger_of(metric).forget()
+        for metric in filter(has_metric_state, self.metrics):
+            state_of(metric).forget()
 
     def stage_merging(self, work: Transaction, incoming: Sequence[Any]) -> None:
         """Members that share a store go on sharing it if their counterparts share one too."""
         counterparts = dict(zip(self._places, map(tree.inner, incoming)))
-        merges: dict[tuple[int, int], tuple[list[Ledger], Store]] = {}
+        merges: dict[tuple[int, int], tuple[list[MetricState], Store]] = {}
         for place, theirs in counterparts.items():
             evaluator = self._evaluators[place]
             if evaluator is None or tree.held_by(self._takers[place]):
                 tree.stage_merging(work, self._takers[place], theirs)
                 continue
             other = merging.incoming_store(self._takers[place], theirs)
-            evaluator.ledger.require_local_state()
-            merges.setdefault((id(evaluator.ledger.store), id(other)), ([], other))[0].append(evaluator.ledger)
-        claimed = [(claim(ledgers), other, ledgers[0]) for ledgers, other in merges.values()]
-        for store, other, ledger in claimed:
-            stage_merge(work, store, other, ledger.options.compute_on_cpu)
+            evaluator.state.require_local_state()
+            merges.setdefault((id(evaluator.state.store), id(other)), ([], other))[0].append(evaluator.state)
+        claimed = [(claim(states), other, states[0]) for states, other in merges.values()]
+        for store, other, state in claimed:
+            stage_merge(work, store, other, state.options.compute_on_cpu)

@@ -7,7 +7,7 @@ import torch
 
 from .._accumulation.evaluator import Evaluator
 from .._common.devices import CPU, refuse_during_capture
-from .._metric_state.ledger import Ledger
+from .._metric_state.metric_state import MetricState
 from .._metric_state.store import Store
 
 
@@ -24,7 +24,7 @@ class Sharing:
         for evaluator in evaluators:
             alike.setdefault(evaluator.sharing_key(), []).append(evaluator)
         self.stores = [shared for members in alike.values() for shared in _shared_stores(members, share)]
-        self.showing = [x.ledger for x in evaluators if x.ledger.local is not None]  # another state than their own
+        self.showing = [x.state for x in evaluators if x.state.local is not None]  # another state than their own
         self._have_split = share and len(self.stores) > len(alike)
 
     def is_current(self) -> bool:
@@ -34,7 +34,7 @@ class Sharing:
             if store.sharers != len(members) or (may_rejoin and not store.touched):
                 return False
             for member in members:
-                if member.ledger.store is not store:
+                if member.state.store is not store:
                     return False
         return True
 
@@ -56,33 +56,33 @@ class Sharing:
             if (twin := next((other for other in earlier if other.equals(store)), None)) is None:
                 earlier.append(store)
             else:
-                hand_over([member.ledger for member in members], twin)
+                hand_over([member.state for member in members], twin)
 
 
 def _shared_stores(members: Sequence[Evaluator], share: bool) -> list[SharedStore]:
     """Joins those that are empty. The others keep sharing as far as they do."""
-    empty = [member.ledger for member in members if member.ledger.store.is_empty and member.ledger.local is None]
-    if share and any(ledger.store is not empty[0].store for ledger in empty):
-        model = max((ledger.store for ledger in empty), key=lambda store: store.device != CPU)
+    empty = [member.state for member in members if member.state.store.is_empty and member.state.local is None]
+    if share and any(state.store is not empty[0].store for state in empty):
+        model = max((state.store for state in empty), key=lambda store: store.device != CPU)
         refuse_during_capture(model.device)
         joint = model.emptied().unclaimed()
-        joint.inherit(model.gaps, False)
+        joint.inherit(model.missing_rows, False)
         hand_over(empty, joint)
     by_store: dict[int, list[Evaluator]] = {}
     for member in members:
-        by_store.setdefault(id(member.ledger.store), []).append(member)
+        by_store.setdefault(id(member.state.store), []).append(member)
     for sharers in by_store.values():
-        claim([sharer.ledger for sharer in sharers])
-    return [SharedStore(sharers[0].ledger.store, sharers) for sharers in by_store.values()]
+        claim([sharer.state for sharer in sharers])
+    return [SharedStore(sharers[0].state.store, sharers) for sharers in by_store.values()]
 
 
-def claim(ledgers: Sequence[Ledger]) -> Store:
+def claim(states: Sequence[MetricState]) -> Store:
     """Makes sure that the store which these share serves nobody else, and returns it."""
-    if ledgers[0].store.sharers != len(ledgers):
-        hand_over(ledgers, ledgers[0].store.copy().unclaimed())
-    return ledgers[0].store
+    if states[0].store.sharers != len(states):
+        hand_over(states, states[0].store.copy().unclaimed())
+    return states[0].store
 
 
-def hand_over(ledgers: Sequence[Ledger], store: Store) -> None:
-    for ledger in ledgers:
-        ledger.store = ledger.store.hand_over(store)
+def hand_over(states: Sequence[MetricState], store: Store) -> None:
+    for state in states:
+        state.store = state.store.hand_over(store)

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
-from .._interop import ignite, peer
+from .._interop import ignite, torchmetrics_compat
 from .._interop.subclassing import overrides, runs_users_code
 from .._metric_state import sync
-from .._metric_state.gaps import Gaps
-from .._metric_state.ledger import OPTION_NAMES, has_ledger, ledger_of
+from .._metric_state.metric_state import OPTION_NAMES, has_metric_state, state_of
+from .._metric_state.missing_rows import MissingRows
 from .._metric_state.store import MOST_STATE_BYTES
 from .._metric_state.transaction import Transaction, all_or_none
 from .._presentation.description import Description, Kind
@@ -65,7 +65,7 @@ class Node(nn.Module):
 
     def _tree_keywords(self) -> frozenset[str] | None:
         """Those that `update` takes; None for any."""
-        return peer.keywords_of(type(self).update)  # type: ignore[attr-defined]
+        return torchmetrics_compat.keywords_of(type(self).update)  # type: ignore[attr-defined]
 
     def _tree_is_traceable(self) -> bool:
         """Whether a compiled step can trace `_tree_stage`."""
@@ -95,12 +95,12 @@ class Node(nn.Module):
         if not should_sync:
             return
         nodes, others = _synced_with(self)
-        ledgers = {path: ledger_of(node) for path, node in nodes.items() if has_ledger(node)}
-        if any(ledger.local is not None for ledger in ledgers.values()):
+        states = {path: state_of(node) for path, node in nodes.items() if has_metric_state(node)}
+        if any(state.local is not None for state in states.values()):
             raise RuntimeError(f"{type(self).__name__} is synced already.")
         for node in nodes.values():
             node._tree_before_sync()
-        sync.show_synced_states(ledgers, dist_sync_fn, process_group, distributed_available)
+        sync.show_synced_states(states, dist_sync_fn, process_group, distributed_available)
         for other in others:
             other.sync(dist_sync_fn, process_group, should_sync, distributed_available)
 
@@ -109,11 +109,11 @@ class Node(nn.Module):
         if not should_unsync:
             return
         nodes, others = _synced_with(self)
-        ledgers = [ledger_of(node) for node in nodes.values() if has_ledger(node)]
-        if ledgers and not is_synced(self):
+        states = [state_of(node) for node in nodes.values() if has_metric_state(node)]
+        if states and not is_synced(self):
             raise RuntimeError(f"{type(self).__name__} is not synced.")
-        for ledger in ledgers:
-            ledger.show_local_state()
+        for state in states:
+            state.show_local_state()
         for other in others:
             other.unsync(is_synced(other))
 
@@ -136,7 +136,7 @@ class Node(nn.Module):
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         """All that it holds is checked before the first metric loads, so that a refusal changes none."""
         loading.check_held(self, state_dict, prefix)
-        if has_ledger(self):
+        if has_metric_state(self):
             loading.load(self, state_dict, prefix)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
@@ -158,7 +158,11 @@ class Node(nn.Module):
 
 def is_metric(module: object) -> bool:
     """Ours or torchmetrics', and also a collection."""
-    return isinstance(module, Node) or peer.is_metric_class(type(module)) or peer.is_collection(module)
+    return (
+        isinstance(module, Node)
+        or torchmetrics_compat.is_metric_class(type(module))
+        or torchmetrics_compat.is_collection(module)
+    )
 
 
 def held_by(module: nn.Module) -> dict[str, Any]:
@@ -220,8 +224,8 @@ def change_whole(root: nn.Module, stage: Callable[..., Any], *arguments: Any, sc
     try:
         return all_or_none(stage, *arguments, scores_batch=scores_batch)
     except KeyboardInterrupt:
-        for module in filter(has_ledger, root.modules()):
-            ledger_of(module).store.inherit(Gaps(interrupted=True), False)
+        for module in filter(has_metric_state, root.modules()):
+            state_of(module).store.inherit(MissingRows(interrupted=True), False)
         raise
 
 
@@ -229,13 +233,13 @@ def keywords_of(metric: Any) -> frozenset[str] | None:
     """Those that its `update` takes; None for any."""
     if isinstance(metric, Node) and not overrides(metric, "update"):
         return metric._tree_keywords()
-    return peer.keywords_of(type(metric).update)
+    return torchmetrics_compat.keywords_of(type(metric).update)
 
 
 def optional_keywords_of(metric: nn.Module) -> frozenset[str]:
     """Those with a default, in the `update` of any metric in the tree."""
     kinds: set[Any] = {type(module) for module in metric.modules() if is_metric(module)}
-    return frozenset().union(*(peer.optional_keywords_of(kind.update) for kind in kinds))
+    return frozenset().union(*(torchmetrics_compat.optional_keywords_of(kind.update) for kind in kinds))
 
 
 def keywords_of_any(metrics: Sequence[Any]) -> frozenset[str] | None:
@@ -250,8 +254,8 @@ def stage_merging(work: Transaction, metric: Any, other: Any) -> None:
     elif isinstance(metric, Node):
         metric._tree_merge(work, other)
     else:
-        if not peer.is_collection(metric):
-            work.then(functools.partial(peer.merge, metric, other))
+        if not torchmetrics_compat.is_collection(metric):
+            work.then(functools.partial(torchmetrics_compat.merge, metric, other))
         stage_merging_held(work, metric, other)
 
 
@@ -316,17 +320,21 @@ def _synced_with(root: Node) -> tuple[dict[str, Node], list[Any]]:
 
 def is_synced(metric: Any) -> bool:
     """Whether it, or a metric within it, shows the state of all ranks. torchmetrics' do not without other ranks."""
-    ours = any(ledger_of(module).shows_synced_state for module in metric.modules() if has_ledger(module))
-    return ours or any(peer.is_synced(module) for module in metric.modules() if peer.is_metric_class(type(module)))
+    ours = any(state_of(module).shows_synced_state for module in metric.modules() if has_metric_state(module))
+    return ours or any(
+        torchmetrics_compat.is_synced(module)
+        for module in metric.modules()
+        if torchmetrics_compat.is_metric_class(type(module))
+    )
 
 
 def keep_synced_state(metric: nn.Module) -> None:
     """Lets each metric in the tree take the state that it shows for its own, and never sync again."""
     for module in metric.modules():
-        if has_ledger(module):
-            ledger_of(module).keep_synced_state()
-        elif peer.is_metric_class(type(module)):
-            peer.keep_synced_state(module)
+        if has_metric_state(module):
+            state_of(module).keep_synced_state()
+        elif torchmetrics_compat.is_metric_class(type(module)):
+            torchmetrics_compat.keep_synced_state(module)
 
 
 # Options, bad rows and size
@@ -334,10 +342,10 @@ def keep_synced_state(metric: nn.Module) -> None:
 
 def set_option(root: nn.Module, name: str, value: Any) -> None:
     for module in root.modules():
-        if has_ledger(module):
-            ledger_of(module).set_option(name, value)
-        elif peer.is_metric_class(type(module)):
-            peer.set_option(module, name, value)
+        if has_metric_state(module):
+            state_of(module).set_option(name, value)
+        elif torchmetrics_compat.is_metric_class(type(module)):
+            torchmetrics_compat.set_option(module, name, value)
 
 
 def _held_with(root: nn.Module, attribute: str) -> list[Any]:
@@ -365,8 +373,12 @@ def set_on_held(root: nn.Module, name: str, value: Any) -> bool:
 def state_bytes(metric: nn.Module) -> int:
     """An estimate for an empty copy of the tree. Members that share a state count it once."""
     modules = list(metric.modules())
-    stores = {ledger_of(module).store for module in modules if has_ledger(module)}
-    theirs = sum(peer.state_bytes(module) for module in modules if peer.is_metric_class(type(module)))
+    stores = {state_of(module).store for module in modules if has_metric_state(module)}
+    theirs = sum(
+        torchmetrics_compat.state_bytes(module)
+        for module in modules
+        if torchmetrics_compat.is_metric_class(type(module))
+    )
     return theirs + sum(store.nbytes for store in stores)
 
 

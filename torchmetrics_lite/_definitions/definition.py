@@ -11,9 +11,9 @@ from torch import Tensor
 
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import warn
+from .._common.nan_results import nan_where_unlike, nan_with_warning
 from .._common.nested import map_tensors
 from .._common.settings import LATER_KEYWORDS, Settings, parse_settings
-from .._common.withholding import withheld, withheld_where_unlike
 from .._formulas import baselines
 from .._formulas.counts import RatioFormula
 from .._formulas.intervals import Interval, NoInterval
@@ -214,7 +214,7 @@ class Scorer:
         """The formula alone, which never waits for the device."""
         return self.definition.formula(readout, self.settings)
 
-    def reason_to_withhold(self, snapshot: Snapshot) -> str | None:
+    def reason_for_nan(self, snapshot: Snapshot) -> str | None:
         """After the errors and warnings about a whole stream's rows."""
         reason = review(self.settings, self.statistic, snapshot.tally, snapshot.stream)
         if reason is not None or snapshot.tally[COUNTED]:
@@ -227,11 +227,11 @@ class Scorer:
 
     def answer(self, snapshot: Snapshot, ask: Callable[[Snapshot], Result]) -> Result:
         """What `ask` makes of a whole stream, or NaN where that may be wrong. Every answer to a user comes by this."""
-        name, reason = self.settings.name, self.reason_to_withhold(snapshot)
+        name, reason = self.settings.name, self.reason_for_nan(snapshot)
         if reason is not None:
-            return withheld(name, ask(snapshot), reason)
+            return nan_with_warning(name, ask(snapshot), reason)
         if thin := thinly_proved_logits(self.settings, self.statistic, snapshot.values, snapshot.tally):
-            return withheld_where_unlike(name, ask(snapshot), ask(snapshot.as_probabilities(thin)), THIN_EVIDENCE)
+            return nan_where_unlike(name, ask(snapshot), ask(snapshot.as_probabilities(thin)), THIN_EVIDENCE)
         return ask(snapshot)
 
     def readout(self, snapshot: Snapshot) -> Any:
@@ -247,7 +247,7 @@ class Scorer:
             if value is not None and not (settings.ignore_index is not None and value.ndim and value.isnan().any()):
                 return value
         readout = snapshot.readout(self.statistic, settings, definition.takes_arrays)
-        result = self.judged(readout, settings.name if snapshot.tally[COUNTED] else None, snapshot.stream.further_axes)
+        result = self.judged(readout, settings.name if snapshot.tally[COUNTED] else None, snapshot.stream.extra_dims)
         if definition.takes_arrays and device != CPU:
             return transfer(result, storage_device(device, result.dtype))
         return result
@@ -264,7 +264,9 @@ class Scorer:
             warn(f"{subject}: {warning}")
         if definition.result_warning is not None and (warning := definition.result_warning(result)):
             warn(f"{subject}: {warning}")
-        return withheld(subject, result, definition.flaw and definition.flaw(definition.formula, readout, settings))
+        return nan_with_warning(
+            subject, result, definition.flaw and definition.flaw(definition.formula, readout, settings)
+        )
 
     def baseline(self, snapshot: Snapshot, strategy: str) -> Any:
         name = self.settings.name
@@ -284,12 +286,12 @@ class Scorer:
                 raise NoInterval("it is computed per sample")
             if definition.interval is None:
                 raise NoInterval(NO_INTERVAL)
-            if snapshot.stream.further_axes and not (definition.scores_whole_samples and settings.task == "multiclass"):
+            if snapshot.stream.extra_dims and not (definition.scores_whole_samples and settings.task == "multiclass"):
                 raise NoInterval("the targets had further axes, such as pixels or tokens, which are not independent")
             readout = self.readout(snapshot)
             found = definition.interval(definition, readout, settings, level, seed)
             flaw = definition.flaw and definition.flaw(definition.formula, readout, settings)
-            return withheld(settings.name, found, flaw)
+            return nan_with_warning(settings.name, found, flaw)
 
         try:
             return self.answer(snapshot, interval)

@@ -51,5 +51,5 @@ def plan_ratio(
     numbers = np.concatenate([*ratio(units, settings), class_sizes(ratio, units, settings), [settings.zero_division]])
     ignored = settings.ignored_class if average == codes.MACRO and settings.ignored_class is not None else -1
     shape = (classes,) if average == codes.PER_CLASS else ()
-    multiclass, withholds = settings.task == "multiclass", settings.nan_strategy != "ignore"
-    return RatioOptions(multiclass, classes, average, ignored, numbers, shape, settings.dtype, withholds, by_formula)
+    multiclass, checks_nans = settings.task == "multiclass", settings.nan_strategy != "ignore"
+    return RatioOptions(multiclass, classes, average, ignored, numbers, shape, settings.dtype, checks_nans, by_formula)

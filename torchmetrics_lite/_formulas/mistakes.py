@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._common.nan_results import as_nan
 from .._common.settings import Settings
 from .._common.text import html_table, pandas, text_table
-from .._common.withholding import as_nan
 
 TEXT_BYTES = 256  # of an id that is text, with the byte that ends it
 _END = b"\1"

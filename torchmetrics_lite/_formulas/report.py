@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._common.nan_results import as_nan
 from .._common.settings import Settings
 from .._common.text import padded, pandas, text_width, visible
-from .._common.withholding import as_nan
 from . import counts as ratios
 from .baselines import guessed_counts
 from .counts import Counts, averaged

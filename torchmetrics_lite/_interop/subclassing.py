@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from .._common.errors import warn
+from .._common.nan_results import nan_with_warning
 from .._common.nested import handed_out, map_tensors
-from .._common.withholding import withheld
 from .._metric_state import sync
-from .._metric_state.ledger import Ledger, has_ledger, ledger_of
+from .._metric_state.metric_state import MetricState, has_metric_state, state_of
 from .._metric_state.store import Store, Values
 from .._metric_state.transaction import Transaction, all_or_none, stage_merge
-from . import peer
+from . import torchmetrics_compat
 
 _PACKAGE = __name__.partition(".")[0] + "."
 _SYNCING = ("sync", "unsync", "sync_context")
@@ -58,16 +58,16 @@ def runs_users_code(metric: Any) -> bool:
 
 
 @contextlib.contextmanager
-def swapped_stores(ledgers: Sequence[Ledger], stores: Sequence[Store], in_forward: bool) -> Iterator[None]:
+def swapped_stores(states: Sequence[MetricState], stores: Sequence[Store], in_forward: bool) -> Iterator[None]:
     """Lets the metrics' own code see other stores for a while."""
-    before = [(ledger.store, ledger.local, ledger.in_forward) for ledger in ledgers]
+    before = [(state.store, state.local, state.in_forward) for state in states]
     try:
-        for ledger, store in zip(ledgers, stores):
-            ledger.local, ledger.store, ledger.in_forward = ledger.local or ledger.store, store, in_forward
+        for state, store in zip(states, stores):
+            state.local, state.store, state.in_forward = state.local or state.store, store, in_forward
         yield
     finally:
-        for ledger, shown in zip(ledgers, before):
-            ledger.store, ledger.local, ledger.in_forward = shown
+        for state, shown in zip(states, before):
+            state.store, state.local, state.in_forward = shown
 
 
 def guard_init(init: Callable[..., None]) -> Callable[..., None]:
@@ -84,8 +84,8 @@ def guard_init(init: Callable[..., None]) -> Callable[..., None]:
 def guard_update(update: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(update)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> None:
-        ledger = ledger_of(self)
-        store, compiling = ledger.writable_store(), torch.compiler.is_compiling()
+        state = state_of(self)
+        store, compiling = state.writable_store(), torch.compiler.is_compiling()
         if compiling:
             store.begin_change()
             with torch.no_grad():
@@ -97,40 +97,40 @@ def guard_update(update: Callable[..., None]) -> Callable[..., None]:
             store.follow(devices[0])
         lengths, updates = store.lengths(), store.updates - store.updates_set_by_hand
         try:
-            with torch.set_grad_enabled(ledger.in_forward and torch.is_grad_enabled()):
+            with torch.set_grad_enabled(state.in_forward and torch.is_grad_enabled()):
                 update(self, *args, **kwargs)
         except BaseException as error:
             store.begin_change()  # The state may have changed, and after an interrupt nobody knows how far.
             if isinstance(error, Exception):
                 store.abandon_change()
             raise
-        store.refuse_captured_appends(ledger.owner, lengths)
+        store.refuse_captured_appends(state.owner, lengths)
         store.record_own_update(updates)
-        if not ledger.in_forward:
-            store.tidy(lengths, ledger.options.compute_on_cpu)
+        if not state.in_forward:
+            store.tidy(lengths, state.options.compute_on_cpu)
 
     return guarded
 
 
-def warn_if_never_updated(ledger: Ledger, values: object) -> None:
-    if values is ledger.store.values and ledger.store.slots and ledger.store.is_empty:
-        warn(f"{ledger.owner}: compute was called before any update.")
+def warn_if_never_updated(state: MetricState, values: object) -> None:
+    if values is state.store.values and state.store.slots and state.store.is_empty:
+        warn(f"{state.owner}: compute was called before any update.")
 
 
-def _reason_to_withhold(metric: Any, values: Values) -> str | None:
-    ledger, built_in = ledger_of(metric), vars(metric).get("_built_in")
-    if built_in is None or ledger.in_forward:
-        return sync.stream_behind(ledger, values).loss
-    reason: str | None = built_in.reason_to_withhold()
+def _reason_for_nan(metric: Any, values: Values) -> str | None:
+    state, built_in = state_of(metric), vars(metric).get("_built_in")
+    if built_in is None or state.in_forward:
+        return sync.stream_behind(state, values).loss
+    reason: str | None = built_in.reason_for_nan()
     return reason
 
 
 def _syncing_of(metric: Any) -> contextlib.AbstractContextManager[None]:
     """As in torchmetrics, `compute` goes through a subclass's own `sync_context`."""
-    ledger = ledger_of(metric)
-    if ledger.local is not None or not has_own_syncing(type(metric)):
+    state = state_of(metric)
+    if state.local is not None or not has_own_syncing(type(metric)):
         return contextlib.nullcontext()
-    options = ledger.options
+    options = state.options
     own: contextlib.AbstractContextManager[None] = metric.sync_context(
         dist_sync_fn=options.dist_sync_fn, should_sync=options.sync_on_compute, should_unsync=True
     )
@@ -142,50 +142,53 @@ def guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(compute)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
-        ledger = ledger_of(self)
+        state = state_of(self)
 
         def run() -> Any:
             with _syncing_of(self):
-                store = ledger.store
-                values = store.values if has_own_syncing(type(self)) else sync.state_of_all_ranks(ledger)
-                warn_if_never_updated(ledger, values)
+                store = state.store
+                values = store.values if has_own_syncing(type(self)) else sync.state_of_all_ranks(state)
+                warn_if_never_updated(state, values)
                 shown = store if values is store.values else store.showing_synced(values)
-                with swapped_stores([ledger], [shown], ledger.in_forward):
-                    reason = _reason_to_withhold(self, shown.values)
-                    return withheld(ledger.owner, compute(self, *args, **kwargs), reason)
+                with swapped_stores([state], [shown], state.in_forward):
+                    reason = _reason_for_nan(self, shown.values)
+                    return nan_with_warning(state.owner, compute(self, *args, **kwargs), reason)
 
         # A module within this one changes without our knowledge.
         holds_modules = next(self.children(), None) is not None
-        return handed_out(run()) if args or kwargs or holds_modules else ledger.cached(run)
+        return handed_out(run()) if args or kwargs or holds_modules else state.cached(run)
 
     return guarded
 
 
-def _stage_merges(work: Transaction, ledgers: Sequence[Ledger], batches: Sequence[Store]) -> None:
-    for ledger, batch in zip(ledgers, batches):
-        stage_merge(work, ledger.store, batch, ledger.options.compute_on_cpu)
+def _stage_merges(work: Transaction, states: Sequence[MetricState], batches: Sequence[Store]) -> None:
+    for state, batch in zip(states, batches):
+        stage_merge(work, state.store, batch, state.options.compute_on_cpu)
 
 
 def forward(metric: Any, args: Any, kwargs: Any) -> Any:
     """Counts a batch alone, adds it, and computes on it. So do the metrics within this one, ours or torchmetrics'."""
-    ledgers = [ledger_of(module) for module in metric.modules() if has_ledger(module)]
-    foreign = [module for module in metric.modules() if peer.is_metric_class(type(module))]
-    running = [ledger.writable_store() for ledger in ledgers]
+    states = [state_of(module) for module in metric.modules() if has_metric_state(module)]
+    foreign = [module for module in metric.modules() if torchmetrics_compat.is_metric_class(type(module))]
+    running = [state.writable_store() for state in states]
     with (
-        swapped_stores(ledgers, [store.emptied() for store in running], in_forward=True),
-        peer.showing(foreign, [peer.empty_snapshot(module) for module in foreign]),
+        swapped_stores(states, [store.emptied() for store in running], in_forward=True),
+        torchmetrics_compat.showing(foreign, [torchmetrics_compat.empty_snapshot(module) for module in foreign]),
     ):
         metric.update(*args, **kwargs)
-        batches, foreign_batches = [ledger.store for ledger in ledgers], [peer.snapshot(module) for module in foreign]
+        batches, foreign_batches = (
+            [state.store for state in states],
+            [torchmetrics_compat.snapshot(module) for module in foreign],
+        )
     if metric.full_state_update is False and not foreign and all(store.is_mergeable for store in running):
-        all_or_none(_stage_merges, ledgers, batches)
+        all_or_none(_stage_merges, states, batches)
     else:
         metric.update(*args, **kwargs)
     batches = [
-        batch.showing(sync.gather(ledger, batch)) if sync.syncs_on_step(ledger) else batch
-        for ledger, batch in zip(ledgers, batches)
+        batch.showing(sync.gather(state, batch)) if sync.syncs_on_step(state) else batch
+        for state, batch in zip(states, batches)
     ]
-    with swapped_stores(ledgers, batches, in_forward=True), peer.showing(foreign, foreign_batches):
+    with swapped_stores(states, batches, in_forward=True), torchmetrics_compat.showing(foreign, foreign_batches):
         result = metric.compute()
-    ledger_of(metric).step_result = map_tensors(Tensor.detach, result)
+    state_of(metric).step_result = map_tensors(Tensor.detach, result)
     return result

@@ -50,10 +50,10 @@ def guided_cuts(values: np.ndarray, device: torch.device) -> Cuts:
     # The same arithmetic as in the kernels. It is monotonic, so a cut in a lower cell is below the score.
     with np.errstate(over="ignore"):
         cell = np.clip((values - origin) * scale, 0, cells - 1).astype(np.int64)
-    crowd = np.bincount(cell, minlength=cells)
-    steps = int(crowd.max()).bit_length()
+    cuts_in_cell = np.bincount(cell, minlength=cells)
+    steps = int(cuts_in_cell.max()).bit_length()
     padded = np.concatenate([values, np.full(1 << steps, np.nan, values.dtype)])
-    guide = (crowd.cumsum() - crowd).astype(np.int32)
+    guide = (cuts_in_cell.cumsum() - cuts_in_cell).astype(np.int32)
     return Cuts(upload(padded, device), upload(guide, device), float(origin), float(scale), steps)
 
 

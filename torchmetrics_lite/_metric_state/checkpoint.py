@@ -15,9 +15,9 @@ from torch import Tensor
 
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError
-from .gaps import Gaps
-from .ledger import Ledger
+from .metric_state import MetricState
 from .migrations import PLAIN, current_checkpoint, current_values, encoded
+from .missing_rows import MissingRows
 from .ranks import first_rank, own_rank, world_size
 from .store import FORMAT_VERSION, Saved, Slot, initial
 
@@ -31,7 +31,7 @@ class Checkpoint(NamedTuple):
 
 
 def lost(reason: str) -> Checkpoint:
-    return Checkpoint(Saved({}, gaps=Gaps(unconverted=True)), loss=reason)
+    return Checkpoint(Saved({}, missing_rows=MissingRows(unconverted=True)), loss=reason)
 
 
 # Entries
@@ -42,8 +42,8 @@ def state_name(key: str) -> str:
     return key.partition(":")[0].partition(".")[0]
 
 
-def is_entry(ledger: Ledger, key: str) -> bool:
-    return key == MANIFEST or state_name(key) in ledger.store.slots
+def is_entry(state: MetricState, key: str) -> bool:
+    return key == MANIFEST or state_name(key) in state.store.slots
 
 
 def _describe(tensor: Tensor) -> list[Any]:
@@ -102,10 +102,10 @@ def _number(state: Tensor) -> float:
     return 0.0 if state.is_meta else float(state)
 
 
-def save(ledger: Ledger) -> dict[str, Tensor]:
-    store = ledger.store
+def save(state: MetricState) -> dict[str, Tensor]:
+    store = state.store
     unused = {name for name, slot in store.slots.items() if not slot.zeros and name not in store.values}
-    names = [name for name in store.slots if name in ledger.persistent - unused]
+    names = [name for name in store.slots if name in state.persistent - unused]
     numbers = {name: _number(store.values[name]) for name in names if store.slots[name].in_manifest}
     names = [name for name in names if name not in numbers]
     idle = [name for name in names if name not in store.values]
@@ -123,9 +123,11 @@ def save(ledger: Ledger) -> dict[str, Tensor]:
                 entries[name] = torch.as_tensor(value).detach().clone()
             described[name] = _describe(entries[name])
         # Whichever rank saves a synced state, only one may load it, or its rows would count once per rank.
-        synced, group = store.holds_all_ranks, ledger.options.process_group
-        gaps = Gaps(store.gaps.interrupted) if ledger.stays_local else store.gaps_as_saved(group)
-        settings = {key: value for key, value in ledger.description.items() if value is not None}
+        synced, group = store.holds_all_ranks, state.options.process_group
+        missing_rows = (
+            MissingRows(store.missing_rows.interrupted) if state.stays_local else store.missing_rows_as_saved(group)
+        )
+        settings = {key: value for key, value in state.config.items() if value is not None}
         manifest = {
             "version": FORMAT_VERSION,
             "settings": settings,
@@ -133,8 +135,8 @@ def save(ledger: Ledger) -> dict[str, Tensor]:
             "synced": synced,
             "touched": store.touched or store.captured,
             "updates": store.updates,
-            "gaps": gaps.as_plain(),
-            "further_axes": store.further_axes,
+            "gaps": missing_rows.as_plain(),
+            "further_axes": store.extra_dims,
             "tensors": described,
             "numbers": numbers,
             "idle": idle,
@@ -146,26 +148,26 @@ def save(ledger: Ledger) -> dict[str, Tensor]:
         return {MANIFEST: encoded(manifest, _manifest_length(settings, names)), **entries}
 
 
-def entry(ledger: Ledger, key: str) -> Tensor | None:
+def entry(state: MetricState, key: str) -> Tensor | None:
     """As `save` would give it, for a key that is no state in use. None for the item of a list."""
-    return None if ":" in key else save(ledger).get(key)
+    return None if ":" in key else save(state).get(key)
 
 
 # Reading
 
 
-def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
+def read(state: MetricState, entries: Mapping[str, Any]) -> Checkpoint:
     """Checks a metric's entries, without their prefix, against the metric that is to load them."""
     try:
         manifest, entries = current_checkpoint(_decoded(entries[MANIFEST]), entries)
-        slots, problem = ledger.store.slots, _misfit(manifest, ledger.description)
+        slots, problem = state.store.slots, _misfit(manifest, state.config)
         if problem is None and (loss := _lost_in_copying(manifest, entries, slots)):
             return lost(loss)
         if (problem := problem or _damage(manifest, entries, slots)) is None:
             return _unpacked(manifest, entries, slots)
     except (AttributeError, KeyError, TypeError, ValueError):
         problem = "has no readable manifest: it is damaged, or was not saved by torchmetrics_lite"
-    raise InvalidInputError(f"{ledger.owner}: the saved state {problem}. Nothing was loaded.")
+    raise InvalidInputError(f"{state.owner}: the saved state {problem}. Nothing was loaded.")
 
 
 def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> str | None:
@@ -193,9 +195,10 @@ def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Ma
         ]
     for name in manifest["numbers"].keys() & slots.keys():
         values[name] = torch.tensor(manifest["numbers"][name], dtype=torch.float64, device=CPU)
-    values, gaps = current_values(manifest, values), Gaps.from_plain(manifest["gaps"])
+    values, missing_rows = current_values(manifest, values), MissingRows.from_plain(manifest["gaps"])
     return Checkpoint(
-        Saved(values, manifest["touched"], manifest["updates"], gaps, manifest["further_axes"]), manifest["rank"]
+        Saved(values, manifest["touched"], manifest["updates"], missing_rows, manifest["further_axes"]),
+        manifest["rank"],
     )
 
 

@@ -20,7 +20,7 @@ from torch import Tensor
 from .._common.devices import CPU, storage_device
 from .._common.nested import map_leaves, map_tensors
 from . import agreement
-from .gaps import NO_GAPS, Gaps
+from .missing_rows import NONE_MISSING, MissingRows
 from .ranks import world_size
 from .store import Slot, Store, Values, combine, initial
 
@@ -28,7 +28,7 @@ from .store import Slot, Store, Values, combine, initial
 _GREETING = b"metrics1"
 _DIGEST_END = len(_GREETING) + hashlib.sha256().digest_size
 _FLAGS = 1024
-_AS_DECLARED, _FURTHER_AXES, _TOUCHED, _GAPS = 1, 2, 4, 8
+_AS_DECLARED, _EXTRA_DIMS, _TOUCHED, _MISSING_ROWS = 1, 2, 4, 8
 
 _SUMMABLE = (torch.int64, torch.float64, torch.float32)
 _ALIGNMENT = 16  # bytes, enough for any dtype
@@ -46,14 +46,14 @@ def _wire(group: Any, devices: Sequence[torch.device]) -> torch.device:
     return next((device for device in devices if device.type in kinds), bound or torch.device(kinds[0]))
 
 
-class Part(NamedTuple):
+class Contribution(NamedTuple):
     """A state on its way to the other ranks."""
 
     slots: Mapping[str, Slot]
     values: Values
     device: torch.device  # the metric's
     back_on_cpu: bool = False  # whether the combined state belongs on the CPU instead
-    description: Mapping[str, Any] | None = None  # what must be the same on every rank, as JSON
+    config: Mapping[str, Any] | None = None  # what must be the same on every rank, as JSON
     owner: str = "Metric"  # for messages
     store: Store | None = None  # It learns what the other ranks know of their batches.
 
@@ -65,7 +65,7 @@ class Part(NamedTuple):
 class _State(NamedTuple):
     """One state of a part."""
 
-    part: Part
+    contribution: Contribution
     name: str
     slot: Slot
     value: Any  # None for a lazy state that this rank has not needed
@@ -82,10 +82,14 @@ class _State(NamedTuple):
 
     @property
     def flags(self) -> int:
-        flags, store = _AS_DECLARED if self.is_as_declared else 0, self.part.store
+        flags, store = _AS_DECLARED if self.is_as_declared else 0, self.contribution.store
         if store is None:
             return flags
-        notes = {_FURTHER_AXES: store.further_axes, _TOUCHED: not store.is_empty, _GAPS: store.gaps != NO_GAPS}
+        notes = {
+            _EXTRA_DIMS: store.extra_dims,
+            _TOUCHED: not store.is_empty,
+            _MISSING_ROWS: store.missing_rows != NONE_MISSING,
+        }
         return flags | sum(flag for flag, holds in notes.items() if holds)
 
 
@@ -105,23 +109,25 @@ class _Channel(NamedTuple):
         return received
 
 
-def synchronise(parts: Sequence[Part], group: Any, gather: Callable[..., list[Tensor]] | None) -> list[Values]:
+def synchronise(
+    contributions: Sequence[Contribution], group: Any, gather: Callable[..., list[Tensor]] | None
+) -> list[Values]:
     """Each part's state over all ranks, at the part's destination. The local states stay as they are.
 
     If the ranks' parts differ in number, description or declared states, every rank raises.
     """
-    places = [(index, name) for index, part in enumerate(parts) for name in sorted(part.slots)]
-    states = [_state_of(parts[index], name) for index, name in places]
-    devices = [part.device for part in parts]
+    places = [(index, name) for index, contribution in enumerate(contributions) for name in sorted(contribution.slots)]
+    states = [_entry_of(contributions[index], name) for index, name in places]
+    devices = [contribution.device for contribution in contributions]
     # A user's gather gets what a lone metric would give it. Members that have seen nothing may still be on the CPU.
     wire = _wire(group, devices) if gather is None else next((device for device in devices if device != CPU), CPU)
     channel = _Channel(group, wire, gather)
-    synced: list[Values] = [{} for _ in parts]
+    synced: list[Values] = [{} for _ in contributions]
     with torch.inference_mode(False):
-        as_declared = _shake_hands(parts, states, channel)
+        as_declared = _shake_hands(contributions, states, channel)
         for (index, name), value in zip(places, _reduce(states, as_declared, channel)):
             if value is not None:
-                synced[index][name] = map_tensors(functools.partial(_deliver, parts[index].destination), value)
+                synced[index][name] = map_tensors(functools.partial(_deliver, contributions[index].destination), value)
     return synced
 
 
@@ -132,50 +138,63 @@ def gather_tensors(tensor: Tensor, group: Any) -> list[Tensor]:
     return [tensor if rank == own else theirs.to(tensor.device) for rank, (theirs,) in enumerate(ranks)]
 
 
-def _state_of(part: Part, name: str) -> _State:
-    return _State(part, name, part.slots[name], map_tensors(Tensor.detach, part.values.get(name)))
+def _entry_of(contribution: Contribution, name: str) -> _State:
+    return _State(
+        contribution, name, contribution.slots[name], map_tensors(Tensor.detach, contribution.values.get(name))
+    )
 
 
 def _deliver(device: torch.device, tensor: Tensor) -> Tensor:
     return tensor.to(storage_device(device, tensor.dtype))
 
 
-def _shake_hands(parts: Sequence[Part], states: Sequence[_State], channel: _Channel) -> list[bool] | None:
+def _shake_hands(
+    contributions: Sequence[Contribution], states: Sequence[_State], channel: _Channel
+) -> list[bool] | None:
     """Raises unless all ranks agree. Tells for each state whether it is known to be as declared on every rank.
 
     None means that a user's `dist_sync_fn` does more than gather, so that nothing can be learnt through it.
     """
-    terms = [{**(part.description or {}), **agreement.declaration(part.slots)} for part in parts]
+    terms = [
+        {**(contribution.config or {}), **agreement.declaration(contribution.slots)} for contribution in contributions
+    ]
     digest = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).digest()
     flags = bytes(state.flags for state in states[:_FLAGS]).ljust(_FLAGS, b"\0")
     replies = [
         _to_bytes(reply) for reply in channel.all_gather(_from_bytes(_GREETING + digest + flags, channel.device))
     ]
     if channel.gather is not None and not all(reply.startswith(_GREETING) for reply in replies):
-        for store in filter(None, (part.store for part in parts)):
-            store.note_other_ranks(not store.is_empty, store.gaps.without_shares())
+        for store in filter(None, (contribution.store for contribution in contributions)):
+            store.note_other_ranks(not store.is_empty, store.missing_rows.without_shares())
         return None
     if any(reply[:_DIGEST_END] != _GREETING + digest for reply in replies):
-        details = json.loads(json.dumps([(part.owner, own) for part, own in zip(parts, terms)]))
+        details = json.loads(json.dumps([(contribution.owner, own) for contribution, own in zip(contributions, terms)]))
         raise agreement.disagreement(_gather_ragged(details, channel))
     of_ranks = list(zip(*(reply[_DIGEST_END : _DIGEST_END + len(states)] for reply in replies)))
-    _share_notes(parts, states, of_ranks, channel)
+    _share_notes(contributions, states, of_ranks, channel)
     return [all(own & _AS_DECLARED for own in flags) for flags in of_ranks] + [False] * (len(states) - len(of_ranks))
 
 
 def _share_notes(
-    parts: Sequence[Part], states: Sequence[_State], of_ranks: Sequence[Sequence[int]], channel: _Channel
+    contributions: Sequence[Contribution],
+    states: Sequence[_State],
+    of_ranks: Sequence[Sequence[int]],
+    channel: _Channel,
 ) -> None:
     """Tells each store what all ranks know. Gaps are rare, so they travel only if a flag says that there are any."""
-    any_rank = {id(state.part): functools.reduce(operator.or_, flags) for state, flags in zip(states, of_ranks)}
-    stores = [(part.store, any_rank.get(id(part), _TOUCHED)) for part in parts if part.store is not None]
-    gaps = [[store.gaps for store, _ in stores]]
-    if len(states) > len(of_ranks) or any(flags & _GAPS for _, flags in stores):
-        gaps = _gather_ragged(gaps[0], channel)
-    for (store, flags), of_each in zip(stores, zip(*gaps)):
-        store.note_other_ranks(bool(flags & _TOUCHED), functools.reduce(Gaps.joined, of_each))
-        if flags & _FURTHER_AXES:
-            store.note_further_axes()
+    any_rank = {id(state.contribution): functools.reduce(operator.or_, flags) for state, flags in zip(states, of_ranks)}
+    stores = [
+        (contribution.store, any_rank.get(id(contribution), _TOUCHED))
+        for contribution in contributions
+        if contribution.store is not None
+    ]
+    missing_rows = [[store.missing_rows for store, _ in stores]]
+    if len(states) > len(of_ranks) or any(flags & _MISSING_ROWS for _, flags in stores):
+        missing_rows = _gather_ragged(missing_rows[0], channel)
+    for (store, flags), of_each in zip(stores, zip(*missing_rows)):
+        store.note_other_ranks(bool(flags & _TOUCHED), functools.reduce(MissingRows.joined, of_each))
+        if flags & _EXTRA_DIMS:
+            store.note_extra_dims()
 
 
 def _reduce(states: Sequence[_State], as_declared: Sequence[bool] | None, channel: _Channel) -> list[Any]:
@@ -247,7 +266,7 @@ def _joined(slot: Slot, value: Any) -> Any:
 def _combined(state: _State, ranks: Sequence[Any]) -> Any:
     """One value out of each rank's."""
     reduction = state.slot.reduction
-    agreement.check_shapes(state.part.owner, state.name, state.slot, ranks)
+    agreement.check_shapes(state.contribution.owner, state.name, state.slot, ranks)
     present = [value for value in ranks if value is not None]
     if not present:
         return None

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from .ledger import OPTION_NAMES
+from .metric_state import OPTION_NAMES, PICKLED_AS
 from .store import Store, unpickled_store
 
 _PACKAGE = __name__.partition(".")[0]
@@ -78,21 +78,26 @@ class FormerStore:
         )
 
 
-def _with_ledger(state: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 held the ledger's fields among a metric's attributes, with three empty caches."""
-    state = dict(state)
-    ledger = {name: state.pop(f"_{name}") for name in ("store", "local", "in_forward", "persistent")}
-    ledger |= {name: state.pop(name) for name in OPTION_NAMES}
+def _with_fields_apart(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held the fields of the `MetricState` among a metric's attributes, with three empty caches."""
+    attributes = dict(attributes)
+    fields = {name: attributes.pop(f"_{name}") for name in ("store", "local", "in_forward", "persistent")}
+    fields |= {name: attributes.pop(name) for name in OPTION_NAMES}
     for cache in ("_synced", "_computed", "_forward_cache"):
-        del state[cache]
-    return state | {"_ledger": ledger}
+        del attributes[cache]
+    return attributes | {PICKLED_AS: fields}
 
 
-def upgraded(state: dict[str, Any]) -> dict[str, Any]:
+def upgraded(attributes: dict[str, Any]) -> dict[str, Any]:
     """A pickled metric's attributes, as this release would have pickled them."""
-    if "_ledger" not in state:
-        state = _with_ledger(state)
-    if isinstance(state["_ledger"]["store"], FormerStore) and type(state.get("parting")).__name__ == "Partition":
-        state = {"partition" if name == "parting" else name: value for name, value in state.items()}
-    ledger = {name: kept.store if isinstance(kept, FormerStore) else kept for name, kept in state["_ledger"].items()}
-    return state | {"_ledger": ledger}
+    if PICKLED_AS not in attributes:
+        attributes = _with_fields_apart(attributes)
+    if (
+        isinstance(attributes[PICKLED_AS]["store"], FormerStore)
+        and type(attributes.get("parting")).__name__ == "Partition"
+    ):
+        attributes = {"partition" if name == "parting" else name: value for name, value in attributes.items()}
+    fields = {
+        name: kept.store if isinstance(kept, FormerStore) else kept for name, kept in attributes[PICKLED_AS].items()
+    }
+    return attributes | {PICKLED_AS: fields}

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._common.errors import InvalidInputError
 from .checkpoint import differences
-from .ledger import Ledger, has_ledger, ledger_of
+from .metric_state import MetricState, has_metric_state, state_of
 from .store import GROWING, Slot, Store
 from .transaction import Transaction, stage_merge
 
@@ -25,37 +25,37 @@ def _fitted(owner: str, name: str, slot: Slot, value: Any) -> Any:
     return converted
 
 
-def require_joinable(ledger: Ledger, incoming: Mapping[str, Any]) -> None:
+def require_joinable(state: MetricState, incoming: Mapping[str, Any]) -> None:
     """A built-in list is read as one tensor, so a piece with rows of another shape would spoil it for good."""
     for name, pieces in incoming.items():
-        ours = ledger.store.values.get(name)
-        if isinstance(ours, list) and ours and len(pieces) and ledger.store.slots[name] is GROWING:
+        ours = state.store.values.get(name)
+        if isinstance(ours, list) and ours and len(pieces) and state.store.slots[name] is GROWING:
             have, got = ours[0].shape[1:], (pieces[0] if isinstance(pieces, list) else pieces).shape[1:]
             if have != got:
                 shapes = f"its rows have shape {tuple(have)}, but the new ones {tuple(got)}"
-                raise InvalidInputError(f"{ledger.owner}: {shapes}. They are joined along the first axis.")
+                raise InvalidInputError(f"{state.owner}: {shapes}. They are joined along the first axis.")
 
 
 def incoming_store(metric: Any, incoming: Any) -> Store:
     """The state of another metric, or its `metric_state`, once it is known to fit."""
-    ledger = ledger_of(metric)
-    owner, slots = ledger.owner, ledger.store.slots
+    state = state_of(metric)
+    owner, slots = state.owner, state.store.slots
     if isinstance(incoming, Mapping):
         devices = [value.device for value in incoming.values() if isinstance(value, Tensor) and not value.is_cpu]
-        other = Store.holding(slots, devices[0] if devices else ledger.store.device, dict(incoming))
-    elif not has_ledger(incoming):
+        other = Store.holding(slots, devices[0] if devices else state.store.device, dict(incoming))
+    elif not has_metric_state(incoming):
         raise ValueError(f"{owner}: cannot merge a {type(incoming).__name__}. Pass a metric or its metric_state.")
     else:
-        if changed := differences(ledger_of(incoming).description, ledger.description):
+        if changed := differences(state_of(incoming).config, state.config):
             raise ValueError(f"{owner}: cannot merge a state that was counted under other settings: {changed}.")
-        if not ledger.description and not isinstance(incoming, type(metric)):
+        if not state.config and not isinstance(incoming, type(metric)):
             raise ValueError(f"{owner}: cannot merge the state of a {type(incoming).__name__}.")
-        other = ledger_of(incoming).store
+        other = state_of(incoming).store
     for name in {*slots, *other.values}:
         if name not in slots or (other.values.get(name) is None and not slots[name].lazy):
             raise ValueError(f"{owner}: cannot merge, as only one side has a state {name!r}.")
-    require_joinable(ledger, other.values)
-    if not ledger.store.is_mergeable:
+    require_joinable(state, other.values)
+    if not state.store.is_mergeable:
         raise ValueError(f"{owner}: cannot merge a tensor state whose dist_reduce_fx is None.")
     if isinstance(incoming, Mapping):
         fitted = {name: _fitted(owner, name, slots[name], value) for name, value in incoming.items()}
@@ -65,5 +65,5 @@ def incoming_store(metric: Any, incoming: Any) -> Store:
 
 def stage_incoming(work: Transaction, metric: Any, incoming: Any) -> None:
     """Of another metric's own state, or its `metric_state`."""
-    ledger, other = ledger_of(metric), incoming_store(metric, incoming)
-    stage_merge(work, ledger.writable_store(), other, ledger.options.compute_on_cpu)
+    state, other = state_of(metric), incoming_store(metric, incoming)
+    stage_merge(work, state.writable_store(), other, state.options.compute_on_cpu)

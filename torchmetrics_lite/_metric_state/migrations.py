@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._common.devices import CPU
 from .._kernels.tally import COUNTED, ROWS_PER_NAN
-from .gaps import NO_GAPS, of_unknown_job
+from .missing_rows import NONE_MISSING, of_unknown_job
 from .ranks import world_size
 
 PLAIN = "json"  # in place of an index: the entry with those items of a list that are not tensors
@@ -59,9 +59,11 @@ def current_values(manifest: Mapping[str, Any], values: dict[str, Any]) -> dict[
 
 
 def _from_version_2(manifest: dict[str, Any], entries: Entries) -> dict[str, Any]:
-    gaps = NO_GAPS if manifest["synced"] else of_unknown_job(manifest["rank"], world_size(), manifest["touched"])
+    missing_rows = (
+        NONE_MISSING if manifest["synced"] else of_unknown_job(manifest["rank"], world_size(), manifest["touched"])
+    )
     added = {
-        "gaps": gaps._replace(interrupted=manifest["interrupted"]).as_plain(),
+        "gaps": missing_rows._replace(interrupted=manifest["interrupted"]).as_plain(),
         "numbers": _values_seen(entries, manifest["updates"]),
         "further_axes": manifest.get("further_axes", False),
         "counted_padding": True,
@@ -83,5 +85,11 @@ def current_pickle(saved: Mapping[str, Any]) -> Mapping[str, Any]:
         return saved
     values = _without_padding(saved["values"])
     counted = {name: values["_nans"].new_full((), x) for name, x in _values_seen(values, saved["updates"]).items()}
-    gaps = NO_GAPS._replace(interrupted=saved["interrupted"]).as_plain()
-    return {**saved, "version": 3, "values": values | counted, "owned": [*saved["owned"], *counted], "gaps": gaps}
+    missing_rows = NONE_MISSING._replace(interrupted=saved["interrupted"]).as_plain()
+    return {
+        **saved,
+        "version": 3,
+        "values": values | counted,
+        "owned": [*saved["owned"], *counted],
+        "gaps": missing_rows,
+    }

@@ -26,8 +26,8 @@ from .._common.devices import (
 from .._common.errors import InvalidInputError
 from .._common.nested import map_tensors
 from .._kernels.addresses import cell_of
-from .gaps import NO_GAPS, Gaps
 from .migrations import current_pickle
+from .missing_rows import NONE_MISSING, MissingRows
 from .ranks import own_rank, world_size
 
 Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slot
@@ -140,11 +140,14 @@ class Store:
 
     # Changes that began and have not ended. Between calls, each is one that Ctrl-C has cut short.
     open_changes = 0
-    further_axes = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
+    extra_dims = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
     holds_all_ranks = False  # for a stand-in whose values really came from the ranks
-    of_all_ranks: tuple[bool, Gaps] = False, NO_GAPS  # at the last sync: whether any was touched, and their gaps
+    of_all_ranks: tuple[bool, MissingRows] = (
+        False,
+        NONE_MISSING,
+    )  # at the last sync: whether any was touched, and their gaps
     updates_set_by_hand = 0  # what `set_updates` has added in all
-    _gaps = NO_GAPS
+    _missing_rows = NONE_MISSING
     snapshots: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
     _lent: frozenset[str] = frozenset()  # states whose tensors a user may hold
@@ -163,31 +166,31 @@ class Store:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Plain data, in the format of docs/checkpoints.md. Members that share a store get one back."""
-        return unpickled_store, (self._as_plain(self.gaps_as_saved(None)),)
+        return unpickled_store, (self._as_plain(self.missing_rows_as_saved(None)),)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Store":
-        return unpickled_store(copy.deepcopy(self._as_plain(self.gaps), memo))
+        return unpickled_store(copy.deepcopy(self._as_plain(self.missing_rows), memo))
 
-    def _as_plain(self, gaps: Gaps) -> dict[str, Any]:
+    def _as_plain(self, missing_rows: MissingRows) -> dict[str, Any]:
         added = {name: (slot.default, slot.reduction) for name, slot in self.slots.items() if slot.added}
-        saved = Saved(self.values, self.touched or self.captured, self.updates, gaps, self.further_axes)
+        batches = {"touched": self.touched or self.captured, "updates": self.updates, "further_axes": self.extra_dims}
         owned = [name for name, x in self.owned.items() if x is self.values.get(name) and name not in self._lent]
         placing = {"added": added, "owned": owned, "device": self.device, "sharers": self.sharers}
-        return {"version": FORMAT_VERSION, **saved._asdict(), "gaps": gaps.as_plain(), **placing}
+        return {"version": FORMAT_VERSION, "values": self.values, **batches, "gaps": missing_rows.as_plain(), **placing}
 
     @property
-    def gaps(self) -> Gaps:
-        return self._gaps._replace(interrupted=True) if self.open_changes else self._gaps
+    def missing_rows(self) -> MissingRows:
+        return self._missing_rows._replace(interrupted=True) if self.open_changes else self._missing_rows
 
-    def gaps_as_saved(self, group: Any) -> Gaps:
+    def missing_rows_as_saved(self, group: Any) -> MissingRows:
         """Unless it holds the rows of all the group's ranks, it is one share of them."""
         shares = 1 if self.holds_all_ranks else world_size(group)
-        return self.gaps.as_share(own_rank(group), shares, self.touched or self.captured)
+        return self.missing_rows.as_share(own_rank(group), shares, self.touched or self.captured)
 
     @property
     def is_empty(self) -> bool:
         """A captured CUDA graph may have been replayed without our knowledge."""
-        return not (self.touched or self.captured or self.open_changes or self._gaps.matter)
+        return not (self.touched or self.captured or self.open_changes or self._missing_rows.matter)
 
     @property
     def is_mergeable(self) -> bool:
@@ -215,10 +218,10 @@ class Store:
 
     def equals(self, other: "Store") -> bool:
         """For two built-in states with the same slots."""
-        flags = [(x.device, x.touched, x.updates, x.gaps, x.lengths(), set(x.values)) for x in (self, other)]
+        flags = [(x.device, x.touched, x.updates, x.missing_rows, x.lengths(), set(x.values)) for x in (self, other)]
         if self.captured or other.captured or flags[0] != flags[1] or self.device.type == "meta":
             return False
-        if self.further_axes != other.further_axes:
+        if self.extra_dims != other.extra_dims:
             return False
         return all(_same_bits(value, other.values[name]) for name, value in self.values.items())
 
@@ -241,13 +244,13 @@ class Store:
         """A stand-in that holds other values. Assigning to it changes nothing else."""
         other = Store(self.slots, self.device, map_tensors(lambda tensor: tensor, values))
         other.touched, other.updates = self.touched or self.captured, self.updates
-        other.inherit(self.gaps, self.further_axes)
+        other.inherit(self.missing_rows, self.extra_dims)
         return other
 
     def showing_synced(self, values: Values) -> "Store":
         """A stand-in for the values of all ranks, from this store's last sync."""
         other = self.showing(values)
-        (other.touched, other._gaps), other.holds_all_ranks = self.of_all_ranks, True
+        (other.touched, other._missing_rows), other.holds_all_ranks = self.of_all_ranks, True
         return other
 
     def copy(self) -> "Store":
@@ -433,17 +436,17 @@ class Store:
         self.values.pop(name, None)
         self.owned.pop(name, None)
 
-    def note_further_axes(self) -> None:
-        self.further_axes = True
+    def note_extra_dims(self) -> None:
+        self.extra_dims = True
 
-    def note_other_ranks(self, touched: bool, gaps: Gaps) -> None:
-        self.of_all_ranks = touched, gaps
+    def note_other_ranks(self, touched: bool, missing_rows: MissingRows) -> None:
+        self.of_all_ranks = touched, missing_rows
 
-    def inherit(self, gaps: Gaps, further_axes: bool) -> None:
+    def inherit(self, missing_rows: MissingRows, extra_dims: bool) -> None:
         """What another state knows of its batches, beside their values."""
-        if gaps != NO_GAPS:
-            self._gaps, self.stamp = self._gaps.joined(gaps), None
-        self.further_axes = self.further_axes or further_axes
+        if missing_rows != NONE_MISSING:
+            self._missing_rows, self.stamp = self._missing_rows.joined(missing_rows), None
+        self.extra_dims = self.extra_dims or extra_dims
 
     @staticmethod
     def _own_copy(value: Any, device: torch.device) -> Any:
@@ -479,8 +482,8 @@ class Store:
                     self._replace(name, initial(slot, self.device))
             else:
                 self._put(name, slot.default)
-        self.touched, self.updates, self.open_changes, self.further_axes = False, 0, 0, False
-        self._gaps = NO_GAPS
+        self.touched, self.updates, self.open_changes, self.extra_dims = False, 0, 0, False
+        self._missing_rows = NONE_MISSING
 
     def _with_lists(self, values: Values) -> Values:
         """A list that was synced has become one tensor, and must be a list again to grow."""
@@ -504,7 +507,7 @@ class Store:
         self.begin_change()
         self.commit(Change(copies, {}))
         self.touched, self.updates, self.open_changes = saved.touched, saved.updates, 0
-        self.inherit(saved.gaps, saved.further_axes)
+        self.inherit(saved.missing_rows, saved.extra_dims)
 
     # A subclass's own code
 
@@ -567,8 +570,8 @@ class Saved(NamedTuple):
     values: Values
     touched: bool = False
     updates: int = 0
-    gaps: Gaps = NO_GAPS
-    further_axes: bool = False
+    missing_rows: MissingRows = NONE_MISSING
+    extra_dims: bool = False
 
 
 def unpickled_store(saved: Mapping[str, Any]) -> Store:
@@ -585,7 +588,7 @@ def unpickled_store(saved: Mapping[str, Any]) -> Store:
     store.owned = {name: store.values[name] for name in saved["owned"]}
     store.convert(lambda tensor: tensor.clone() if tensor.is_inference() else tensor)
     store.touched, store.updates, store.sharers = saved["touched"], saved["updates"], saved["sharers"]
-    store.inherit(Gaps.from_plain(saved["gaps"]), saved["further_axes"])
+    store.inherit(MissingRows.from_plain(saved["gaps"]), saved["further_axes"])
     return store
 
 

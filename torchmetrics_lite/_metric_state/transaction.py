@@ -90,11 +90,11 @@ def all_or_none(stage: Callable[..., Result], *arguments: Any, scores_batch: boo
 def stage_merge(work: Transaction, store: Store, other: Store, lists_on_cpu: bool) -> None:
     """Of a state with the same slots. One that has seen nothing, and holds what it began with, adds nothing."""
     if other.is_empty and all(slot.zeros or slot.default is None for slot in other.slots.values()):
-        work.commits.append((store.inherit, other.gaps, False))
+        work.commits.append((store.inherit, other.missing_rows, False))
         return
     store.follow(other.device)
     work.commits += [
         (store.commit, store.prepare_merge(other, lists_on_cpu)),
-        (store.inherit, other.gaps, other.further_axes),
+        (store.inherit, other.missing_rows, other.extra_dims),
     ]
     work.open(store, other.updates)

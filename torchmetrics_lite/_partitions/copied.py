@@ -12,15 +12,15 @@ from torch import Tensor, nn
 from .._accumulation.evaluator import Evaluator
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError, warn
-from .._common.withholding import withheld
+from .._common.nan_results import nan_with_warning
 from .._composition import tree
 from .._composition.tree import Node, Outcome
-from .._interop import peer
+from .._interop import torchmetrics_compat
 from .._kernels.batch import TABLE
 from .._kernels.screening import read_labels
 from .._kernels.tally import FAR, OUTSIDE
 from .._metric_state import sync
-from .._metric_state.ledger import OPTION_NAMES, has_ledger, ledger_of
+from .._metric_state.metric_state import OPTION_NAMES, has_metric_state, state_of
 from .._metric_state.store import Change, Slot, Store, summed
 from .._metric_state.transaction import Transaction
 from ..metric import Metric
@@ -51,11 +51,11 @@ class CopiedResults(SubsetResults):
 
     def _outcome_of(self, merged: Metric | None) -> Outcome:
         metric = self.empty if merged is None else merged
-        if merged is not None and has_ledger(merged) and TABLE in (values := ledger_of(merged).store.values):
+        if merged is not None and has_metric_state(merged) and TABLE in (values := state_of(merged).store.values):
             # A subclass of a built-in metric reads scores as the whole stream says.
-            values[TABLE][OUTSIDE : FAR + 1] = ledger_of(self.whole).store.values[TABLE][OUTSIDE : FAR + 1]
+            values[TABLE][OUTSIDE : FAR + 1] = state_of(self.whole).store.values[TABLE][OUTSIDE : FAR + 1]
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The whole has had its say.
+            warnings.simplefilter("ignore")  # The overall metric has already warned.
             return tree.outcome_of(metric)
 
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
@@ -87,7 +87,7 @@ class _Divider(Evaluator):
     """Hands each copy its part of a batch."""
 
     def __init__(self, holder: "CopiedParts") -> None:
-        super().__init__(ledger_of(holder), traceable=False)
+        super().__init__(state_of(holder), traceable=False)
         self.holder = holder
 
     def set_dtype(self, dtype: torch.dtype) -> None:
@@ -106,7 +106,7 @@ class _Divider(Evaluator):
         sharers: Sequence[Any],
         parts: Tensor | None = None,
     ) -> tuple[Share, dict[int, Share], list[int]]:
-        holder, store = self.holder, self.ledger.store
+        holder, store = self.holder, self.state.store
         whole, shares, rows, unknown = self._divided(Share(args, kwargs), parts)
         added = {_ROWS: torch.tensor(rows, device=store.device), **({_UNKNOWN: [unknown]} if unknown else {})}
         change = store.prepare_batch(added, False)
@@ -122,14 +122,14 @@ class _Divider(Evaluator):
 
     def _divided(self, batch: Share, parts: Tensor | None) -> tuple[Share, dict[int, Share], list[int], int]:
         """The batch without its samples of no known group, each part's share, each part's samples, and the unknown."""
-        owner, count = self.ledger.owner, self.holder.partition.parts
+        owner, count = self.state.owner, self.holder.partition.parts
         parts, known = read_labels(one_per_sample(owner, "groups", parts, CPU), count)
         if not batch.has_samples(len(parts)):
             raise InvalidInputError(
                 f"{owner}: no argument has an item for each of the {len(parts)} groups or clusters."
             )
         unknown, samples = len(parts) - int(known.sum()), known.nonzero()[:, 0]
-        if unknown and self.holder.validate_args and sync.can_refuse_now(self.ledger):
+        if unknown and self.holder.validate_args and sync.can_refuse_now(self.state):
             raise InvalidInputError(f"{_unknown_samples(owner, unknown)} The batch was not counted.")
         rows = parts[samples].bincount(minlength=count)
         filled, in_order = rows.nonzero()[:, 0], samples[parts[samples].argsort(stable=True)]
@@ -172,23 +172,23 @@ class CopiedParts(Metric[SubsetResults]):
 
     def __init__(self, template: Metric, partition: Partition) -> None:
         options = _options_within(template)
-        if not has_ledger(template):  # torchmetrics fills these in with functions of its own.
+        if not has_metric_state(template):  # torchmetrics fills these in with functions of its own.
             options = {name: x for name, x in options.items() if not name.endswith("_fn")}
         super().__init__(**options)
         vars(self).update(template=template, partition=partition)
         self.whole = copy.deepcopy(template)
         self.copies = nn.ModuleList(copy.deepcopy(template) for _ in range(partition.parts))
         self._connect()
-        if peer.is_persistent(template):
+        if torchmetrics_compat.is_persistent(template):
             self.persistent(True)
 
     def _connect(self) -> None:
-        ledger = self._ledger
-        ledger.owner, ledger.description = (
+        state = self._metric_state
+        state.owner, state.config = (
             type(self.template).__name__,
             {"groups, buckets and seed": self.partition.labelling()},
         )
-        ledger.declare_built_in({_ROWS: summed(self.partition.parts), _UNKNOWN: Slot(None, None, lazy=True)})
+        state.declare_built_in({_ROWS: summed(self.partition.parts), _UNKNOWN: Slot(None, None, lazy=True)})
         vars(self).setdefault("_validates", getattr(self.template, "validate_args", True))
         self._built_in = _Divider(self)
 
@@ -212,7 +212,7 @@ class CopiedParts(Metric[SubsetResults]):
 
     @property
     def skipped_rows(self) -> int:
-        return int(sum(self._ledger.store.values.get(_UNKNOWN, ())) + getattr(self.whole, "skipped_rows", 0))
+        return int(sum(self._metric_state.store.values.get(_UNKNOWN, ())) + getattr(self.whole, "skipped_rows", 0))
 
     def empty_copy(self) -> Metric:
         """It does not sync."""
@@ -227,23 +227,23 @@ class CopiedParts(Metric[SubsetResults]):
         return tree.keywords_of(self.template)
 
     def compute(self) -> SubsetResults:
-        return self._ledger.cached(self._results_of_all_ranks)
+        return self._metric_state.cached(self._results_of_all_ranks)
 
     def _results_of_all_ranks(self) -> SubsetResults:
-        values, owner = sync.state_of_all_ranks(self._ledger), self._ledger.owner
+        values, owner = sync.state_of_all_ranks(self._metric_state), self._metric_state.owner
         if (unknown := sum(values.get(_UNKNOWN, ()))) and self.validate_args:
             advice = "With validate_args set to False, the result is that of the other rows."
             raise InvalidInputError(f"{_unknown_samples(owner, unknown)} {advice}")
         if unknown:
             warn(f"{_unknown_samples(owner, unknown)} They are left out.")
         metrics: list[Any] = [self.whole, *self.copies]
-        if sync.is_distributed(self._ledger):
+        if sync.is_distributed(self._metric_state):
             together = _Together(copy.deepcopy(metrics))
-            together.sync(should_sync=sync.syncs_on_compute(self._ledger))
+            together.sync(should_sync=sync.syncs_on_compute(self._metric_state))
             tree.keep_synced_state(together)
             metrics = list(together)
         results = CopiedResults(metrics[0], dict(enumerate(metrics[1:])), values[_ROWS].tolist(), self.empty_copy())
-        return withheld(owner, results, sync.stream_behind(self._ledger, values).loss)
+        return nan_with_warning(owner, results, sync.stream_behind(self._metric_state, values).loss)
 
     def reset(self) -> None:
         super().reset()

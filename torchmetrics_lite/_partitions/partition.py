@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._common.nan_results import Deferred, as_nan, contents
 from .._common.nested import map_tensors
-from .._common.withholding import Deferred, as_nan, contents
 from .._composition.tree import Outcome
 from .._formulas.bootstrap import redraw
 from .._statistics.columns import hashed
@@ -57,7 +57,7 @@ class SubsetResults(Deferred):
     """One metric's result for any range of the parts."""
 
     rows: list[int]  # of each part
-    further_axes = False  # whether a sample is known to hold several rows
+    extra_dims = False  # whether a sample is known to hold several rows
 
     @abstractmethod
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
@@ -68,12 +68,12 @@ class SubsetResults(Deferred):
         """In float64 where possible: the value of these parts, then that of each draw, or without each bucket."""
 
     def with_each_tensor(self, change: Callable[[Tensor], Tensor]) -> "SubsetResults":
-        return _Withheld(self, partial(map_tensors, change))
+        return _NanResults(self, partial(map_tensors, change))
 
 
-class _Withheld(SubsetResults):
-    def __init__(self, results: SubsetResults, withhold: Callable[[Any], Any]) -> None:
-        self._results, self._withhold = results, withhold
+class _NanResults(SubsetResults):
+    def __init__(self, results: SubsetResults, to_nan: Callable[[Any], Any]) -> None:
+        self._results, self._to_nan = results, to_nan
 
     @property
     def rows(self) -> list[int]:  # type: ignore[override]
@@ -81,11 +81,11 @@ class _Withheld(SubsetResults):
 
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
         outcome = self._results.outcome(parts)
-        return Outcome(self._withhold(outcome.result), lambda: self._withhold(outcome.defined()))
+        return Outcome(self._to_nan(outcome.result), lambda: self._to_nan(outcome.defined()))
 
     def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
         return itertools.repeat(self.outcome(parts).result, 1 + (buckets if draws is None else draws.resamples))
 
 
-as_nan.register(SubsetResults, lambda results: _Withheld(results, as_nan))
+as_nan.register(SubsetResults, lambda results: _NanResults(results, as_nan))
 contents.register(SubsetResults, lambda results: contents(results.outcome(slice(0, len(results.rows))).result))

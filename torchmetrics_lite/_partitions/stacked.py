@@ -13,10 +13,10 @@ from .._common.nested import map_tensors, squeezed
 from .._common.settings import Settings
 from .._composition.tree import Outcome, keywords_of
 from .._definitions.definition import Definition, Scorer
-from .._interop import peer
+from .._interop import torchmetrics_compat
 from .._kernels.batch import TABLE
 from .._kernels.tally import BAD, NAN
-from .._metric_state.ledger import ledger_of
+from .._metric_state.metric_state import state_of
 from .._presentation.description import Kind
 from .._statistics.partitioned import Subsets, partitioned
 from ..metric import Metric
@@ -24,9 +24,9 @@ from .partition import Draws, Partition, SubsetResults
 
 
 class StackedResults(SubsetResults):
-    def __init__(self, scorer: Scorer, subsets: Subsets, partition: Partition, further_axes: bool) -> None:
+    def __init__(self, scorer: Scorer, subsets: Subsets, partition: Partition, extra_dims: bool) -> None:
         self.scorer, self.subsets = scorer, subsets  # The scorer is that of the plain metric.
-        self.partition, self.further_axes = partition, further_axes
+        self.partition, self.extra_dims = partition, extra_dims
 
     @functools.cached_property
     def rows(self) -> list[int]:  # type: ignore[override]
@@ -38,7 +38,7 @@ class StackedResults(SubsetResults):
         definition, settings = self.scorer.definition, self.scorer.settings
         readout = self.subsets.union(parts, settings, definition.takes_arrays)
         name, buckets = None if subject is None else settings.name + subject, self.partition.buckets
-        result = self.scorer.judged(readout, name, self.further_axes or buckets > 1)
+        result = self.scorer.judged(readout, name, self.extra_dims or buckets > 1)
         if definition.of_buckets is not None and subject is not None and buckets > 1:
             result = definition.of_buckets(result, readout, self.subsets.each_alone(parts, buckets, settings))
         device = self.subsets.spec.device
@@ -69,10 +69,10 @@ class StackedParts(Metric[SubsetResults]):
     full_state_update = False
 
     def __init__(self, template: Metric, partition: Partition) -> None:
-        super().__init__(**vars(ledger_of(template).options))
+        super().__init__(**vars(state_of(template).options))
         vars(self).update(template=template, partition=partition, _dtype=template.dtype)
         self._connect()
-        self.persistent(peer.is_persistent(template))
+        self.persistent(torchmetrics_compat.is_persistent(template))
         self.to(template.device)
 
     def _scorer(self) -> Scorer:
@@ -94,8 +94,8 @@ class StackedParts(Metric[SubsetResults]):
         return Scorer(definition, settings, statistic)
 
     def _connect(self) -> None:
-        self._ledger.owner = type(vars(self)["template"]).__name__
-        self._built_in = ClassificationEvaluator(self._ledger, self._scorer(), {})
+        self._metric_state.owner = type(vars(self)["template"]).__name__
+        self._built_in = ClassificationEvaluator(self._metric_state, self._scorer(), {})
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"partition": tuple(vars(self)["partition"])}
@@ -116,7 +116,7 @@ class StackedParts(Metric[SubsetResults]):
 
     @property
     def skipped_rows(self) -> int:
-        return int(self._ledger.store.values[TABLE][BAD : NAN + 1].sum())
+        return int(self._metric_state.store.values[TABLE][BAD : NAN + 1].sum())
 
     def update(self, preds: Any, target: Any, *, sample_weight: Any = None) -> None:
         raise TypeError("A batch needs each sample's part, which only the wrapper around this knows.")

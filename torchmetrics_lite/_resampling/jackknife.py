@@ -48,7 +48,7 @@ def ends(replicates: Replicates, level: float) -> tuple[Tensor, Tensor]:
     lacks_a_floor = is_constant
     if corrections.steps is not None:
         sides = sides.at_least(margins.for_unseen_rows(corrections.steps, level))
-        lacks_a_floor = is_constant & ((sum(corrections.steps) == 0) | replicates.results.further_axes)
+        lacks_a_floor = is_constant & ((sum(corrections.steps) == 0) | replicates.results.extra_dims)
     sides = sides.at_least(_without_spread(value, lacks_a_floor, corrections, lowest, highest, level))
     sides = margins.for_absent_classes(replicates.subject, sides, corrections.absent)
 

@@ -62,7 +62,7 @@ class Statistic(ABC):
             )
         return statistic
 
-    def description(self) -> dict[str, Any]:
+    def config(self) -> dict[str, Any]:
         return {"statistic": self.saved_name, **dataclasses.asdict(self)}
 
     @property

@@ -53,7 +53,7 @@ class Partitioned(Statistic):
 
     cheaper: ClassVar[str] = "Use fewer groups or buckets, or a metric with a smaller state."
 
-    def description(self) -> dict[str, Any]:
+    def config(self) -> dict[str, Any]:
         own = {"statistic": f"{self.inner.saved_name} in parts", "parts": self.parts}
         return {**dataclasses.asdict(self.inner), **own, "groups, buckets and seed": self.labelling}
 

@@ -14,7 +14,7 @@ from .._common.settings import LATER_KEYWORDS, as_builtin_sequence, is_default
 from .._common.types import Data, Strategy
 from .._definitions.definition import Definition, Scorer
 from .._formulas.intervals import Interval
-from .._interop import peer
+from .._interop import torchmetrics_compat
 from .._interop.subclassing import is_ours, runs_users_code
 from .._kernels.batch import TABLE, Batch
 from .._kernels.tally import BAD, NAN
@@ -30,7 +30,7 @@ def _own_copy(argument: Any) -> Any:
 
 
 class ClassificationMetric(Metric[Result]):
-    """A subclass names its definition and task, and hands its constructor's `locals()` to this one.
+    """A subclass names its definition and task, and hands its constructor's `**kwargs` and arguments to this one.
 
     The private names are long so that those of a user's subclass do not meet them.
     """
@@ -50,9 +50,8 @@ class ClassificationMetric(Metric[Result]):
         if task is not None:
             cls._built_in_task = task
 
-    def __init__(self, scope: Mapping[str, Any]) -> None:
-        arguments = {name: value for name, value in scope.items() if name not in ("self", "kwargs", "__class__")}
-        options = dict(scope["kwargs"])
+    def __init__(self, keywords: Mapping[str, Any], /, **arguments: Any) -> None:
+        options = dict(keywords)
         for name in tuple(vars(self)):
             _refuse_clash(self, name)
         for keyword, default in self._built_in_definition.keywords(arguments).items():
@@ -63,7 +62,7 @@ class ClassificationMetric(Metric[Result]):
                     del arguments[keyword]
         super().__init__(**options)
         self._argument_names = tuple(arguments)
-        self._built_in = ClassificationEvaluator(self._ledger, *self._configured_with(arguments))
+        self._built_in = ClassificationEvaluator(self._metric_state, *self._configured_with(arguments))
         vars(self).update(copied(self._built_in.arguments))
 
     # Settings
@@ -96,10 +95,10 @@ class ClassificationMetric(Metric[Result]):
         try:
             return super().__getattr__(name)
         except AttributeError:
-            if name not in peer.RAW_STATES:
+            if name not in torchmetrics_compat.RAW_STATES:
                 raise
         problem = f"{type(self).__name__} does not keep torchmetrics' raw state {name!r}"
-        raise AttributeError(f"{problem}. {peer.RAW_STATES[name]}.")
+        raise AttributeError(f"{problem}. {torchmetrics_compat.RAW_STATES[name]}.")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "_built_in" not in vars(self) or name not in self._argument_names:
@@ -112,7 +111,7 @@ class ClassificationMetric(Metric[Result]):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
-        self._built_in.counter.spec_on(self.device)
+        self._built_in.accumulator.spec_on(self.device)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,7 +126,7 @@ class ClassificationMetric(Metric[Result]):
             state = state | lacking | {"_argument_names": (*state["_argument_names"], *lacking)}
         super().__setstate__(state)
         arguments = {name: vars(self)[name] for name in self._argument_names}
-        self._built_in = ClassificationEvaluator(self._ledger, *self._configured_with(arguments))
+        self._built_in = ClassificationEvaluator(self._metric_state, *self._configured_with(arguments))
 
     # Adding a batch
 
@@ -156,7 +155,7 @@ class ClassificationMetric(Metric[Result]):
 
     def compute(self) -> Result:
         """The result over all batches since the last reset, and over all ranks."""
-        result: Result = self._ledger.cached(self._built_in.result)
+        result: Result = self._metric_state.cached(self._built_in.result)
         return result
 
     def _tree_describe(self) -> Description:
@@ -173,7 +172,7 @@ class ClassificationMetric(Metric[Result]):
     @property
     def skipped_rows(self) -> int:
         """How many rows this rank has left out, for a bad label or a NaN score."""
-        return int(self._ledger.store.values[TABLE][BAD : NAN + 1].sum())
+        return int(self._metric_state.store.values[TABLE][BAD : NAN + 1].sum())
 
     def baseline(self, strategy: Strategy = "majority") -> Result:
         """This metric for a model that ignores its input, given the classes seen so far.

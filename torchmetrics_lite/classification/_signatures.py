@@ -45,7 +45,13 @@ class BinaryCountsBase(CountMetric[Tensor], task="binary"):
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            threshold=threshold,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
@@ -77,7 +83,16 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `zero_division` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            top_k=top_k,
+            average=average,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+        )
 
 
 class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
@@ -110,7 +125,16 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            threshold=threshold,
+            average=average,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+        )
 
 
 class CountsByTask(ByTask, CountMetric[Tensor]):
@@ -149,7 +173,20 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            threshold=threshold,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            average=average,
+            multidim_average=multidim_average,
+            top_k=top_k,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+        )
 
 
 class BinaryScoresBase(ClassificationMetric[Result], task="binary"):
@@ -172,7 +209,13 @@ class BinaryScoresBase(ClassificationMetric[Result], task="binary"):
                 that thresholds are in their units.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            normalization=normalization,
+        )
 
 
 class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
@@ -196,7 +239,14 @@ class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            thresholds=thresholds,
+            average=average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelScoresBase(ClassificationMetric[Result], task="multilabel"):
@@ -218,7 +268,9 @@ class MultilabelScoresBase(ClassificationMetric[Result], task="multilabel"):
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs, num_labels=num_labels, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args
+        )
 
 
 class CurveByTask(ByTask, CurveMetric[ClassPoints]):
@@ -244,7 +296,16 @@ class CurveByTask(ByTask, CurveMetric[ClassPoints]):
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            thresholds=thresholds,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
@@ -273,7 +334,15 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            average=average,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+        )
 
 
 class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
@@ -302,7 +371,15 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            average=average,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+        )
 
 
 class BinaryCutBase(ClassificationMetric[Result], task="binary"):
@@ -321,7 +398,7 @@ class BinaryCutBase(ClassificationMetric[Result], task="binary"):
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(kwargs, threshold=threshold, ignore_index=ignore_index, validate_args=validate_args)
 
 
 class BinaryLossBase(ClassificationMetric[Tensor], task="binary"):
@@ -333,7 +410,7 @@ class BinaryLossBase(ClassificationMetric[Tensor], task="binary"):
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(kwargs, ignore_index=ignore_index, validate_args=validate_args)
 
 
 class MulticlassBase(ClassificationMetric[Result], task="multiclass"):
@@ -348,7 +425,7 @@ class MulticlassBase(ClassificationMetric[Result], task="multiclass"):
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(kwargs, num_classes=num_classes, ignore_index=ignore_index, validate_args=validate_args)
 
 
 class MultilabelRankingBase(ClassificationMetric[Tensor], task="multilabel"):
@@ -363,4 +440,4 @@ class MultilabelRankingBase(ClassificationMetric[Tensor], task="multilabel"):
             validate_args: True refuses a label out of range. False leaves its row out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
-        super().__init__(locals())
+        super().__init__(kwargs, num_labels=num_labels, ignore_index=ignore_index, validate_args=validate_args)

@@ -40,7 +40,9 @@ class BinaryFPRAtTPR(ClassificationMetric[Tensor], definition=catalog.FPR_AT_TPR
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, min_tpr=min_tpr, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args
+        )
 
 
 class _OfConfidence(ClassificationMetric[Result], task="binary"):
@@ -57,7 +59,7 @@ class _OfConfidence(ClassificationMetric[Result], task="binary"):
             thresholds: None keeps every confidence, and is exact. A list in the confidence's own units, a number of
                 even steps from 0 to 1, or "auto" keeps a histogram of fixed size.
         """
-        super().__init__(locals())
+        super().__init__(kwargs, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args)
 
     def update(self, confidence: Data, correct: Data, *, sample_weight: Data | None = None) -> None:
         """Adds a batch.

@@ -24,7 +24,14 @@ class _AtK(ClassificationMetric[Tensor], task="multilabel"):
             k: How many labels are taken. Of tied labels the lower index wins.
             zero_division: The recall and nDCG of an example without true labels: 0, 1, or NaN to leave it out.
         """
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            k=k,
+            zero_division=zero_division,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelPrecisionAtK(_AtK, definition=catalog.PRECISION_AT_K):

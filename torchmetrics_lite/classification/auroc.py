@@ -32,7 +32,9 @@ class BinaryAUROC(AreaMetric, definition=catalog.AUROC, task="binary"):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, max_fpr=max_fpr, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args
+        )
 
 
 class MulticlassAUROC(AreaMetric, definition=catalog.AUROC, task="multiclass"):
@@ -59,7 +61,16 @@ class MulticlassAUROC(AreaMetric, definition=catalog.AUROC, task="multiclass"):
         multi_class: MultiClass = "ovr",
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            average=average,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+            multi_class=multi_class,
+        )
 
 
 class MultilabelAUROC(MultilabelAreaBase, AreaMetric, definition=catalog.AUROC):
@@ -106,4 +117,17 @@ class AUROC(ByTask, AreaMetric):
         multi_class: MultiClass = "ovr",
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            thresholds=thresholds,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            average=average,
+            max_fpr=max_fpr,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+            multi_class=multi_class,
+        )

@@ -75,4 +75,15 @@ class AveragePrecision(ByTask, AreaMetric):
         classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            thresholds=thresholds,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            average=average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+        )

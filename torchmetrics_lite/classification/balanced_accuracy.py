@@ -27,7 +27,7 @@ class BinaryBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_AC
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, threshold=threshold, ignore_index=ignore_index, validate_args=validate_args)
 
 
 class MulticlassBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCED_ACCURACY, task="multiclass"):
@@ -51,4 +51,6 @@ class MulticlassBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCE
         classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, num_classes=num_classes, ignore_index=ignore_index, validate_args=validate_args, classes=classes
+        )

@@ -34,7 +34,9 @@ class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_E
         strategy: Binning = "uniform",
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, n_bins=n_bins, norm=norm, ignore_index=ignore_index, validate_args=validate_args, strategy=strategy
+        )
 
 
 class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="multiclass"):
@@ -64,7 +66,15 @@ class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATI
         strategy: Binning = "uniform",
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            n_bins=n_bins,
+            norm=norm,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            strategy=strategy,
+        )
 
 
 class CalibrationError(ByTask, CalibrationMetric):
@@ -97,4 +107,14 @@ class CalibrationError(ByTask, CalibrationMetric):
         strategy: Binning = "uniform",
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            n_bins=n_bins,
+            norm=norm,
+            num_classes=num_classes,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            strategy=strategy,
+        )

@@ -32,7 +32,9 @@ class BinaryCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, threshold=threshold, ignore_index=ignore_index, weights=weights, validate_args=validate_args
+        )
 
 
 class MulticlassCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, task="multiclass"):
@@ -58,7 +60,9 @@ class MulticlassCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, 
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, num_classes=num_classes, ignore_index=ignore_index, weights=weights, validate_args=validate_args
+        )
 
 
 class CohenKappa(ByTask, CountMetric[Tensor]):
@@ -88,4 +92,13 @@ class CohenKappa(ByTask, CountMetric[Tensor]):
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            threshold=threshold,
+            num_classes=num_classes,
+            weights=weights,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

@@ -36,7 +36,9 @@ class BinaryConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, t
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, threshold=threshold, ignore_index=ignore_index, normalize=normalize, validate_args=validate_args
+        )
 
 
 class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRIX, task="multiclass"):
@@ -64,7 +66,9 @@ class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, num_classes=num_classes, ignore_index=ignore_index, normalize=normalize, validate_args=validate_args
+        )
 
     def most_confused(self, k: int = 10) -> list[tuple[Any, Any, float]]:
         """The `k` commonest errors over all ranks, as `(true, predicted, count)`, largest first and ties by class.
@@ -110,7 +114,14 @@ class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            threshold=threshold,
+            ignore_index=ignore_index,
+            normalize=normalize,
+            validate_args=validate_args,
+        )
 
 
 class ConfusionMatrix(ByTask, MatrixMetric):
@@ -140,4 +151,14 @@ class ConfusionMatrix(ByTask, MatrixMetric):
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            threshold=threshold,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            normalize=normalize,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

@@ -23,7 +23,15 @@ class _OfEntities(ClassificationMetric[Tensor], task="multiclass"):
         validate_args: bool = True,
         **kwargs: Unpack[EntityOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            tags=tags,
+            average=average,
+            strict=strict,
+            ignore_index=ignore_index,
+            zero_division=zero_division,
+            validate_args=validate_args,
+        )
 
     def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
         """Adds a batch of sentences. Ignored tokens are skipped, and neither end an entity nor start one.

@@ -30,7 +30,13 @@ class MulticlassExactMatch(ClassificationMetric[Tensor], definition=catalog.EXAC
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelExactMatch(ClassificationMetric[Tensor], definition=catalog.EXACT_MATCH, task="multilabel"):
@@ -54,7 +60,14 @@ class MultilabelExactMatch(ClassificationMetric[Tensor], definition=catalog.EXAC
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            threshold=threshold,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class ExactMatch(ByTask, ClassificationMetric[Tensor]):
@@ -83,4 +96,14 @@ class ExactMatch(ByTask, ClassificationMetric[Tensor]):
         validate_args: bool = True,
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            threshold=threshold,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

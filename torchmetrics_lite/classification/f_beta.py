@@ -30,7 +30,14 @@ class BinaryF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, t
         zero_division: float = 0,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            threshold=threshold,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+        )
 
 
 class MulticlassF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
@@ -62,7 +69,17 @@ class MulticlassF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
         classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            top_k=top_k,
+            average=average,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+        )
 
 
 class MultilabelF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
@@ -94,7 +111,17 @@ class MultilabelF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
         classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            threshold=threshold,
+            average=average,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+        )
 
 
 class F1Score(ByTask, CountMetric[Tensor]):
@@ -130,7 +157,21 @@ class F1Score(ByTask, CountMetric[Tensor]):
         classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            threshold=threshold,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            average=average,
+            multidim_average=multidim_average,
+            top_k=top_k,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+        )
 
 
 class BinaryFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="binary"):
@@ -158,7 +199,15 @@ class BinaryFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="bin
         zero_division: float = 0,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            beta=beta,
+            threshold=threshold,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+        )
 
 
 class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multiclass"):
@@ -192,7 +241,18 @@ class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
         classes: Classes = None,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            beta=beta,
+            num_classes=num_classes,
+            top_k=top_k,
+            average=average,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+        )
 
 
 class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task="multilabel"):
@@ -226,7 +286,18 @@ class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
         classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            beta=beta,
+            num_labels=num_labels,
+            threshold=threshold,
+            average=average,
+            multidim_average=multidim_average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+        )
 
 
 class FBetaScore(ByTask, CountMetric[Tensor]):
@@ -264,4 +335,19 @@ class FBetaScore(ByTask, CountMetric[Tensor]):
         classes: Classes = None,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            beta=beta,
+            threshold=threshold,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            average=average,
+            multidim_average=multidim_average,
+            top_k=top_k,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+        )

@@ -30,7 +30,9 @@ class BinaryGroupStatRates(GroupMetric, definition=catalog.GROUP_STAT_RATES, tas
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, num_groups=num_groups, threshold=threshold, ignore_index=ignore_index, validate_args=validate_args
+        )
 
 
 class BinaryFairness(GroupMetric, definition=catalog.FAIRNESS, task="binary"):
@@ -59,4 +61,11 @@ class BinaryFairness(GroupMetric, definition=catalog.FAIRNESS, task="binary"):
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_groups=num_groups,
+            task=task,
+            threshold=threshold,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

@@ -31,7 +31,7 @@ class BinaryHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE_LOS
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, squared=squared, ignore_index=ignore_index, validate_args=validate_args)
 
 
 class MulticlassHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE_LOSS, task="multiclass"):
@@ -59,7 +59,14 @@ class MulticlassHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            squared=squared,
+            multiclass_mode=multiclass_mode,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class HingeLoss(ByTask, ClassificationMetric[Tensor]):
@@ -89,4 +96,13 @@ class HingeLoss(ByTask, ClassificationMetric[Tensor]):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            num_classes=num_classes,
+            squared=squared,
+            multiclass_mode=multiclass_mode,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

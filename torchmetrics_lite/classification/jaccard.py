@@ -41,7 +41,14 @@ class BinaryJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, 
         multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            threshold=threshold,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            multidim_average=multidim_average,
+        )
 
 
 class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multiclass"):
@@ -68,7 +75,16 @@ class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
         multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            average=average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+            multidim_average=multidim_average,
+        )
 
 
 class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_INDEX, task="multilabel"):
@@ -100,7 +116,17 @@ class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
         multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            threshold=threshold,
+            average=average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            zero_division=zero_division,
+            classes=classes,
+            multidim_average=multidim_average,
+        )
 
 
 class JaccardIndex(ByTask, CountMetric[Tensor]):
@@ -134,4 +160,16 @@ class JaccardIndex(ByTask, CountMetric[Tensor]):
         multidim_average: MultidimAverage = "global",
         **kwargs: Unpack[RatioOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            threshold=threshold,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            average=average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+            multidim_average=multidim_average,
+        )

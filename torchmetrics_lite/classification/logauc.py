@@ -33,7 +33,9 @@ class BinaryLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, tas
         validate_args: bool = False,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, fpr_range=fpr_range, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args
+        )
 
 
 class MulticlassLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multiclass"):
@@ -62,7 +64,15 @@ class MulticlassLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC,
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            fpr_range=fpr_range,
+            average=average,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC, task="multilabel"):
@@ -91,7 +101,15 @@ class MultilabelLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC,
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            fpr_range=fpr_range,
+            average=average,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class LogAUC(ByTask, ClassificationMetric[Tensor]):
@@ -120,4 +138,14 @@ class LogAUC(ByTask, ClassificationMetric[Tensor]):
         validate_args: bool = True,
         **kwargs: Unpack[CurveOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            thresholds=thresholds,
+            fpr_range=fpr_range,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

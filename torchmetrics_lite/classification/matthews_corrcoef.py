@@ -56,7 +56,9 @@ class MultilabelMatthewsCorrCoef(CountMetric[Tensor], definition=catalog.MATTHEW
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, num_labels=num_labels, threshold=threshold, ignore_index=ignore_index, validate_args=validate_args
+        )
 
 
 class MatthewsCorrCoef(ByTask, CountMetric[Tensor]):
@@ -81,4 +83,13 @@ class MatthewsCorrCoef(ByTask, CountMetric[Tensor]):
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            threshold=threshold,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

@@ -30,7 +30,7 @@ class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, ta
 
     def __init__(self, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]) -> None:
         kwargs.setdefault("from_logits", True)
-        super().__init__(locals())
+        super().__init__(kwargs, ignore_index=ignore_index, validate_args=validate_args)
 
     def _built_in_defaults(self) -> dict[str, Any]:
         return super()._built_in_defaults() | {"from_logits": True}

@@ -31,7 +31,9 @@ class BinaryPrecisionAtFixedRecall(OperatingPointMetric, definition=catalog.PREC
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs, min_recall=min_recall, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args
+        )
 
 
 class MulticlassPrecisionAtFixedRecall(
@@ -60,7 +62,14 @@ class MulticlassPrecisionAtFixedRecall(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            min_recall=min_recall,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelPrecisionAtFixedRecall(
@@ -89,7 +98,14 @@ class MultilabelPrecisionAtFixedRecall(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            min_recall=min_recall,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class PrecisionAtFixedRecall(ByTask, OperatingPointMetric):
@@ -119,4 +135,14 @@ class PrecisionAtFixedRecall(ByTask, OperatingPointMetric):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            min_recall=min_recall,
+            thresholds=thresholds,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

@@ -31,7 +31,13 @@ class BinaryRecallAtFixedPrecision(OperatingPointMetric, definition=catalog.RECA
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            min_precision=min_precision,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MulticlassRecallAtFixedPrecision(
@@ -60,7 +66,14 @@ class MulticlassRecallAtFixedPrecision(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            min_precision=min_precision,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelRecallAtFixedPrecision(
@@ -89,7 +102,14 @@ class MultilabelRecallAtFixedPrecision(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            min_precision=min_precision,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class RecallAtFixedPrecision(ByTask, OperatingPointMetric):
@@ -119,4 +139,14 @@ class RecallAtFixedPrecision(ByTask, OperatingPointMetric):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            min_precision=min_precision,
+            thresholds=thresholds,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

@@ -2,7 +2,7 @@
 
 from typing_extensions import Unpack
 
-from .._accumulation.functions import report_scope
+from .._accumulation.functions import report_size
 from .._common.help import joined
 from .._common.types import Average, Classes, LabelThresholds, RatioOptions, Task
 from .._definitions import catalog
@@ -48,8 +48,16 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
         classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
-        self._built_in_task, scope = report_scope(type(self).__name__, locals())
-        super().__init__(scope)
+        self._built_in_task, size = report_size(type(self).__name__, task, num_classes, num_labels, kwargs)
+        super().__init__(
+            kwargs,
+            **size,
+            threshold=threshold,
+            average=average,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+            classes=classes,
+        )
 
     def extra_repr(self) -> str:
         return joined(f"task={self._built_in_task!r}", super().extra_repr())

@@ -33,7 +33,13 @@ class BinarySensitivityAtSpecificity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            min_specificity=min_specificity,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MulticlassSensitivityAtSpecificity(
@@ -62,7 +68,14 @@ class MulticlassSensitivityAtSpecificity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            min_specificity=min_specificity,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelSensitivityAtSpecificity(
@@ -91,7 +104,14 @@ class MultilabelSensitivityAtSpecificity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            min_specificity=min_specificity,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class SensitivityAtSpecificity(ByTask, OperatingPointMetric):
@@ -121,4 +141,14 @@ class SensitivityAtSpecificity(ByTask, OperatingPointMetric):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            min_specificity=min_specificity,
+            thresholds=thresholds,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

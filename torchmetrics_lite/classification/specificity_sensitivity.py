@@ -33,7 +33,13 @@ class BinarySpecificityAtSensitivity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            min_sensitivity=min_sensitivity,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MulticlassSpecificityAtSensitivity(
@@ -62,7 +68,14 @@ class MulticlassSpecificityAtSensitivity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_classes=num_classes,
+            min_sensitivity=min_sensitivity,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class MultilabelSpecificityAtSensitivity(
@@ -91,7 +104,14 @@ class MultilabelSpecificityAtSensitivity(
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(
+            kwargs,
+            num_labels=num_labels,
+            min_sensitivity=min_sensitivity,
+            thresholds=thresholds,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )
 
 
 class SpecificityAtSensitivity(ByTask, OperatingPointMetric):
@@ -121,4 +141,14 @@ class SpecificityAtSensitivity(ByTask, OperatingPointMetric):
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> Self:
-        return by_task(cls, locals())
+        return by_task(
+            cls,
+            kwargs,
+            task=task,
+            min_sensitivity=min_sensitivity,
+            thresholds=thresholds,
+            num_classes=num_classes,
+            num_labels=num_labels,
+            ignore_index=ignore_index,
+            validate_args=validate_args,
+        )

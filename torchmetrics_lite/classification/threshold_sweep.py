@@ -35,7 +35,7 @@ class BinaryThresholdSweep(SweepMetric[Sweep], definition=catalog.THRESHOLD_SWEE
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args)
 
     def plot_net_benefit(
         self, val: Sweep | None = None, ax: "Axes | None" = None, *, label: str | None = None

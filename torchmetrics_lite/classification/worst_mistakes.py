@@ -63,7 +63,7 @@ class BinaryWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, tas
         validate_args: bool = True,
         **kwargs: Unpack[CountOptions],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, k=k, threshold=threshold, ignore_index=ignore_index, validate_args=validate_args)
 
 
 class MulticlassWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, task="multiclass"):
@@ -91,4 +91,4 @@ class MulticlassWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES,
         validate_args: bool = True,
         **kwargs: Unpack[Options],
     ) -> None:
-        super().__init__(locals())
+        super().__init__(kwargs, num_classes=num_classes, k=k, ignore_index=ignore_index, validate_args=validate_args)

@@ -6,13 +6,13 @@ from typing import Any
 from .._common.devices import is_capturing
 from .._common.errors import warn
 from .._composition import tree
-from .._interop import peer
+from .._interop import torchmetrics_compat
 from ..collections import MetricCollection
 from ..metric import Metric
 
 
 def is_collection(candidate: object) -> bool:
-    return isinstance(candidate, MetricCollection) or peer.is_collection(candidate)
+    return isinstance(candidate, MetricCollection) or torchmetrics_compat.is_collection(candidate)
 
 
 def require_metric(owner: object, role: str, candidate: object) -> None:
@@ -48,7 +48,7 @@ def reset_whole(metric: Any) -> None:
 
 def empty_copies(owner: str, held: Any, count: int) -> list[Any]:
     tree.require_room_for_copies(owner, held, count)
-    if any(peer.was_updated(member) for member in metrics_of(held)):
+    if any(torchmetrics_compat.was_updated(member) for member in metrics_of(held)):
         warn(f"{owner} works on empty copies of its metric, so the batches that this has seen are not counted.")
     model = copy.deepcopy(held)
     reset_whole(model)

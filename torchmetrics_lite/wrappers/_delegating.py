@@ -10,7 +10,7 @@ from torch import Tensor
 from .._common.nested import map_tensors
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
-from .._interop import peer, peer_pickles
+from .._interop import torchmetrics_compat, torchmetrics_pickles
 from .._interop.subclassing import is_ours
 from .._metric_state.transaction import Transaction
 from .._presentation.description import Description
@@ -78,7 +78,7 @@ class DelegatingWrapper(WrapperMetric[Result]):
 
     def _kept_as_step(self, outcome: Outcome) -> Outcome:
         """Lightning logs what `forward` last returned."""
-        self._ledger.step_result = map_tensors(Tensor.detach, outcome.result)
+        self._metric_state.step_result = map_tensors(Tensor.detach, outcome.result)
         return outcome
 
     def _tree_keywords(self) -> frozenset[str] | None:
@@ -125,13 +125,13 @@ class DelegatingWrapper(WrapperMetric[Result]):
         return tree.held_attribute(self, name) if name in tree.HELD_ATTRIBUTES else super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._fixed_settings and "_ledger" in vars(self) and is_ours(type(self)):
+        if name in self._fixed_settings and "_metric_state" in vars(self) and is_ours(type(self)):
             raise AttributeError(f"{type(self).__name__}: {name} is fixed once it is made. Make a new one.")
-        if not ("_ledger" in vars(self) and tree.set_on_held(self, name, value)):
+        if not ("_metric_state" in vars(self) and tree.set_on_held(self, name, value)):
             super().__setattr__(name, value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        peer_pickles.refuse(self, state)
+        torchmetrics_pickles.refuse(self, state)
         super().__setstate__(state)
 
     def extra_repr(self) -> str:
@@ -144,12 +144,12 @@ class DelegatingWrapper(WrapperMetric[Result]):
     @property
     def update_called(self) -> bool:
         """Whether there was an update since the last reset."""
-        return any(peer.was_updated(metric) for metric in self._each_metric())
+        return any(torchmetrics_compat.was_updated(metric) for metric in self._each_metric())
 
     @property
     def update_count(self) -> int:
         """The updates since the last reset."""
-        return max((peer.update_count(metric) for metric in self._each_metric()), default=0)
+        return max((torchmetrics_compat.update_count(metric) for metric in self._each_metric()), default=0)
 
     @property
     def device(self) -> torch.device:

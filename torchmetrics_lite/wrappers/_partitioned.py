@@ -14,13 +14,13 @@ from torch import Tensor
 from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.evaluator import evaluator_of
 from .._common.errors import InvalidInputError
-from .._common.withholding import as_nan
+from .._common.nan_results import as_nan
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
 from .._definitions.definition import CONFIDENCE_INPUTS, PLAIN_INPUTS
 from .._formulas.sweep import Sweeps
-from .._interop import peer
-from .._metric_state.ledger import Options, ledger_of
+from .._interop import torchmetrics_compat
+from .._metric_state.metric_state import Options, state_of
 from .._metric_state.transaction import Transaction
 from .._partitions.copied import CopiedParts
 from .._partitions.naming import indexes_of
@@ -39,7 +39,7 @@ Entry = tuple[str | None, int, Any]  # a value's key, which is None for a lone o
 
 
 def emptied_copy(owner: str, metric: Any) -> Any:
-    if peer.is_collection(metric) and not isinstance(metric, MetricCollection):
+    if torchmetrics_compat.is_collection(metric) and not isinstance(metric, MetricCollection):
         metric = MetricCollection([copy.deepcopy(metric)])
     if not isinstance(metric, Metric | MetricCollection):
         raise ValueError(f"{owner}: metric must be a Metric or a MetricCollection, but is {metric!r}.")
@@ -59,7 +59,9 @@ def _can_be_stacked(owner: str, template: Metric) -> bool:
             raise ValueError(f"{owner}: {name} takes ids, groups or two models. Wrap a metric of preds and target.")
         if built_in.scorer.settings.samplewise:
             raise ValueError(f"{owner}: a samplewise {name} has a value for each sample already.")
-        if evaluator_of(template) is not None and len(ledger_of(template).store.slots) == len(built_in.counter.slots):
+        if evaluator_of(template) is not None and len(state_of(template).store.slots) == len(
+            built_in.accumulator.slots
+        ):
             return True
     try:
         tree.merge_into(copy.deepcopy(template), template)
@@ -70,7 +72,7 @@ def _can_be_stacked(owner: str, template: Metric) -> bool:
 
 def _in_parts(owner: str, templates: Sequence[Metric], partition: Partition) -> list[Metric]:
     stacked = [_can_be_stacked(owner, template) for template in templates]
-    statistics = {ledger_of(x).store for x, is_stacked in zip(templates, stacked) if is_stacked}
+    statistics = {state_of(x).store for x, is_stacked in zip(templates, stacked) if is_stacked}
     tree.require_room(owner, f"{partition.parts:,} parts", partition.parts * sum(store.nbytes for store in statistics))
     for template, is_stacked in zip(templates, stacked):
         if not is_stacked:
@@ -150,10 +152,10 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
     def as_configured(self) -> Any:
         """Its template, which takes on the options and the persistence that were set on this wrapper since."""
         for member, in_parts in zip(metrics_of(self.template), self.parts.values()):
-            for name, value in vars(ledger_of(in_parts).options).items():
+            for name, value in vars(state_of(in_parts).options).items():
                 if value != getattr(Options, name):
                     tree.set_option(member, name, value)
-            member.persistent(peer.is_persistent(in_parts))
+            member.persistent(torchmetrics_compat.is_persistent(in_parts))
         return self.template
 
     # Batches

@@ -11,8 +11,8 @@ from typing_extensions import Unpack
 from .._common.devices import CPU, moved, to_float64
 from .._common.types import BaseOptions
 from .._composition import tree
-from .._interop import peer
-from .._metric_state.ledger import ledger_of
+from .._interop import torchmetrics_compat
+from .._metric_state.metric_state import state_of
 from .._metric_state.store import Store
 from .._presentation.description import Description, Kind
 from ..metric import Metric
@@ -46,8 +46,8 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
 
     def __init__(self, base_metric: Metric, **kwargs: Unpack[BaseOptions]) -> None:
         super().__init__(base_metric, **kwargs)
-        self._ledger.stays_local = True
-        persistent = peer.is_persistent(base_metric)
+        self._metric_state.stays_local = True
+        persistent = torchmetrics_compat.is_persistent(base_metric)
         self.add_state("max_val", torch.tensor(-math.inf, dtype=torch.float64, device=CPU), "max", persistent)
         self.add_state("min_val", torch.tensor(math.inf, dtype=torch.float64, device=CPU), "min", persistent)
         self._keep_extremes(self.max_val, self.min_val)
@@ -58,8 +58,8 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
         return self.metric
 
     def _lasting_store(self) -> Store:
-        ledger = ledger_of(self)
-        return ledger.local or ledger.store
+        state = state_of(self)
+        return state.local or state.store
 
     def _keep_extremes(self, highest: Tensor, lowest: Tensor) -> None:
         store = self._lasting_store()
@@ -69,7 +69,7 @@ class MinMaxMetric(PresentingWrapper[dict[str, Tensor]]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._ledger.stays_local = True
+        self._metric_state.stays_local = True
 
     def _tree_describe(self) -> Description:
         inner = tree.describe(self.metric)

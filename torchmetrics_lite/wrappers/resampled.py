@@ -16,7 +16,7 @@ from .._common.types import BaseOptions
 from .._composition import tree
 from .._formulas.comparison import Differences
 from .._formulas.intervals import Interval
-from .._interop import peer
+from .._interop import torchmetrics_compat
 from .._kernels.screening import read_labels
 from .._metric_state.transaction import Transaction
 from .._partitions.naming import cluster_ids
@@ -90,12 +90,12 @@ class Resampled(PartitionedWrapper[Any]):
         partition = partition._replace(buckets=operator.index(count), seed=operator.index(seed), clusters=clusters)
         super().__init__(template, partition, kwargs)
         # Plain integers, as reading a tensor would wait for its device.
-        self.add_state("samples_seen", [], None, any(map(peer.is_persistent, self.parts.values())))
+        self.add_state("samples_seen", [], None, any(map(torchmetrics_compat.is_persistent, self.parts.values())))
 
     def _hold(self, in_parts: Sequence[Metric]) -> None:
         super()._hold(in_parts)
         self._own_keywords = frozenset({"cluster"} if self.partition.groups is None else {"cluster", "groups"})
-        self._ledger.stays_local = True
+        self._metric_state.stays_local = True
 
     def __repr__(self) -> str:
         partition, metric = self.partition, repr(self.template)
@@ -124,7 +124,7 @@ class Resampled(PartitionedWrapper[Any]):
         if cluster is not None:
             return bucketing.of_clusters("Resampled", cluster, buckets, seed, device)
         refuse_cuda_graph(self, "move on to new buckets without `cluster`")
-        seen = self._ledger.store.values["samples_seen"]
+        seen = self._metric_state.store.values["samples_seen"]
         work.commits.append((_move_past, seen, samples, device))
         return bucketing.of_positions(sum(seen), samples, buckets, seed, device)
 

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from .._common.devices import CPU
 from .._common.help import changed_settings, defaults_of, joined
-from .._common.withholding import withheld
+from .._common.nan_results import nan_with_warning
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
-from .._interop import peer
+from .._interop import torchmetrics_compat
 from .._metric_state import sync
-from .._metric_state.ledger import ledger_of
+from .._metric_state.metric_state import state_of
 from .._metric_state.transaction import Transaction
 from .._presentation.description import Description
 from ..metric import Metric, Result
@@ -62,13 +62,15 @@ class Running(DelegatingWrapper[Result]):
         self.base_metric = _empty_copy(base_metric)  # It counts each batch, and computes on the window.
         self.batches = nn.ModuleList([_empty_copy(base_metric) for _ in range(window)])  # a ring
         # Without a reduction, as the `forward` of a metric around this one must not merge two rings.
-        self.add_state("batches_seen", torch.tensor(0, device=CPU), None, peer.is_persistent(base_metric))
+        self.add_state(
+            "batches_seen", torch.tensor(0, device=CPU), None, torchmetrics_compat.is_persistent(base_metric)
+        )
         self._set_seen(0)
-        self._set_up_ledger()
+        self._set_up_state()
 
-    def _set_up_ledger(self) -> None:
-        self._ledger.description = {"window": self.window}
-        self._ledger.stays_local = True  # `base_metric` syncs, once it holds the window.
+    def _set_up_state(self) -> None:
+        self._metric_state.config = {"window": self.window}
+        self._metric_state.stays_local = True  # `base_metric` syncs, once it holds the window.
 
     def extra_repr(self) -> str:
         return joined(repr(self.base_metric), changed_settings({"window": self.window}, defaults_of(Running.__init__)))
@@ -78,7 +80,7 @@ class Running(DelegatingWrapper[Result]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._set_up_ledger()
+        self._set_up_state()
 
     @property
     def window(self) -> int:
@@ -88,7 +90,7 @@ class Running(DelegatingWrapper[Result]):
     @property
     def update_count(self) -> int:
         """The updates since the last reset, with those that have left the window."""
-        seen = self._ledger.store.values["batches_seen"]
+        seen = self._metric_state.store.values["batches_seen"]
         return int(seen.max() if isinstance(seen, Tensor) else seen)  # A synced state has each rank's.
 
     @property
@@ -98,7 +100,7 @@ class Running(DelegatingWrapper[Result]):
 
     def _set_seen(self, count: int) -> None:
         """As a Python number, since reading a tensor would wait for its device."""
-        store = self._ledger.writable_store()
+        store = self._metric_state.writable_store()
         store.assign("batches_seen", count)
         store.set_updates(count)
 
@@ -113,10 +115,10 @@ class Running(DelegatingWrapper[Result]):
     def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
         """The oldest batch leaves only once the new one is accepted."""
         refuse_cuda_graph(self, "move the window")
-        store = self._ledger.writable_store()
+        store = self._metric_state.writable_store()
         reset_whole(base := self._modules["base_metric"])
         if (built_in := vars(base).get("_built_in")) is not None:
-            built_in.continue_from(ledger_of(self._batch(self.update_count - 1)).store)
+            built_in.continue_from(state_of(self._batch(self.update_count - 1)).store)
         step = super()._tree_stage(work, args, kwargs)
         work.then(self._move_window, store)
         return step
@@ -125,7 +127,7 @@ class Running(DelegatingWrapper[Result]):
         seen = self.update_count
         reset_whole(newest := self._batch(seen))
         tree.merge_into(newest, self._modules["base_metric"])
-        self._ledger.store.assign("batches_seen", seen + 1)
+        self._metric_state.store.assign("batches_seen", seen + 1)
 
     def _tree_is_traceable(self) -> bool:
         return False
@@ -140,17 +142,21 @@ class Running(DelegatingWrapper[Result]):
         self._merge_window()
 
     def _result_of_window(self) -> Any:
-        if not self._ledger.shows_synced_state:
+        if not self._metric_state.shows_synced_state:
             self._merge_window()
-        loss = sync.stream_behind(self._ledger, self._ledger.store.values).loss
-        return withheld(type(self).__name__, self.base_metric.compute(), loss)
+        loss = sync.stream_behind(self._metric_state, self._metric_state.store.values).loss
+        return nan_with_warning(type(self).__name__, self.base_metric.compute(), loss)
 
     def _tree_outcome(self) -> Outcome:
         """Over the batches in the window, oldest first."""
-        result = self._ledger.cached(self._result_of_window)
+        result = self._metric_state.cached(self._result_of_window)
         return Outcome(
             result,
-            lambda: result if self._ledger.store.gaps.interrupted else tree.outcome_of(self.base_metric).defined(),
+            lambda: (
+                result
+                if self._metric_state.store.missing_rows.interrupted
+                else tree.outcome_of(self.base_metric).defined()
+            ),
         )
 
     def _tree_describe(self) -> Description:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from typing_extensions import Self
 
 from .._common.errors import warn
-from .._interop import peer_pickles, scripting
+from .._interop import scripting, torchmetrics_pickles
 from ..metric import Metric
 from ._checks import empty_copies, is_collection, metrics_of, require_metric_or_collection
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 from .._composition import loading, tree
 from .._composition.tree import Node, Outcome
-from .._metric_state.ledger import OPTION_NAMES
+from .._metric_state.metric_state import OPTION_NAMES
 from .._presentation.description import Description, key_pattern
 from .._presentation.groups import main_value
 
@@ -215,7 +215,7 @@ class MetricTracker(Node, nn.ModuleList):
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        peer_pickles.refuse(self, state)
+        torchmetrics_pickles.refuse(self, state)
         super().__setstate__(state)  # type: ignore[no-untyped-call]
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:

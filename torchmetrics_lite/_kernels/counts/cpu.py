@@ -61,9 +61,9 @@ def _plan_entries(spec: KernelSpec, fields: Any, sizes: Strides, steps: list[Str
     elif period <= TILE:
         longest = _SHORT_TILE if spec.groups and period <= _SHORT_TILE else TILE
         fields["periodic"], fields["tile"] = True, longest // period * period
-    lap = max(period, int(fields["tile"]))
-    if spec.mode == THRESHOLD and not (spec.groups or fields["run"]) and math.prod(sizes) >= 16 * lap:
-        fields["lap"] = lap
+    packed_entries = max(period, int(fields["tile"]))
+    if spec.mode == THRESHOLD and not (spec.groups or fields["run"]) and math.prod(sizes) >= 16 * packed_entries:
+        fields["packed_entries"] = packed_entries
     fields["one_cut"] = not any(cut_steps)
     return order
 

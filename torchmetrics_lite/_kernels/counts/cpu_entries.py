@@ -205,8 +205,8 @@ def _pack(scores: Any, labels: Any, count: int, cuts: Any, logit_cuts: Any, pack
 @inner
 def _unpack(plan: Any, packed: Any, begin: int, cells: Any) -> int:
     counted, slots = np.int64(0), tile(np.int64)
-    for first in range(0, plan.lap, TILE):
-        count = min(TILE, plan.lap - first)
+    for first in range(0, plan.packed_entries, TILE):
+        count = min(TILE, plan.packed_entries - first)
         load_offsets(plan.slot, begin + first, count, slots)
         for i in range(count):
             for cell in range(8):
@@ -229,7 +229,7 @@ def load_entries(plan: Any, preds: int, start: int, count: int, labels: Any, spa
     return room
 
 
-@batch_loop(room=lambda plan: plan.lap)
+@batch_loop(room=lambda plan: plan.packed_entries)
 def count_entries(plan: Any, share: Share, given_room: Any) -> int:
     preds, target, groups, begin, end = share.preds, share.target, share.groups, share.begin, share.end
     out, like = share.table, convert(0, given_room)
@@ -239,19 +239,19 @@ def count_entries(plan: Any, share: Share, given_room: Any) -> int:
         return int(left_out_since(bad, nan, out))
     room, labels, bins, members, slots = tile(like), tile(i32), tile(i32), tile(i32), tile(np.int64)
     cuts, logit_cuts = cut_room, logit_room = tile(like), tile(like)
-    packed, place, laps = pointer(given_room, 0, np.uint64), 0, 0
-    for i in range(plan.lap):
+    packed, place, packed_rounds = pointer(given_room, 0, np.uint64), 0, 0
+    for i in range(plan.packed_entries):
         packed[i] = 0
     counted, start, first_screened = out[COUNTED], begin, begin
     clean_binary = plan.mode == THRESHOLD and plan.classes == 1
     while start < end:
         count = min(plan.tile, end - start)
-        if plan.lap:
-            count = min(count, plan.lap - place)
+        if plan.packed_entries:
+            count = min(count, plan.packed_entries - place)
         load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
         scores = load_entries(plan, preds, start, count, labels, bins, room)
         fresh = start == begin or not plan.periodic
-        if fresh and not plan.lap:
+        if fresh and not plan.packed_entries:
             load_offsets(plan.slot, start, count, slots)
         if plan.groups:
             load_groups(plan, groups, start, count, members)
@@ -267,11 +267,14 @@ def count_entries(plan: Any, share: Share, given_room: Any) -> int:
             needed = plan.tile if plan.one_cut else count
             cuts = load_scores(plan.cuts, plan.cut, start, needed, cut_room)
             logit_cuts = load_scores(plan.logit_cuts, plan.cut, start, needed, logit_room)
-        if plan.lap:
+        if plan.packed_entries:
             _pack(scores, labels, count, cuts, logit_cuts, pointer(packed, place, packed))
-            place, laps = (place + count) % plan.lap, laps + (place + count == plan.lap)
-            if laps == 255 or start + count == end:
-                counted, laps = counted + _unpack(plan, packed, begin, pointer(out, TALLY, out)), 0
+            place, packed_rounds = (
+                (place + count) % plan.packed_entries,
+                packed_rounds + (place + count == plan.packed_entries),
+            )
+            if packed_rounds == 255 or start + count == end:
+                counted, packed_rounds = counted + _unpack(plan, packed, begin, pointer(out, TALLY, out)), 0
         else:
             if plan.mode == THRESHOLD:
                 for i in range(count):

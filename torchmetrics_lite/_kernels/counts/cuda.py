@@ -13,7 +13,7 @@ from ..strides import Strides
 from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
 from ..triton_runtime.launcher import Launcher, Plan
-from ..triton_runtime.proof import (
+from ..triton_runtime.self_test import (
     PROBE_PROGRAMS,
     Probe,
     bins_log_odds,

@@ -77,7 +77,7 @@ def count_entries(
     cell_steps: tl.tuple,
     logit_offset: tl.tensor,
     group_step: tl.tensor,
-    crowds: tl.tensor,
+    busy_cells: tl.tensor,
     MODE: tl.constexpr,
     SEARCH: tl.constexpr,
     IGNORE: tl.constexpr,
@@ -151,7 +151,7 @@ def count_entries(
             if EIGHT_CELLS:
                 totals = _add_to_totals(totals, tl.where(valid, found, -1), weights)
             elif weight is not None:
-                add_weights(cells, across[:, None] * cell_steps[1] + found, valid, weights, crowds)
+                add_weights(cells, across[:, None] * cell_steps[1] + found, valid, weights, busy_cells)
             elif LOCAL_BINS:
                 local += histogram(found, valid, LOCAL_BINS)
             else:

@@ -27,7 +27,7 @@ _MOST_LOCAL_BINS = 1024  # A block's histogram costs in proportion to its bins.
 _ENTRIES_PER_BLOCK = 1024
 _MOST_UNROLLED = 32
 _FEW_CELLS = 128  # A block sums its weights for each cell of such a table. Atomics alone would wait for each other.
-_CROWDS = 4  # In a larger table, it does so for this many cells.
+_BUSY_CELLS = 4  # In a larger table, it does so for this many cells.
 
 
 def _local_bins(cells: int) -> int:
@@ -220,11 +220,11 @@ def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, 
 
 def _weight_arguments(spec: KernelSpec, layout: Layout, tiling: Tiling, sums: Tensor | None) -> dict[str, Any]:
     if sums is None:
-        return dict.fromkeys(("weight", "weight_steps", "sums", "crowds"))
+        return dict.fromkeys(("weight", "weight_steps", "sums", "busy_cells"))
     weight, steps = layout.operands["weight"]
     few_cells = spec.group_step * (spec.groups or 1) <= _FEW_CELLS
-    crowds = _FEW_CELLS if few_cells else _CROWDS if tiling.across == 1 else 0
-    arguments = {"weight": address(weight), "sums": address(sums), "crowds": int32(crowds)}
+    busy_cells = _FEW_CELLS if few_cells else _BUSY_CELLS if tiling.across == 1 else 0
+    arguments = {"weight": address(weight), "sums": address(sums), "busy_cells": int32(busy_cells)}
     return arguments | {"weight_steps": tuple(int64(steps[axis]) for axis in tiling.axes)}
 
 

@@ -152,7 +152,7 @@ def count_rows(
     raw_table: tl.tensor,
     odds_table: tl.tensor,
     group_step: tl.tensor,
-    crowds: tl.tensor,
+    busy_cells: tl.tensor,
     MODE: tl.constexpr,
     SEARCH: tl.constexpr,
     IGNORE: tl.constexpr,
@@ -242,7 +242,7 @@ def count_rows(
                     if weight is None:
                         add_ones(out + raw_table, cells + found, plausible, CROWDS)
                     else:
-                        add_weights(sums + raw_table, cells + found, plausible, weights[:, None], crowds)
+                        add_weights(sums + raw_table, cells + found, plausible, weights[:, None], busy_cells)
                 if odds_table is not None:
                     wins, wide = index == winner[:, None], _settle(scores, top)
                     others = tl.where(wins, rest, 1 + rest * ratio - tl.exp(wide - peak))
@@ -251,7 +251,7 @@ def count_rows(
                     if weight is None:
                         add_ones(out + odds_table, cells + found, there, CROWDS)
                     else:
-                        add_weights(sums + odds_table, cells + found, there, weights[:, None], crowds)
+                        add_weights(sums + odds_table, cells + found, there, weights[:, None], busy_cells)
                 start += WIDE
         else:
             miss = valid & (winner != labels)
@@ -277,9 +277,9 @@ def count_rows(
                     if MODE != MATRIX:
                         add_ones(table, slots + other, miss, CROWDS)
                 else:
-                    add_weights(table, slots + own, valid, weights, crowds)
+                    add_weights(table, slots + own, valid, weights, busy_cells)
                     if MODE != MATRIX:
-                        add_weights(table, slots + other, miss, weights, crowds)
+                        add_weights(table, slots + other, miss, weights, busy_cells)
         tile += tl.num_programs(0)
     if LOCAL_BINS:
         add(out + TALLY + tl.arange(0, LOCAL_BINS), local)

@@ -28,19 +28,19 @@ POSITIVE = tl.constexpr(MOST_BLOCKS + 1)
 
 
 @triton.jit
-def _count(counter: tl.tensor, holds: tl.tensor, amounts: tl.tensor) -> tl.tensor:
-    return tl.fma(holds.to(tl.float32), amounts, counter)
+def _count(accumulator: tl.tensor, holds: tl.tensor, amounts: tl.tensor) -> tl.tensor:
+    return tl.fma(holds.to(tl.float32), amounts, accumulator)
 
 
 @triton.jit
-def _entries(counter: tl.tensor) -> tl.tensor:
+def _entries(accumulator: tl.tensor) -> tl.tensor:
     """For each line across."""
-    return tl.sum(counter.to(tl.int32) % POSITIVE, 1)
+    return tl.sum(accumulator.to(tl.int32) % POSITIVE, 1)
 
 
 @triton.jit
-def _positives(counter: tl.tensor) -> tl.tensor:
-    return tl.sum(counter.to(tl.int32) // POSITIVE, 1)
+def _positives(accumulator: tl.tensor) -> tl.tensor:
+    return tl.sum(accumulator.to(tl.int32) // POSITIVE, 1)
 
 
 @triton.jit

@@ -18,7 +18,7 @@ from ..dispatch import on_copies
 from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
 from ..triton_runtime.launcher import Launcher, Plan
-from ..triton_runtime.proof import (
+from ..triton_runtime.self_test import (
     PROBE_PROGRAMS,
     Probe,
     laid_out_like,

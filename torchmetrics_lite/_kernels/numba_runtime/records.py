@@ -21,7 +21,7 @@ READS_FLOAT16 = platform.machine().lower() in ("x86_64", "amd64", "aarch64", "ar
 # One tensor as up to three axes, outermost first. The outermost needs no size.
 VIEW = np.dtype([(name, np.int64) for name in ("kind", "middle", "inner", "outer_step", "middle_step", "inner_step")])
 _NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ignore has_ignore scored evidence strict"
-_NUMBERS += " raw_table odds_table rows run tile periodic lap one_cut planes pair_lanes pair_cells"
+_NUMBERS += " raw_table odds_table rows run tile periodic packed_entries one_cut planes pair_lanes pair_cells"
 _NUMBERS += " cuts logit_cuts guide cells steps group_step group_repeat weight_repeat lists lane_step"
 _NUMBERS += " ratios samplewise sums_width"
 PLAN = np.dtype(

@@ -15,7 +15,7 @@ from .options import RatioOptions
 
 
 def plan(ratio: RatioOptions, _table: Tensor, _logits: bool | Tensor) -> Callable[..., Tensor]:
-    shape = ratio.classes, int(ratio.multiclass), ratio.average, ratio.ignored_class, int(ratio.withholds)
+    shape = ratio.classes, int(ratio.multiclass), ratio.average, ratio.ignored_class, int(ratio.checks_nans)
     loop, numbers = load("average_ratio"), ratio.numbers.ctypes.data
     cells, dtype = TALLY + ratio.cells, np.float64 if ratio.dtype == torch.float64 else np.float32
 

@@ -13,7 +13,7 @@ from .. import tally as tallies
 from ..addresses import table_address
 from ..bins import upload
 from ..triton_runtime.blocks import COUNTED, NAN, OUTSIDE, TALLY
-from ..triton_runtime.launcher import Proven
+from ..triton_runtime.launcher import SelfTested
 from ..triton_runtime.variants import Launch, Runner, address, int32
 from . import codes
 from .options import RatioOptions
@@ -70,7 +70,7 @@ def average_ratio(
     logits: tl.tensor,
     classes: tl.tensor,
     ignored: tl.tensor,
-    withholds: tl.tensor,
+    checks_nans: tl.tensor,
     MULTICLASS: tl.constexpr,
     AVERAGE: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -80,7 +80,7 @@ def average_ratio(
     zero_division = tl.load(numbers + ZERO_DIVISION)
     counted, nans = tl.load(table + COUNTED), tl.load(table + NAN)
     too_many_nans = (counted < nans * (ROWS_PER_NAN - 1)) & ((nans >= FEW_NANS) | (counted == 0))
-    nan_if_withheld = tl.where(too_many_nans & (withholds != 0), float("nan"), 0.0)
+    nan_if_too_many = tl.where(too_many_nans & (checks_nans != 0), float("nan"), 0.0)
     total, weights = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     plain_total, known = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     start = 0
@@ -91,7 +91,7 @@ def average_ratio(
         part, whole = _combined(numbers + PART, tp, fp, tn, fn), _combined(numbers + WHOLE, tp, fp, tn, fn)
         value = tl.where((counted > 0) & (tp + fp + tn + fn == 0), float("nan"), _quotient(part, whole, zero_division))
         if AVERAGE == PER_CLASS:
-            tl.store(out + index, (value + nan_if_withheld).to(out.dtype.element_ty), live)
+            tl.store(out + index, (value + nan_if_too_many).to(out.dtype.element_ty), live)
         elif AVERAGE == MICRO:
             total, weights = total + part, weights + whole
         else:
@@ -108,7 +108,7 @@ def average_ratio(
         if AVERAGE == WEIGHTED_OR_ALIKE:
             otherwise = _quotient(tl.sum(plain_total), tl.sum(known), zero_division)
         average = _quotient(tl.sum(total), tl.sum(weights), otherwise)
-        tl.store(out, (average + nan_if_withheld).to(out.dtype.element_ty))
+        tl.store(out, (average + nan_if_too_many).to(out.dtype.element_ty))
 
 
 def _launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor, out: Tensor, numbers: Tensor) -> Launch:
@@ -120,7 +120,7 @@ def _launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor, out: Tens
         "logits": int32(int(logits is True)),
         "classes": int32(ratio.classes),
         "ignored": int32(ratio.ignored_class),
-        "withholds": int32(int(ratio.withholds)),
+        "checks_nans": int32(int(ratio.checks_nans)),
         "MULTICLASS": ratio.multiclass,
         "AVERAGE": ratio.average,
         "BLOCK": _BLOCK,
@@ -154,7 +154,7 @@ def plan(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Callable[
     numbers = upload(ratio.numbers, device)
     planned = _launch(ratio, table, logits, torch.empty(ratio.shape, dtype=ratio.dtype, device="meta"), numbers)
     names = ("table", "out", "evidence") if has_evidence else ("table", "out")
-    kernel = Proven(planned, names, device, functools.partial(_scores_rightly, ratio, numbers, has_evidence))
+    kernel = SelfTested(planned, names, device, functools.partial(_scores_rightly, ratio, numbers, has_evidence))
 
     def launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Tensor:
         table_at, out = (

@@ -19,7 +19,7 @@ class RatioOptions(Options):
     numbers: np.ndarray  # float64
     shape: tuple[int, ...]  # of the result
     dtype: torch.dtype
-    withholds: bool  # whether too many NaN rows make the result NaN
+    checks_nans: bool  # whether too many NaN rows make the result NaN
     formula: Callable[[Tensor, bool], Tensor]  # the definition, for a table on the CPU and a reading of its scores
 
     @property

@@ -10,4 +10,4 @@ from .options import RatioOptions
 def by_formula(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Tensor:
     cells = table.cpu()
     value = ratio.formula(cells, logits if isinstance(logits, bool) else bool(logits[OUTSIDE])).to(table.device)
-    return value + torch.nan if ratio.withholds and too_many_nans(cells[NAN], cells[COUNTED]) else value
+    return value + torch.nan if ratio.checks_nans and too_many_nans(cells[NAN], cells[COUNTED]) else value

@@ -140,9 +140,9 @@ def add_floats(cells: tl.tensor, amounts: tl.tensor) -> None:
 
 
 @triton.jit
-def add_weights(sums: tl.tensor, cells: tl.tensor, mask: tl.tensor, weights: tl.tensor, crowds: tl.tensor) -> None:
-    """`tl.histogram` takes no weights: sums the block's lowest `crowds` cells first, and adds the rest atomically."""
-    left = crowds
+def add_weights(sums: tl.tensor, cells: tl.tensor, mask: tl.tensor, weights: tl.tensor, busy_cells: tl.tensor) -> None:
+    """`tl.histogram` takes no weights: sums the block's lowest `busy_cells` first, and adds the rest atomically."""
+    left = busy_cells
     while left > 0:
         lowest = tl.min(tl.where(mask, cells, 2**31 - 1))
         crowd = mask & (cells == lowest)

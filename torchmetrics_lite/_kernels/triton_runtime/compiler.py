@@ -1,4 +1,4 @@
-"""Compiles each variant once per device, and hands it out only after it has proved itself."""
+"""Compiles each variant once per device, and hands it out only after it has passed its self-test."""
 
 import contextlib
 import functools
@@ -17,7 +17,7 @@ _OLDEST_CARD = 70  # for atomics with relaxed ordering
 _ALL_REGISTERS = 255
 _PROGRAMS_PER_PROCESSOR = 16
 
-_proven: dict[Hashable, Any] = {}
+_passed: dict[Hashable, Any] = {}
 
 
 class MiscountError(RuntimeError):
@@ -43,7 +43,7 @@ def _compile(launch: Launch) -> Any:
 
 @contextlib.contextmanager
 def _waiting_allowed(device: torch.device) -> Iterator[None]:
-    """A user who hunts for syncs with `set_sync_debug_mode` should not lose the kernels over the proof's."""
+    """A user who hunts for syncs with `set_sync_debug_mode` should not lose the kernels over the self-test."""
     mode = torch.cuda.get_sync_debug_mode() if device.type == "cuda" else 0
     if mode:
         torch.cuda.set_sync_debug_mode(0)
@@ -72,22 +72,24 @@ def programs_to_fill(device: torch.device) -> int:
     return _PROGRAMS_PER_PROCESSOR * int(processors)
 
 
-def proven_kernel(launch: Launch, device: torch.device, proof: Callable[[Runner], bool]) -> Callable[..., None]:
+def self_tested_kernel(
+    launch: Launch, device: torch.device, self_test: Callable[[Runner], bool]
+) -> Callable[..., None]:
     """The function that runs `launch`. The first request for a variant waits for the compiler and for the device.
 
-    `proof` is given a function that runs other launches of the variant, and says whether their results are right.
+    `self_test` is given a function that runs other launches of the variant, and says whether their results are right.
     """
     key = None if INTERPRETED else triton.runtime.driver.active.get_current_device(), launch.variant()
-    if key not in _proven:
+    if key not in _passed:
         refuse_during_capture(device)
         compiled = _compile(launch)
         with _waiting_allowed(device):
-            right = proof(lambda probe: compiled[probe.programs, 1, 1](*probe.values()))
+            right = self_test(lambda probe: compiled[probe.programs, 1, 1](*probe.values()))
         if not right:
             raise MiscountError(
                 f"Triton {triton.__version__} compiled {launch.kernel.fn.__name__} for {_card(device)} into a kernel "
                 "that miscounts a test batch. It has not touched any metric. Another version of Triton may help."
             )
-        _proven[key] = compiled
-    run: Callable[..., None] = _proven[key][launch.programs, 1, 1]
+        _passed[key] = compiled
+    run: Callable[..., None] = _passed[key][launch.programs, 1, 1]
     return run

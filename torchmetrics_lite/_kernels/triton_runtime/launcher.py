@@ -1,4 +1,4 @@
-"""Launches a proven variant by address. Triton's own dispatch would cost several times as much as the launch.
+"""Launches a self-tested variant by address. Triton's own dispatch would cost several times as much as the launch.
 
 A family's `Launch` names each tensor that changes from call to call as an `address`. Its other arguments must follow
 from the options and the layout, as they are kept. States are contiguous, but not known to be aligned.
@@ -15,8 +15,8 @@ from ..addresses import LeftToTorchError, address_of, require_plain, span, table
 from ..batch import TABLE, Batch, Staged, State
 from ..dispatch import AddressLaunch
 from ..spec import KernelSpec
-from .compiler import INTERPRETED, proven_kernel
-from .proof import Probe, adds_rightly, sums_agree
+from .compiler import INTERPRETED, self_tested_kernel
+from .self_test import Probe, adds_rightly, sums_agree
 from .variants import Launch, Runner
 
 _INPUTS = ("preds", "target", "groups", "weight")  # as a `Batch` and the kernels name them
@@ -34,14 +34,14 @@ def accepts(tensor: Tensor) -> bool:
         return False
 
 
-class Proven:
-    """A launch whose variant is compiled and proved, and whose arguments of these `names` are given at each call."""
+class SelfTested:
+    """A launch whose variant is compiled and self-tested, and whose arguments of these `names` are given at each call."""
 
     def __init__(
-        self, launch: Launch, names: Sequence[str], device: torch.device, proof: Callable[[Runner], bool]
+        self, launch: Launch, names: Sequence[str], device: torch.device, self_test: Callable[[Runner], bool]
     ) -> None:
         with torch.cuda.device(device if device.type == "cuda" else -1):
-            self._run = proven_kernel(launch, device, proof)
+            self._run = self_tested_kernel(launch, device, self_test)
         self._places, self._device = [launch.kernel.arg_names.index(name) for name in names], device
         # The constants' tensors are kept, for their addresses to stay valid. The batch's must not be.
         self._constants = [None if place in self._places else x for place, x in enumerate(launch.values())]
@@ -71,7 +71,7 @@ class Plan(NamedTuple):
     agree: Callable[[State, State], bool] = sums_agree  # the probe's state, then the reference's
     loose: tuple[str, ...] = ()  # arguments for which the user's variant serves the probe too
 
-    def prove(self, run: Runner) -> bool:
+    def passes_self_test(self, run: Runner) -> bool:
         probe = self.probe()
         probe.launch.arguments.update({name: self.launch.arguments[name] for name in self.loose})
         if probe.launch.variant() != self.launch.variant():
@@ -91,7 +91,7 @@ class Launcher(AddressLaunch):
         self._adds_floats = any(name != TABLE for name in plan.outs)
         self._require_free_order()
         names = [*self._spans, *(name for name, _ in plan.outs.values())]
-        self._kernel = Proven(plan.launch, names, batch.preds.device, plan.prove)
+        self._kernel = SelfTested(plan.launch, names, batch.preds.device, plan.passes_self_test)
 
     def _require_free_order(self) -> None:
         """Atomic sums of floats depend on their order."""

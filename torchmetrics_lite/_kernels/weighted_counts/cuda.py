@@ -14,7 +14,7 @@ from ..spec import KernelSpec
 from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
 from ..triton_runtime.launcher import Launcher, Plan
-from ..triton_runtime.proof import PROBE_PROGRAMS, Probe, bins_log_odds, sums_agree
+from ..triton_runtime.self_test import PROBE_PROGRAMS, Probe, bins_log_odds, sums_agree
 from ..triton_runtime.tiling import Layout, Tiling, describe
 from . import KERNEL, reference
 

@@ -27,7 +27,17 @@ def binary_fpr_at_tpr(
     >>> binary_fpr_at_tpr([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_tpr=0.95)
     tensor(0.5000)
     """
-    return evaluate("binary_fpr_at_tpr", catalog.FPR_AT_TPR, "binary", locals())
+    return evaluate(
+        "binary_fpr_at_tpr",
+        catalog.FPR_AT_TPR,
+        "binary",
+        (preds, target),
+        kwargs,
+        min_tpr=min_tpr,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def risk_coverage_curve(
@@ -49,7 +59,16 @@ def risk_coverage_curve(
     >>> risk_coverage_curve([-1.0, -2.0, -3.0, -4.0], [1, 1, 0, 1])[1]
     tensor([0.0000, 0.0000, 0.3333, 0.2500])
     """
-    return evaluate("risk_coverage_curve", catalog.RISK_COVERAGE_CURVE, "binary", locals())
+    return evaluate(
+        "risk_coverage_curve",
+        catalog.RISK_COVERAGE_CURVE,
+        "binary",
+        (confidence, correct),
+        kwargs,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def aurc(
@@ -71,4 +90,13 @@ def aurc(
     >>> aurc([-1.0, -2.0, -3.0, -4.0], [1, 1, 0, 1])
     tensor(0.1458)
     """
-    return evaluate("aurc", catalog.AURC, "binary", locals())
+    return evaluate(
+        "aurc",
+        catalog.AURC,
+        "binary",
+        (confidence, correct),
+        kwargs,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -24,7 +24,17 @@ def binary_accuracy(
     >>> binary_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6000)
     """
-    return evaluate("binary_accuracy", catalog.ACCURACY, "binary", locals())
+    return evaluate(
+        "binary_accuracy",
+        catalog.ACCURACY,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_accuracy(
@@ -48,7 +58,20 @@ def multiclass_accuracy(
     >>> multiclass_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
-    return evaluate("multiclass_accuracy", catalog.ACCURACY, "multiclass", locals())
+    return evaluate(
+        "multiclass_accuracy",
+        catalog.ACCURACY,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def multilabel_accuracy(
@@ -72,7 +95,20 @@ def multilabel_accuracy(
     >>> multilabel_accuracy([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.6667)
     """
-    return evaluate("multilabel_accuracy", catalog.ACCURACY, "multilabel", locals())
+    return evaluate(
+        "multilabel_accuracy",
+        catalog.ACCURACY,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def accuracy(
@@ -99,4 +135,19 @@ def accuracy(
     >>> accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6000)
     """
-    return by_task(accuracy, locals())
+    return by_task(
+        accuracy,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )

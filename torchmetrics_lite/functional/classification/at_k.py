@@ -28,7 +28,18 @@ def multilabel_precision_at_k(
     >>> multilabel_precision_at_k([[0.9, 0.4, 0.1], [0.2, 0.8, 0.3]], [[0, 1, 0], [1, 1, 0]], num_labels=3, k=2)
     tensor(0.5000)
     """
-    return evaluate("multilabel_precision_at_k", catalog.PRECISION_AT_K, "multilabel", locals())
+    return evaluate(
+        "multilabel_precision_at_k",
+        catalog.PRECISION_AT_K,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        k=k,
+        zero_division=zero_division,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_recall_at_k(
@@ -51,7 +62,18 @@ def multilabel_recall_at_k(
     >>> multilabel_recall_at_k([[0.9, 0.4, 0.1], [0.2, 0.8, 0.3]], [[0, 1, 0], [1, 1, 0]], num_labels=3, k=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_recall_at_k", catalog.RECALL_AT_K, "multilabel", locals())
+    return evaluate(
+        "multilabel_recall_at_k",
+        catalog.RECALL_AT_K,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        k=k,
+        zero_division=zero_division,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_ndcg(
@@ -74,4 +96,15 @@ def multilabel_ndcg(
     >>> multilabel_ndcg([[0.9, 0.4, 0.1], [0.2, 0.8, 0.3]], [[0, 1, 0], [1, 1, 0]], num_labels=3, k=2)
     tensor(0.6220)
     """
-    return evaluate("multilabel_ndcg", catalog.NDCG, "multilabel", locals())
+    return evaluate(
+        "multilabel_ndcg",
+        catalog.NDCG,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        k=k,
+        zero_division=zero_division,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -27,7 +27,17 @@ def binary_auroc(
     >>> binary_auroc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.8333)
     """
-    return evaluate("binary_auroc", catalog.AUROC, "binary", locals())
+    return evaluate(
+        "binary_auroc",
+        catalog.AUROC,
+        "binary",
+        (preds, target),
+        kwargs,
+        max_fpr=max_fpr,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_auroc(
@@ -51,7 +61,20 @@ def multiclass_auroc(
     >>> multiclass_auroc([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
-    return evaluate("multiclass_auroc", catalog.AUROC, "multiclass", locals())
+    return evaluate(
+        "multiclass_auroc",
+        catalog.AUROC,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+        multi_class=multi_class,
+    )
 
 
 def multilabel_auroc(
@@ -74,7 +97,19 @@ def multilabel_auroc(
     >>> multilabel_auroc([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_auroc", catalog.AUROC, "multilabel", locals())
+    return evaluate(
+        "multilabel_auroc",
+        catalog.AUROC,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        average=average,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def auroc(
@@ -104,4 +139,19 @@ def auroc(
     >>> auroc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.8333)
     """
-    return by_task(auroc, locals())
+    return by_task(
+        auroc,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        max_fpr=max_fpr,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+        multi_class=multi_class,
+    )

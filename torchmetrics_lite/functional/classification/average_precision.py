@@ -23,7 +23,16 @@ def binary_average_precision(
     >>> binary_average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.9167)
     """
-    return evaluate("binary_average_precision", catalog.AVERAGE_PRECISION, "binary", locals())
+    return evaluate(
+        "binary_average_precision",
+        catalog.AVERAGE_PRECISION,
+        "binary",
+        (preds, target),
+        kwargs,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_average_precision(
@@ -46,7 +55,19 @@ def multiclass_average_precision(
     >>> multiclass_average_precision([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
-    return evaluate("multiclass_average_precision", catalog.AVERAGE_PRECISION, "multiclass", locals())
+    return evaluate(
+        "multiclass_average_precision",
+        catalog.AVERAGE_PRECISION,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def multilabel_average_precision(
@@ -69,7 +90,19 @@ def multilabel_average_precision(
     >>> multilabel_average_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_average_precision", catalog.AVERAGE_PRECISION, "multilabel", locals())
+    return evaluate(
+        "multilabel_average_precision",
+        catalog.AVERAGE_PRECISION,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        average=average,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def average_precision(
@@ -94,4 +127,17 @@ def average_precision(
     >>> average_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.9167)
     """
-    return by_task(average_precision, locals())
+    return by_task(
+        average_precision,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )

@@ -23,7 +23,16 @@ def binary_balanced_accuracy(
     >>> binary_balanced_accuracy([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5833)
     """
-    return evaluate("binary_balanced_accuracy", catalog.BALANCED_ACCURACY, "binary", locals())
+    return evaluate(
+        "binary_balanced_accuracy",
+        catalog.BALANCED_ACCURACY,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_balanced_accuracy(
@@ -43,4 +52,14 @@ def multiclass_balanced_accuracy(
     >>> multiclass_balanced_accuracy([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
-    return evaluate("multiclass_balanced_accuracy", catalog.BALANCED_ACCURACY, "multiclass", locals())
+    return evaluate(
+        "multiclass_balanced_accuracy",
+        catalog.BALANCED_ACCURACY,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )

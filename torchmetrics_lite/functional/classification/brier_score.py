@@ -18,7 +18,15 @@ def binary_brier_score(
     >>> binary_brier_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1720)
     """
-    return evaluate("binary_brier_score", catalog.BRIER_SCORE, "binary", locals())
+    return evaluate(
+        "binary_brier_score",
+        catalog.BRIER_SCORE,
+        "binary",
+        (preds, target),
+        kwargs,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_brier_score(
@@ -37,4 +45,13 @@ def multiclass_brier_score(
     >>> multiclass_brier_score([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.1633)
     """
-    return evaluate("multiclass_brier_score", catalog.BRIER_SCORE, "multiclass", locals())
+    return evaluate(
+        "multiclass_brier_score",
+        catalog.BRIER_SCORE,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -31,7 +31,18 @@ def binary_calibration_error(
     >>> binary_calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], n_bins=2)
     tensor(0.1200, dtype=torch.float64)
     """
-    return evaluate("binary_calibration_error", catalog.CALIBRATION_ERROR, "binary", locals())
+    return evaluate(
+        "binary_calibration_error",
+        catalog.CALIBRATION_ERROR,
+        "binary",
+        (preds, target),
+        kwargs,
+        n_bins=n_bins,
+        norm=norm,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        strategy=strategy,
+    )
 
 
 def multiclass_calibration_error(
@@ -58,7 +69,19 @@ def multiclass_calibration_error(
     >>> multiclass_calibration_error([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2, n_bins=2)
     tensor(0.0333, dtype=torch.float64)
     """
-    return evaluate("multiclass_calibration_error", catalog.CALIBRATION_ERROR, "multiclass", locals())
+    return evaluate(
+        "multiclass_calibration_error",
+        catalog.CALIBRATION_ERROR,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        n_bins=n_bins,
+        norm=norm,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        strategy=strategy,
+    )
 
 
 def calibration_error(
@@ -87,4 +110,16 @@ def calibration_error(
     >>> calibration_error([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", n_bins=2)
     tensor(0.1200, dtype=torch.float64)
     """
-    return by_task(calibration_error, locals())
+    return by_task(
+        calibration_error,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        n_bins=n_bins,
+        norm=norm,
+        num_classes=num_classes,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        strategy=strategy,
+    )

@@ -27,7 +27,17 @@ def binary_cohen_kappa(
     >>> binary_cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1667)
     """
-    return evaluate("binary_cohen_kappa", catalog.COHEN_KAPPA, "binary", locals())
+    return evaluate(
+        "binary_cohen_kappa",
+        catalog.COHEN_KAPPA,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        weights=weights,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_cohen_kappa(
@@ -49,7 +59,17 @@ def multiclass_cohen_kappa(
     >>> multiclass_cohen_kappa([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.6875)
     """
-    return evaluate("multiclass_cohen_kappa", catalog.COHEN_KAPPA, "multiclass", locals())
+    return evaluate(
+        "multiclass_cohen_kappa",
+        catalog.COHEN_KAPPA,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        weights=weights,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def cohen_kappa(
@@ -75,4 +95,15 @@ def cohen_kappa(
     >>> cohen_kappa([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.1667)
     """
-    return by_task(cohen_kappa, locals())
+    return by_task(
+        cohen_kappa,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        weights=weights,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

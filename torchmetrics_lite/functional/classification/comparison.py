@@ -26,7 +26,16 @@ def binary_comparison(
     accuracy  0.6000 vs 0.8000: difference -0.2000 [-0.7599, +0.4742], p = 1 (exact McNemar)
     AUROC     0.8333 vs 0.6667: difference +0.1667 [-0.7573, +1.0000], p = 0.724 (DeLong)
     """
-    return evaluate("binary_comparison", catalog.COMPARISON, "binary", locals())
+    return evaluate(
+        "binary_comparison",
+        catalog.COMPARISON,
+        "binary",
+        (preds_a, preds_b, target),
+        kwargs,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_comparison(
@@ -46,4 +55,13 @@ def multiclass_comparison(
     >>> print(multiclass_comparison([0, 1, 1, 2, 2], [0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3))
     accuracy  1.0000 vs 0.8000: difference +0.2000 [-0.3304, +0.6161], p = 1 (exact McNemar)
     """
-    return evaluate("multiclass_comparison", catalog.COMPARISON, "multiclass", locals())
+    return evaluate(
+        "multiclass_comparison",
+        catalog.COMPARISON,
+        "multiclass",
+        (preds_a, preds_b, target),
+        kwargs,
+        num_classes=num_classes,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -28,7 +28,17 @@ def binary_confusion_matrix(
     tensor([[1, 1],
             [1, 2]])
     """
-    return evaluate("binary_confusion_matrix", catalog.CONFUSION_MATRIX, "binary", locals())
+    return evaluate(
+        "binary_confusion_matrix",
+        catalog.CONFUSION_MATRIX,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        normalize=normalize,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_confusion_matrix(
@@ -53,7 +63,17 @@ def multiclass_confusion_matrix(
             [0, 1, 1],
             [0, 0, 2]])
     """
-    return evaluate("multiclass_confusion_matrix", catalog.CONFUSION_MATRIX, "multiclass", locals())
+    return evaluate(
+        "multiclass_confusion_matrix",
+        catalog.CONFUSION_MATRIX,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        normalize=normalize,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_confusion_matrix(
@@ -80,7 +100,18 @@ def multilabel_confusion_matrix(
             [[1, 0],
              [1, 1]]])
     """
-    return evaluate("multilabel_confusion_matrix", catalog.CONFUSION_MATRIX, "multilabel", locals())
+    return evaluate(
+        "multilabel_confusion_matrix",
+        catalog.CONFUSION_MATRIX,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        normalize=normalize,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def confusion_matrix(
@@ -107,4 +138,16 @@ def confusion_matrix(
     tensor([[1, 1],
             [1, 2]])
     """
-    return by_task(confusion_matrix, locals())
+    return by_task(
+        confusion_matrix,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        normalize=normalize,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

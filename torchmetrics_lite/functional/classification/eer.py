@@ -23,7 +23,16 @@ def binary_eer(
     >>> binary_eer([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.4167)
     """
-    return evaluate("binary_eer", catalog.EER, "binary", locals())
+    return evaluate(
+        "binary_eer",
+        catalog.EER,
+        "binary",
+        (preds, target),
+        kwargs,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_eer(
@@ -47,7 +56,18 @@ def multiclass_eer(
     >>> multiclass_eer([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor([0., 0.])
     """
-    return evaluate("multiclass_eer", catalog.EER, "multiclass", locals())
+    return evaluate(
+        "multiclass_eer",
+        catalog.EER,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        thresholds=thresholds,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_eer(
@@ -66,7 +86,17 @@ def multilabel_eer(
     >>> multilabel_eer([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([0., 0.])
     """
-    return evaluate("multilabel_eer", catalog.EER, "multilabel", locals())
+    return evaluate(
+        "multilabel_eer",
+        catalog.EER,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def eer(
@@ -92,4 +122,16 @@ def eer(
     >>> eer([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.4167)
     """
-    return by_task(eer, locals())
+    return by_task(
+        eer,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -30,7 +30,19 @@ def entity_precision(
     >>> entity_precision([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "I-PER", "O"]], tags)
     tensor(0.5000)
     """
-    return evaluate("entity_precision", catalog.ENTITY_PRECISION, "multiclass", locals())
+    return evaluate(
+        "entity_precision",
+        catalog.ENTITY_PRECISION,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        tags=tags,
+        average=average,
+        strict=strict,
+        ignore_index=ignore_index,
+        zero_division=zero_division,
+        validate_args=validate_args,
+    )
 
 
 def entity_recall(
@@ -53,7 +65,19 @@ def entity_recall(
     >>> entity_recall([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "I-PER", "O"]], tags)
     tensor(1.)
     """
-    return evaluate("entity_recall", catalog.ENTITY_RECALL, "multiclass", locals())
+    return evaluate(
+        "entity_recall",
+        catalog.ENTITY_RECALL,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        tags=tags,
+        average=average,
+        strict=strict,
+        ignore_index=ignore_index,
+        zero_division=zero_division,
+        validate_args=validate_args,
+    )
 
 
 def entity_f1_score(
@@ -76,4 +100,16 @@ def entity_f1_score(
     >>> entity_f1_score([["B-PER", "I-PER", "B-LOC"]], [["B-PER", "I-PER", "O"]], tags)
     tensor(0.6667)
     """
-    return evaluate("entity_f1_score", catalog.ENTITY_F1, "multiclass", locals())
+    return evaluate(
+        "entity_f1_score",
+        catalog.ENTITY_F1,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        tags=tags,
+        average=average,
+        strict=strict,
+        ignore_index=ignore_index,
+        zero_division=zero_division,
+        validate_args=validate_args,
+    )

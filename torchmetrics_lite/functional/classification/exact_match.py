@@ -24,7 +24,17 @@ def multiclass_exact_match(
     >>> multiclass_exact_match([[0, 1], [2, 2]], [[0, 1], [2, 0]], num_classes=3)
     tensor(0.5000)
     """
-    return evaluate("multiclass_exact_match", catalog.EXACT_MATCH, "multiclass", locals())
+    return evaluate(
+        "multiclass_exact_match",
+        catalog.EXACT_MATCH,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_exact_match(
@@ -44,7 +54,18 @@ def multilabel_exact_match(
     >>> multilabel_exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
     """
-    return evaluate("multilabel_exact_match", catalog.EXACT_MATCH, "multilabel", locals())
+    return evaluate(
+        "multilabel_exact_match",
+        catalog.EXACT_MATCH,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def exact_match(
@@ -70,4 +91,16 @@ def exact_match(
     >>> exact_match([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], task="multilabel", num_labels=2)
     tensor(0.3333)
     """
-    return by_task(exact_match, locals())
+    return by_task(
+        exact_match,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -35,7 +35,18 @@ def binary_f1_score(
     >>> binary_f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_f1_score", catalog.F_BETA, "binary", locals())
+    return evaluate(
+        "binary_f1_score",
+        catalog.F_BETA,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+    )
 
 
 def multiclass_f1_score(
@@ -64,7 +75,21 @@ def multiclass_f1_score(
     >>> multiclass_f1_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8222)
     """
-    return evaluate("multiclass_f1_score", catalog.F_BETA, "multiclass", locals())
+    return evaluate(
+        "multiclass_f1_score",
+        catalog.F_BETA,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def multilabel_f1_score(
@@ -93,7 +118,21 @@ def multilabel_f1_score(
     >>> multilabel_f1_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.6667)
     """
-    return evaluate("multilabel_f1_score", catalog.F_BETA, "multilabel", locals())
+    return evaluate(
+        "multilabel_f1_score",
+        catalog.F_BETA,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def f1_score(
@@ -125,7 +164,23 @@ def f1_score(
     >>> f1_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task(f1_score, locals())
+    return by_task(
+        f1_score,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def binary_fbeta_score(
@@ -149,7 +204,19 @@ def binary_fbeta_score(
     >>> binary_fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], beta=2.0)
     tensor(0.6667)
     """
-    return evaluate("binary_fbeta_score", catalog.F_BETA, "binary", locals())
+    return evaluate(
+        "binary_fbeta_score",
+        catalog.F_BETA,
+        "binary",
+        (preds, target),
+        kwargs,
+        beta=beta,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+    )
 
 
 def multiclass_fbeta_score(
@@ -180,7 +247,22 @@ def multiclass_fbeta_score(
     >>> multiclass_fbeta_score([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3, beta=2.0)
     tensor(0.8215)
     """
-    return evaluate("multiclass_fbeta_score", catalog.F_BETA, "multiclass", locals())
+    return evaluate(
+        "multiclass_fbeta_score",
+        catalog.F_BETA,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        beta=beta,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def multilabel_fbeta_score(
@@ -211,7 +293,22 @@ def multilabel_fbeta_score(
     >>> multilabel_fbeta_score([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2, beta=2.0)
     tensor(0.6944)
     """
-    return evaluate("multilabel_fbeta_score", catalog.F_BETA, "multilabel", locals())
+    return evaluate(
+        "multilabel_fbeta_score",
+        catalog.F_BETA,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        beta=beta,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def fbeta_score(
@@ -245,4 +342,21 @@ def fbeta_score(
     >>> fbeta_score([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", beta=2.0)
     tensor(0.6667)
     """
-    return by_task(fbeta_score, locals())
+    return by_task(
+        fbeta_score,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        beta=beta,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )

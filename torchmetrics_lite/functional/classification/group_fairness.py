@@ -3,7 +3,7 @@
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ..._accumulation.functions import evaluate, fairness_scope
+from ..._accumulation.functions import evaluate, evaluate_fairness
 from ..._common.types import CountKeywords, Data, FairnessTask, Threshold
 from ..._definitions import catalog
 
@@ -29,7 +29,17 @@ def binary_groups_stat_rates(
     >>> binary_groups_stat_rates([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1], num_groups=2)
     {'group_0': tensor([0.3333, 0.0000, 0.3333, 0.3333]), 'group_1': tensor([0.5000, 0.5000, 0.0000, 0.0000])}
     """
-    return evaluate("binary_groups_stat_rates", catalog.GROUP_STAT_RATES, "binary", locals())
+    return evaluate(
+        "binary_groups_stat_rates",
+        catalog.GROUP_STAT_RATES,
+        "binary",
+        (preds, target, groups),
+        kwargs,
+        num_groups=num_groups,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def binary_fairness(
@@ -53,7 +63,15 @@ def binary_fairness(
     >>> binary_fairness([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
     {'DP_0_1': tensor(0.3333), 'EO_0_1': tensor(0.5000)}
     """
-    return evaluate("binary_fairness", catalog.FAIRNESS, "binary", fairness_scope("binary_fairness", locals(), task))
+    return evaluate_fairness(
+        "binary_fairness",
+        (preds, target, groups),
+        kwargs,
+        task=task,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def demographic_parity(
@@ -72,8 +90,15 @@ def demographic_parity(
     >>> demographic_parity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 1, 0, 0, 1])
     {'DP_0_1': tensor(0.3333)}
     """
-    scope = fairness_scope("demographic_parity", locals(), "demographic_parity")
-    return evaluate("demographic_parity", catalog.FAIRNESS, "binary", scope)
+    return evaluate_fairness(
+        "demographic_parity",
+        (preds, None, groups),
+        kwargs,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        task="demographic_parity",
+    )
 
 
 def equal_opportunity(
@@ -93,5 +118,12 @@ def equal_opportunity(
     >>> equal_opportunity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], [0, 1, 0, 0, 1])
     {'EO_0_1': tensor(0.5000)}
     """
-    scope = fairness_scope("equal_opportunity", locals(), "equal_opportunity")
-    return evaluate("equal_opportunity", catalog.FAIRNESS, "binary", scope)
+    return evaluate_fairness(
+        "equal_opportunity",
+        (preds, target, groups),
+        kwargs,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        task="equal_opportunity",
+    )

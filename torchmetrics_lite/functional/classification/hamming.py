@@ -24,7 +24,17 @@ def binary_hamming_distance(
     >>> binary_hamming_distance([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.4000)
     """
-    return evaluate("binary_hamming_distance", catalog.HAMMING_DISTANCE, "binary", locals())
+    return evaluate(
+        "binary_hamming_distance",
+        catalog.HAMMING_DISTANCE,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_hamming_distance(
@@ -48,7 +58,20 @@ def multiclass_hamming_distance(
     >>> multiclass_hamming_distance([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.1667)
     """
-    return evaluate("multiclass_hamming_distance", catalog.HAMMING_DISTANCE, "multiclass", locals())
+    return evaluate(
+        "multiclass_hamming_distance",
+        catalog.HAMMING_DISTANCE,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def multilabel_hamming_distance(
@@ -72,7 +95,20 @@ def multilabel_hamming_distance(
     >>> multilabel_hamming_distance([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
     """
-    return evaluate("multilabel_hamming_distance", catalog.HAMMING_DISTANCE, "multilabel", locals())
+    return evaluate(
+        "multilabel_hamming_distance",
+        catalog.HAMMING_DISTANCE,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def hamming_distance(
@@ -99,4 +135,19 @@ def hamming_distance(
     >>> hamming_distance([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.4000)
     """
-    return by_task(hamming_distance, locals())
+    return by_task(
+        hamming_distance,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )

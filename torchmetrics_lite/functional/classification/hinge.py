@@ -26,7 +26,16 @@ def binary_hinge_loss(
     >>> binary_hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.7600, dtype=torch.float64)
     """
-    return evaluate("binary_hinge_loss", catalog.HINGE_LOSS, "binary", locals())
+    return evaluate(
+        "binary_hinge_loss",
+        catalog.HINGE_LOSS,
+        "binary",
+        (preds, target),
+        kwargs,
+        squared=squared,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_hinge_loss(
@@ -50,7 +59,18 @@ def multiclass_hinge_loss(
     >>> multiclass_hinge_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.7333, dtype=torch.float64)
     """
-    return evaluate("multiclass_hinge_loss", catalog.HINGE_LOSS, "multiclass", locals())
+    return evaluate(
+        "multiclass_hinge_loss",
+        catalog.HINGE_LOSS,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        squared=squared,
+        multiclass_mode=multiclass_mode,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def hinge_loss(
@@ -77,4 +97,15 @@ def hinge_loss(
     >>> hinge_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.7600, dtype=torch.float64)
     """
-    return by_task(hinge_loss, locals())
+    return by_task(
+        hinge_loss,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        num_classes=num_classes,
+        squared=squared,
+        multiclass_mode=multiclass_mode,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -36,7 +36,18 @@ def binary_jaccard_index(
     >>> binary_jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5000)
     """
-    return evaluate("binary_jaccard_index", catalog.JACCARD_INDEX, "binary", locals())
+    return evaluate(
+        "binary_jaccard_index",
+        catalog.JACCARD_INDEX,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        multidim_average=multidim_average,
+    )
 
 
 def multiclass_jaccard_index(
@@ -60,7 +71,20 @@ def multiclass_jaccard_index(
     >>> multiclass_jaccard_index([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.7222)
     """
-    return evaluate("multiclass_jaccard_index", catalog.JACCARD_INDEX, "multiclass", locals())
+    return evaluate(
+        "multiclass_jaccard_index",
+        catalog.JACCARD_INDEX,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+        multidim_average=multidim_average,
+    )
 
 
 def multilabel_jaccard_index(
@@ -89,7 +113,21 @@ def multilabel_jaccard_index(
     >>> multilabel_jaccard_index([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.5000)
     """
-    return evaluate("multilabel_jaccard_index", catalog.JACCARD_INDEX, "multilabel", locals())
+    return evaluate(
+        "multilabel_jaccard_index",
+        catalog.JACCARD_INDEX,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+        multidim_average=multidim_average,
+    )
 
 
 def jaccard_index(
@@ -120,4 +158,19 @@ def jaccard_index(
     >>> jaccard_index([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.5000)
     """
-    return by_task(jaccard_index, locals())
+    return by_task(
+        jaccard_index,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+        multidim_average=multidim_average,
+    )

@@ -3,7 +3,7 @@
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ..._accumulation.functions import evaluate, target_scope
+from ..._accumulation.functions import evaluate_target
 from ..._common.types import Data, Keywords
 from ..._definitions import catalog
 
@@ -18,8 +18,13 @@ def label_cardinality(
     >>> label_cardinality([[1, 0, 1], [0, 0, 1]])
     tensor(1.5000)
     """
-    return evaluate(
-        "label_cardinality", catalog.LABEL_CARDINALITY, "multilabel", target_scope("label_cardinality", locals())
+    return evaluate_target(
+        "label_cardinality",
+        catalog.LABEL_CARDINALITY,
+        target,
+        kwargs,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
     )
 
 
@@ -33,4 +38,6 @@ def label_density(
     >>> label_density([[1, 0, 1], [0, 0, 1]])
     tensor(0.5000)
     """
-    return evaluate("label_density", catalog.LABEL_DENSITY, "multilabel", target_scope("label_density", locals()))
+    return evaluate_target(
+        "label_density", catalog.LABEL_DENSITY, target, kwargs, ignore_index=ignore_index, validate_args=validate_args
+    )

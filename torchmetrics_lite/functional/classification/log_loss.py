@@ -18,7 +18,15 @@ def binary_log_loss(
     >>> binary_log_loss([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5036)
     """
-    return evaluate("binary_log_loss", catalog.LOG_LOSS, "binary", locals())
+    return evaluate(
+        "binary_log_loss",
+        catalog.LOG_LOSS,
+        "binary",
+        (preds, target),
+        kwargs,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_log_loss(
@@ -37,4 +45,13 @@ def multiclass_log_loss(
     >>> multiclass_log_loss([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(0.4987)
     """
-    return evaluate("multiclass_log_loss", catalog.LOG_LOSS, "multiclass", locals())
+    return evaluate(
+        "multiclass_log_loss",
+        catalog.LOG_LOSS,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

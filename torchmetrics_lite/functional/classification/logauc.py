@@ -27,7 +27,17 @@ def binary_logauc(
     >>> binary_logauc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_logauc", catalog.LOG_AUC, "binary", locals())
+    return evaluate(
+        "binary_logauc",
+        catalog.LOG_AUC,
+        "binary",
+        (preds, target),
+        kwargs,
+        fpr_range=fpr_range,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_logauc(
@@ -53,7 +63,19 @@ def multiclass_logauc(
     >>> multiclass_logauc([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 1], num_classes=2)
     tensor(1.)
     """
-    return evaluate("multiclass_logauc", catalog.LOG_AUC, "multiclass", locals())
+    return evaluate(
+        "multiclass_logauc",
+        catalog.LOG_AUC,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        fpr_range=fpr_range,
+        average=average,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_logauc(
@@ -79,7 +101,19 @@ def multilabel_logauc(
     >>> multilabel_logauc([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_logauc", catalog.LOG_AUC, "multilabel", locals())
+    return evaluate(
+        "multilabel_logauc",
+        catalog.LOG_AUC,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        fpr_range=fpr_range,
+        average=average,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def logauc(
@@ -107,4 +141,17 @@ def logauc(
     >>> logauc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task(logauc, locals())
+    return by_task(
+        logauc,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        fpr_range=fpr_range,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -23,7 +23,16 @@ def binary_matthews_corrcoef(
     >>> binary_matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.1667)
     """
-    return evaluate("binary_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "binary", locals())
+    return evaluate(
+        "binary_matthews_corrcoef",
+        catalog.MATTHEWS_CORRCOEF,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_matthews_corrcoef(
@@ -41,7 +50,16 @@ def multiclass_matthews_corrcoef(
     >>> multiclass_matthews_corrcoef([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.7350)
     """
-    return evaluate("multiclass_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "multiclass", locals())
+    return evaluate(
+        "multiclass_matthews_corrcoef",
+        catalog.MATTHEWS_CORRCOEF,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_matthews_corrcoef(
@@ -60,7 +78,17 @@ def multilabel_matthews_corrcoef(
     >>> multilabel_matthews_corrcoef([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.3333)
     """
-    return evaluate("multilabel_matthews_corrcoef", catalog.MATTHEWS_CORRCOEF, "multilabel", locals())
+    return evaluate(
+        "multilabel_matthews_corrcoef",
+        catalog.MATTHEWS_CORRCOEF,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def matthews_corrcoef(
@@ -82,4 +110,15 @@ def matthews_corrcoef(
     >>> matthews_corrcoef([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.1667)
     """
-    return by_task(matthews_corrcoef, locals())
+    return by_task(
+        matthews_corrcoef,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

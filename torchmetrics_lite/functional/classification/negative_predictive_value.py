@@ -35,7 +35,18 @@ def binary_negative_predictive_value(
     >>> binary_negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.5000)
     """
-    return evaluate("binary_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "binary", locals())
+    return evaluate(
+        "binary_negative_predictive_value",
+        catalog.NEGATIVE_PREDICTIVE_VALUE,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+    )
 
 
 def multiclass_negative_predictive_value(
@@ -60,7 +71,21 @@ def multiclass_negative_predictive_value(
     >>> multiclass_negative_predictive_value([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.9167)
     """
-    return evaluate("multiclass_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "multiclass", locals())
+    return evaluate(
+        "multiclass_negative_predictive_value",
+        catalog.NEGATIVE_PREDICTIVE_VALUE,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def multilabel_negative_predictive_value(
@@ -86,7 +111,21 @@ def multilabel_negative_predictive_value(
     >>> multilabel_negative_predictive_value(preds, target, num_labels=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_negative_predictive_value", catalog.NEGATIVE_PREDICTIVE_VALUE, "multilabel", locals())
+    return evaluate(
+        "multilabel_negative_predictive_value",
+        catalog.NEGATIVE_PREDICTIVE_VALUE,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def negative_predictive_value(
@@ -114,4 +153,20 @@ def negative_predictive_value(
     >>> negative_predictive_value([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.5000)
     """
-    return by_task(negative_predictive_value, locals())
+    return by_task(
+        negative_predictive_value,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )

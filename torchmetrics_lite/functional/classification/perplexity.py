@@ -23,4 +23,12 @@ def perplexity(
     tensor(2.)
     """
     kwargs.setdefault("from_logits", True)
-    return evaluate("perplexity", catalog.PERPLEXITY, "multiclass", locals())
+    return evaluate(
+        "perplexity",
+        catalog.PERPLEXITY,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -27,7 +27,17 @@ def binary_precision_at_fixed_recall(
     >>> binary_precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_recall=0.9)
     (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "binary", locals())
+    return evaluate(
+        "binary_precision_at_fixed_recall",
+        catalog.PRECISION_AT_FIXED_RECALL,
+        "binary",
+        (preds, target),
+        kwargs,
+        min_recall=min_recall,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_precision_at_fixed_recall(
@@ -52,7 +62,18 @@ def multiclass_precision_at_fixed_recall(
     >>> multiclass_precision_at_fixed_recall(preds, target, num_classes=2, min_recall=0.9)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate("multiclass_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "multiclass", locals())
+    return evaluate(
+        "multiclass_precision_at_fixed_recall",
+        catalog.PRECISION_AT_FIXED_RECALL,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        min_recall=min_recall,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_precision_at_fixed_recall(
@@ -77,7 +98,18 @@ def multilabel_precision_at_fixed_recall(
     >>> multilabel_precision_at_fixed_recall(preds, target, num_labels=2, min_recall=0.9)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate("multilabel_precision_at_fixed_recall", catalog.PRECISION_AT_FIXED_RECALL, "multilabel", locals())
+    return evaluate(
+        "multilabel_precision_at_fixed_recall",
+        catalog.PRECISION_AT_FIXED_RECALL,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        min_recall=min_recall,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def precision_at_fixed_recall(
@@ -103,4 +135,16 @@ def precision_at_fixed_recall(
     >>> precision_at_fixed_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_recall=0.9)
     (tensor(0.7500), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(precision_at_fixed_recall, locals())
+    return by_task(
+        precision_at_fixed_recall,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        min_recall=min_recall,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -35,7 +35,18 @@ def binary_precision(
     >>> binary_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_precision", catalog.PRECISION, "binary", locals())
+    return evaluate(
+        "binary_precision",
+        catalog.PRECISION,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+    )
 
 
 def multiclass_precision(
@@ -60,7 +71,21 @@ def multiclass_precision(
     >>> multiclass_precision([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8889)
     """
-    return evaluate("multiclass_precision", catalog.PRECISION, "multiclass", locals())
+    return evaluate(
+        "multiclass_precision",
+        catalog.PRECISION,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def multilabel_precision(
@@ -89,7 +114,21 @@ def multilabel_precision(
     >>> multilabel_precision([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_precision", catalog.PRECISION, "multilabel", locals())
+    return evaluate(
+        "multilabel_precision",
+        catalog.PRECISION,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def precision(
@@ -121,7 +160,23 @@ def precision(
     >>> precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task(precision, locals())
+    return by_task(
+        precision,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def binary_recall(
@@ -141,7 +196,18 @@ def binary_recall(
     >>> binary_recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor(0.6667)
     """
-    return evaluate("binary_recall", catalog.RECALL, "binary", locals())
+    return evaluate(
+        "binary_recall",
+        catalog.RECALL,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+    )
 
 
 def multiclass_recall(
@@ -166,7 +232,21 @@ def multiclass_recall(
     >>> multiclass_recall([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor(0.8333)
     """
-    return evaluate("multiclass_recall", catalog.RECALL, "multiclass", locals())
+    return evaluate(
+        "multiclass_recall",
+        catalog.RECALL,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def multilabel_recall(
@@ -195,7 +275,21 @@ def multilabel_recall(
     >>> multilabel_recall([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.7500)
     """
-    return evaluate("multilabel_recall", catalog.RECALL, "multilabel", locals())
+    return evaluate(
+        "multilabel_recall",
+        catalog.RECALL,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )
 
 
 def recall(
@@ -227,4 +321,20 @@ def recall(
     >>> recall([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor(0.6667)
     """
-    return by_task(recall, locals())
+    return by_task(
+        recall,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        zero_division=zero_division,
+        classes=classes,
+    )

@@ -23,7 +23,16 @@ def binary_precision_recall_curve(
     >>> binary_precision_recall_curve([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], thresholds=[0.25, 0.5])
     (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))
     """
-    return evaluate("binary_precision_recall_curve", catalog.PRECISION_RECALL_CURVE, "binary", locals())
+    return evaluate(
+        "binary_precision_recall_curve",
+        catalog.PRECISION_RECALL_CURVE,
+        "binary",
+        (preds, target),
+        kwargs,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_precision_recall_curve(
@@ -50,7 +59,18 @@ def multiclass_precision_recall_curve(
             [0.3333, 0.5000, 1.0000]]), tensor([[1.0000, 0.5000, 0.0000],
             [1.0000, 1.0000, 0.0000]]), tensor([0.2500, 0.5000]))
     """
-    return evaluate("multiclass_precision_recall_curve", catalog.PRECISION_RECALL_CURVE, "multiclass", locals())
+    return evaluate(
+        "multiclass_precision_recall_curve",
+        catalog.PRECISION_RECALL_CURVE,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        thresholds=thresholds,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_precision_recall_curve(
@@ -73,7 +93,17 @@ def multilabel_precision_recall_curve(
             [1.0000, 1.0000, 1.0000]]), tensor([[1.0000, 1.0000, 0.0000],
             [1.0000, 0.5000, 0.0000]]), tensor([0.2500, 0.5000]))
     """
-    return evaluate("multilabel_precision_recall_curve", catalog.PRECISION_RECALL_CURVE, "multilabel", locals())
+    return evaluate(
+        "multilabel_precision_recall_curve",
+        catalog.PRECISION_RECALL_CURVE,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def precision_recall_curve(
@@ -99,4 +129,16 @@ def precision_recall_curve(
     >>> precision_recall_curve([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", thresholds=[0.25, 0.5])
     (tensor([0.7500, 0.6667, 1.0000]), tensor([1.0000, 0.6667, 0.0000]), tensor([0.2500, 0.5000]))
     """
-    return by_task(precision_recall_curve, locals())
+    return by_task(
+        precision_recall_curve,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -23,7 +23,16 @@ def multilabel_coverage_error(
     >>> multilabel_coverage_error([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_coverage_error", catalog.COVERAGE_ERROR, "multilabel", locals())
+    return evaluate(
+        "multilabel_coverage_error",
+        catalog.COVERAGE_ERROR,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_ranking_average_precision(
@@ -42,7 +51,16 @@ def multilabel_ranking_average_precision(
     >>> multilabel_ranking_average_precision(preds, target, num_labels=2)
     tensor(1.)
     """
-    return evaluate("multilabel_ranking_average_precision", catalog.RANKING_AVERAGE_PRECISION, "multilabel", locals())
+    return evaluate(
+        "multilabel_ranking_average_precision",
+        catalog.RANKING_AVERAGE_PRECISION,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_ranking_loss(
@@ -60,4 +78,13 @@ def multilabel_ranking_loss(
     >>> multilabel_ranking_loss([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor(0.)
     """
-    return evaluate("multilabel_ranking_loss", catalog.RANKING_LOSS, "multilabel", locals())
+    return evaluate(
+        "multilabel_ranking_loss",
+        catalog.RANKING_LOSS,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

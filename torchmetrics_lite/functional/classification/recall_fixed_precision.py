@@ -27,7 +27,17 @@ def binary_recall_at_fixed_precision(
     >>> binary_recall_at_fixed_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_precision=0.6)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "binary", locals())
+    return evaluate(
+        "binary_recall_at_fixed_precision",
+        catalog.RECALL_AT_FIXED_PRECISION,
+        "binary",
+        (preds, target),
+        kwargs,
+        min_precision=min_precision,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_recall_at_fixed_precision(
@@ -52,7 +62,18 @@ def multiclass_recall_at_fixed_precision(
     >>> multiclass_recall_at_fixed_precision(preds, target, num_classes=2, min_precision=0.6)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate("multiclass_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "multiclass", locals())
+    return evaluate(
+        "multiclass_recall_at_fixed_precision",
+        catalog.RECALL_AT_FIXED_PRECISION,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        min_precision=min_precision,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_recall_at_fixed_precision(
@@ -77,7 +98,18 @@ def multilabel_recall_at_fixed_precision(
     >>> multilabel_recall_at_fixed_precision(preds, target, num_labels=2, min_precision=0.6)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate("multilabel_recall_at_fixed_precision", catalog.RECALL_AT_FIXED_PRECISION, "multilabel", locals())
+    return evaluate(
+        "multilabel_recall_at_fixed_precision",
+        catalog.RECALL_AT_FIXED_PRECISION,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        min_precision=min_precision,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def recall_at_fixed_precision(
@@ -103,4 +135,16 @@ def recall_at_fixed_precision(
     >>> recall_at_fixed_precision([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_precision=0.6)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(recall_at_fixed_precision, locals())
+    return by_task(
+        recall_at_fixed_precision,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        min_precision=min_precision,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

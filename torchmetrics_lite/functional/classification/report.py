@@ -2,7 +2,7 @@
 
 from typing_extensions import Unpack
 
-from ..._accumulation.functions import evaluate, report_scope
+from ..._accumulation.functions import evaluate, report_size
 from ..._common.types import Average, Classes, Data, LabelThresholds, RatioKeywords, Task
 from ..._definitions import catalog
 from ..._formulas.report import Report
@@ -36,4 +36,17 @@ def classification_report(
     >>> report.to_dict()["one_class"]["accuracy"]
     0.8
     """
-    return evaluate("classification_report", catalog.REPORT, *report_scope("classification_report", locals()))
+    known_task, size = report_size("classification_report", task, num_classes, num_labels, kwargs)
+    return evaluate(
+        "classification_report",
+        catalog.REPORT,
+        known_task,
+        (preds, target),
+        kwargs,
+        **size,
+        threshold=threshold,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )

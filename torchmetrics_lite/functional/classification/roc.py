@@ -23,7 +23,16 @@ def binary_roc(
     >>> binary_roc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], thresholds=3)
     (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return evaluate("binary_roc", catalog.ROC, "binary", locals())
+    return evaluate(
+        "binary_roc",
+        catalog.ROC,
+        "binary",
+        (preds, target),
+        kwargs,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_roc(
@@ -49,7 +58,18 @@ def multiclass_roc(
             [0.0000, 0.5000, 1.0000]]), tensor([[0.0000, 0.5000, 1.0000],
             [0.0000, 1.0000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return evaluate("multiclass_roc", catalog.ROC, "multiclass", locals())
+    return evaluate(
+        "multiclass_roc",
+        catalog.ROC,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        thresholds=thresholds,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_roc(
@@ -72,7 +92,17 @@ def multilabel_roc(
             [0.0000, 0.0000, 1.0000]]), tensor([[0.0000, 1.0000, 1.0000],
             [0.0000, 0.5000, 1.0000]]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return evaluate("multilabel_roc", catalog.ROC, "multilabel", locals())
+    return evaluate(
+        "multilabel_roc",
+        catalog.ROC,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def roc(
@@ -99,4 +129,16 @@ def roc(
     >>> roc([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", thresholds=3)
     (tensor([0.0000, 0.5000, 1.0000]), tensor([0.0000, 0.6667, 1.0000]), tensor([1.0000, 0.5000, 0.0000]))
     """
-    return by_task(roc, locals())
+    return by_task(
+        roc,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -27,7 +27,17 @@ def binary_sensitivity_at_specificity(
     >>> binary_sensitivity_at_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_specificity=0.5)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_sensitivity_at_specificity", catalog.SENSITIVITY_AT_SPECIFICITY, "binary", locals())
+    return evaluate(
+        "binary_sensitivity_at_specificity",
+        catalog.SENSITIVITY_AT_SPECIFICITY,
+        "binary",
+        (preds, target),
+        kwargs,
+        min_specificity=min_specificity,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_sensitivity_at_specificity(
@@ -52,7 +62,18 @@ def multiclass_sensitivity_at_specificity(
     >>> multiclass_sensitivity_at_specificity(preds, target, num_classes=2, min_specificity=0.5)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate("multiclass_sensitivity_at_specificity", catalog.SENSITIVITY_AT_SPECIFICITY, "multiclass", locals())
+    return evaluate(
+        "multiclass_sensitivity_at_specificity",
+        catalog.SENSITIVITY_AT_SPECIFICITY,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        min_specificity=min_specificity,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_sensitivity_at_specificity(
@@ -77,7 +98,18 @@ def multilabel_sensitivity_at_specificity(
     >>> multilabel_sensitivity_at_specificity(preds, target, num_labels=2, min_specificity=0.5)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate("multilabel_sensitivity_at_specificity", catalog.SENSITIVITY_AT_SPECIFICITY, "multilabel", locals())
+    return evaluate(
+        "multilabel_sensitivity_at_specificity",
+        catalog.SENSITIVITY_AT_SPECIFICITY,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        min_specificity=min_specificity,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def sensitivity_at_specificity(
@@ -103,4 +135,16 @@ def sensitivity_at_specificity(
     >>> sensitivity_at_specificity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_specificity=0.5)
     (tensor(1.), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(sensitivity_at_specificity, locals())
+    return by_task(
+        sensitivity_at_specificity,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        min_specificity=min_specificity,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

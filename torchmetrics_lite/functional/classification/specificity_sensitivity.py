@@ -27,7 +27,17 @@ def binary_specificity_at_sensitivity(
     >>> binary_specificity_at_sensitivity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], min_sensitivity=0.9)
     (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
     """
-    return evaluate("binary_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "binary", locals())
+    return evaluate(
+        "binary_specificity_at_sensitivity",
+        catalog.SPECIFICITY_AT_SENSITIVITY,
+        "binary",
+        (preds, target),
+        kwargs,
+        min_sensitivity=min_sensitivity,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_specificity_at_sensitivity(
@@ -52,7 +62,18 @@ def multiclass_specificity_at_sensitivity(
     >>> multiclass_specificity_at_sensitivity(preds, target, num_classes=2, min_sensitivity=0.9)
     (tensor([1., 1.]), tensor([0.4000, 0.8000], dtype=torch.float64))
     """
-    return evaluate("multiclass_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "multiclass", locals())
+    return evaluate(
+        "multiclass_specificity_at_sensitivity",
+        catalog.SPECIFICITY_AT_SENSITIVITY,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        min_sensitivity=min_sensitivity,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_specificity_at_sensitivity(
@@ -77,7 +98,18 @@ def multilabel_specificity_at_sensitivity(
     >>> multilabel_specificity_at_sensitivity(preds, target, num_labels=2, min_sensitivity=0.9)
     (tensor([1., 1.]), tensor([0.9000, 0.4000], dtype=torch.float64))
     """
-    return evaluate("multilabel_specificity_at_sensitivity", catalog.SPECIFICITY_AT_SENSITIVITY, "multilabel", locals())
+    return evaluate(
+        "multilabel_specificity_at_sensitivity",
+        catalog.SPECIFICITY_AT_SENSITIVITY,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        min_sensitivity=min_sensitivity,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def specificity_at_sensitivity(
@@ -103,4 +135,16 @@ def specificity_at_sensitivity(
     >>> specificity_at_sensitivity([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary", min_sensitivity=0.9)
     (tensor(0.5000), tensor(0.4000, dtype=torch.float64))
     """
-    return by_task(specificity_at_sensitivity, locals())
+    return by_task(
+        specificity_at_sensitivity,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        min_sensitivity=min_sensitivity,
+        thresholds=thresholds,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

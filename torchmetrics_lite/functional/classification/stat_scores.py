@@ -24,7 +24,17 @@ def binary_stat_scores(
     >>> binary_stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1])
     tensor([2, 1, 1, 1, 3])
     """
-    return evaluate("binary_stat_scores", catalog.STAT_SCORES, "binary", locals())
+    return evaluate(
+        "binary_stat_scores",
+        catalog.STAT_SCORES,
+        "binary",
+        (preds, target),
+        kwargs,
+        threshold=threshold,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_stat_scores(
@@ -48,7 +58,20 @@ def multiclass_stat_scores(
     >>> multiclass_stat_scores([0, 2, 1, 2, 2], [0, 1, 1, 2, 2], num_classes=3)
     tensor([1.3333, 0.3333, 3.0000, 0.3333, 1.6667])
     """
-    return evaluate("multiclass_stat_scores", catalog.STAT_SCORES, "multiclass", locals())
+    return evaluate(
+        "multiclass_stat_scores",
+        catalog.STAT_SCORES,
+        "multiclass",
+        (preds, target),
+        kwargs,
+        num_classes=num_classes,
+        average=average,
+        top_k=top_k,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def multilabel_stat_scores(
@@ -72,7 +95,20 @@ def multilabel_stat_scores(
     >>> multilabel_stat_scores([[0.9, 0.2], [0.6, 0.7], [0.3, 0.4]], [[1, 0], [0, 1], [0, 1]], num_labels=2)
     tensor([1.0000, 0.5000, 1.0000, 0.5000, 1.5000])
     """
-    return evaluate("multilabel_stat_scores", catalog.STAT_SCORES, "multilabel", locals())
+    return evaluate(
+        "multilabel_stat_scores",
+        catalog.STAT_SCORES,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        threshold=threshold,
+        average=average,
+        multidim_average=multidim_average,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )
 
 
 def stat_scores(
@@ -99,4 +135,19 @@ def stat_scores(
     >>> stat_scores([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1], task="binary")
     tensor([2, 1, 1, 1, 3])
     """
-    return by_task(stat_scores, locals())
+    return by_task(
+        stat_scores,
+        kwargs,
+        preds=preds,
+        target=target,
+        task=task,
+        threshold=threshold,
+        num_classes=num_classes,
+        num_labels=num_labels,
+        average=average,
+        multidim_average=multidim_average,
+        top_k=top_k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+        classes=classes,
+    )

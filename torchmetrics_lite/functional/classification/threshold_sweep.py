@@ -23,7 +23,16 @@ def binary_threshold_sweep(
     >>> binary_threshold_sweep([0.1, 0.6, 0.4, 0.8, 0.7], [0, 0, 1, 1, 1]).best("recall", min_precision=0.9).recall
     tensor(0.6667)
     """
-    return evaluate("binary_threshold_sweep", catalog.THRESHOLD_SWEEP, "binary", locals())
+    return evaluate(
+        "binary_threshold_sweep",
+        catalog.THRESHOLD_SWEEP,
+        "binary",
+        (preds, target),
+        kwargs,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multilabel_threshold_sweep(
@@ -43,4 +52,14 @@ def multilabel_threshold_sweep(
     >>> [sweep.tp.tolist() for sweep in multilabel_threshold_sweep(preds, target, num_labels=2)]
     [[1, 1, 1, 0], [2, 2, 1, 0]]
     """
-    return evaluate("multilabel_threshold_sweep", catalog.THRESHOLD_SWEEP, "multilabel", locals())
+    return evaluate(
+        "multilabel_threshold_sweep",
+        catalog.THRESHOLD_SWEEP,
+        "multilabel",
+        (preds, target),
+        kwargs,
+        num_labels=num_labels,
+        thresholds=thresholds,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

@@ -29,7 +29,17 @@ def binary_worst_mistakes(
     >>> binary_worst_mistakes([0.1, 0.6, 0.2, 0.8, 0.7], [0, 0, 1, 1, 1], k=2).ids
     tensor([2, 1])
     """
-    return evaluate("binary_worst_mistakes", catalog.WORST_MISTAKES, "binary", locals())
+    return evaluate(
+        "binary_worst_mistakes",
+        catalog.WORST_MISTAKES,
+        "binary",
+        (preds, target, ids),
+        kwargs,
+        k=k,
+        threshold=threshold,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )
 
 
 def multiclass_worst_mistakes(
@@ -53,4 +63,14 @@ def multiclass_worst_mistakes(
     >>> multiclass_worst_mistakes([[0.7, 0.3], [0.4, 0.6], [0.2, 0.8]], [0, 0, 0], num_classes=2, k=1).ids
     tensor([2])
     """
-    return evaluate("multiclass_worst_mistakes", catalog.WORST_MISTAKES, "multiclass", locals())
+    return evaluate(
+        "multiclass_worst_mistakes",
+        catalog.WORST_MISTAKES,
+        "multiclass",
+        (preds, target, ids),
+        kwargs,
+        num_classes=num_classes,
+        k=k,
+        ignore_index=ignore_index,
+        validate_args=validate_args,
+    )

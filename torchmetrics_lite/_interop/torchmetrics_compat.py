@@ -19,7 +19,7 @@ from torch import Tensor, nn
 
 from .._common.nested import handed_out, map_tensors
 from .._metric_state import merging
-from .._metric_state.ledger import Ledger, has_ledger
+from .._metric_state.metric_state import MetricState, has_metric_state
 from .._metric_state.store import Reduction, combine, initial
 from .._metric_state.transaction import all_or_none
 
@@ -156,7 +156,7 @@ def update_count(metric: Any) -> int:
 
 def was_updated(metric: Any) -> bool:
     """Of either library's metric."""
-    return bool(metric.update_called) if has_ledger(metric) else update_count(metric) > 0
+    return bool(metric.update_called) if has_metric_state(metric) else update_count(metric) > 0
 
 
 def is_persistent(metric: Any) -> bool:
@@ -236,62 +236,64 @@ class _Defaults(dict[str, Any]):
         return iter(self)
 
 
-def _suffix(ledger: Ledger) -> str:
+def _suffix(state: MetricState) -> str:
     """Their containers copy states by name. With this, a state cannot land in a metric that counts otherwise."""
-    if not ledger.description:
+    if not state.config:
         return ""
-    return f"{_MARK}{zlib.crc32(json.dumps(ledger.description).encode()):08x}"
+    return f"{_MARK}{zlib.crc32(json.dumps(state.config).encode()):08x}"
 
 
 def _is_marked(name: str) -> bool:
     return name[-8 - len(_MARK) : -8] == _MARK
 
 
-def _without_idle_states(ledger: Ledger, states: Mapping[str, Any]) -> dict[str, Any]:
+def _without_idle_states(state: MetricState, states: Mapping[str, Any]) -> dict[str, Any]:
     """By our names, and without a lazy state that holds nothing."""
-    named = {name.removesuffix(_suffix(ledger)): value for name, value in states.items()}
-    slots = ledger.store.slots
+    named = {name.removesuffix(_suffix(state)): value for name, value in states.items()}
+    slots = state.store.slots
     return {name: x for name, x in named.items() if not (name in slots and slots[name].lazy and not x.any())}
 
 
-def knows_attribute(ledger: Ledger, name: str) -> bool:
+def knows_attribute(state: MetricState, name: str) -> bool:
     if name in ("_defaults", "_reductions", "_persistent", "_device", "_is_synced", "_update_called"):
         return True
-    return _is_marked(name) and name.removesuffix(_suffix(ledger)) in ledger.store.slots
+    return _is_marked(name) and name.removesuffix(_suffix(state)) in state.store.slots
 
 
-def read_attribute(ledger: Ledger, name: str) -> Any:
+def read_attribute(state: MetricState, name: str) -> Any:
     """What their code reads of a metric. A subclass may use these names for its own ends, so they are no properties."""
-    store = ledger.store
+    store = state.store
     if name == "_defaults":
-        return _Defaults({state + _suffix(ledger): initial(slot, store.device) for state, slot in store.slots.items()})
+        return _Defaults(
+            {own_name + _suffix(state): initial(slot, store.device) for own_name, slot in store.slots.items()}
+        )
     if name == "_reductions":
-        return {state + _suffix(ledger): slot.reduction for state, slot in store.slots.items()}
+        return {own_name + _suffix(state): slot.reduction for own_name, slot in store.slots.items()}
     if name == "_persistent":
-        return {state + _suffix(ledger): state in ledger.persistent for state in store.slots}
+        return {own_name + _suffix(state): own_name in state.persistent for own_name in store.slots}
     if name in ("_device", "_is_synced", "_update_called"):
-        return {"_device": store.device, "_is_synced": ledger.shows_synced_state, "_update_called": store.touched}[name]
-    state = name.removesuffix(_suffix(ledger))
-    if state not in store.values:
-        return initial(store.slots[state], store.device)
-    return list(store.values[state]) if isinstance(store.values[state], list) else store.values[state].clone()
+        return {"_device": store.device, "_is_synced": state.shows_synced_state, "_update_called": store.touched}[name]
+    own_name = name.removesuffix(_suffix(state))
+    if own_name not in store.values:
+        return initial(store.slots[own_name], store.device)
+    return list(store.values[own_name]) if isinstance(store.values[own_name], list) else store.values[own_name].clone()
 
 
-def write_state(ledger: Ledger, name: str, value: Any) -> bool:
+def write_state(state: MetricState, name: str, value: Any) -> bool:
     """For a collection that was given compute groups by name. False if `name` is not one of our states' there."""
-    if not _is_marked(name) or not ledger.description:
+    if not _is_marked(name) or not state.config:
         return False
-    if not name.endswith(_suffix(ledger)):
-        raise ValueError(f"{ledger.owner} counts otherwise than the first of its compute group. Give it its own group.")
-    for state, own in _without_idle_states(ledger, {name: value}).items():
-        ledger.writable_store().adopt(state, own)
+    if not name.endswith(_suffix(state)):
+        raise ValueError(f"{state.owner} counts otherwise than the first of its compute group. Give it its own group.")
+    for own_name, own in _without_idle_states(state, {name: value}).items():
+        state.writable_store().adopt(own_name, own)
     return True
 
 
 class Protocol(nn.Module):
     """The part of every metric that torchmetrics' containers, Lightning and Composer use."""
 
-    _ledger: Ledger
+    _metric_state: MetricState
 
     plot_lower_bound: ClassVar[float | None] = None
     plot_upper_bound: ClassVar[float | None] = None
@@ -299,20 +301,20 @@ class Protocol(nn.Module):
 
     @property
     def _forward_cache(self) -> Any:
-        return self._ledger.step_result
+        return self._metric_state.step_result
 
     @_forward_cache.setter
     def _forward_cache(self, result: Any) -> None:
-        self._ledger.step_result = result
+        self._metric_state.step_result = result
 
     @property
     def _computed(self) -> Any:
-        computed = self._ledger.computed
-        return handed_out(computed[1]) if computed is not None and computed[0] is self._ledger.stamp() else None
+        computed = self._metric_state.computed
+        return handed_out(computed[1]) if computed is not None and computed[0] is self._metric_state.stamp() else None
 
     @_computed.setter
     def _computed(self, result: Any) -> None:
-        self._ledger.computed = None if result is None else (self._ledger.stamp(), handed_out(result))
+        self._metric_state.computed = None if result is None else (self._metric_state.stamp(), handed_out(result))
 
     @property
     def _update_count(self) -> int:
@@ -321,14 +323,14 @@ class Protocol(nn.Module):
 
     @_update_count.setter
     def _update_count(self, count: int) -> None:
-        self._ledger.writable_store().set_updates(count)
+        self._metric_state.writable_store().set_updates(count)
 
     def _filter_kwargs(self, **kwargs: Any) -> dict[str, Any]:
         taken = self._tree_keywords()  # type: ignore[operator]
         return {name: value for name, value in kwargs.items() if taken is None or name in taken}
 
     def _reduce_states(self, incoming_state: Mapping[str, Any]) -> None:
-        all_or_none(merging.stage_incoming, self, _without_idle_states(self._ledger, incoming_state))
+        all_or_none(merging.stage_incoming, self, _without_idle_states(self._metric_state, incoming_state))
 
 
 @functools.cache

@@ -29,7 +29,7 @@ class Deferred(ABC):
     def with_each_tensor(self, change: Callable[[Tensor], Tensor]) -> "Deferred": ...
 
 
-def withheld(owner: str, result: Result, reason: str | None) -> Result:
+def nan_with_warning(owner: str, result: Result, reason: str | None) -> Result:
     """The result, unless there is a reason against it."""
     if reason is None:
         return result
@@ -38,7 +38,7 @@ def withheld(owner: str, result: Result, reason: str | None) -> Result:
     return blank
 
 
-def withheld_where_unlike(owner: str, result: Result, alternative: Result, reason: str) -> Result:
+def nan_where_unlike(owner: str, result: Result, alternative: Result, reason: str) -> Result:
     """For two results of which either may be the right one. Whole values within them that agree are kept."""
     if not _are_alike(result, alternative):
         warn(f"{owner}: the result is NaN, as {reason}")
@@ -46,7 +46,7 @@ def withheld_where_unlike(owner: str, result: Result, alternative: Result, reaso
     return kept
 
 
-def withheld_if(condition: Callable[[], Tensor | bool], result: Result) -> Result:
+def nan_if(condition: Callable[[], Tensor | bool], result: Result) -> Result:
     """Without waiting for the device, so in silence, and only for floats."""
 
     def masked(value: Tensor) -> Tensor:

@@ -27,6 +27,7 @@ class Options:
     sync_on_compute: bool = True
 
 
+PICKLED_AS = "_ledger"  # the key of a `MetricState` among a pickled metric's attributes, which is format
 OPTION_NAMES = frozenset(field.name for field in dataclasses.fields(Options))
 
 
@@ -41,12 +42,12 @@ def parse_options(owner: str, given: Mapping[str, Any]) -> Options:
     return Options(**given)
 
 
-class Ledger:
+class MetricState:
     def __init__(self, owner: str, store: Store, options: Options) -> None:
         self.owner = owner
         self.store = store
         self.options = options
-        self.description: dict[str, Any] = {}  # what two states must have in common to be merged, loaded or synced
+        self.config: dict[str, Any] = {}  # what two states must have in common to be merged, loaded or synced
         self.persistent: set[str] = set()
         self.local: Store | None = None  # this rank's running state, while `store` shows a synced one or one batch
         self.in_forward = False
@@ -62,10 +63,10 @@ class Ledger:
         return kept | vars(self.options)
 
     @classmethod
-    def from_dict(cls, owner: str, kept: Mapping[str, Any]) -> "Ledger":
-        ledger = cls(owner, kept["store"], Options(**{name: kept[name] for name in OPTION_NAMES}))
-        ledger.local, ledger.in_forward, ledger.persistent = kept["local"], kept["in_forward"], set(kept["persistent"])
-        return ledger
+    def from_dict(cls, owner: str, kept: Mapping[str, Any]) -> "MetricState":
+        state = cls(owner, kept["store"], Options(**{name: kept[name] for name in OPTION_NAMES}))
+        state.local, state.in_forward, state.persistent = kept["local"], kept["in_forward"], set(kept["persistent"])
+        return state
 
     def declare_built_in(self, slots: Mapping[str, Slot]) -> None:
         for store in filter(None, (self.store, self.local)):
@@ -132,12 +133,12 @@ class Ledger:
         return handed_out(kept)
 
 
-def ledger_of(metric: Any) -> Ledger:
+def state_of(metric: Any) -> MetricState:
     """The one door through which the rest of the package reaches a metric's state."""
-    ledger: Ledger = metric._ledger
-    return ledger
+    state: MetricState = metric._metric_state
+    return state
 
 
-def has_ledger(module: Any) -> bool:
+def has_metric_state(module: Any) -> bool:
     """Whether this is one of our metrics. `isinstance` is also true of torchmetrics'."""
-    return isinstance(getattr(module, "__dict__", {}).get("_ledger"), Ledger)
+    return isinstance(getattr(module, "__dict__", {}).get("_metric_state"), MetricState)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from .._common.devices import CPU
-from .._metric_state.ledger import OPTION_NAMES, ledger_of
-from . import peer, peer_states
+from .._metric_state.metric_state import OPTION_NAMES, PICKLED_AS, state_of
+from . import torchmetrics_compat, torchmetrics_states
 from .subclassing import built_in_base
 
 # What its base class keeps beside the states and the options, in releases 0.11 to 1.9.
@@ -22,28 +22,32 @@ _BOOKKEEPING = frozenset(
 )
 
 
-def is_theirs(state: Mapping[str, Any]) -> bool:
+def is_theirs(pickled: Mapping[str, Any]) -> bool:
     """Whether these pickled attributes are of one of its metrics, collections or trackers.
 
     A subclass of ours may have set those names too.
     """
-    has_their_marks = not state.keys().isdisjoint({"_to_sync", "_groups_checked", "_increment_called"})
-    return has_their_marks and state.keys().isdisjoint({"_ledger", "_in_forward", "_cached_plan"})
+    has_their_marks = not pickled.keys().isdisjoint({"_to_sync", "_groups_checked", "_increment_called"})
+    return has_their_marks and pickled.keys().isdisjoint({PICKLED_AS, "_in_forward", "_cached_plan"})
 
 
-def refuse(container: Any, state: Mapping[str, Any]) -> None:
+def refuse(container: Any, pickled: Mapping[str, Any]) -> None:
     """Its wrappers and collections hold their members in another way than ours."""
-    if is_theirs(state):
+    if is_theirs(pickled):
         raise TypeError(
             f"{type(container).__name__} was pickled as a subclass of a wrapper or collection of torchmetrics, and "
             "opens only as that. Keep that class on torchmetrics: it takes our metrics too."
         )
 
 
-def _options(state: Mapping[str, Any]) -> dict[str, Any]:
+def _options(pickled: Mapping[str, Any]) -> dict[str, Any]:
     """Without its default functions, for which we have our own."""
-    given = {name: state[name] for name in OPTION_NAMES & state.keys()}
-    return {name: x for name, x in given.items() if not getattr(x, "__module__", "").startswith(f"{peer.PACKAGE}.")}
+    given = {name: pickled[name] for name in OPTION_NAMES & pickled.keys()}
+    return {
+        name: x
+        for name, x in given.items()
+        if not getattr(x, "__module__", "").startswith(f"{torchmetrics_compat.PACKAGE}.")
+    }
 
 
 def _arguments(constructor: Any, attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -53,23 +57,23 @@ def _arguments(constructor: Any, attributes: Mapping[str, Any]) -> dict[str, Any
     return {name: attributes[name] for name in names if name in attributes}
 
 
-def rebuild(metric: Any, state: Mapping[str, Any]) -> dict[str, Any]:
+def rebuild(metric: Any, pickled: Mapping[str, Any]) -> dict[str, Any]:
     """Makes an empty metric with these attributes. Returns its states, as torchmetrics puts them in a state dict."""
     base: Any = built_in_base(type(metric))
-    arguments = _arguments(base.__init__, {**state, **state["_buffers"]})
-    base.__init__(metric, **arguments, **_options(state))
-    metric.set_dtype(state.get("_dtype", torch.float32))
+    arguments = _arguments(base.__init__, {**pickled, **pickled["_buffers"]})
+    base.__init__(metric, **arguments, **_options(pickled))
+    metric.set_dtype(pickled.get("_dtype", torch.float32))
 
-    ledger, defaults = ledger_of(metric), state["_defaults"]
-    states = state["_cache"] if state["_is_synced"] else {name: state[name] for name in defaults}
+    state, defaults = state_of(metric), pickled["_defaults"]
+    states = pickled["_cache"] if pickled["_is_synced"] else {name: pickled[name] for name in defaults}
     metric.to(next((value.device for value in states.values() if isinstance(value, Tensor)), CPU))
-    metric.persistent(any(state["_persistent"].values()))
+    metric.persistent(any(pickled["_persistent"].values()))
     for name, default in defaults.items():
-        if name not in ledger.store.slots and not peer_states.is_raw_state(ledger, name):
-            metric.add_state(name, default, state["_reductions"][name], state["_persistent"][name])
+        if name not in state.store.slots and not torchmetrics_states.is_raw_state(state, name):
+            metric.add_state(name, default, pickled["_reductions"][name], pickled["_persistent"][name])
 
     converted = {*_BOOKKEEPING, *OPTION_NAMES, *defaults, *arguments}
-    vars(metric).update({name: value for name, value in state.items() if name not in converted})
+    vars(metric).update({name: value for name, value in pickled.items() if name not in converted})
     for name in arguments:
-        state["_buffers"].pop(name, None)
+        pickled["_buffers"].pop(name, None)
     return dict(states)

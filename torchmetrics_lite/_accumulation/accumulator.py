@@ -31,7 +31,7 @@ class _Plan(NamedTuple):
     traits: Traits | None  # unless they are the usual ones
 
 
-class Counter:
+class Accumulator:
     def __init__(self, owner: str, statistic: Statistic, device: torch.device) -> None:
         self.owner, self.statistic, self.slots = owner, statistic, statistic.slots()
         self.is_reusable = True  # False once it has made constants under a fake mode or within `torch.func`
@@ -82,7 +82,7 @@ class Counter:
             return self._stage_checked(work, self.spec_on(device), batch, destination, plan_under)
         on_cpu = OwnState(self.slots, CPU)
         rows = all_or_none(self._stage_checked, spec_for(statistic, CPU), batch.on_cpu(), on_cpu, None)
-        destination.take(work, moved(on_cpu.parts, device))
+        destination.take(work, moved(on_cpu.added, device))
         return rows
 
     def _stage_checked(
@@ -106,8 +106,8 @@ class Counter:
         return bad, nan
 
     def _traits(self, batch: Batch) -> Traits:
-        further_lengths = batch.target.shape[2 if self.statistic.task == "multilabel" else 1 :]
-        return Traits(any(length > 1 for length in further_lengths), batch.preds.dtype == torch.float64)
+        extra_lengths = batch.target.shape[2 if self.statistic.task == "multilabel" else 1 :]
+        return Traits(any(length > 1 for length in extra_lengths), batch.preds.dtype == torch.float64)
 
 
 def _is_view_of(batch: Batch, given: Batch) -> bool:

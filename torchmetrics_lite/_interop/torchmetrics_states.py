@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from .._common.devices import CPU
 from .._kernels.tally import COUNTED, TALLY
 from .._metric_state.checkpoint import Checkpoint, lost
-from .._metric_state.gaps import of_unknown_job
-from .._metric_state.ledger import Ledger
+from .._metric_state.metric_state import MetricState
+from .._metric_state.missing_rows import of_unknown_job
 from .._metric_state.ranks import world_size
 from .._metric_state.store import Saved, Slot, Values
-from .peer import RAW_STATES
+from .torchmetrics_compat import RAW_STATES
 
 # Two of our own saved names. Every classification metric has the first, and every aggregator the second.
 _TABLE, _NANS = "_table", "_nans"
@@ -28,17 +28,17 @@ _OUTCOMES = ("tn", "fp", "fn", "tp")
 _CELLS_OF_OUTCOMES = [0, 3, 4, 7]
 
 
-def is_raw_state(ledger: Ledger, key: str) -> bool:
+def is_raw_state(state: MetricState, key: str) -> bool:
     """Whether torchmetrics saves this key for such a metric, beside the states that both declare."""
-    if "window" in ledger.description:  # A running window numbers each state, but saves no place in its ring.
+    if "window" in state.config:  # A running window numbers each state, but saves no place in its ring.
         return re.fullmatch(r"\w+_\d+", key) is not None
-    return "statistic" in ledger.description and key in RAW_STATES
+    return "statistic" in state.config and key in RAW_STATES
 
 
-def are_theirs(ledger: Ledger, entries: Mapping[str, Any]) -> bool:
+def are_theirs(state: MetricState, entries: Mapping[str, Any]) -> bool:
     """False also for a state of ours that has lost its manifest."""
-    shared_names = ledger.store.slots.keys() - {_TABLE, _NANS, "_values_seen"}
-    return all(key in shared_names or is_raw_state(ledger, key) for key in entries)
+    shared_names = state.store.slots.keys() - {_TABLE, _NANS, "_values_seen"}
+    return all(key in shared_names or is_raw_state(state, key) for key in entries)
 
 
 def rename_held_metric(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:
@@ -49,8 +49,8 @@ def rename_held_metric(metric: nn.Module, state_dict: dict[str, Any], prefix: st
             state_dict[f"{prefix}metric.{key.removeprefix(theirs)}"] = state_dict.pop(key)
 
 
-def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
-    slots = ledger.store.slots
+def read(state: MetricState, entries: Mapping[str, Any]) -> Checkpoint:
+    slots = state.store.slots
     values = {name: _fitted(slots[name], value) for name, value in entries.items() if name in slots}
     raw = {name: value for name, value in entries.items() if name not in slots}
     if _NANS in slots:
@@ -59,7 +59,7 @@ def read(ledger: Ledger, entries: Mapping[str, Any]) -> Checkpoint:
             return lost("is torchmetrics', and holds only a part of the aggregate")
         values |= {name: _widened(values[name]) for name in aggregates & values.keys()}
     if any(map(_holds_rows, raw.values())):
-        if (table := _table(ledger.description, raw)) is None:
+        if (table := _table(state.config, raw)) is None:
             return lost("is torchmetrics', and lacks what this metric counts")
         values[_TABLE] = table
     touched = any(not _is_default(slots[name], value) for name, value in values.items())

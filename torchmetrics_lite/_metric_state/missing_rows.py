@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 _UNTIL_RESET = "Results are NaN until reset()."
 
 
-class Gaps(NamedTuple):
+class MissingRows(NamedTuple):
     """Each rank saves only its share of a stream. The shares come together again by syncing or by merging."""
 
     interrupted: bool = False  # Ctrl-C cut a change short.
@@ -24,8 +24,8 @@ class Gaps(NamedTuple):
     def lacks_shares(self) -> bool:
         return not self.held.issuperset(range(self.shares))
 
-    def joined(self, other: "Gaps") -> "Gaps":
-        return Gaps(
+    def joined(self, other: "MissingRows") -> "MissingRows":
+        return MissingRows(
             self.interrupted or other.interrupted,
             self.unconverted or other.unconverted,
             self.dropped or other.dropped,
@@ -33,10 +33,10 @@ class Gaps(NamedTuple):
             self.held | other.held,
         )
 
-    def without_shares(self) -> "Gaps":
+    def without_shares(self) -> "MissingRows":
         return self._replace(shares=0, held=frozenset())
 
-    def as_share(self, share: int, shares: int, has_rows: bool) -> "Gaps":
+    def as_share(self, share: int, shares: int, has_rows: bool) -> "MissingRows":
         """For saving a state that is one of that many shares."""
         if shares < 2:
             return self if self.lacks_shares else self.without_shares()
@@ -58,13 +58,13 @@ class Gaps(NamedTuple):
         return {**self._asdict(), "held": sorted(self.held)}
 
     @classmethod
-    def from_plain(cls, plain: Mapping[str, Any]) -> "Gaps":
+    def from_plain(cls, plain: Mapping[str, Any]) -> "MissingRows":
         return cls(**{**plain, "held": frozenset(plain["held"])})
 
 
-NO_GAPS = Gaps()
+NONE_MISSING = MissingRows()
 
 
-def of_unknown_job(rank: int, ranks_now: int, has_rows: bool) -> Gaps:
+def of_unknown_job(rank: int, ranks_now: int, has_rows: bool) -> MissingRows:
     """For a saved state that does not say how many ranks there were. They are taken to be at least as many as now."""
-    return NO_GAPS.as_share(rank, max(rank + 1, ranks_now), has_rows)
+    return NONE_MISSING.as_share(rank, max(rank + 1, ranks_now), has_rows)
