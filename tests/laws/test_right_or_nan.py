@@ -69,7 +69,7 @@ def test_many_nan_scores_give_nan_unless_they_are_to_be_ignored(case):
 
 
 @every_backend
-@pytest.mark.parametrize(("nans", "rows", "is_withheld"), [(9, 20, 0), (10, 200, 0), (10, 199, 1), (3, 3, 1)])
+@pytest.mark.parametrize(("nans", "rows", "is_mostly_nan"), [(9, 20, 0), (10, 200, 0), (10, 199, 1), (3, 3, 1)])
 def test_the_limit_is_10_rows_that_are_over_5_percent_or_all_rows(backend, nans, rows, is_mostly_nan):
     scores, target = on_backend(backend, torch.ones(rows).index_fill(0, torch.arange(nans), math.nan), torch.ones(rows))
     want = math.nan if is_mostly_nan else 1
@@ -80,7 +80,7 @@ def test_the_limit_is_10_rows_that_are_over_5_percent_or_all_rows(backend, nans,
         assert_close([metric(scores), metric.compute()], [want] * 2)
 
 
-def test_a_device_withholds_a_batchs_value_without_waiting():
+def test_a_device_gives_nan_for_a_batch_without_waiting():
     with stand_in() as log:
         scores, target = torch.full((20,), math.nan).to(DEVICE), torch.ones(20).to(DEVICE)
         log.clear()
@@ -98,7 +98,7 @@ def test_no_wrapper_hides_nan_scores(tree):
     assert not any(math.isfinite(number) for key, number in flat.items() if not key.endswith("/east"))
 
 
-def test_every_other_answer_is_withheld_too():
+def test_every_other_answer_is_nan_too():
     scores, target = torch.rand(100, generator=generator()), torch.arange(100) % 2
     scores[:30] = math.nan
     area, own = fed(c.BinaryAUROC(thresholds=10), scores, target), fed(custom.FalsePositives(), scores, target)
