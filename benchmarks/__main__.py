@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-from . import contenders, experience, new_environment, parted, races, start_up, tasks, workloads
+from . import contenders, experience, new_environment, parted, races, start_up, tasks, values, workloads
 
 # The tables of workloads: a title, the rows, and how they are timed.
 TABLES = {
@@ -38,6 +38,7 @@ PARTS = {
     "large": partial(table, "large"),
     "everyday": partial(table, "everyday"),
     "tasks": tasks.table,
+    "values": values.table,
     "training_step": experience.training_step,
     "start_up": start_up.start_up,
     "families": partial(table, "families"),

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from torchmetrics_lite import Resampled, classification as c
+from torchmetrics_lite import MeanMetric, Resampled, classification as c, regression as r
 
 MOST_MISSES = 0.08
 LEAST_SILENT, MOST_WIDTH = 0.9, 1.5  # in ordinary settings
@@ -23,7 +23,7 @@ POPULATION = 200_000  # rows, on which the true value is taken
 
 class Rows(NamedTuple):
     preds: np.ndarray
-    target: np.ndarray
+    target: np.ndarray | None
     weight: np.ndarray | None = None
     cluster: np.ndarray | None = None
 
@@ -76,6 +76,30 @@ def labels(random, times, *, count, shares):
     target = (random.random((count * times, len(shares))) < shares).repeat(4, 0)
     noise = random.normal(size=(count * times, len(shares))).repeat(4, 0) + random.normal(size=target.shape)
     return Rows(3 * target - 2 + noise, target, None, np.arange(len(target)) // 4 + random.integers(2**40))
+
+
+def right_answers(random, times, *, questions, accuracy):
+    return Rows((random.random(questions * times) < accuracy).astype(float), None)
+
+
+def grades(random, times, *, questions, shape):
+    """From 0 to 10, by a beta distribution of this shape."""
+    return Rows(10 * random.beta(*shape, questions * times), None)
+
+
+def measurements(random, times, *, rows, correlation, freedom=None, visits=1):
+    """Errors are normal, or Student's with these degrees of freedom. A patient's visits share 70% of everything."""
+    patient = np.arange(rows * times) // visits
+
+    def drawn(draw):
+        if visits == 1:
+            return draw(len(patient))
+        return 0.7**0.5 * draw(patient[-1] + 1)[patient] + 0.3**0.5 * draw(len(patient))
+
+    errors = drawn(random.standard_normal if freedom is None else partial(random.standard_t, freedom))
+    preds = correlation * drawn(random.standard_normal)
+    cluster = None if visits == 1 else patient + random.integers(2**40)
+    return Rows(preds, preds + (1 - correlation**2) ** 0.5 * errors, None, cluster)
 
 
 @dataclass(frozen=True)
@@ -136,6 +160,23 @@ def of_labels(count, shares, **metrics):
     return settings(
         f"rarest label {min(shares):.1%} of {count} clusters", partial(labels, count=count, shares=shares), **metrics
     )
+
+
+def of_answers(accuracy, questions, **metrics):
+    draw = partial(right_answers, questions=questions, accuracy=accuracy)
+    return settings(f"{accuracy:.0%} of {questions} answers right", draw, resampled=[MeanMetric], **metrics)
+
+
+def of_grades(shape, questions, **metrics):
+    draw, mean = partial(grades, questions=questions, shape=shape), partial(MeanMetric, limits=(0, 10))
+    return settings(f"{questions} grades of beta{shape}", draw, resampled=[mean], **metrics)
+
+
+def of_measurements(correlation, rows, freedom=None, visits=1, **metrics):
+    draw = partial(measurements, rows=rows, correlation=correlation, freedom=freedom, visits=visits)
+    data = f"correlation {correlation}, {rows} rows" + (f", t({freedom}) errors" if freedom else "")
+    five = [r.MeanSquaredError, r.MeanAbsoluteError, r.R2Score, r.PearsonCorrCoef, r.SpearmanCorrCoef]
+    return settings(data if visits == 1 else f"{data} in clusters of {visits}", draw, resampled=five, **metrics)
 
 
 GRID = {
@@ -208,6 +249,20 @@ GRID = {
             resampled=[ECE],
         ),
     ],
+    "Scores of examples": [
+        *of_answers(0.7, 200, ordinary=True),
+        *of_answers(0.96, 50),
+        *of_answers(0.03, 100),
+        *of_grades((2, 2), 100, ordinary=True),
+        *of_grades((5, 0.3), 40),
+    ],
+    "Regression": [
+        *of_measurements(0.8, 300, ordinary=True),
+        *of_measurements(0.2, 100, ordinary=True),
+        *of_measurements(0.98, 40),
+        *of_measurements(0.8, 300, freedom=5),
+        *of_measurements(0.8, 180, visits=6),
+    ],
     "Weights": [
         *of_decisions(0.9, 0.9, 0.3, 200, 1.0, resampled=[RECALL, F1]),
         *of_decisions(0.9, 0.9, 0.3, 1000, 2.0, resampled=[F1]),
@@ -245,7 +300,7 @@ def fed(metric, rows):
     if rows.cluster is not None and isinstance(metric, Resampled):
         keywords["cluster"] = rows.cluster
     metric.reset()
-    metric.update(rows.preds, rows.target, **keywords)
+    metric.update(*(column for column in rows[:2] if column is not None), **keywords)
     return metric
 
 
@@ -262,7 +317,7 @@ def interval_of(metric, **method):
 
 def simulate(setting, runs, **method):
     random, plain = np.random.default_rng(zlib.crc32(setting.data.encode())), setting.make()
-    times = POPULATION // len(setting.draw(random, 1).target)
+    times = POPULATION // len(setting.draw(random, 1).preds)
     truth = value_of(fed(plain, setting.draw(random, times if setting.draw.func is not images else times // 20)))
     metric = Resampled(setting.make()) if setting.resampled and not setting.listed else plain
     values, intervals, silent = [], [], 0

@@ -5,14 +5,15 @@ from functools import partial
 
 import torch
 
-from torchmetrics_lite import ByGroup, Resampled, classification
+from torchmetrics_lite import ByGroup, MeanMetric, Resampled, classification
 
 from .timing import duration, header, race, row
 from .workload import Workload
-from .workloads import BINARY, BINNED, LABELS, MACRO, PIXELS
+from .workloads import BINARY, BINNED, LABELS, MACRO, PIXELS, M
 
 GROUPS, CLUSTER_SIZE = 50, 6
 UPDATES = [replace(BINARY, shape=(256,)), BINARY, replace(MACRO, shape=(256, 10)), MACRO, PIXELS, LABELS, BINNED]
+UPDATES += [Workload("", "MeanMetric", (rows,)) for rows in (256, M)]
 INTERVALS = [
     Workload("Binary", "F1Score", (10_000,)),
     Workload("Multiclass", "F1Score", (10_000, 10), logits=True),
@@ -21,6 +22,8 @@ INTERVALS = [
 
 
 def _plain(work):
+    if work.metric == "MeanMetric":
+        return MeanMetric(compute_with_cache=False)
     classes = [] if work.task == "Binary" else [work.classes]
     return getattr(classification, work.task + work.metric)(*classes, **work.arguments, compute_with_cache=False)
 

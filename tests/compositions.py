@@ -195,6 +195,12 @@ def _of_case(case):
     return Leaf(repr(case), case.make, cache(case.inputs), case.target_index, case.task, takes_parts, case.samplewise)
 
 
+def _foreign_metric(**options):
+    import torchmetrics  # Here, as it takes seconds.
+
+    return torchmetrics.MeanAbsoluteError(**options)
+
+
 _BINARY = _of_case(Case("BinaryF1Score", {}))
 # One of each way in which a tree treats a metric.
 _KINDS = [
@@ -202,6 +208,9 @@ _KINDS = [
     _of_case(Case("MulticlassRecall", {"num_classes": 4, "average": None})),
     _of_case(Case("BinaryAUROC", {})),
     Leaf("MeanMetric", lite.MeanMetric, lambda: _BINARY.inputs()[:1], target=None),
+    Leaf("R2Score", lite.R2Score, _BINARY.inputs, target=None),
+    Leaf("SpearmanCorrCoef", lite.SpearmanCorrCoef, _BINARY.inputs, target=None),
+    Leaf("a metric of torchmetrics", _foreign_metric, _BINARY.inputs, target=None),
     Leaf("a subclass", custom.FlippedF1, _BINARY.inputs),
     Leaf("a user's metric", custom.Errors, _BINARY.inputs, target=None),
 ]

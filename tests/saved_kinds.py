@@ -80,9 +80,20 @@ def _of_statistics():
 
 
 AGGREGATORS = [lite.SumMetric, lite.MeanMetric, lite.MinMetric, lite.MaxMetric, lite.CatMetric]
+REGRESSION = [lite.MeanSquaredError, lite.MeanAbsoluteError, lite.R2Score, lite.PearsonCorrCoef, lite.SpearmanCorrCoef]
+
+
+def regression():
+    return MetricCollection([kind() for kind in REGRESSION])
+
+
 KINDS = {
     **dict(_of_statistics()),
     **{kind.__name__: Kind(kind, values) for kind in (*AGGREGATORS, lite.RunningMean, lite.RunningSum)},
+    **{kind.__name__: Kind(kind) for kind in REGRESSION},
+    "R2Score of two outputs": Kind(lite.R2Score, two_outputs),
+    "Resampled(ByGroup(regression))": Kind(lambda: Resampled(ByGroup(regression(), 3), 4), keywords=("groups",)),
+    "Resampled(MeanMetric)": Kind(lambda: Resampled(lite.MeanMetric(limits=(0, 1)), 4), values, ("sample_weight",)),
     "collection": Kind(mixed),
     "ByGroup(collection)": Kind(lambda: ByGroup(mixed(), 3), keywords=("groups",)),
     "ByGroup(MeanMetric)": Kind(lambda: ByGroup(lite.MeanMetric(), [2, 0, 1]), values, ("groups",)),

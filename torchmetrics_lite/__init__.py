@@ -1,4 +1,4 @@
-"""Fast, exact classification metrics for PyTorch, with the API of torchmetrics."""
+"""Fast, exact metrics for PyTorch, with the API of torchmetrics and classification at the centre."""
 
 import importlib as _importlib
 import typing as _typing
@@ -7,6 +7,7 @@ from . import (
     aggregation as aggregation,
     classification as classification,
     distributed as distributed,
+    regression as regression,
     wrappers as wrappers,
 )
 from ._common.elsewhere import missing_attribute as _missing_attribute
@@ -53,6 +54,13 @@ from .classification import (
 )
 from .collections import MetricCollection as MetricCollection
 from .metric import Metric as Metric
+from .regression import (
+    MeanAbsoluteError as MeanAbsoluteError,
+    MeanSquaredError as MeanSquaredError,
+    PearsonCorrCoef as PearsonCorrCoef,
+    R2Score as R2Score,
+    SpearmanCorrCoef as SpearmanCorrCoef,
+)
 from .wrappers import (
     BootStrapper as BootStrapper,
     ClasswiseWrapper as ClasswiseWrapper,
@@ -65,7 +73,7 @@ from .wrappers import (
 __version__ = "0.1.0"
 
 _explain_arguments([Metric])
-for _module in (aggregation, classification):
+for _module in (aggregation, classification, regression):
     _explain_arguments(getattr(_module, name) for name in _module.__all__)
 
 # These are loaded at their first use, which keeps the import short beside torch's.

@@ -1,76 +1,58 @@
 """Metrics that aggregate plain values, such as a loss."""
 
-from typing import Any, ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from ._accumulation import aggregating
-from ._accumulation.aggregating import Aggregation, AggregationEvaluator, NanStrategy
+from ._built_in import BuiltInMetric
 from ._common.help import changed_settings, defaults_of, joined, signature_of
-from ._common.types import BaseOptions, Data
-from ._presentation.description import SAMPLES, Description, Kind
-from .metric import Metric
+from ._common.types import AggregatorOptions, Data, NanStrategy
+from ._definitions import numbers
 from .wrappers.running import Running
 
 __all__ = ["CatMetric", "MaxMetric", "MeanMetric", "MinMetric", "RunningMean", "RunningSum", "SumMetric"]
 
 
-class _Aggregator(Metric[Tensor]):
-    full_state_update = False
+class _Aggregator(BuiltInMetric[Tensor], task="values"):
     nan_strategy: NanStrategy
-    _built_in_aggregation: ClassVar[Aggregation]
 
-    def __init__(self, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
+    def __init__(self, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[AggregatorOptions]) -> None:
         """Makes an empty metric.
 
         Args:
             nan_strategy: With "warn" a few NaN values are left out, and many make the result NaN. Or they are all
                 left out ("ignore"), refused ("error"), kept ("disable"), or replaced by a given number.
         """
-        super().__init__(**kwargs)
-        if torch.get_default_dtype() == torch.float64:
-            self._dtype = torch.float64
-        self._built_in = AggregationEvaluator(self._metric_state, self._built_in_aggregation, nan_strategy, self._dtype)
-        self.nan_strategy = nan_strategy
+        self._built_in_begin(kwargs, nan_strategy=nan_strategy)
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "nan_strategy" and "_built_in" in vars(self):
-            self._built_in.set_nan_strategy(value)
-        super().__setattr__(name, value)
+    def _built_in_begin(self, keywords: Mapping[str, Any], /, **arguments: Any) -> None:
+        super().__init__(keywords, **arguments)
+        if torch.get_default_dtype() == torch.float64:
+            self.set_dtype(torch.float64)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        self._built_in = AggregationEvaluator(
-            self._metric_state, self._built_in_aggregation, self.nan_strategy, self._dtype
-        )
+        super().__setstate__({"_argument_names": ("nan_strategy",)} | state)  # Before version 4 they were not named.
 
-    def extra_repr(self) -> str:
-        own = changed_settings({"nan_strategy": self.nan_strategy}, defaults_of(_Aggregator.__init__))
-        return joined(own, super().extra_repr())
+    def update(self, value: float | Data, *, sample_weight: Data | None = None, mask: Data | None = None) -> None:
+        """Adds values.
 
-    def update(self, value: float | Data) -> None:
-        """Adds `value`: a number, or a tensor of any shape."""
-        self._built_in.update((value,), {})
+        Args:
+            value: A number, or a tensor of any shape. Each of its entries is a row.
+            sample_weight: For a sum: (N,), or the shape of `value`, of finite weights of 0 or more.
+            mask: Boolean, (N,) or the shape of `value`. Rows that are False count for nothing.
+        """
+        self._built_in.update((value,), {"sample_weight": sample_weight, "mask": mask})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
         """Adds values as `update` does, and returns their own result."""
-        if self._is_customised:
-            return super().forward(*args, **kwargs)
-        result: Tensor = self._built_in.forward(args, kwargs)
-        return result
-
-    def compute(self) -> Tensor:
-        """The result over all values since the last reset, and over all ranks."""
-        return self._metric_state.cached(self._built_in.result)
-
-    def _tree_describe(self) -> Description:
-        return Description(type(self).__name__, Kind.NUMBER, higher_is_better=self.higher_is_better)
+        return super().forward(*args, **kwargs)
 
 
-class SumMetric(_Aggregator):
+class SumMetric(_Aggregator, definition=numbers.SUM):
     """The sum of all values, kept in float64.
 
     `update` takes a number or a tensor of any shape. `compute` returns a scalar.
@@ -82,13 +64,12 @@ class SumMetric(_Aggregator):
     tensor(6.)
     """
 
-    _built_in_aggregation = aggregating.SUM
 
-
-class MeanMetric(_Aggregator):
+class MeanMetric(_Aggregator, definition=numbers.MEAN):
     """The weighted mean of all values, kept in float64.
 
     `update` takes a number or a tensor of any shape, and a `weight` that broadcasts to it. `compute` returns a scalar.
+    Values that are all 0 or 1 are a share: they get the interval of an accuracy, and tables show them in percent.
 
     >>> metric = MeanMetric()
     >>> metric.update(1.0, weight=3)
@@ -97,11 +78,41 @@ class MeanMetric(_Aggregator):
     tensor(2.)
     """
 
-    _built_in_aggregation = aggregating.MEAN
+    limits: Sequence[float] | None
 
-    def update(self, value: float | Data, weight: float | Data | None = None) -> None:
-        """Adds `value`, a number or a tensor of any shape, with a `weight` that broadcasts to it."""
-        self._built_in.update((value, weight), {})
+    def __init__(
+        self,
+        nan_strategy: NanStrategy = "warn",
+        *,
+        limits: Sequence[float] | None = None,
+        **kwargs: Unpack[AggregatorOptions],
+    ) -> None:
+        """Makes an empty metric.
+
+        Args:
+            nan_strategy: With "warn" a few NaN values are left out, and many make the result NaN. Or they are all
+                left out ("ignore"), refused ("error"), kept ("disable"), or replaced by a given number.
+            limits: The lowest and the highest possible score. No interval leaves them, and a value outside is invalid.
+        """
+        self._built_in_begin(kwargs, nan_strategy=nan_strategy, limits=limits)
+
+    def update(
+        self,
+        value: float | Data,
+        weight: float | Data | None = None,
+        *,
+        sample_weight: Data | None = None,
+        mask: Data | None = None,
+    ) -> None:
+        """Adds values.
+
+        Args:
+            value: A number, or a tensor of any shape. Each of its entries is a row.
+            weight: A number, or a tensor that broadcasts against `value`.
+            sample_weight: (N,), or the shape of `value`: finite weights of 0 or more, as other metrics take them.
+            mask: Boolean, (N,) or the shape of `value`. Rows that are False count for nothing.
+        """
+        self._built_in.update((value, weight), {"sample_weight": sample_weight, "mask": mask})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:
@@ -109,7 +120,7 @@ class MeanMetric(_Aggregator):
         return super().forward(*args, **kwargs)
 
 
-class MaxMetric(_Aggregator):
+class MaxMetric(_Aggregator, definition=numbers.MAX):
     """The largest value.
 
     `update` takes a number or a tensor of any shape. `compute` returns a scalar.
@@ -118,10 +129,8 @@ class MaxMetric(_Aggregator):
     tensor(7.)
     """
 
-    _built_in_aggregation = aggregating.MAX
 
-
-class MinMetric(_Aggregator):
+class MinMetric(_Aggregator, definition=numbers.MIN):
     """The smallest value.
 
     `update` takes a number or a tensor of any shape. `compute` returns a scalar.
@@ -130,10 +139,8 @@ class MinMetric(_Aggregator):
     tensor(2.)
     """
 
-    _built_in_aggregation = aggregating.MIN
 
-
-class CatMetric(_Aggregator):
+class CatMetric(_Aggregator, definition=numbers.CAT):
     """All values, joined along their first axis.
 
     `update` takes a number or a tensor (N, ...). `compute` returns (the sum of all N, ...).
@@ -144,11 +151,6 @@ class CatMetric(_Aggregator):
     >>> metric.compute()
     tensor([1., 2., 3.])
     """
-
-    _built_in_aggregation = aggregating.CAT
-
-    def _tree_describe(self) -> Description:
-        return super()._tree_describe()._replace(axes=(SAMPLES,))
 
 
 class RunningMean(Running[Tensor]):
@@ -167,7 +169,9 @@ class RunningMean(Running[Tensor]):
     tensor(3.)
     """
 
-    def __init__(self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
+    def __init__(
+        self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[AggregatorOptions]
+    ) -> None:
         super().__init__(MeanMetric(nan_strategy, **kwargs), window)
 
     def extra_repr(self) -> str:
@@ -191,7 +195,9 @@ class RunningSum(Running[Tensor]):
     tensor(6.)
     """
 
-    def __init__(self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[BaseOptions]) -> None:
+    def __init__(
+        self, window: int = 5, nan_strategy: NanStrategy = "warn", **kwargs: Unpack[AggregatorOptions]
+    ) -> None:
         super().__init__(SumMetric(nan_strategy, **kwargs), window)
 
     def extra_repr(self) -> str:

@@ -72,7 +72,7 @@ def test_a_bad_argument_is_named(make, message):
         (c.MulticlassRecall(3, top_k=2), [0, 1], [0, 1], "needs a score for each class"),
         (c.MulticlassAUROC(3), [0, 1], [0, 1], "needs a score for each class"),
         (c.MulticlassRecall(3), [0.3, 0.6], [0, 1], "2 rows are invalid. preds has the target's shape"),
-        (c.MulticlassRecall(3), [0, 1], [0, -100], "Padding needs ignore_index"),
+        (c.MulticlassRecall(3), [0, 1], [0, -100], "Padding and missing labels need ignore_index or mask="),
         (c.MultilabelRecall(3), Z(4, 5), Z(4, 5), "num_labels=3"),
         (c.MultilabelRecall(3), Z(4, 5, 3), Z(4, 5, 3), "not on the last"),
         (c.BinaryRecall(multidim_average="samplewise"), Z(4), Z(4), "at least 2 axes"),

@@ -190,7 +190,7 @@ def test_aggregators_do_not_lose_small_values_or_wait_for_the_device():
 
 def test_aggregators_and_nan():
     assert fed(MeanMetric(0.0), [4, torch.nan], [1, 3]).compute() == 1
-    with pytest.warns(UserWarning, match="1 of the values were NaN"):
+    with pytest.warns(UserWarning, match="1 row is NaN and left out"):
         assert fed(MeanMetric(), [4, torch.nan], [1, 3]).compute() == 4
     strict = fed(MaxMetric("error"), 1)
     with pytest.raises(InvalidInputError, match="nan_strategy is 'error'"):

@@ -4,7 +4,15 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from torchmetrics_lite import ByGroup, ClasswiseWrapper, MeanMetric, Resampled, classification as c, use_backend
+from torchmetrics_lite import (
+    ByGroup,
+    CatMetric,
+    ClasswiseWrapper,
+    MeanMetric,
+    Resampled,
+    classification as c,
+    use_backend,
+)
 from torchmetrics_lite.wrappers import BootStrapper, MultioutputWrapper, Running
 
 from ..helpers import fed, generator
@@ -72,7 +80,7 @@ def test_ten_times_the_parts_and_rows_take_about_ten_times_the_work(name):
     ("make", "limit"),
     [
         (lambda: ByGroup(c.BinaryF1Score(), 10**9), "1,000,000"),
-        (lambda: ByGroup(MeanMetric(), 10**6), "100,000"),
+        (lambda: ByGroup(CatMetric(), 10**6), "100,000"),
         (lambda: ByGroup(c.MulticlassConfusionMatrix(1000), 10**4), "8 GiB"),
         (lambda: Resampled(c.BinaryF1Score(), 10**9), "4096"),
         (lambda: BootStrapper(c.MulticlassConfusionMatrix(3000), 1000), "8 GiB"),

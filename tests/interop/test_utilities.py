@@ -108,7 +108,12 @@ def test_every_file_of_torchmetrics_is_here_with_its_public_names(package):
 
 @pytest.mark.parametrize(
     ("module", "name"),
-    [(lite, "MeanSquaredError"), (lite, "detection"), (lite.functional, "r2_score"), (lite.wrappers, "FeatureShare")],
+    [
+        (lite.regression, "KLDivergence"),
+        (lite, "detection"),
+        (lite.functional, "kl_divergence"),
+        (lite.wrappers, "FeatureShare"),
+    ],
 )
 def test_a_name_of_another_domain_is_missing_and_points_to_torchmetrics(module, name):
     assert getattr(module, name, None) is None

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 import torch
 
-from torchmetrics_lite import Resampled, _kernels, classification as c, use_backend
+from torchmetrics_lite import ByGroup, MeanMetric, R2Score, Resampled, _kernels, classification as c, use_backend
 from torchmetrics_lite._kernels import backends
 from torchmetrics_lite._kernels.addresses import LeftToTorchError
 from torchmetrics_lite._kernels.ranking.options import CURVE, ORDERED_PAIRS
@@ -37,6 +37,9 @@ CALLS = {
     "kept_scores": lambda n: _twice(c.BinaryROC(ignore_index=n)),
     "ranking": lambda n: _twice(c.BinaryAUROC(ignore_index=n)),
     "ratios": lambda n: c.BinaryF1Score(ignore_index=n)(SCORES, TARGET),
+    "masking": lambda n: _twice(c.BinaryStatScores(ignore_index=n), mask=SCORES > 0),
+    "values": lambda n: fed(fed(MeanMetric(limits=(-99, 99 + n)), SCORES), SCORES, TARGET).compute(),
+    "moments": lambda n: _twice(ByGroup(R2Score(), 2 + n), groups=TARGET * 0).overall,
     "hashing": lambda n: fed(Resampled(c.BinaryStatScores(), seed=n), SCORES, TARGET, cluster=TARGET).compute(),
 }
 FAMILIES = {

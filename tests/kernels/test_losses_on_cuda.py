@@ -126,7 +126,9 @@ def variants(monkeypatch):
     """The variants that are asked for. None is compiled or run."""
     found = set()
     forget_specs()  # with their plans
-    monkeypatch.setattr(launcher, "proven_kernel", lambda launch, *_: found.add(launch.variant()) or (lambda *_: None))
+    monkeypatch.setattr(
+        launcher, "self_tested_kernel", lambda launch, *_: found.add(launch.variant()) or (lambda *_: None)
+    )
     yield found
     forget_specs()
 
@@ -176,7 +178,7 @@ def test_a_kernel_whose_sums_are_off_is_refused_before_it_touches_the_state(monk
         return planned._replace(arguments=planned.arguments | {"HALVED": True})
 
     monkeypatch.setattr(losses, "_launch", halving)
-    monkeypatch.setattr(compiler, "_proven", {})
+    monkeypatch.setattr(compiler, "_passed", {})
     logits, target = batch((37,), multiclass=False)
     with use_backend("torch"):
         metric = fed(c.BinaryLogLoss(ignore_index=-5), logits, target)

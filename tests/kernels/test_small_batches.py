@@ -121,8 +121,8 @@ def six():
         (c.BinaryF1Score, batch("Binary"), (1, 4, 1, 1)),
         (lambda: c.MulticlassF1Score(7), batch("Multiclass"), (1, 4, 1, 1)),
         (six, batch("Multiclass"), (2, 11, 6, 2)),
-        (MeanMetric, [torch.ones(9)], (6, 16, 3, 1)),
-        (MeanMetric, [torch.ones(())], (6, 16, 3, 1)),
+        (MeanMetric, [torch.ones(9)], (1, 15, 3, 1)),
+        (MeanMetric, [torch.ones(())], (1, 15, 3, 1)),
     ],
 )
 def test_launches_and_syncs_on_a_device(make, inputs, most):

@@ -40,7 +40,7 @@ def plans_made():
 
     forget_specs()  # with their plans
     with pytest.MonkeyPatch.context() as patch, use_backend("triton"):
-        patch.setattr(launcher, "proven_kernel", record)
+        patch.setattr(launcher, "self_tested_kernel", record)
         yield found
     forget_specs()
 
@@ -137,7 +137,7 @@ class Miscounting:
 @pytest.fixture
 def fresh(monkeypatch):
     """A process in which no variant has passed its self-test yet."""
-    monkeypatch.setattr(compiler, "_proven", {})
+    monkeypatch.setattr(compiler, "_passed", {})
     monkeypatch.setattr(backends, "_failed", set())
     forget_specs()  # with their plans
     yield

@@ -34,6 +34,15 @@ def checks_labels(tree):
     return tree.leaf.target is not None and not tree.has("BootStrapper", "BinaryTargetTransformer")
 
 
+def takes_masks(tree):
+    return "mask" in inspect.signature(tree.leaf.make().update).parameters
+
+
+def is_ours(tree):
+    """The docs promise nothing of how torchmetrics' own metrics save, sync or move."""
+    return tree.leaf.name != "a metric of torchmetrics"
+
+
 def saved(metric):
     metric.persistent(True)
     torch.save(metric.state_dict(), file := io.BytesIO())
@@ -54,6 +63,18 @@ def test_any_batching_gives_the_plain_metrics_result(tree):
     assert_same(tree.leaf_result(tree.feed(metric, FIRST).compute()), tree.leaf.result(FIRST), 1e-5)
 
 
+@trees_where(lambda tree: is_repeatable(tree) and takes_masks(tree) and not tree.leaf.samplewise)
+def test_a_mask_reaches_every_metric(tree):
+    metric = tree.feed(tree.make(), mask=EVERY_ROW < 25)
+    assert_same(tree.leaf_result(metric.compute()), tree.leaf.result(FIRST), 1e-5)
+
+
+@trees_where(lambda tree: not takes_masks(tree) and not tree.has("MetricCollection"))
+def test_a_mask_that_a_metric_cannot_take_is_refused(tree):
+    with pytest.raises((TypeError, InvalidInputError), match="mask"):
+        tree.feed(tree.make(), mask=EVERY_ROW < 25)
+
+
 @trees_where(checks_labels)
 def test_a_refused_batch_changes_nothing_and_validate_args_lets_it_in(tree):
     metric = tree.feed(tree.make(), FIRST)
@@ -71,7 +92,7 @@ def test_a_refused_batch_changes_nothing_and_validate_args_lets_it_in(tree):
     assert metric.skipped_rows > 0
 
 
-@every_tree
+@trees_where(is_ours)
 def test_a_refused_checkpoint_changes_nothing(tree):
     metric, state = tree.feed(tree.make(), FIRST), saved(tree.feed(tree.make(), SECOND))
     before = saved(metric)
@@ -93,7 +114,7 @@ def test_a_copy_a_pickle_and_a_checkpoint_go_on_as_the_original(tree):
         assert_same(tree.feed(twin, SECOND).compute(), want, 1e-6)
 
 
-@every_tree
+@trees_where(is_ours)
 def test_a_pickle_names_no_private_class(tree):
     texts = {text for _, text, _ in pickletools.genops(pickle.dumps(tree.feed(tree.make()))) if isinstance(text, str)}
     private = {text for text in texts if text.startswith("torchmetrics_lite.") and "._" in text}
@@ -130,7 +151,7 @@ def test_an_option_reaches_every_metric(tree):
     assert [module.sync_on_compute for module in [metric, *held]] == [False] * (1 + len(held))
 
 
-@every_tree
+@trees_where(is_ours)
 def test_a_synced_state_is_only_read(tree):
     metric = tree.feed(tree.make(), FIRST)
     want = copy.deepcopy(metric).compute()
@@ -146,8 +167,8 @@ def rounded(numbers):
 
 
 def flat_of_leaf(tree):
-    leaf = tree.leaf.make()
-    return leaf.flat(tree.leaf.result())
+    leaf, result = tree.leaf.make(), tree.leaf.result()
+    return leaf.flat(result) if hasattr(leaf, "flat") else {"value": float(result)}
 
 
 @every_tree
@@ -178,6 +199,8 @@ def resamples_several_axes(tree):
 def test_a_table_has_the_plain_metrics_scores_or_says_that_it_has_none(tree):
     own = table_values(fed(tree.leaf.make(), *tree.leaf.inputs()))
     got = table_values(tree.feed(tree.make()))
+    if getattr(result := tree.leaf.result(), "shape", None) == ():
+        assert own == rounded([float(result)])
     assert own <= got if own and not resamples_several_axes(tree) else not got
 
 
@@ -199,7 +222,7 @@ def test_it_prints_and_draws_or_says_why_not(tree):
         plt.close("all")
 
 
-@every_tree
+@trees_where(is_ours)
 def test_one_that_is_built_on_the_meta_device_works(tree):
     with torch.device("meta"):
         metric = tree.make()

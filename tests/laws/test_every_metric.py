@@ -13,6 +13,8 @@ import torch
 
 import torchmetrics_lite
 from torchmetrics_lite import InvalidInputError, MetricCollection, classification, use_backend
+from torchmetrics_lite._common.nan_results import as_nan
+from torchmetrics_lite._composition.tree import describe
 
 from ..helpers import assert_close, assert_same, fed, generator
 from ..registry import REGISTRY, ROWS, both_readings, every_metric, every_row, every_statistic
@@ -233,12 +235,46 @@ def test_ignored_rows_count_for_nothing(case, score, device):
 
 
 @every_metric
+@pytest.mark.parametrize("ignore_index", [None, -100])
+@pytest.mark.parametrize("score", [torch.nan, 50.0])
+def test_masked_samples_count_for_nothing(case, score, ignore_index, device):
+    inputs = case.inputs(device=device)
+    spoilt, mask = spoiled(case, inputs, label=9, score=score), torch.arange(ROWS + 2, device=device) < ROWS
+    metric = case.make(ignore_index=ignore_index)
+    for add in (metric.update, metric.update, metric):  # The second call finds a plan.
+        metric.reset()
+        add(*spoilt, mask=mask)
+        assert metric.skipped_rows == 0
+        assert_without_extra_rows(case, metric.compute(), inputs)
+    assert_without_extra_rows(case, case.function(*spoilt, ignore_index=ignore_index, mask=mask), inputs)
+
+
+@every_metric
+def test_a_mask_for_each_row_equals_ignore_index(case, device):
+    inputs = case.inputs(True, device=device)
+    target = inputs[case.target_index]
+    mask = (torch.rand(target.shape, generator=generator()) < 0.8).to(device)
+    metric = fed(fed(case.make(), *inputs, mask=mask), *inputs, mask=mask)
+    inputs[case.target_index] = target.where(mask, -100)
+    assert_same(metric.compute(), fed(fed(case.make(ignore_index=-100), *inputs), *inputs).compute())
+
+
+@every_statistic
+def test_a_mask_of_another_shape_or_dtype_is_refused(case):
+    inputs, metric = case.inputs(), fed(case.make(), *case.inputs())
+    for mask, cause in ((torch.ones(ROWS + 1, dtype=torch.bool), "mask has shape"), (torch.ones(ROWS), "boolean")):
+        with pytest.raises(InvalidInputError, match=cause):
+            metric.update(*inputs, mask=mask)
+    assert_same(metric.compute(), whole(case, inputs))
+
+
+@every_metric
 def test_without_rows_it_warns(case, device):
     metric = case.make(ignore_index=None)
     with pytest.warns(UserWarning, match="no rows have been counted"):
         empty = metric.compute()
     metric(*case.inputs(rows=0, device=device))
-    assert_same(metric.compute(), empty)
+    assert_same(metric.compute(), as_nan(empty) if describe(metric).is_score else empty)
     if case.arguments.get("multidim_average") == "mean":
         assert empty.isnan().all()
     elif "zero_division" in metric._argument_names and not case.samplewise and metric.higher_is_better is not None:
@@ -281,6 +317,7 @@ def test_a_bad_weight_is_refused(case):
 def test_update_and_forward_never_wait_for_the_device(case):
     inputs, metric = case.inputs(device="meta"), case.make()
     metric.update(*inputs)
+    metric.update(*inputs, mask=torch.ones(ROWS, dtype=torch.bool, device="meta"))
     if case.weighs:
         metric.update(*inputs, sample_weight=torch.ones(ROWS, device="meta"))
     needs_values = any(word in case.name for word in ("Fairness", "Report", "Comparison"))
@@ -306,3 +343,7 @@ def test_set_dtype_gives_full_precision(case):
     assert_same(result, whole(case, case.inputs()), dtypes=False)
     first = torch.utils._pytree.tree_leaves(result)[0]
     assert not isinstance(first, torch.Tensor) or first.dtype in (torch.float64, torch.int64)
+    if isinstance(first, torch.Tensor) and first.is_floating_point():
+        # A share of 60 rows that float32 holds exactly is a multiple of a small power of 1/2.
+        is_round = (first * 2**10).frac() == 0
+        assert (is_round | first.isnan() | (first != first.float().double())).all()

@@ -11,7 +11,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import experience, races, workloads
+from benchmarks import experience, races, values, workloads
 from examples import digits
 
 from ..helpers import ROOT, python
@@ -55,6 +55,14 @@ def test_study(tmp_path, monkeypatch):
     assert len(list(tmp_path.glob("out/*_by_site.png"))) == 2
 
 
+def test_two_heads():
+    summary = runpy.run_path(str(ROOT / "examples" / "two_heads.py"))["summary"]
+    errors = {entry.metric: entry for entry in summary.entries if "MAE" in entry.metric}
+    assert len(errors) == 4
+    noisy = next(entry for name, entry in errors.items() if "Pune" in name)
+    assert all(entry.high < noisy.low for entry in errors.values() if entry is not noisy)
+
+
 @pytest.mark.exhaustive
 def test_two_ranks_count_what_one_process_does():
     launcher = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2)
@@ -80,5 +88,11 @@ def test_the_benchmark_runs_and_its_contenders_agree(capsys):
     small = [replace(work, shape=(200, *[5] * (len(work.shape) - 1))) for work in workloads.HEADLINE + workloads.LARGE]
     races.table("", small, torch.device("cpu"), rounds=1, turn=1e-4)
     assert len(re.findall(r"s \((torchmetrics|torcheval|ignite)\)", capsys.readouterr().out)) == len(small)
+    quickly = {"device": torch.device("cpu"), "rounds": 1, "turn": 1e-4}
+    masked = [replace(work, shape=(20, *[5] * (len(work.shape) - 1))) for work in values.MASKED]
+    values.masks(workloads=masked, **quickly)
+    values.regression(shapes=[(20,), (20, 3)], **quickly)
+    values.rank_correlation(rows=200, **quickly)
+    assert len(capsys.readouterr().out.splitlines()) == len(values.MASKED) + 5
     experience.billion(torch.device("cpu"), total=1000)
     assert "| 1,000 |" in capsys.readouterr().out

@@ -23,11 +23,11 @@ LAYERS = [
     "_accumulation",
     "_composition",
     "metric",
-    "collections _partitions",
+    "collections _partitions _built_in",
     "_resampling",
     "wrappers",
     "aggregation _comparison",
-    "classification functional results",
+    "classification regression functional results",
     "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}
@@ -55,7 +55,17 @@ def test_importing_loads_nothing_heavy():
 
 def public_names():
     t = torchmetrics_lite
-    for module in (t, t.classification, t.functional, t.aggregation, t.wrappers, t.distributed, t.results, t.utilities):
+    for module in (
+        t,
+        t.classification,
+        t.functional,
+        t.aggregation,
+        t.regression,
+        t.wrappers,
+        t.distributed,
+        t.results,
+        t.utilities,
+    ):
         for name in getattr(module, "__all__", vars(module)):
             if not name.startswith("_") and not inspect.ismodule(item := getattr(module, name)):
                 yield name, item

@@ -96,7 +96,7 @@ def test_state_is_saved_only_when_asked_for():
 
 
 def newer(state):
-    manifest = json.loads(bytes(state["b._manifest"])) | {"version": 4}
+    manifest = json.loads(bytes(state["b._manifest"])) | {"version": 5}
     return state | {"b._manifest": torch.tensor(list(json.dumps(manifest).encode()), dtype=torch.uint8)}
 
 
@@ -109,7 +109,7 @@ def saved_pair(**arguments):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (newer, "format version 4, and this release reads up to 3"),
+        (newer, "format version 5, and this release reads up to 4"),
         (lambda _: saved_pair(ignore_index=-1), "ignore_index is -1 there and null here"),
         (lambda _: saved_pair(thresholds=5), "statistic is .Histogram. there"),
         (lambda state: state | {"b._scores:0": state["b._scores:0"][:-1]}, "truncated"),

@@ -5,35 +5,41 @@ passed them keeps its plan. A lone metric, a collection, a group, `forward` and 
 destination that they hand over.
 """
 
+import functools
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
+from torch import Tensor
 
 from .._common.devices import CPU, has_float64, moved
+from .._kernels import masking
 from .._kernels.addresses import LeftToTorchError, is_plain
-from .._kernels.batch import TABLE, WEIGHTED, Batch, Staged, layout_of, left_out
+from .._kernels.batch import TABLE, Batch, Staged, State, layout_of, left_out
 from .._kernels.dispatch import AddressLaunch
+from .._kernels.masking.options import MASKED, masking_for
 from .._kernels.spec import KernelSpec
 from .._metric_state.transaction import Transaction, all_or_none
-from .._statistics.base import Statistic
+from .._statistics.base import LazyState, Statistic
 from .._statistics.specs import spec_for
 from .destinations import Destination, OwnState, Traits
 
 _MOST_PLANS = 512
+_MaskedTarget: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # of a target and its mask
 
 
 class _Plan(NamedTuple):
     """What is left to do for a layout that has passed its checks. Its spec holds it, so it must not hold the spec."""
 
     launch: Callable[..., Staged]
-    weighted_table: bool  # whether the kernel adds to WEIGHTED
+    lazy: LazyState | None
     traits: Traits | None  # unless they are the usual ones
 
 
 class Accumulator:
     def __init__(self, owner: str, statistic: Statistic, device: torch.device) -> None:
         self.owner, self.statistic, self.slots = owner, statistic, statistic.slots()
+        self.arranges_tensors = statistic.arranges_tensors
         self.is_reusable = True  # False once it has made constants under a fake mode or within `torch.func`
         self._keep_spec_on(device)
 
@@ -54,12 +60,12 @@ class Accumulator:
 
     def stage(self, work: Transaction, given: Batch, destination: Destination) -> tuple[int, int]:
         """Returns the bad and the NaN rows if the host knows them without waiting, else zeros."""
-        layout = None if destination.keeps_graph and self.statistic.needs_torch(given.preds) else layout_of(given)
+        layout = None if destination.keeps_graph and self.statistic.needs_torch(given) else layout_of(given)
         if layout is None or (plan := self._plans.get(layout)) is None:
             return self._check_and_stage(work, given, destination, layout)
-        (launch, weighted_table, traits), spec = plan, self._spec
+        (launch, lazy, traits), spec = plan, self._spec
         try:
-            staged = launch(spec, given, destination.tensors(work, spec.device, weighted_table))
+            staged = launch(spec, given, destination.tensors(work, spec.device, lazy))
         except LeftToTorchError:  # A layout does not show all, such as that a tensor has lost its memory.
             return self._check_and_stage(work, given, destination, None)
         if traits is not None:
@@ -72,10 +78,10 @@ class Accumulator:
         statistic, batch = self.statistic, self.checked(given, destination.device)
         if statistic.differentiable and not destination.keeps_graph:
             batch = batch.detached()
-        device = batch.preds.device
+        device = destination.device if statistic.joins_the_state else batch.preds.device
         destination.follow(device)
         destination.note(work, self._traits(batch))
-        if not batch.target.numel():
+        if not batch.rows.numel():
             return 0, 0
         if has_float64(device) or not (statistic.needs_float64 or batch.weight is not None):
             plan_under = layout if layout is not None and _is_view_of(batch, given) else None
@@ -89,25 +95,51 @@ class Accumulator:
         self, work: Transaction, spec: KernelSpec, batch: Batch, destination: Destination, layout: Hashable
     ) -> tuple[int, int]:
         """Keeps a plan under `layout`, if that is given and one launch does all the work."""
-        if (kernel := self.statistic.kernel(batch)) is None:
-            parts = self.statistic.summarise(spec, batch)
-            destination.take(work, parts)
-            return left_out(parts[TABLE])
-        weighted_table = batch.weight is not None and WEIGHTED in self.slots
-        tensors = destination.tensors(work, batch.preds.device, weighted_table)
-        bad, nan = work.enter(kernel.run(spec, batch, tensors))
-        if rest := self.statistic.beside_the_kernel(spec, batch, not (bad or nan)):
+        statistic, counted, masked_target = self.statistic, batch, None
+        if batch.mask is not None and statistic.masks_by_label:
+            spec, counted, masked_target = _with_mask_as_label(spec, batch)
+        if (kernel := statistic.kernel(counted)) is None:
+            added = statistic.summarise(spec, counted)
+            destination.take(work, added)
+            return left_out(added[TABLE])
+        lazy = statistic.lazy_state(counted)
+        tensors = destination.tensors(work, batch.preds.device, lazy)
+        bad, nan = work.enter(kernel.run(spec, counted, tensors))
+        if rest := statistic.beside_the_kernel(spec, counted, not (bad or nan)):
             destination.take(work, rest)
-        elif layout is not None and isinstance(launch := kernel.known_launch(spec, batch, tensors), AddressLaunch):
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
+        elif layout is not None and isinstance(launch := kernel.known_launch(spec, counted, tensors), AddressLaunch):
             traits = self._traits(batch)
-            self._plans[layout] = _Plan(launch.__call__, weighted_table, traits if any(traits) else None)
+            if counted is batch:
+                self._keep(layout, _Plan(launch.__call__, lazy, traits if any(traits) else None))
+            elif masked_target is not None:
+                masking_first = functools.partial(_launch_masked, masked_target, launch.__call__)
+                self._keep(layout, _Plan(masking_first, lazy, traits if any(traits) else None))
         return bad, nan
 
+    def _keep(self, layout: Hashable, plan: _Plan) -> None:
+        if len(self._plans) >= _MOST_PLANS:
+            self._plans.clear()
+        self._plans[layout] = plan
+
     def _traits(self, batch: Batch) -> Traits:
-        extra_lengths = batch.target.shape[2 if self.statistic.task == "multilabel" else 1 :]
-        return Traits(any(length > 1 for length in extra_lengths), batch.preds.dtype == torch.float64)
+        return Traits(self.statistic.has_extra_dims(batch), batch.preds.dtype == torch.float64)
+
+
+def _with_mask_as_label(spec: KernelSpec, batch: Batch) -> tuple[KernelSpec, Batch, _MaskedTarget | None]:
+    """A spec that ignores a label, the batch with that label in its masked rows, and any tuned way to do it again."""
+    spec = spec.variant(ignore_index=MASKED) if spec.ignore_index is None else spec
+    assert spec.ignore_index is not None
+    options = masking_for(spec.ignore_index)
+    counted = batch.changed(target=masking.KERNEL.run(options, batch.target, batch.mask), mask=None)
+    launch = masking.KERNEL.known_launch(options, batch.target, batch.mask)
+    return spec, counted, launch and functools.partial(launch, options)
+
+
+def _launch_masked(
+    masked_target: _MaskedTarget, launch: Callable[..., Staged], spec: KernelSpec, given: Batch, state: State
+) -> Staged:
+    assert given.mask is not None
+    return launch(spec, Batch(given.preds, masked_target(given.target, given.mask), given.weight, given.groups), state)
 
 
 def _is_view_of(batch: Batch, given: Batch) -> bool:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import torch
 
 from .._common.errors import InvalidInputError
-from .._kernels.batch import WEIGHTED
 from .._metric_state.metric_state import MetricState
 from .._metric_state.store import Slot, Values, completed, fresh, initial, take_in
 from .._metric_state.transaction import Transaction
+from .._statistics.base import LazyState
 
 
 class Traits(NamedTuple):
@@ -24,7 +24,10 @@ _USUAL = Traits()
 
 
 class Destination(ABC):
-    keeps_graph: bool  # whether a differentiable sum may hold on to its scores
+    @property
+    @abstractmethod
+    def keeps_graph(self) -> bool:
+        """Whether a differentiable sum may hold on to its scores."""
 
     @property
     @abstractmethod
@@ -36,7 +39,7 @@ class Destination(ABC):
         """Moves to a batch's device, or refuses the batch."""
 
     @abstractmethod
-    def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
+    def tensors(self, work: Transaction, device: torch.device, lazy: LazyState | None) -> Values:
         """The states for a kernel on that device to add to."""
 
     @abstractmethod
@@ -50,10 +53,13 @@ class Destination(ABC):
 class RunningState(Destination):
     """The store must be open in the transaction."""
 
-    keeps_graph = False
-
     def __init__(self, state: MetricState) -> None:
         self.state = state
+
+    @property
+    def keeps_graph(self) -> bool:
+        """Within a subclass's `forward`, the store is that of one batch."""
+        return self.state.in_forward
 
     @property
     def device(self) -> torch.device:
@@ -66,13 +72,13 @@ class RunningState(Destination):
             where = f"its state is on {store.device} but the batch is on {device}"
             raise InvalidInputError(f"{self.state.owner}: {where}. Move the batch, or call metric.to('{device}').")
 
-    def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
+    def tensors(self, work: Transaction, device: torch.device, lazy: LazyState | None) -> Values:
         store = self.state.store
         if device != store.device:
             self.follow(device)
-        if weighted_table and WEIGHTED not in store.values:
-            store.begin_lazy(WEIGHTED)
-            work.undos.append((store.drop_lazy, WEIGHTED))
+        if lazy is not None and lazy[0] not in store.values:
+            store.begin_lazy(*lazy)
+            work.undos.append((store.drop_lazy, lazy[0]))
         return store.values
 
     def take(self, work: Transaction, added: Values) -> None:
@@ -88,13 +94,15 @@ class RunningState(Destination):
 class OwnState(Destination):
     """For a batch that is to have a result of its own. It follows the batch, as far as `running` does."""
 
-    keeps_graph = True
-
     def __init__(self, slots: Mapping[str, Slot], device: torch.device, running: RunningState | None = None) -> None:
         self._slots, self._device, self._running = slots, device, running
         self.added: Values = {}  # the states that the batch adds to
         self.traits = _USUAL
         self.readouts: dict[Any, Any] = {}  # for the members of a collection that share it
+
+    @property
+    def keeps_graph(self) -> bool:
+        return True
 
     @property
     def device(self) -> torch.device:
@@ -108,12 +116,12 @@ class OwnState(Destination):
             self._running.follow(device)
         self._device = device
 
-    def tensors(self, work: Transaction, device: torch.device, weighted_table: bool) -> Values:
+    def tensors(self, work: Transaction, device: torch.device, lazy: LazyState | None) -> Values:
         if device != self._device:
             self.follow(device)
         self.added = fresh(self._slots, device)
-        if weighted_table:
-            self.added[WEIGHTED] = initial(self._slots[WEIGHTED], device)
+        if lazy is not None:
+            self.added[lazy[0]] = initial(lazy[1], device)
         return self.added
 
     def take(self, work: Transaction, added: Values) -> None:

@@ -17,11 +17,11 @@ from .._common.types import Data, Task
 from .._definitions.catalog import FAIRNESS
 from .._definitions.definition import Definition, Scorer
 from .._definitions.snapshot import Snapshot
+from .._kernels.moments.reference import outputs_of
 from .._kernels.tally import BAD, NAN
 from .._metric_state.sync import Stream
 from .._metric_state.transaction import all_or_none
-from .._statistics.inputs import as_tensor, device_of, without_target
-from .._statistics.names import by_class_names
+from .._statistics.inputs import as_tensor, as_tensors, device_of, without_target
 from .._statistics.review import name_columns
 from .accumulator import Accumulator
 from .destinations import OwnState
@@ -77,12 +77,12 @@ def evaluate(  # type: ignore[type-var]
     if is_dynamo_compiling():
         return torch.compiler.disable(evaluate)(name, definition, task, given, kwargs, **arguments)  # type: ignore[no-any-return]
     keywords = dict(kwargs)
-    weight = keywords.pop("sample_weight", None)
+    weight, mask = keywords.pop("sample_weight", None), keywords.pop("mask", None)
     scorer, accumulator = _configured(name, definition, task, arguments, keywords)
-    batch, own = definition.bind(scorer.settings, None, *given), OwnState(accumulator.slots, CPU)
+    batch, own = definition.bind(scorer.settings, None, *given, mask=mask), OwnState(accumulator.slots, CPU)
     if weight is not None:
         batch = batch.changed(weight=weight)
-    batch, remark = by_class_names(raw := batch, scorer.settings)
+    batch, remark = scorer.statistic.arranged(raw := batch, (scorer.settings,), None)
     if remark and scorer.settings.validate_args:
         raise InvalidInputError(f"{name}: {remark}")
     all_or_none(accumulator.stage, batch, own)
@@ -163,3 +163,9 @@ def evaluate_target(
         raise InvalidInputError(f"{name}: target must be (N, labels, ...), but has shape {tuple(labels.shape)}.")
     given = without_target(labels), labels
     return evaluate(name, definition, "multilabel", given, kwargs, num_labels=labels.shape[1], **arguments)
+
+
+def evaluate_by_output(name: str, definition: Definition, given: tuple[Data, Data], kwargs: Keywords, /) -> Tensor:
+    """For a regression function that takes the number of outputs from the data."""
+    preds, target = as_tensors(name, *given, CPU)
+    return evaluate(name, definition, "agreement", (preds, target), kwargs, num_outputs=max(outputs_of(target), 1))

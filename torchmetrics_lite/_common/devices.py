@@ -105,3 +105,8 @@ def default_device() -> torch.device:
     """Where a new state goes. A model that is built on the meta device gets its weights later, but not its metrics."""
     device = torch.empty(0).device
     return CPU if device.type == "meta" else device
+
+
+def is_traced() -> bool:
+    """Whether this call is recorded, to be replayed on other values."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]

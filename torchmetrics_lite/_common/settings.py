@@ -1,4 +1,4 @@
-"""The arguments of every classification metric, checked once, by name."""
+"""The arguments of every built-in metric, checked once, by name."""
 
 import math
 import numbers
@@ -20,7 +20,7 @@ class Settings:
     """A metric's arguments as plain values. One that the metric does not take keeps its default here."""
 
     name: str
-    task: str
+    task: str  # of classification, or "values", "errors" or "agreement" for numbers
     dtype: torch.dtype = torch.float32
     num_classes: int | None = None
     num_labels: int | None = None
@@ -40,7 +40,7 @@ class Settings:
     from_logits: bool | None = None
     normalization: str | None = "sigmoid"
     validate_args: bool = True
-    nan_strategy: str = "warn"
+    nan_strategy: str | float = "warn"
     average: str | None = None
     multidim_average: str = "global"
     multi_class: str = "ovr"
@@ -61,6 +61,15 @@ class Settings:
     squared: bool = False
     multiclass_mode: str = "crammer-singer"
     criterion: str = "all"
+    limits: tuple[float, float] | None = None
+    num_outputs: int | None = None  # None if the batches decide
+    adjusted: int = 0
+    multioutput: str = "uniform_average"
+
+    @property
+    def ignores_nan(self) -> bool:
+        """Whether any number of NaN rows is left out in silence."""
+        return self.nan_strategy not in ("warn", "error")
 
     @property
     def classes(self) -> int | None:
@@ -92,11 +101,13 @@ LATER_KEYWORDS = {
     "multidim_average": "global",
     "class_names": None,
     "strategy": "uniform",
+    "limits": None,
+    "validate_args": True,
 }
 
 
-def is_default(value: Any, default: str | None) -> bool:
-    return isinstance(value, str | None) and value == default
+def is_default(value: Any, default: object) -> bool:
+    return isinstance(value, str | bool | None) and value == default
 
 
 Rule = tuple[str, Callable[[Any], Any]]  # what is expected, and a parser that raises on anything else
@@ -166,6 +177,16 @@ def _fpr_range(value: Any) -> tuple[float, ...]:
     return low, high
 
 
+def _limits(value: Any) -> tuple[float, ...]:
+    low, high = _SCORES(value)
+    _require(low < high)
+    return low, high
+
+
+def _nan_strategy_of_values(value: Any) -> Any:
+    return float(value) if isinstance(value, int | float) else _one_of("error", "warn", "ignore", "disable")[1](value)
+
+
 def _names(value: Any) -> tuple[str, ...]:
     names = tuple(map(str, value))
     _require(not isinstance(value, str | Mapping | set | frozenset) and len(set(names)) == len(names))
@@ -225,16 +246,21 @@ _RULES: dict[str, Rule] = {
     "squared": _FLAG,
     "multiclass_mode": _one_of("crammer-singer", "one-vs-all"),
     "criterion": _one_of("demographic_parity", "equal_opportunity", "all"),
+    "limits": _optional(("the lowest and the highest value that there can be", _limits)),
+    "num_outputs": ("a positive integer", _integer(1)),
+    "adjusted": ("an integer of 0 or more", _integer(0)),
+    "multioutput": _one_of("raw_values", "uniform_average", "variance_weighted"),
     **dict.fromkeys(("min_precision", "min_recall", "min_sensitivity", "min_specificity", "min_tpr"), _SHARE),
 }
+_RULES_OF_VALUES = {"nan_strategy": ("'error', 'warn', 'ignore', 'disable' or a number", _nan_strategy_of_values)}
 
 
 def parse_settings(name: str, task: str, arguments: Mapping[str, Any], averages: tuple[str | None, ...]) -> Settings:
     """Checks each argument, then those that depend on each other."""
-    found = {}
+    found, rules = {}, _RULES | {"average": _one_of(*averages)} | (_RULES_OF_VALUES if task == "values" else {})
     for argument, value in arguments.items():
         field = _FIELDS.get(argument, argument)
-        expected, parse = _one_of(*averages) if field == "average" else _RULES[field]
+        expected, parse = rules[field]
         try:
             found[field] = parse(_plain(value))
         except (TypeError, ValueError):

@@ -23,6 +23,8 @@ Binning: TypeAlias = Literal["uniform", "quantile"]
 HingeMode: TypeAlias = Literal["crammer-singer", "one-vs-all"]
 FairnessTask: TypeAlias = Literal["demographic_parity", "equal_opportunity", "all"]
 Strategy: TypeAlias = Literal["majority", "prior", "uniform"]
+NanStrategy: TypeAlias = Literal["error", "warn", "ignore", "disable"] | float
+Multioutput: TypeAlias = Literal["raw_values", "uniform_average", "variance_weighted"]
 
 Pair: TypeAlias = tuple[Tensor, Tensor]
 Points: TypeAlias = tuple[Tensor, Tensor, Tensor]
@@ -63,6 +65,7 @@ class _Dividing(_Cutting, total=False):
 
 class _Weighing(TypedDict, total=False):
     sample_weight: Data | None
+    mask: Data | None
 
 
 class Options(BaseOptions, _Reading):
@@ -89,6 +92,24 @@ class EntityOptions(BaseOptions, _Scaling):
 
 class ConfidenceOptions(BaseOptions, _Screening):
     """Keywords of a class of raw confidences."""
+
+
+class _Validating(_Screening, total=False):
+    validate_args: bool
+
+
+class AggregatorOptions(BaseOptions, total=False):
+    """Keywords of an aggregator."""
+
+    validate_args: bool
+
+
+class RegressionOptions(BaseOptions, _Validating):
+    """Keywords of a regression class."""
+
+
+class RegressionKeywords(_Validating, _Weighing):
+    """Keywords of a regression function."""
 
 
 class EntityKeywords(_Scaling, _Weighing):

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.evaluator import evaluator_of
+from .._accumulation.statistic_evaluator import StatisticEvaluator
+from .._common.settings import Settings
 from .._composition import tree
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
@@ -15,7 +16,6 @@ from .._formulas.curves import Ranking
 from .._kernels.tally import BAD, COUNTED, NAN
 from .._partitions.partition import Partition, SubsetResults
 from .._partitions.stacked import StackedResults
-from .._statistics.base import Statistic
 from ..wrappers._checks import metrics_of
 from ..wrappers._partitioned import PartitionedWrapper
 
@@ -28,8 +28,8 @@ class Rows(NamedTuple):
 Seen = dict[tuple[Any, ...], Rows]  # by what a member's rows depend on
 
 
-def _task_of(statistic: Statistic) -> tuple[Any, ...]:
-    return statistic.task, statistic.classes, statistic.ignore_index
+def _task_of(settings: Settings) -> tuple[Any, ...]:
+    return settings.task, settings.classes, settings.ignore_index, settings.num_outputs
 
 
 def _true_classes(readout: Any) -> Tensor | None:
@@ -45,7 +45,7 @@ def seen_in_parts(members: Sequence[SubsetResults], partition: Partition) -> See
     seen: Seen = {}
     for results in members:
         if isinstance(results, StackedResults):
-            task, subsets = _task_of(results.scorer.statistic), results.subsets
+            task, subsets = _task_of(results.scorer.settings), results.subsets
             if task not in seen or seen[task].classes is None:
                 buckets = subsets.each_alone(partition.span(), partition.buckets, results.precise_settings)
                 found = [classes for classes in map(_true_classes, buckets) if classes is not None]
@@ -59,8 +59,10 @@ def seen_by(metric: Any) -> Seen:
     for member in map(tree.inner, metrics_of(metric)):
         if isinstance(member, PartitionedWrapper):
             seen |= seen_in_parts(member.subset_results(), member.partition)
-        elif isinstance(evaluator := evaluator_of(member), ClassificationEvaluator):
-            snapshot, task = evaluator.snapshot(), _task_of(evaluator.scorer.statistic)
+        elif isinstance(evaluator := evaluator_of(member), StatisticEvaluator):
+            if evaluator.scorer.settings.task == "values":  # A loss may have a value for each step, not for each row.
+                continue
+            snapshot, task = evaluator.snapshot(), _task_of(evaluator.scorer.settings)
             left_out = snapshot.tally[BAD] + snapshot.tally[NAN]  # by one model, perhaps, and not by another
             classes = None if left_out else _true_classes(evaluator.scorer.readout(snapshot))
             if classes is not None or task not in seen:

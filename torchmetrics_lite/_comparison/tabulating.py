@@ -101,7 +101,12 @@ def _plain_estimates(metric: Any, label: str | None, level: float | None) -> dic
             by_place = dict(leaf.numbers())
             interval = _own_interval(leaf, level)
             figures = [list(by_place.values())] if interval is None else [interval.value, interval.low, interval.high]
-            _add_columns(found, [_column(name, leaf.group, place) for place in by_place], leaf.description, *figures)
+            _add_columns(
+                found,
+                [_column(name, leaf.group, place) for place in by_place],
+                leaf.description.as_observed(),
+                *figures,
+            )
     return found
 
 

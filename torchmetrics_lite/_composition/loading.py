@@ -56,10 +56,12 @@ def check_held(holder: nn.Module, state_dict: Mapping[str, Any], prefix: str) ->
                 check(children[name], entries)
 
 
-def check(module: nn.Module, entries: Mapping[str, Any]) -> None:
+def check(module: nn.Module, entries: dict[str, Any]) -> None:
     """As `check_held`, for the module too, given its entries without a prefix."""
-    if has_metric_state(module) and read(module, entries, "") is not None:
-        state_of(module).require_local_state()
+    if has_metric_state(module):
+        module._tree_upgrade_entries(entries, "")  # type: ignore[operator]
+        if read(module, entries, "") is not None:
+            state_of(module).require_local_state()
     check_held(module, entries, "")
 
 

@@ -45,6 +45,8 @@ class Members:
         self._places = [place_of[id(taker)] for taker in takers]  # of each metric, among the takers
         self._keywords = [tree.keywords_of(taker) for taker in self._takers]
         self._optional_keywords = sorted(set().union(*map(tree.optional_keywords_of, self._takers)))
+        # Among users' metrics alone, `mask` is a keyword like any other, which goes to those that take it.
+        self._has_built_in_metric = any("_built_in" in vars(x) for taker in self._takers for x in taker.modules())
         self._passed_over: set[str] = set()
         self._evaluators = [evaluator_of(taker) for taker in self._takers]
         self._others = [place for place, evaluator in enumerate(self._evaluators) if evaluator is None]
@@ -65,6 +67,8 @@ class Members:
                 continue
             if kwargs.get("sample_weight") is not None and "sample_weight" not in taken:
                 raise InvalidInputError(f"{type(taker).__name__} cannot weigh rows, so it does not take sample_weight.")
+            if kwargs.get("mask") is not None and "mask" not in taken and self._has_built_in_metric:
+                raise InvalidInputError(f"{type(taker).__name__} does not take mask, and would count the masked rows.")
             selected.append({name: value for name, value in kwargs.items() if name in taken})
         for name, value in kwargs.items():
             if value is not None and name not in self._passed_over and not any(name in own for own in selected):

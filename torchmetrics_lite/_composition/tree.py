@@ -20,7 +20,7 @@ from .._metric_state.metric_state import OPTION_NAMES, has_metric_state, state_o
 from .._metric_state.missing_rows import MissingRows
 from .._metric_state.store import MOST_STATE_BYTES
 from .._metric_state.transaction import Transaction, all_or_none
-from .._presentation.description import Description, Kind
+from .._presentation.description import Axis, Description, Kind
 from .._presentation.flat import flat_numbers
 from . import loading
 
@@ -133,8 +133,12 @@ class Node(nn.Module):
         finally:
             self.unsync(should_unsync and is_synced(self))
 
+    def _tree_upgrade_entries(self, state_dict: dict[str, Any], prefix: str) -> None:
+        """Rewrites its entries, if an earlier format version had other metrics within it."""
+
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         """All that it holds is checked before the first metric loads, so that a refusal changes none."""
+        self._tree_upgrade_entries(state_dict, prefix)
         loading.check_held(self, state_dict, prefix)
         if has_metric_state(self):
             loading.load(self, state_dict, prefix)
@@ -286,6 +290,8 @@ def describe(metric: Any) -> Description:
     if isinstance(metric, Node) and not overrides(metric, "compute"):
         return metric._tree_describe()
     cautious = Description(type(metric).__name__, higher_is_better=getattr(metric, "higher_is_better", None))
+    if hasattr(metric, "num_outputs") or hasattr(metric, "multioutput"):
+        cautious = cautious._replace(plain_axis=Axis("output"))
     if not isinstance(metric, Node):
         return cautious
     if hasattr(metric, "confidence_interval") and overrides(metric, "confidence_interval"):

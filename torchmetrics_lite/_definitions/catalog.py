@@ -39,17 +39,8 @@ from .._statistics.mistakes import WorstRows
 from .._statistics.pairs import Pairs
 from .._statistics.sample_means import SampleRatios
 from .._statistics.scores import Scores, UnweightedScores
-from . import uncertainty
-from .definition import (
-    CONFIDENCE_INPUTS,
-    GROUPED_INPUTS,
-    IDENTIFIED_INPUTS,
-    NO_AVERAGE,
-    PAIRED_INPUTS,
-    USUAL_AVERAGES,
-    Definition,
-    Formula,
-)
+from . import bindings, uncertainty
+from .definition import NO_AVERAGE, USUAL_AVERAGES, Definition, Formula
 
 _CLASSES = ("classes",)
 _NOT_NEGATIVE = (0, math.inf)
@@ -184,7 +175,8 @@ GROUP_STAT_RATES = Definition(
     lambda s: GroupCounts.of(s, **cut_fields(s), groups=s.num_groups),
     fairness.group_rates,
     False,
-    inputs=GROUPED_INPUTS,
+    bind=bindings.with_groups,
+    has_parts=False,
     entries=_rates_of_each_group,
 )
 FAIRNESS = replace(
@@ -198,7 +190,8 @@ COMPARISON = Definition(
     lambda s: Pairs.of(s, **cut_fields(s)),
     comparison.compare,
     None,
-    inputs=PAIRED_INPUTS,
+    bind=bindings.two_models,
+    has_parts=False,
     warning=comparison.untestable,
     of_dependent_rows=comparison.refuse_dependent_rows,
     kind=Kind.RECORD,
@@ -280,7 +273,7 @@ THRESHOLD_SWEEP = replace(
 
 FPR_AT_TPR = _curve(_rounded(abstention.fpr_at_tpr), _NO_RATE, higher_is_better=False)
 _of_confidence = partial(
-    Definition, _ranking, inputs=CONFIDENCE_INPUTS, lacking=("normalization", "from_logits", "class_names")
+    Definition, _ranking, bind=bindings.confidence_and_correct, lacking=("normalization", "from_logits", "class_names")
 )
 RISK_COVERAGE_CURVE = _of_confidence(abstention.risk_coverage_curve, None, kind=Kind.CURVE)
 AURC = _of_confidence(_rounded(abstention.aurc), False)
@@ -355,6 +348,7 @@ WORST_MISTAKES = Definition(
     lambda s: WorstRows.of(s, **cut_fields(s), k=s.k),
     mistakes.worst_mistakes,
     None,
-    inputs=IDENTIFIED_INPUTS,
+    bind=bindings.with_ids,
+    has_parts=False,
     kind=Kind.RECORD,
 )

@@ -20,11 +20,11 @@ from .._formulas.intervals import Interval, NoInterval
 from .._kernels import ratios
 from .._kernels.batch import TABLE, WEIGHTED, Batch, on_host
 from .._kernels.ratios.options import RatioOptions
-from .._kernels.tally import BAD, COUNTED, NAN
+from .._kernels.tally import COUNTED
 from .._presentation.description import SAMPLES, Axis, Description, Kind
 from .._statistics.base import Statistic
-from .._statistics.inputs import without_target
-from .._statistics.review import THIN_EVIDENCE, invalid_rows_message, review, thinly_proved_logits
+from .._statistics.review import THIN_EVIDENCE, refusal, review
+from . import bindings
 from .ratio_plans import plan_ratio
 from .snapshot import Snapshot
 
@@ -34,52 +34,7 @@ Result = TypeVar("Result")
 NO_AVERAGE = ("none", None)
 USUAL_AVERAGES = ("micro", "macro", "weighted", *NO_AVERAGE)
 NO_BASELINE = "has no baseline: that needs a metric of class counts, AUROC or average precision."
-NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUROC and average precision"
-
-# The names of a metric's inputs, in the order of its signature.
-PLAIN_INPUTS = ("preds", "target")
-CONFIDENCE_INPUTS = ("confidence", "correct")
-GROUPED_INPUTS = ("preds", "target", "groups")
-IDENTIFIED_INPUTS = ("preds", "target", "ids")
-PAIRED_INPUTS = ("preds_a", "preds_b", "target")
-
-
-# Each gives the arguments of `update` their roles, still unchecked. `parts` comes from a `ByGroup` or a `Resampled`.
-
-
-def _plain(settings: Settings, parts: Any, /, preds: Any, target: Any, *more: Any, sample_weight: Any = None) -> Batch:
-    if more:
-        raise TypeError(f"{settings.name} takes preds and target. Pass weights as sample_weight=.")
-    return Batch(preds, target, sample_weight, parts)
-
-
-def _confident(settings: Settings, parts: Any, /, confidence: Any, correct: Any, *, sample_weight: Any = None) -> Batch:
-    return Batch(confidence, correct, sample_weight, parts)
-
-
-def _grouped(
-    settings: Settings, _: None, /, preds: Any, target: Any, groups: Any, *, sample_weight: Any = None
-) -> Batch:
-    if target is None and settings.criterion == "demographic_parity":
-        target = without_target(preds)
-    return Batch(preds, target, sample_weight, groups)
-
-
-def _paired(settings: Settings, _: None, /, preds_a: Any, preds_b: Any, target: Any) -> Batch:
-    return Batch(preds_a, target, other_preds=preds_b)
-
-
-def _identified(settings: Settings, _: None, /, preds: Any, target: Any, ids: Any = None) -> Batch:
-    return Batch(preds, target, ids=ids)
-
-
-_BINDERS: dict[tuple[str, ...], Callable[..., Batch]] = {
-    PLAIN_INPUTS: _plain,
-    CONFIDENCE_INPUTS: _confident,
-    GROUPED_INPUTS: _grouped,
-    PAIRED_INPUTS: _paired,
-    IDENTIFIED_INPUTS: _identified,
-}
+NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUROC, average precision and shares"
 
 
 @dataclass(frozen=True)
@@ -90,7 +45,8 @@ class Definition:
     formula: Formula
     higher_is_better: bool | None = True
     averages: tuple[str | None, ...] = USUAL_AVERAGES
-    inputs: tuple[str, ...] = PLAIN_INPUTS
+    bind: Callable[..., Batch] = bindings.preds_and_target
+    has_parts: bool = True  # whether it can be kept for each group or bucket
     any_classes: bool = False  # Each batch says how many classes there are.
     takes_zero_division: bool = False
     lacking: tuple[str, ...] = ()  # the usual keywords that it does not take, and that are None
@@ -108,8 +64,11 @@ class Definition:
     # What its result means
     kind: Kind = Kind.NUMBER
     limits: tuple[float, float] = (0, 1)  # of the value, and so of an interval
+    limits_of: Callable[[Any, Settings], tuple[float, float]] | None = None  # in their place, given the stream's tally
+    needs_rows: bool = True  # False if it has a value without any, as a sum has
     direction: bool | None = None  # whether higher is better, where the attribute, as in torchmetrics, does not say so
     per_class: Callable[[Settings], bool] = lambda _: False  # whether it has a value for each class or label
+    axis_kind: str = "class"  # or "output", if that is what it has a value for
     last_axis: Axis | None = None
     entries: Callable[[Settings, Description], Mapping[str, Description]] | None = None  # of a dict, given a number's
     undefined: Callable[[Any, Settings], Tensor] | None = None  # which values are 0 / 0, where they are not NaN
@@ -118,10 +77,6 @@ class Definition:
     proportion: RatioFormula | None = None  # The value of one class, if it is a share of rows.
     micro_proportion: RatioFormula | None = None  # The same for the multiclass micro average.
 
-    @cached_property
-    def bind(self) -> Callable[..., Batch]:
-        return _BINDERS[self.inputs]
-
     def keywords(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments that a signature with these names leaves to its **kwargs, with their defaults."""
         keywords: dict[str, Any] = {"class_names": None, "from_logits": None, "nan_strategy": "warn"}
@@ -129,6 +84,8 @@ class Definition:
             keywords["raw_threshold"] = None
         if "thresholds" in arguments and not {"num_classes", "num_labels"} & set(arguments):
             keywords["normalization"] = "sigmoid"
+        if "validate_args" not in arguments:
+            keywords["validate_args"] = True
         if self.takes_zero_division:
             keywords["zero_division"] = 0
         return {name: default for name, default in keywords.items() if name not in self.lacking}
@@ -164,20 +121,25 @@ class Scorer:
 
     def refusal(self, bad: int, nan: int, batch: Batch | None = None) -> str | None:
         """Why a batch with that many bad and NaN rows is refused, if it is."""
-        return invalid_rows_message(self.settings, bad, nan, batch)
+        return refusal(self.settings, self.statistic, bad, nan, batch)
 
     def describe(self) -> Description:
         definition, settings = self.definition, self.settings
         axes = [SAMPLES] if settings.samplewise else []
         if definition.per_class(settings):
-            axes.append(Axis("class", settings.scored_classes))
+            axes.append(Axis(definition.axis_kind, settings.scored_classes))
         if definition.last_axis is not None:
             axes.append(definition.last_axis)
         better = definition.higher_is_better if definition.direction is None else definition.direction
-        own = Description(settings.name, definition.kind, tuple(axes), definition.limits, better)
+        own = Description(settings.name, definition.kind, tuple(axes), settings.limits or definition.limits, better)
         if definition.entries is None:
             return own
         return Description(settings.name, Kind.DICT, higher_is_better=better, entries=definition.entries(settings, own))
+
+    def limits(self, tally: Any) -> tuple[float, float]:
+        """Of the value of a stream with this tally."""
+        definition = self.definition
+        return definition.limits if definition.limits_of is None else definition.limits_of(tally, self.settings)
 
     @cached_property
     def _with_nan_for_zero_division(self) -> Settings:
@@ -206,7 +168,7 @@ class Scorer:
         """The value of an unweighted table in one step, if there is a kernel for it. `stream` is the running table."""
         if (options := self._ratio_options) is None:
             return None
-        from_logits = self.statistic.from_logits
+        from_logits = self.settings.from_logits
         logits = stream if from_logits is None and not options.multiclass else bool(from_logits)
         return ratios.KERNEL.run_tuned(options, table, logits)
 
@@ -219,8 +181,11 @@ class Scorer:
         reason = review(self.settings, self.statistic, snapshot.tally, snapshot.stream)
         if reason is not None or snapshot.tally[COUNTED]:
             return reason
-        may_have_left_out_all = self.settings.ignore_index is not None or any(snapshot.tally[BAD : NAN + 1])
-        if snapshot.stream.touched and may_have_left_out_all and self.describe().is_score:
+        if not self.definition.needs_rows:
+            if not snapshot.stream.touched:
+                warn(f"{self.settings.name}: compute was called before any update.")
+            return None
+        if snapshot.stream.touched and self.describe().is_score:
             return "no rows have been counted."
         warn(f"{self.settings.name}: no rows have been counted, so the result says nothing about the model.")
         return None
@@ -230,7 +195,7 @@ class Scorer:
         name, reason = self.settings.name, self.reason_for_nan(snapshot)
         if reason is not None:
             return nan_with_warning(name, ask(snapshot), reason)
-        if thin := thinly_proved_logits(self.settings, self.statistic, snapshot.values, snapshot.tally):
+        if thin := self.statistic.thinly_proved_logits(self.settings, snapshot.values, snapshot.tally):
             return nan_where_unlike(name, ask(snapshot), ask(snapshot.as_probabilities(thin)), THIN_EVIDENCE)
         return ask(snapshot)
 
@@ -244,7 +209,7 @@ class Scorer:
         definition, settings, device = self.definition, self.settings, snapshot.spec.device
         if device == CPU and WEIGHTED not in snapshot.values:
             value = self.value_by_kernel(snapshot.values[TABLE], snapshot.values[TABLE])
-            if value is not None and not (settings.ignore_index is not None and value.ndim and value.isnan().any()):
+            if value is not None and not (value.ndim and value.isnan().any()):
                 return value
         readout = snapshot.readout(self.statistic, settings, definition.takes_arrays)
         result = self.judged(readout, settings.name if snapshot.tally[COUNTED] else None, snapshot.stream.extra_dims)

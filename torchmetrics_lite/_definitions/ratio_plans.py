@@ -33,7 +33,7 @@ def plan_ratio(
     ratio: RatioFormula | None, formula: Callable[[Any, Settings], Any], statistic: Statistic, settings: Settings
 ) -> RatioOptions | None:
     """None if only the formula can give this value."""
-    average, classes = _average(settings), statistic.classes or 1
+    average, classes = _average(settings), settings.classes or 1
     if ratio is None or average is None or type(statistic) is not ClassCounts:
         return None
     if settings.dtype not in (torch.float32, torch.float64) or settings.chosen_classes is not None:
@@ -41,7 +41,7 @@ def plan_ratio(
 
     def by_formula(table: Tensor, logits: bool) -> Tensor:
         evidence = ScoreEvidence([int(logits and cell == OUTSIDE) for cell in range(TALLY)], False)
-        reader = ClassCounts(statistic.task, statistic.classes, None, None)
+        reader = ClassCounts(settings.task, settings.classes, None, None)
         value: Tensor = formula(reader.read(spec_for(reader, CPU), {TABLE: table}, evidence, settings), settings)
         return value
 

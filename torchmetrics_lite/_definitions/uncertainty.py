@@ -8,13 +8,15 @@ from torch import Tensor
 
 from .._common.settings import Settings
 from .._formulas import baselines, intervals
+from .._formulas.aggregates import Aggregate, is_share
 from .._formulas.agreement import Matrix
 from .._formulas.areas import class_average
-from .._formulas.counts import Counts, without_ignored_class
+from .._formulas.counts import Counts, Ratio, without_ignored_class
 from .._formulas.curves import Ranking
 from .._formulas.intervals import Interval, NoInterval
 from .._formulas.margins import absent_share, for_absent_classes
 from .._formulas.sums import Sums, exact_matches
+from .._kernels.tally import WEIGHED
 from .definition import NO_BASELINE, NO_INTERVAL, Definition
 
 # Baselines
@@ -47,6 +49,13 @@ def guessing(definition: Definition, readout: Any, settings: Settings, strategy:
 def of_exact_matches(definition: Definition, sums: Sums, settings: Settings, level: float, seed: int) -> Interval:
     _require_unweighted(bool(sums.totals["weighted"]))
     return intervals.wilson_interval(exact_matches(sums, settings), level)
+
+
+def of_a_share(definition: Definition, mean: Aggregate, settings: Settings, level: float, seed: int) -> Interval:
+    if not is_share(mean.tally, settings) or mean.weight is None:
+        raise NoInterval("its state keeps no spread, which only values that are all 0 or 1 can do without")
+    _require_unweighted(mean.tally[WEIGHED] > 0)
+    return intervals.wilson_interval(Ratio(mean.value, mean.weight), level)
 
 
 def of_counts(definition: Definition, readout: Any, settings: Settings, level: float, seed: int) -> Interval:

@@ -43,7 +43,7 @@ def sums_of_each_sample(
     counts: Counts, coefficients: Tensor, pooled: tuple[int, ...] | None, ignored: int | None
 ) -> Tensor:
     """From counts of (samples, classes) to (samples, SUMS, classes + 1)."""
-    by_class = coefficients @ torch.stack(counts[:4], 1)
+    by_class = coefficients @ torch.stack([counts.tp, counts.fp, counts.tn, counts.fn], 1)
     total = (by_class if pooled is None else take_classes(by_class, pooled)).sum(2, keepdim=True)
     if ignored is not None and pooled is None:  # Predictions of an ignored class do not widen a pooled union.
         total[:, len(RATIOS) + RATIOS.index(ratios.jaccard), 0] -= counts.fp[:, ignored]

@@ -176,6 +176,14 @@ def _weight_in_merge(metric: Any) -> int:
     return count or int(not all(is_initial(getattr(metric, name), x) for name, x in metric._defaults.items()))
 
 
+def require_mergeable(tree: nn.Module) -> None:
+    """Raises if one of their metrics within it has a state that cannot be merged, which an empty one does not show."""
+    theirs: list[Any] = [module for module in tree.modules() if is_metric_class(type(module))]
+    for metric in theirs:
+        if any(isinstance(metric._defaults[name], Tensor) and how is None for name, how in metric._reductions.items()):
+            raise ValueError(f"{type(metric).__name__}: cannot merge a tensor state whose dist_reduce_fx is None.")
+
+
 def merge(metric: Any, other: Any) -> None:
     """Adds the state of one of their metrics to another. Their `merge_state` misweighs means, and shares tensors."""
     owner = type(metric).__name__

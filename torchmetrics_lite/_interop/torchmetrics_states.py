@@ -12,16 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from .._common.devices import CPU
+from .._kernels.batch import TABLE
 from .._kernels.tally import COUNTED, TALLY
 from .._metric_state.checkpoint import Checkpoint, lost
 from .._metric_state.metric_state import MetricState
+from .._metric_state.migrations import tally_of_values
 from .._metric_state.missing_rows import of_unknown_job
 from .._metric_state.ranks import world_size
 from .._metric_state.store import Saved, Slot, Values
+from . import torchmetrics_regression
 from .torchmetrics_compat import RAW_STATES
 
-# Two of our own saved names. Every classification metric has the first, and every aggregator the second.
-_TABLE, _NANS = "_table", "_nans"
 _AGGREGATES = ("sum_value", "mean_value", "weight", "max_value", "min_value", "value")
 _OUTCOMES = ("tn", "fp", "fn", "tp")
 # Their cells among a label's eight: those whose rows lie on one side of both the logit cut and the probability cut.
@@ -32,12 +33,12 @@ def is_raw_state(state: MetricState, key: str) -> bool:
     """Whether torchmetrics saves this key for such a metric, beside the states that both declare."""
     if "window" in state.config:  # A running window numbers each state, but saves no place in its ring.
         return re.fullmatch(r"\w+_\d+", key) is not None
-    return "statistic" in state.config and key in RAW_STATES
+    return "statistic" in state.config and (key in RAW_STATES or key in torchmetrics_regression.RAW_STATES)
 
 
 def are_theirs(state: MetricState, entries: Mapping[str, Any]) -> bool:
     """False also for a state of ours that has lost its manifest."""
-    shared_names = state.store.slots.keys() - {_TABLE, _NANS, "_values_seen"}
+    shared_names = state.store.slots.keys() - {TABLE}
     return all(key in shared_names or is_raw_state(state, key) for key in entries)
 
 
@@ -53,17 +54,28 @@ def read(state: MetricState, entries: Mapping[str, Any]) -> Checkpoint:
     slots = state.store.slots
     values = {name: _fitted(slots[name], value) for name, value in entries.items() if name in slots}
     raw = {name: value for name, value in entries.items() if name not in slots}
-    if _NANS in slots:
+    if TABLE in slots and "statistic" not in state.config:
         aggregates = {name for name in _AGGREGATES if name in slots}
         if aggregates & values.keys() and aggregates - values.keys():
             return lost("is torchmetrics', and holds only a part of the aggregate")
         values |= {name: _widened(values[name]) for name in aggregates & values.keys()}
-    if any(map(_holds_rows, raw.values())):
+        if rows := sum(x.numel() for x in values["value"]) if "value" in values else _rows_behind(slots, values):
+            values[TABLE] = tally_of_values(torch.zeros((), device=CPU), rows)
+    if any(map(_holds_rows, raw.values())) and state.config.get("statistic") in torchmetrics_regression.STATISTICS:
+        if (converted := torchmetrics_regression.converted(state.config["statistic"], raw)) is None:
+            return lost("is torchmetrics', and lacks what this metric counts")
+        values |= converted
+    elif any(map(_holds_rows, raw.values())):
         if (table := _table(state.config, raw)) is None:
             return lost("is torchmetrics', and lacks what this metric counts")
-        values[_TABLE] = table
+        values[TABLE] = table
     touched = any(not _is_default(slots[name], value) for name, value in values.items())
     return Checkpoint(Saved(values, touched, int(touched), of_unknown_job(0, world_size(), touched)))
+
+
+def _rows_behind(slots: Mapping[str, Slot], values: Values) -> int:
+    """It does not count an aggregator's values, so there was at least one unless all states are as they began."""
+    return int(any(not _is_default(slots[name], values[name]) for name in values.keys() & set(_AGGREGATES)))
 
 
 def _fitted(slot: Slot, value: Any) -> Any:

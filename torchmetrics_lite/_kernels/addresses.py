@@ -4,7 +4,6 @@ A kernel trusts its addresses, and a tensor's shape is no proof of memory behind
 `torch.func` have none, a storage can be shrunk under its views, and the memory of a lazy negation lacks the sign.
 """
 
-import ctypes
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -60,14 +59,6 @@ def table_address(table: Tensor, cells: int, dtype: torch.dtype = torch.int64) -
     if length < cells or table.dtype is not dtype:
         raise LeftToTorchError
     return address
-
-
-def cell_of(number: Tensor) -> ctypes.c_double | None:
-    """The memory of one float64 on the CPU, which Python changes in a third of torch's time. None for any other."""
-    try:
-        return ctypes.c_double.from_address(table_address(number, 1, torch.float64)) if number.is_cpu else None
-    except LeftToTorchError:
-        return None
 
 
 def is_plain(data: Any) -> bool:

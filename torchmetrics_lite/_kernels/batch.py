@@ -19,7 +19,11 @@ from .tally import BAD, NAN, TALLY
 TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed size
 WEIGHTED = "_weighted"  # float64: the same table for weighted batches
 SUMS = "_sums"  # float64
+MOMENTS, BY_OUTPUT = "_moments", "_moments_by_output"  # float64: of one output, and of several
+ROWS = "_rows"  # int64: the rows of each group, but for those that its int64 table shows
 SCORES, LABELS = "_scores", "_labels"  # lists
+KEPT_PAIRS = ("_kept_preds", "_kept_target")  # lists
+PARTS, WEIGHTED_PARTS = "_parts", "_weighted_parts"  # lists: the group of each row that is kept
 # Weighted rows are kept apart, so that the others need no weights, on any rank.
 WEIGHTED_STATES = ("_weighted_scores", "_weighted_labels", "_weights")
 
@@ -36,21 +40,25 @@ class Batch(NamedTuple):
     """Before a statistic has prepared it, the fields hold whatever the user gave."""
 
     preds: Tensor
-    target: Tensor
+    target: Tensor  # None for plain values, unless they have a factor
     weight: Tensor | None = None  # shaped like the target
     groups: Tensor | None = None  # shaped like the target: which table each row goes to
-    other_preds: Tensor | None = None  # a second model's
-    ids: Tensor | None = None  # each sample's
-    distribution: Tensor | None = None  # a soft target, for which `target` then only says which rows count
+    mask: Tensor | None = None  # shaped like the target: False for a row that does not count
+    extra: Tensor | None = None  # an input that only its statistic knows, such as ids or a second model's scores
+
+    @property
+    def rows(self) -> Tensor:
+        """The tensor that has an entry for each row."""
+        return self.preds if self.target is None else self.target
 
     def changed(self, **fields: Any) -> "Batch":
         """As `_replace`, which older versions of Dynamo cannot trace."""
-        own = self.preds, self.target, self.weight, self.groups, self.other_preds, self.ids, self.distribution
+        own = self.preds, self.target, self.weight, self.groups, self.mask, self.extra
         values: list[Any] = [fields.get(name, value) for name, value in zip(_FIELDS, own)]
         return Batch(*values)
 
     def detached(self) -> "Batch":
-        return self.changed(preds=self.preds.detach())
+        return self.changed(preds=self.preds.detach(), target=None if self.target is None else self.target.detach())
 
     def with_groups(self, groups: Tensor) -> "Batch":
         return self.changed(groups=groups)
@@ -74,20 +82,22 @@ def by_sample(spread: Tensor) -> Tensor:
 
 def layout_of(batch: Batch, _: State | None = None) -> Hashable:
     """All that the checks of a batch and a kernel's plan depend on. None unless it is made of strided tensors."""
-    preds, target = batch.preds, batch.target
-    if type(preds) is not Tensor or type(target) is not Tensor or is_dynamo_compiling():
+    preds, target, weight, groups, mask, extra = batch
+    if type(preds) is not Tensor or extra is not None or is_dynamo_compiling():
         return None
     try:
-        preds_steps, target_steps = preds.is_contiguous() or preds.stride(), target.is_contiguous() or target.stride()
-        layout: Hashable = preds.shape, preds_steps, preds.dtype, target.shape, target_steps, target.dtype
-        backend = forced.get()
-        if backend or not (preds.is_cpu and target.is_cpu):
-            placing = [(x.device, x.data_ptr() % ALIGNMENT) for x in batch[:4] if type(x) is Tensor]
+        layout: Hashable = preds.shape, preds.is_contiguous() or preds.stride(), preds.dtype
+        if target is not None:
+            layout = layout, _layout_of_rows(target)
+        if (backend := forced.get()) or not preds.is_cpu:
+            placing = [(x.device, x.data_ptr() % ALIGNMENT) for x in batch if type(x) is Tensor]
             layout = layout, backend, *placing
-        if batch.weight is not None:
-            layout = layout, "weight", _layout_of_rows(batch.weight)
-        if batch.groups is not None:
-            layout = layout, "groups", _layout_of_rows(batch.groups)
+        if weight is not None:
+            layout = layout, "weight", _layout_of_rows(weight)
+        if groups is not None:
+            layout = layout, "groups", _layout_of_rows(groups)
+        if mask is not None:
+            layout = layout, "mask", _layout_of_rows(mask)
     except RuntimeError:
         return None
     return layout

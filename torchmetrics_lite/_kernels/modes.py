@@ -6,6 +6,7 @@ HISTOGRAM = 1  # (target, number of cuts at or below the score)
 OCTAVES = 2  # (target, bin that follows the float format)
 COUNTS = 3  # (tp, fp, fn)
 MATRIX = 4  # (predicted class,)
+NUMBERS = 5  # none, as the rows are no class labels
 
 ANY_CLASS = 2**31 - 1
 

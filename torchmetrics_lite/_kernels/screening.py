@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._common.devices import has_float64
+from .batch import spread_samples
 from .spec import KernelSpec
 from .tally import HIGH, LOW, NEAR_HIGH, NEAR_LOW
 
@@ -50,13 +51,34 @@ def not_ignored(target: Tensor, ignore_index: int) -> Tensor:
     return (widen(target) if target.is_floating_point() else target.long()) != ignore_index
 
 
+def bad_label(ignore_index: int | None) -> int:
+    """One that no task has, and that is not ignored."""
+    return -2 if ignore_index == -1 else -1
+
+
+def bad_unless(is_good: Tensor, target: Tensor, ignore_index: int | None) -> Tensor:
+    """The target with bad labels for each sample that is not good. Its ignored entries stay."""
+    stays = spread_samples(is_good, target)
+    if ignore_index is not None:
+        stays = stays | ~not_ignored(target, ignore_index)
+    return (target if target.is_floating_point() else target.long()).where(stays, bad_label(ignore_index))
+
+
 def usable(weight: Tensor) -> Tensor:
     return (weight >= 0) & (weight < torch.inf)
 
 
-def evidence_of(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """Which scores lie outside the probability range, and which outside the near range."""
-    return (scores < LOW) | (scores > HIGH), (scores < NEAR_LOW) | (scores > NEAR_HIGH)
+def is_above(scores: Tensor) -> Tensor:
+    return scores > HIGH
+
+
+def is_outside(scores: Tensor) -> Tensor:
+    """Of the range of probabilities, which shows that the scores are logits."""
+    return (scores < LOW) | (scores > HIGH)
+
+
+def is_far(scores: Tensor) -> Tensor:
+    return (scores < NEAR_LOW) | (scores > NEAR_HIGH)
 
 
 def piece_size(preds: Tensor) -> int:
@@ -115,7 +137,7 @@ def _screen(
         nan = good & (~(top > -torch.inf) if spec.multiclass else top.isnan())
         valid = good & ~nan
         if spec.evidence:
-            (outside, far), above = evidence_of(preds), top > HIGH
+            outside, far, above = is_outside(preds), is_far(preds), is_above(top)
             if spec.from_logits is False:
                 valid = valid & ~(outside.any(1, keepdim=True) if spec.multiclass else outside)
     else:

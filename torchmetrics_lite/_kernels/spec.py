@@ -8,7 +8,7 @@ positions, with all its labels.
 import functools
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Generic
 
 import torch
@@ -95,13 +95,25 @@ class KernelSpec(Options, Generic[Sums]):
         return {}
 
     @functools.cached_property
-    def companions(self) -> dict[Hashable, "KernelSpec"]:
-        """The other specs that its updates use. A CUDA graph reads their constants by address, so they live as long."""
+    def _variants(self) -> dict[Hashable, "KernelSpec"]:
         return {}
+
+    def changed(self, **changes: Any) -> "KernelSpec":
+        """As `dataclasses.replace`, which the Dynamo of torch 2.6 cannot trace."""
+        return KernelSpec(**{**{name: getattr(self, name) for name in _FIELDS}, **changes})
+
+    def variant(self, **changes: Any) -> "KernelSpec":
+        """As `changed`, for use in each update. It is kept, and so are its plans."""
+        if torch.compiler.is_compiling():
+            return self.changed(**changes)
+        if (key := tuple(changes.items())) not in self._variants:
+            self._variants[key] = self.changed(**changes)
+        return self._variants[key]
 
     def forget_plans(self) -> None:
         super().forget_plans()
         self.checked_layouts.clear()
+        self._variants.clear()
 
     def constants(self) -> list[Tensor]:
         cuts = [cuts for cuts in (self.single, self.double) if cuts is not None]
@@ -128,3 +140,6 @@ class KernelSpec(Options, Generic[Sums]):
     def limit(self, scored_classes: int | None) -> int:
         """The first label that is out of range."""
         return scored_classes or self.classes if self.multiclass else 2
+
+
+_FIELDS = tuple(field.name for field in fields(KernelSpec))

@@ -8,6 +8,8 @@ from typing import Any
 # keeps its second model's OUTSIDE and FAR in the last two instead.
 COUNTED, BAD, NAN, OUTSIDE, FAR, DOUBLE, UNNORMALISED, ABOVE = range(8)
 OTHER_OUTSIDE = UNNORMALISED
+# Plain values have no scale. These count those that are neither 0 nor 1, and those whose weight is not 1.
+NOT_BINARY, WEIGHED = OUTSIDE, FAR
 TALLY = 8
 
 LOW, HIGH = -1e-6, 1.01

@@ -1,7 +1,8 @@
 """The saved form of a state: tensors only, with a manifest. docs/checkpoints.md describes it.
 
 Tools such as torch.distributed.checkpoint copy into the state dict of a new metric. So the keys and shapes of the
-entries depend only on how a metric was built, except for the items of its lists and for ids that are text.
+entries depend only on how a metric was built, except for the items of its lists, for ids that are text, and for
+the moments of several outputs.
 """
 
 import contextlib
@@ -13,10 +14,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._common.devices import CPU
+from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import InvalidInputError
+from .._kernels.batch import TABLE
+from .._kernels.tally import NAN, TALLY
 from .metric_state import MetricState
-from .migrations import PLAIN, current_checkpoint, current_values, encoded
+from .migrations import NANS, PLAIN, current_checkpoint, current_name, current_values, encoded
 from .missing_rows import MissingRows
 from .ranks import first_rank, own_rank, world_size
 from .store import FORMAT_VERSION, Saved, Slot, initial
@@ -43,7 +46,7 @@ def state_name(key: str) -> str:
 
 
 def is_entry(state: MetricState, key: str) -> bool:
-    return key == MANIFEST or state_name(key) in state.store.slots
+    return key == MANIFEST or not state.store.slots.keys().isdisjoint({state_name(key), current_name(key)})
 
 
 def _describe(tensor: Tensor) -> list[Any]:
@@ -98,21 +101,25 @@ def _manifest_length(settings: Mapping[str, Any], names: list[str]) -> int:
     return 1024 * (needed // 1024 + 1)
 
 
-def _number(state: Tensor) -> float:
-    return 0.0 if state.is_meta else float(state)
-
-
 def save(state: MetricState) -> dict[str, Tensor]:
     store = state.store
     unused = {name for name, slot in store.slots.items() if not slot.zeros and name not in store.values}
     names = [name for name in store.slots if name in state.persistent - unused]
-    numbers = {name: _number(store.values[name]) for name in names if store.slots[name].in_manifest}
-    names = [name for name in names if name not in numbers]
-    idle = [name for name in names if name not in store.values]
+    tally, values = None, store.values
+    if TABLE in names and "statistic" not in state.config:  # An aggregator's keys stay those of earlier versions.
+        names[names.index(TABLE)] = NANS
+        tally = [0] * TALLY if store.values[TABLE].is_meta else store.values[TABLE].tolist()
+        values = {
+            **values,
+            NANS: transfer(
+                torch.tensor(tally[NAN], dtype=torch.float64, device=CPU), storage_device(store.device, torch.float64)
+            ),
+        }
+    idle = [name for name in names if name not in values]
     entries, described, lengths = {}, {}, {}
     with torch.inference_mode(False):
         for name in names:
-            value = store.values.get(name)
+            value = values.get(name)
             if isinstance(value, list):
                 entries.update(_entries_of_list(name, value))
                 lengths[name] = len(value)
@@ -138,7 +145,7 @@ def save(state: MetricState) -> dict[str, Tensor]:
             "gaps": missing_rows.as_plain(),
             "further_axes": store.extra_dims,
             "tensors": described,
-            "numbers": numbers,
+            "tally": tally,
             "idle": idle,
             "lists": lengths,
             "list_bytes": {name: _bytes_of_items(entries, name) for name in lengths},
@@ -159,15 +166,28 @@ def entry(state: MetricState, key: str) -> Tensor | None:
 def read(state: MetricState, entries: Mapping[str, Any]) -> Checkpoint:
     """Checks a metric's entries, without their prefix, against the metric that is to load them."""
     try:
-        manifest, entries = current_checkpoint(_decoded(entries[MANIFEST]), entries)
+        as_saved, (manifest, entries) = entries, current_checkpoint(_decoded(entries[MANIFEST]), entries)
+        manifest, entries = _with_tally_as_entry(manifest, entries)
         slots, problem = state.store.slots, _misfit(manifest, state.config)
         if problem is None and (loss := _lost_in_copying(manifest, entries, slots)):
             return lost(loss)
         if (problem := problem or _damage(manifest, entries, slots)) is None:
-            return _unpacked(manifest, entries, slots)
+            if manifest["checksum"] is not None and _checksum(as_saved) not in (manifest["checksum"], None):
+                return lost("does not match its checksum: it mixes the entries of several ranks, or was altered")
+            return _unpacked(manifest, entries)
     except (AttributeError, KeyError, TypeError, ValueError):
         problem = "has no readable manifest: it is damaged, or was not saved by torchmetrics_lite"
     raise InvalidInputError(f"{state.owner}: the saved state {problem}. Nothing was loaded.")
+
+
+def _with_tally_as_entry(
+    manifest: dict[str, Any], entries: Mapping[str, Any]
+) -> tuple[dict[str, Any], Mapping[str, Any]]:
+    if manifest.get("tally") is None:
+        return manifest, entries
+    tally = torch.tensor(manifest["tally"], dtype=torch.int64, device=CPU)
+    described = {key: form for key, form in manifest["tensors"].items() if key != NANS} | {TABLE: _describe(tally)}
+    return manifest | {"tensors": described}, {**entries, TABLE: tally}
 
 
 def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> str | None:
@@ -184,17 +204,13 @@ def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], sl
     return None
 
 
-def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> Checkpoint:
-    if manifest["checksum"] is not None and _checksum(entries) not in (manifest["checksum"], None):
-        return lost("does not match its checksum: it mixes the entries of several ranks, or was altered")
+def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any]) -> Checkpoint:
     values = {key: entries[key] for key in manifest["tensors"] if ":" not in key and key not in manifest["idle"]}
     for name, length in manifest["lists"].items():
         plain = _decoded(entries[f"{name}:{PLAIN}"]) if f"{name}:{PLAIN}" in entries else {}
         values[name] = [
             plain[index] if index in plain else entries[f"{name}:{index}"] for index in map(str, range(length))
         ]
-    for name in manifest["numbers"].keys() & slots.keys():
-        values[name] = torch.tensor(manifest["numbers"][name], dtype=torch.float64, device=CPU)
     values, missing_rows = current_values(manifest, values), MissingRows.from_plain(manifest["gaps"])
     return Checkpoint(
         Saved(values, manifest["touched"], manifest["updates"], missing_rows, manifest["further_axes"]),
@@ -217,6 +233,10 @@ def _misfit(manifest: Mapping[str, Any], settings: Mapping[str, Any]) -> str | N
     return None
 
 
+def _is_like(slot: Slot, described: list[Any]) -> bool:
+    return slot.default is not None and described[0] == str(slot.default.dtype) and slot.takes(described[1:])
+
+
 def _damage(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapping[str, Slot]) -> str | None:
     for key in (*manifest["tensors"], *(name for name, length in manifest["lists"].items() if length)):
         if state_name(key) not in slots:
@@ -225,7 +245,7 @@ def _damage(manifest: Mapping[str, Any], entries: Mapping[str, Any], slots: Mapp
         if not isinstance(entries.get(key), Tensor) or _describe(entries[key]) != described:
             return f"is truncated or was altered: {key!r} should be a {described[0]} tensor of shape {described[1:]}"
         slot = slots[state_name(key)]
-        if slot.zeros and slot.default is not None and _describe(slot.default) != described:
+        if slot.zeros and slot.default is not None and not _is_like(slot, described):
             return f"holds {key!r} in shape {described[1:]}, which does not fit this metric"
     for name, size in manifest["list_bytes"].items():
         if _bytes_of_items(entries, name) != size:

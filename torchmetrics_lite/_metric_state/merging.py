@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._common.errors import InvalidInputError
 from .checkpoint import differences
-from .metric_state import MetricState, has_metric_state, state_of
+from .metric_state import has_metric_state, state_of
 from .store import GROWING, Slot, Store
 from .transaction import Transaction, stage_merge
 
@@ -17,7 +17,7 @@ def _fitted(owner: str, name: str, slot: Slot, value: Any) -> Any:
     """The value of a built-in state in that state's own dtype, on which the kernels rely."""
     if not slot.zeros or slot.default is None:
         return value
-    if not isinstance(value, Tensor) or value.shape != slot.default.shape:
+    if not isinstance(value, Tensor) or not slot.takes(value.shape):
         raise ValueError(f"{owner}: cannot merge, as state {name!r} has another shape.")
     converted = value.to(slot.default.dtype)
     if not (value.dtype == converted.dtype or converted.is_floating_point() or torch.equal(converted, value)):
@@ -25,15 +25,15 @@ def _fitted(owner: str, name: str, slot: Slot, value: Any) -> Any:
     return converted
 
 
-def require_joinable(state: MetricState, incoming: Mapping[str, Any]) -> None:
+def require_joinable(owner: str, store: Store, incoming: Mapping[str, Any]) -> None:
     """A built-in list is read as one tensor, so a piece with rows of another shape would spoil it for good."""
     for name, pieces in incoming.items():
-        ours = state.store.values.get(name)
-        if isinstance(ours, list) and ours and len(pieces) and state.store.slots[name] is GROWING:
+        ours = store.values.get(name)
+        if isinstance(ours, list) and ours and len(pieces) and store.slots[name] is GROWING:
             have, got = ours[0].shape[1:], (pieces[0] if isinstance(pieces, list) else pieces).shape[1:]
             if have != got:
                 shapes = f"its rows have shape {tuple(have)}, but the new ones {tuple(got)}"
-                raise InvalidInputError(f"{state.owner}: {shapes}. They are joined along the first axis.")
+                raise InvalidInputError(f"{owner}: {shapes}. They are joined along the first axis.")
 
 
 def incoming_store(metric: Any, incoming: Any) -> Store:
@@ -54,7 +54,9 @@ def incoming_store(metric: Any, incoming: Any) -> Store:
     for name in {*slots, *other.values}:
         if name not in slots or (other.values.get(name) is None and not slots[name].lazy):
             raise ValueError(f"{owner}: cannot merge, as only one side has a state {name!r}.")
-    require_joinable(state, other.values)
+        if slots[name].lazy and slots[name].zeros and name in other.values.keys() & state.store.values.keys():
+            _fitted(owner, name, Slot(state.store.values[name], "sum", zeros=True), other.values[name])
+    require_joinable(owner, state.store, other.values)
     if not state.store.is_mergeable:
         raise ValueError(f"{owner}: cannot merge a tensor state whose dist_reduce_fx is None.")
     if isinstance(incoming, Mapping):

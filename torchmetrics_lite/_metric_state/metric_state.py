@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .._common.devices import moved
 from .._common.nested import handed_out
+from .migrations import current_name
 from .store import Slot, Store, Values
 
 Result = TypeVar("Result")
@@ -65,7 +66,8 @@ class MetricState:
     @classmethod
     def from_dict(cls, owner: str, kept: Mapping[str, Any]) -> "MetricState":
         state = cls(owner, kept["store"], Options(**{name: kept[name] for name in OPTION_NAMES}))
-        state.local, state.in_forward, state.persistent = kept["local"], kept["in_forward"], set(kept["persistent"])
+        state.local, state.in_forward = kept["local"], kept["in_forward"]
+        state.persistent = {name if name in state.store.values else current_name(name) for name in kept["persistent"]}
         return state
 
     def declare_built_in(self, slots: Mapping[str, Slot]) -> None:

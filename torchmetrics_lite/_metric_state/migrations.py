@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from .._common.devices import CPU
-from .._kernels.tally import COUNTED, ROWS_PER_NAN
+from .._kernels.batch import TABLE
+from .._kernels.tally import COUNTED, NAN, NOT_BINARY, ROWS_PER_NAN, TALLY, WEIGHED
 from .missing_rows import NONE_MISSING, of_unknown_job
 from .ranks import world_size
 
 PLAIN = "json"  # in place of an index: the entry with those items of a list that are not tensors
+NANS = "_nans"  # an aggregator's entry for its NaN values. The rest of its tally is in the manifest.
 Entries = Mapping[str, Any]
 
 
@@ -34,7 +36,7 @@ def _from_version_1(manifest: dict[str, Any], entries: Entries) -> tuple[dict[st
 
 def _values_seen(values: Mapping[str, Any], updates: int) -> dict[str, float]:
     """An aggregator did not count its values. They are taken for enough to outweigh the NaN ones, as they did then."""
-    nans = values.get("_nans")
+    nans = values.get(NANS)
     if not isinstance(nans, Tensor) or nans.numel() != 1 or nans.is_meta:
         return {}
     return {"_values_seen": max(float(updates), ROWS_PER_NAN * float(nans))}
@@ -71,20 +73,37 @@ def _from_version_2(manifest: dict[str, Any], entries: Entries) -> dict[str, Any
     return manifest | added | {"version": 3}
 
 
+def current_name(state: str) -> str:
+    """An aggregator's two counts have become a tally."""
+    return TABLE if state in (NANS, "_values_seen") else state
+
+
+def tally_of_values(nans: Tensor, seen: Tensor | float) -> Tensor:
+    """For an aggregator that kept none. It is not known that its values were 0 or 1, or that their weights were 1."""
+    tally = nans.new_zeros(TALLY, dtype=torch.int64)
+    tally[NAN], tally[COUNTED] = nans, seen - nans
+    tally[NOT_BINARY] = tally[WEIGHED] = tally[COUNTED].clone()
+    return tally
+
+
+def _from_version_3(manifest: dict[str, Any], entries: Entries) -> dict[str, Any]:
+    seen = manifest["numbers"].get("_values_seen")
+    return manifest | {"version": 4, "tally": None if seen is None else tally_of_values(entries[NANS], seen).tolist()}
+
+
 def current_checkpoint(manifest: dict[str, Any], entries: Entries) -> tuple[dict[str, Any], Entries]:
     if manifest["version"] == 1:
         manifest, entries = _from_version_1(manifest, entries)
     if manifest["version"] == 2:
         manifest = _from_version_2(manifest, entries)
+    if manifest["version"] == 3:
+        manifest = _from_version_3(manifest, entries)
     return manifest, entries
 
 
-def current_pickle(saved: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Of a store."""
-    if saved["version"] > 2:
-        return saved
+def _pickle_from_version_2(saved: Mapping[str, Any]) -> Mapping[str, Any]:
     values = _without_padding(saved["values"])
-    counted = {name: values["_nans"].new_full((), x) for name, x in _values_seen(values, saved["updates"]).items()}
+    counted = {name: values[NANS].new_full((), x) for name, x in _values_seen(values, saved["updates"]).items()}
     missing_rows = NONE_MISSING._replace(interrupted=saved["interrupted"]).as_plain()
     return {
         **saved,
@@ -93,3 +112,18 @@ def current_pickle(saved: Mapping[str, Any]) -> Mapping[str, Any]:
         "owned": [*saved["owned"], *counted],
         "gaps": missing_rows,
     }
+
+
+def _pickle_from_version_3(saved: Mapping[str, Any]) -> Mapping[str, Any]:
+    values, owned = dict(saved["values"]), saved["owned"]
+    if "_values_seen" in values:
+        values[TABLE] = tally_of_values(values.pop(NANS), values.pop("_values_seen"))
+        owned = [*(name for name in owned if name in values), TABLE]
+    return {**saved, "version": 4, "values": values, "owned": owned}
+
+
+def current_pickle(saved: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Of a store."""
+    if saved["version"] == 2:
+        saved = _pickle_from_version_2(saved)
+    return _pickle_from_version_3(saved) if saved["version"] == 3 else saved

@@ -2,8 +2,7 @@
 
 import copy
 import functools
-import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -25,7 +24,6 @@ from .._common.devices import (
 )
 from .._common.errors import InvalidInputError
 from .._common.nested import map_tensors
-from .._kernels.addresses import cell_of
 from .migrations import current_pickle
 from .missing_rows import NONE_MISSING, MissingRows
 from .ranks import own_rank, world_size
@@ -34,14 +32,13 @@ Values: TypeAlias = dict[str, Any]  # a tensor or a list of tensors for each slo
 Reduction: TypeAlias = str | Callable[[Tensor], Any] | None
 
 MOST_STATE_BYTES = 8 << 30
-FORMAT_VERSION = 3  # of state dicts and pickles
+FORMAT_VERSION = 4  # of state dicts and pickles
 _PAIRWISE: dict[str, Any] = {"sum": torch.add, "mean": torch.add, "max": torch.maximum, "min": torch.minimum}
 _IN_PLACE: dict[Any, Callable[[Tensor, Any], Tensor]] = {
     "sum": lambda total, part: total.add_(part),
     "max": lambda highest, part: highest.clamp_(min=part),
     "min": lambda lowest, part: lowest.clamp_(max=part),
 }
-_OF_NUMBERS: dict[Any, Callable[[float, float], float]] = {"sum": operator.add, "max": max, "min": min}
 _SMALL_PIECE = 1 << 14  # bytes
 _NUMPY_TYPES = {torch.int64: np.int64, torch.float64: np.float64}
 
@@ -55,7 +52,16 @@ class Slot:
     zeros: bool = False  # the default is all zeros, so no upload is needed to restore it
     lazy: bool = False  # absent from the values, and as good as zero, until it is first needed
     added: bool = False  # by `add_state`, so a pickle has to describe it
-    in_manifest: bool = False  # One number, which is saved there so that a state dict's keys stay as they were.
+
+    def takes(self, shape: Sequence[int]) -> bool:
+        """Whether a state of zeros may have this shape. The first batch decides on an axis of length 0."""
+        assert self.default is not None
+        return len(shape) == self.default.ndim and all(own in (0, n) for own, n in zip(self.default.shape, shape))
+
+    def shaped_for(self, part: Tensor) -> "Slot":
+        """With the lengths that a first batch has decided on."""
+        assert self.default is not None
+        return self if self.default.numel() else replace(self, default=self.default.new_zeros(()).expand(part.shape))
 
 
 def summed(*shape: int, dtype: torch.dtype = torch.int64, lazy: bool = False) -> Slot:
@@ -106,6 +112,8 @@ def take_in(ours: Any, part: Any, reduction: Reduction) -> None:
     """Combines a state with a part of its kind, in place."""
     if isinstance(part, list):
         ours.extend(part)
+    elif callable(reduction):
+        ours.copy_(reduction(torch.stack([ours, part])))
     elif reduction != "sum":
         _IN_PLACE[reduction](ours, part)
     elif part.numel() < ours.numel() and part.ndim == 1:
@@ -142,10 +150,8 @@ class Store:
     open_changes = 0
     extra_dims = False  # whether any samples held several rows, such as pixels, here or on a rank that was synced
     holds_all_ranks = False  # for a stand-in whose values really came from the ranks
-    of_all_ranks: tuple[bool, MissingRows] = (
-        False,
-        NONE_MISSING,
-    )  # at the last sync: whether any was touched, and their gaps
+    # At the last sync: whether any rank had seen a batch, and the rows that they miss.
+    of_all_ranks: tuple[bool, MissingRows] = (False, NONE_MISSING)
     updates_set_by_hand = 0  # what `set_updates` has added in all
     _missing_rows = NONE_MISSING
     snapshots: dict[int, Any] | None = None  # see `read_once`
@@ -364,13 +370,10 @@ class Store:
                 replaced[name] = []
             elif isinstance(part, list):
                 part = [piece.cpu() for piece in part] if lists_on_cpu and self.device != CPU else part
-            elif callable(reduction := self.slots[name].reduction):
-                replaced[name] = combine(reduction, [self.values[name], part]) if name in self.values else part
-                continue
             elif name not in self.values:
                 refuse_during_capture(self.device)  # Each replay would make this state anew.
                 with torch.inference_mode(False):
-                    replaced[name] = initial(self.slots[name], self.device)
+                    replaced[name] = initial(self.slots[name].shaped_for(part), self.device)
             combined[name] = part
         return Change(replaced, combined)
 
@@ -417,20 +420,11 @@ class Store:
             # Python cannot deliver Ctrl-C within one built-in call, so lists of scores and labels stay equally long.
             list(map(list.extend, lists, pieces))
 
-    def add_numbers(self, parts: Mapping[str, float]) -> None:
-        """Within a change, for states of one float64 number each."""
-        for name, part in parts.items():
-            ours, reduction = self.values[name], self.slots[name].reduction
-            if (cell := cell_of(ours)) is None:
-                _IN_PLACE[reduction](ours, part)
-            else:
-                cell.value = _OF_NUMBERS[reduction](cell.value, part)
-
-    def begin_lazy(self, name: str) -> None:
+    def begin_lazy(self, name: str, slot: Slot) -> None:
         """Makes a lazy state that is still absent."""
         refuse_during_capture(self.device)  # Each replay would make it anew.
         with torch.inference_mode(False):
-            self._replace(name, initial(self.slots[name], self.device))
+            self._replace(name, initial(slot, self.device))
 
     def drop_lazy(self, name: str) -> None:
         self.values.pop(name, None)

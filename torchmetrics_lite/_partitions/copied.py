@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from .._accumulation.evaluator import Evaluator
 from .._common.devices import CPU
 from .._common.errors import InvalidInputError, warn
-from .._common.nan_results import nan_with_warning
+from .._common.nan_results import as_nan, nan_with_warning
 from .._composition import tree
 from .._composition.tree import Node, Outcome
 from .._interop import torchmetrics_compat
@@ -25,7 +25,7 @@ from .._metric_state.store import Change, Slot, Store, summed
 from .._metric_state.transaction import Transaction
 from ..metric import Metric
 from .partition import Draws, Partition, SubsetResults
-from .samples import Share, one_per_sample
+from .samples import Share, length_of, one_per_sample
 
 _ROWS = "rows"
 _UNKNOWN = "_unknown_groups"  # a list of how many samples each batch had of no known group, if any had
@@ -61,7 +61,15 @@ class CopiedResults(SubsetResults):
     def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
         if parts == slice(0, len(self.rows)):
             return tree.outcome_of(self.whole)
-        return self._outcome_of(self._merged(None, range(parts.start, parts.stop)))
+        merged = self._merged(None, range(parts.start, parts.stop))
+        try:
+            return self._outcome_of(merged)
+        except ValueError as error:  # as for too few rows. That is no reason to lose the other groups.
+            overall, name = self._outcome_of(self.whole).result, type(self.whole).__name__
+            blank = (
+                as_nan(overall) if subject is None else nan_with_warning(name + subject, overall, f"it raised: {error}")
+            )
+            return tree.plain_outcome(blank)
 
     def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
         yield self.outcome(parts).result
@@ -128,6 +136,7 @@ class _Divider(Evaluator):
             raise InvalidInputError(
                 f"{owner}: no argument has an item for each of the {len(parts)} groups or clusters."
             )
+        self._require_samples_throughout(batch, len(parts))
         unknown, samples = len(parts) - int(known.sum()), known.nonzero()[:, 0]
         if unknown and self.holder.validate_args and sync.can_refuse_now(self.state):
             raise InvalidInputError(f"{_unknown_samples(owner, unknown)} The batch was not counted.")
@@ -136,6 +145,16 @@ class _Divider(Evaluator):
         by_part = zip(filled.tolist(), in_order.split(rows[filled].tolist()))
         shares = {part: batch.of_samples(own, len(parts)) for part, own in by_part}
         return batch.of_samples(samples, len(parts)) if unknown else batch, shares, rows.tolist(), unknown
+
+    def _require_samples_throughout(self, batch: Share, samples: int) -> None:
+        """An argument of another length would go whole to each part, until a batch happens to be as long."""
+        for name, value in (*enumerate(batch.args), *batch.kwargs.items()):
+            if (length := length_of(value)) not in (None, samples, 1):
+                problem = (
+                    f"argument {name!r} has length {length}, but must have an item for each of the {samples} samples"
+                )
+                advice = "Give what all samples share to the metric's constructor."
+                raise InvalidInputError(f"{self.state.owner}: {problem}. {advice}")
 
     def step_result(self, own: tuple[Share, dict[int, Share], list[int]]) -> SubsetResults:
         (whole, shares, rows), empty = own, self.holder.empty_copy()

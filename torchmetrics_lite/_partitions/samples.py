@@ -23,7 +23,7 @@ def one_per_sample(owner: str, role: str, data: Any, device: torch.device) -> Te
 
 def length_of(value: Any) -> int | None:
     """None for what has no axis, such as one weight for a whole batch."""
-    return len(value) if isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0 else None
+    return len(value) if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0 else None
 
 
 class Share(NamedTuple):

@@ -1,5 +1,6 @@
 """A built-in metric in parts: one state with a table for each, which the kernel picks for each row."""
 
+import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,19 +8,23 @@ from typing import Any
 
 import torch
 
-from .._accumulation.classifying import ClassificationEvaluator
+from .._accumulation.evaluator import evaluator_of
+from .._accumulation.statistic_evaluator import StatisticEvaluator
 from .._common.devices import CPU, moved
 from .._common.nested import map_tensors, squeezed
 from .._common.settings import Settings
 from .._composition.tree import Outcome, keywords_of
 from .._definitions.definition import Definition, Scorer
 from .._interop import torchmetrics_compat
-from .._kernels.batch import TABLE
-from .._kernels.tally import BAD, NAN
+from .._kernels.batch import ROWS, TABLE
+from .._kernels.tally import BAD, COUNTED, NAN
 from .._metric_state.metric_state import state_of
-from .._presentation.description import Kind
-from .._statistics.partitioned import Subsets, partitioned
+from .._metric_state.store import Saved
+from .._presentation.description import SAMPLES, Kind
+from .._statistics.partitioned import Partitioned
+from .._statistics.subsets import Subsets
 from ..metric import Metric
+from .copied import CopiedParts
 from .partition import Draws, Partition, SubsetResults
 
 
@@ -63,6 +68,14 @@ class StackedResults(SubsetResults):
         return (definition.formula(x, settings) for x in self.readouts(parts, buckets, draws, definition.takes_arrays))
 
 
+def can_be_stacked(template: Metric) -> bool:
+    """Whether it is a built-in score, with no state of a user's own."""
+    evaluator = evaluator_of(template)
+    if not isinstance(evaluator, StatisticEvaluator) or SAMPLES in evaluator.scorer.describe().axes:
+        return False
+    return len(evaluator.state.store.slots) == len(evaluator.accumulator.slots)
+
+
 class StackedParts(Metric[SubsetResults]):
     """`template` is an empty metric that nobody else holds. It gives the settings, and is no submodule."""
 
@@ -77,7 +90,8 @@ class StackedParts(Metric[SubsetResults]):
 
     def _scorer(self) -> Scorer:
         plain, partition = vars(self)["template"]._built_in.scorer, vars(self)["partition"]
-        statistic = partitioned(plain.statistic, plain.settings, partition.parts, partition.labelling())
+        statistic = Partitioned(plain.statistic, partition.parts, partition.labelling())
+        statistic.unless_too_large(plain.settings.name)
 
         def results(subsets: Subsets, settings: Any) -> SubsetResults:
             return StackedResults(plain.with_dtype(settings.dtype), subsets, partition, False)
@@ -89,13 +103,19 @@ class StackedParts(Metric[SubsetResults]):
         settings = replace(settings, has_listed_clusters=partition.clusters is not None)
         kind = Kind.NUMBER if plain.describe().is_score else Kind.RECORD
         definition = Definition(
-            lambda _: statistic, results, inputs=plain.definition.inputs, of_dependent_rows=of_dependent_rows, kind=kind
+            lambda _: statistic,
+            results,
+            bind=plain.definition.bind,
+            needs_rows=plain.definition.needs_rows,
+            of_dependent_rows=of_dependent_rows,
+            kind=kind,
         )
         return Scorer(definition, settings, statistic)
 
     def _connect(self) -> None:
         self._metric_state.owner = type(vars(self)["template"]).__name__
-        self._built_in = ClassificationEvaluator(self._metric_state, self._scorer(), {})
+        self._built_in = StatisticEvaluator(self._metric_state, self._scorer(), {})
+        vars(self)["template"]._built_in.in_parts = self._built_in
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"partition": tuple(vars(self)["partition"])}
@@ -118,12 +138,36 @@ class StackedParts(Metric[SubsetResults]):
     def skipped_rows(self) -> int:
         return int(self._metric_state.store.values[TABLE][BAD : NAN + 1].sum())
 
-    def update(self, preds: Any, target: Any, *, sample_weight: Any = None) -> None:
+    def update(self, *args: Any, **kwargs: Any) -> None:
         raise TypeError("A batch needs each sample's part, which only the wrapper around this knows.")
 
     def _tree_keywords(self) -> frozenset[str] | None:
         return keywords_of(vars(self)["template"])
 
+    def _tree_upgrade_entries(self, state_dict: dict[str, Any], prefix: str) -> None:
+        if keys := [key for key in state_dict if key.startswith(prefix)] if f"{prefix}rows" in state_dict else []:
+            copied = CopiedParts(copy.deepcopy(vars(self)["template"]), vars(self)["partition"])
+            copied.load_state_dict({key.removeprefix(prefix): state_dict.pop(key) for key in keys})
+            (stacked := stacked_if_possible(copied)).persistent(True)
+            state_dict.update(stacked.state_dict(prefix=prefix))
+
     def compute(self) -> SubsetResults:
         results: SubsetResults = self._built_in.result()
         return results
+
+
+def stacked_if_possible(saved: Metric) -> Metric:
+    """Up to format version 3, an aggregator in parts was saved as a copy for each part."""
+    if not (isinstance(saved, CopiedParts) and can_be_stacked(saved.template)):
+        return saved
+    stacked, store = StackedParts(saved.template, saved.partition), state_of(saved).store
+    copies, tally = [state_of(x).store.values for x in saved.copies], state_of(saved.whole).store.values[TABLE].clone()
+    values = {name: torch.stack([own[name].to(tally.device) for own in copies]) for name in copies[0]}
+    tally[BAD] += saved.skipped_rows - saved.whole.skipped_rows  # the samples of no known group
+    samples = store.values["rows"].to(tally.device) - values[TABLE][:, NAN]  # Version 2 did not count the values.
+    values[ROWS], values[TABLE] = values[TABLE][:, COUNTED].maximum(samples), tally
+    stacked.to(tally.device).validate_args = saved.validate_args
+    state_of(stacked).store.restore(Saved(values, store.touched, store.updates, store.missing_rows), False)
+    state_of(stacked).options = state_of(saved).options
+    stacked.persistent(torchmetrics_compat.is_persistent(saved))
+    return stacked

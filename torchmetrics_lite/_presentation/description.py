@@ -52,6 +52,11 @@ class Description(NamedTuple):
     inner: "Description | None" = None  # of each group's value, or of a dict's other entries
     plot: Callable[..., Any] | None = None  # the metric's own picture, if it is not bars
     interval: Callable[[float, Any], Interval] | None = None  # of a level and a group or None; may raise a ValueError
+    plain_axis: Axis = CLASSES  # what a vector goes by, if no axes are declared
+    observed_limits: Callable[[], tuple[float, float]] | None = None  # if the rows so far narrow them. It may sync.
+
+    def as_observed(self) -> "Description":
+        return self if self.observed_limits is None else self._replace(limits=self.observed_limits())
 
     @property
     def is_score(self) -> bool:
@@ -111,7 +116,7 @@ class Leaf(NamedTuple):
         )
         if fits and (shape or all(axis.names or axis.kind == "sample" for axis in declared)):
             return declared
-        return (CLASSES,) if len(shape) == 1 else (Axis("row"),) * len(shape)
+        return (self.description.plain_axis,) if len(shape) == 1 else (Axis("row"),) * len(shape)
 
     @property
     def number(self) -> float:
@@ -143,8 +148,8 @@ def leaves(description: Description, result: Any, keys: tuple[Any, ...] = (), gr
     elif isinstance(result, Report | Comparison):
         for key, value in result.flat().items():
             yield Leaf((*keys, key), group, value, Description(description.name, Kind.NUMBER, is_measure=False))
-    elif description.kind in (Kind.OPERATING_POINT, Kind.UNKNOWN) and type(result) is tuple and len(result) == 2:
-        number = description._replace(kind=Kind.NUMBER) if description.kind is Kind.OPERATING_POINT else description
+    elif description.kind is Kind.OPERATING_POINT and type(result) is tuple and len(result) == 2:
+        number = description._replace(kind=Kind.NUMBER)
         yield Leaf(keys, group, result[0], number)
         yield Leaf((*keys, "threshold"), group, result[1], number._replace(is_measure=False))
     else:

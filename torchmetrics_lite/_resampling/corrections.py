@@ -1,7 +1,7 @@
 """What a jackknife interval needs to know of a metric, beside how its value moves."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,12 +12,15 @@ from .._common.settings import Settings
 from .._definitions import catalog
 from .._definitions.definition import Definition
 from .._formulas import calibration, margins
+from .._formulas.aggregates import Aggregate, is_share
 from .._formulas.agreement import Matrix
 from .._formulas.calibration import Bins
 from .._formulas.counts import Counts, take_classes, without_ignored_class
 from .._formulas.curves import Ranking
 from .._formulas.margins import Sides
+from .._formulas.regression import Moments, RankedPairs
 from .._formulas.sample_means import SampleMeans
+from .._kernels.tally import WEIGHED
 from .._partitions.stacked import StackedResults
 from .replicates import Replicates
 
@@ -54,6 +57,10 @@ def corrections_for(replicates: Replicates) -> Corrections:
     buckets = results.subsets.each_alone(replicates.parts, len(rows), settings)
     if definition is catalog.CALIBRATION_ERROR:
         return _of_calibration(settings, torch.stack([_gaps(x, whole, settings) for x in buckets]).cpu(), value)
+    if isinstance(whole, Aggregate):
+        return _of_values(results, whole, buckets, clump, value, rows)
+    if isinstance(whole, Moments | RankedPairs):
+        return Corrections(rows[:, None], definition.limits)
     amounts = torch.stack([_amounts(readout) for readout in buckets]).cpu()
     if isinstance(whole, Counts):
         return _of_counts(definition, settings, amounts, clump, float(rows.sum()), whole.weighted)
@@ -163,6 +170,23 @@ def _of_calibration(settings: Settings, amounts: Tensor, value: Tensor) -> Corre
     without_chance = calibration.error(Bins(rows.sum(0), shrunk, torch.zeros_like(shrunk), True), settings)
     steps = margins.steps_of_a_mean(value, rows.sum())
     return Corrections(rows.sum(1, keepdim=True), (0, 1), steps, noise=value - without_chance, is_smooth=False)
+
+
+def _of_values(
+    results: StackedResults, whole: Aggregate, buckets: Iterator[Aggregate], clump: _Clump, value: Tensor, rows: Tensor
+) -> Corrections:
+    lowest, highest = limits = results.scorer.limits(whole.tally)
+    if whole.weight is None:  # A sum or an extreme
+        return Corrections(rows[:, None], limits, is_smooth=False)
+    totals, weights = torch.stack([torch.stack(bucket[1:]) for bucket in buckets]).cpu().T  # type: ignore[arg-type]
+    if is_share(whole.tally, results.scorer.settings):
+        none, settings = torch.zeros_like(totals), Settings(results.scorer.settings.name, "binary", torch.float64)
+        amounts = torch.stack([totals, none, none, weights - totals], 1)
+        return _of_counts(catalog.ACCURACY, settings, amounts, clump, float(rows.sum()), whole.tally[WEIGHED] > 0)
+    if math.isinf(span := highest - lowest):
+        return Corrections(weights[:, None], limits)
+    steps = margins.steps_of_a_mean((value - lowest) / span, (weights.sum() / clump(weights)).minimum(rows.sum()))
+    return Corrections(weights[:, None], limits, Sides(*(span * step for step in steps)))
 
 
 def _of_means(definition: Definition, amounts: Tensor, clump: _Clump, value: Tensor, rows: Tensor) -> Corrections:

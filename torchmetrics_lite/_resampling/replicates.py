@@ -92,7 +92,15 @@ def replicates_of(
         stacked = torch.stack(tensors)
         places = tuple(place[0] for place, _ in scores[0].numbers()) if stacked.ndim > 1 else ()
         return Replicates(
-            f"Resampled({name}){where}", description, stacked[0], stacked[1:], method, rows, places, results, parts
+            f"Resampled({name}){where}",
+            description.as_observed(),
+            stacked[0],
+            stacked[1:],
+            method,
+            rows,
+            places,
+            results,
+            parts,
         )
 
     values = list(results.precise_values(parts, buckets, draws_for(results, partition, method.resamples)))

@@ -20,7 +20,8 @@ from .._kernels.tally import TALLY
 from .._kernels.weighted_counts import count_apart
 from .._metric_state.store import GROWING, Slot, Values
 from . import inputs
-from .base import SMALL_TABLE, ScoreEvidence, Statistic, Tabulated, choose, joined, logit
+from .base import SMALL_TABLE, ScoreEvidence, joined
+from .classes import ClassStatistic, Tabulated, choose, logit
 
 SAMPLES = "_samples"
 
@@ -30,7 +31,7 @@ def cut_fields(settings: Settings) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Thresholded(Statistic):
+class Thresholded(ClassStatistic):
     """A statistic of predicted labels: by a threshold for binary and multilabel scores, else by the top k."""
 
     threshold: tuple[float, ...] = (0.5,)
@@ -43,7 +44,7 @@ class Thresholded(Statistic):
 
     def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if self.task != "multiclass":
-            return Statistic._fit(self, owner, preds, target)
+            return ClassStatistic._fit(self, owner, preds, target)
         return inputs.fit_multiclass(owner, preds, target, self.classes, self.top_k > 1)
 
     def _counting_spec(self, device: torch.device, **fields: Any) -> KernelSpec:

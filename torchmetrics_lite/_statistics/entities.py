@@ -28,6 +28,7 @@ class Grammar(NamedTuple):
 
     opens: Tensor  # 1 if the second starts an entity, 2 if it starts one that cannot count, else 0
     closes: Tensor  # 1 + the type of the entity that the first ends, if that may count, else 0
+    types: int  # of entity
 
 
 def _grammar(tags: tuple[str, ...], strict: bool, device: torch.device) -> Grammar:
@@ -37,7 +38,8 @@ def _grammar(tags: tuple[str, ...], strict: bool, device: torch.device) -> Gramm
     is_break = can_end[:, None] | can_start | (kinds[:, None] != kinds)
     opens = (is_break & (kinds > 0)) * (1 + (strict & ~can_start))
     closes = is_break * (kinds * can_end if strict and can_end.any() else kinds)[:, None]
-    return Grammar(*(upload(table.astype(np.int32).ravel(), device) for table in (opens, closes)))
+    tables = [upload(table.astype(np.int32).ravel(), device) for table in (opens, closes)]
+    return Grammar(tables[0], tables[1], len(types) - 1)
 
 
 def _is_list_of_sentences(data: Any) -> bool:
@@ -113,7 +115,7 @@ class Entities(SampleSums):
             found.append(_entities(spec.options, tags.scatter_(1, places, labels.int())[:, :-1], edge + 1))
         (predicted_types, predicted_starts), (true_types, true_starts) = found
         right_types = true_types * ((predicted_types == true_types) & (predicted_starts == true_starts))
-        sums = [_count_types(types, self.shape[1]) for types in (right_types, predicted_types, true_types)]
+        sums = [_count_types(types, spec.options.types) for types in (right_types, predicted_types, true_types)]
         return BySample(torch.stack([rows.tally for rows in pieces]).sum(0), torch.stack(sums, 1), counted[:, -1])
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Counts:
@@ -131,7 +133,9 @@ def _entities(grammar: Grammar, tags: Tensor, kinds: int) -> tuple[Tensor, Tenso
     The rows of `tags` begin and end with the edge.
     """
     pairs = torch.add(tags[:, 1:], tags[:, :-1], alpha=kinds)
-    opens, closes = (table.index_select(0, pairs.flatten()).view(pairs.shape) for table in grammar)
+    opens, closes = (
+        table.index_select(0, pairs.flatten()).view(pairs.shape) for table in (grammar.opens, grammar.closes)
+    )
     opens, closes = opens[:, :-1], closes[:, 1:]
     steps = torch.arange(0, 2 * opens.shape[1], 2, dtype=torch.int32, device=tags.device)
     starts = ((steps + opens) * opens.sign()).cummax(1).values  # odd for an entity that counts

@@ -21,7 +21,8 @@ from .._kernels.modes import HISTOGRAM, OCTAVES
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import DOUBLE, TALLY
 from .._metric_state.store import Values
-from .base import ScoreEvidence, Tabulated, choose, logit
+from .base import ScoreEvidence
+from .classes import Tabulated, choose, logit
 
 _AUTO_BINS = 1 << 16
 _AUTO_BYTES = 64 << 20

@@ -11,32 +11,18 @@ from .._common.devices import has_float64
 from .._common.errors import InvalidInputError
 from .._kernels.addresses import is_plain, was_freed
 from .._kernels.batch import Batch, spread_samples
-from .._kernels.screening import not_ignored
 from .columns import is_frame, is_missing, with_column
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _FOR_TEXT_LABELS = "A binary or multiclass metric reads text labels by its class_names. All else must be numbers"
-_UNMASK = "Pass only the rows that count, or plain data with ignore_index in the target wherever it is masked."
+_UNMASK = "Pass plain data, and the rows that count as mask=."
 
 
 def device_of(default: torch.device, *inputs: Any) -> torch.device:
     """The device to which inputs that are not tensors go."""
     devices = [x.device for x in inputs if isinstance(x, Tensor)]
     return devices[0] if devices else default
-
-
-def bad_label(ignore_index: int | None) -> int:
-    """One that no task has, and that is not ignored."""
-    return -2 if ignore_index == -1 else -1
-
-
-def bad_unless(is_good: Tensor, target: Tensor, ignore_index: int | None) -> Tensor:
-    """The target with bad labels for each sample that is not good. Its ignored entries stay."""
-    stays = spread_samples(is_good, target)
-    if ignore_index is not None:
-        stays = stays | ~not_ignored(target, ignore_index)
-    return (target if target.is_floating_point() else target.long()).where(stays, bad_label(ignore_index))
 
 
 def is_usual(data: Any) -> bool:
@@ -61,6 +47,27 @@ def as_tensor(owner: str, role: str, data: Any, device: torch.device) -> Tensor:
     if tensor.layout is not torch.strided:
         tensor = tensor.to_dense()
     return tensor if tensor.dtype in _REAL else _widened(subject, tensor)
+
+
+def as_tensors(owner: str, preds: Any, target: Any, default: torch.device) -> tuple[Tensor, Tensor]:
+    if is_usual(preds) and is_usual(target) and preds.device == target.device:
+        return preds, target
+    device = device_of(default, preds, target)
+    return as_tensor(owner, "preds", preds, device), as_tensor(owner, "target", target, device)
+
+
+def as_mask(owner: str, data: Any, device: torch.device) -> Tensor:
+    mask = as_tensor(owner, "mask", data, device)
+    if mask.dtype != torch.bool and mask.numel():
+        advice = "For zeros and ones pass mask.bool(), and for weights use sample_weight="
+        raise InvalidInputError(f"{owner}: mask must be boolean, but has dtype {mask.dtype}. {advice}.")
+    return mask.bool()
+
+
+def range_of(role: str, given: Tensor, mask: Tensor | None) -> str:
+    """For a refusal: what the rows hold that are not masked."""
+    low, high = (given if mask is None else given[mask]).double().aminmax()
+    return f"Here {role} " + ("holds NaN, a missing value" if low.isnan() else f"runs from {low:.12g} to {high:.12g}")
 
 
 def _widened(subject: str, tensor: Tensor) -> Tensor:
@@ -200,6 +207,14 @@ def like_target(rows: Tensor, target: Tensor) -> Tensor | None:
     return rows.reshape(target.shape) if same and abs(rows.ndim - target.ndim) == 1 else None
 
 
+def fit_numbers(owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    if target.ndim == 0:
+        target = target.view(1)
+    if (fitted := like_target(preds, target)) is None:
+        raise mismatch(owner, preds, target, "They must have the same shape, and are never broadcast.")
+    return fitted, target
+
+
 def fit_binary(owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     if target.ndim == 0:
         target = target.view(1)
@@ -273,11 +288,11 @@ def with_classes_on_axis_1(owner: str, given: Batch) -> Batch:
 
 def fit_rows(owner: str, role: str, rows: Tensor, target: Tensor) -> Tensor:
     """One value for each entry of the target, or for each sample, in the target's shape."""
-    if rows.shape in ((len(target),), (len(target), 1)):
+    if rows.shape in ((len(target),), (len(target), 1)) or (not rows.ndim and len(target) == 1):
         return spread_samples(rows, target)
     if (fitted := like_target(rows, target)) is None:
-        shapes = f"{role} has shape {tuple(rows.shape)} but target has shape {tuple(target.shape)}"
-        raise InvalidInputError(f"{owner}: {shapes}. Pass one value per sample, or one per entry of the target.")
+        shapes = f"{role} has shape {tuple(rows.shape)} but the rows have shape {tuple(target.shape)}"
+        raise InvalidInputError(f"{owner}: {shapes}. Pass one value per sample, or one per row.")
     return fitted
 
 

@@ -1,6 +1,6 @@
 """Sums over whole examples: exact match, and the ratios of each example's set of labels."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -13,11 +13,12 @@ from .._kernels.batch import SUMS, TABLE, Batch, commit_now
 from .._kernels.label_sets.options import LabelSetOptions
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
+from .._kernels.terms import place, with_bad_labels_unless_usable
 from .._metric_state.store import GROWING, Slot, Values, summed
-from .base import Kernel, ScoreEvidence, choose, joined
+from .base import Kernel, ScoreEvidence, joined
+from .classes import choose
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes
 from .sample_sums import require_one_weight_per_sample
-from .specs import changed, companion_of
 
 
 @dataclass(frozen=True)
@@ -60,33 +61,28 @@ class LabelSets(Thresholded):
         return batch
 
     def kernel(self, batch: Batch) -> Kernel | None:
-        return None if self.samplewise else label_sets.KERNEL
+        return None if self.samplewise or batch.groups is not None else label_sets.KERNEL
 
-    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+    def _of_each_sample(self, spec: KernelSpec, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The batch's tally, and the sums of each sample."""
         tally = torch.zeros(TALLY, dtype=torch.int64, device=batch.preds.device)
         sums = tally.new_zeros((len(batch.target), *self.shape), dtype=torch.float64)
         commit_now(label_sets.KERNEL.run(spec, batch, {TABLE: tally, SUMS: sums}))
-        return {TABLE: tally, SAMPLES: [sums]}
+        return tally, sums
 
-    def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
-        # As `dataclasses.replace`, which the Dynamo of torch 2.6 cannot trace.
-        samplewise = LabelSets(**{**{name: getattr(self, name) for name in _FIELDS}, "samplewise": True})
-        if torch.compiler.is_compiling():  # A traced step cannot make cuts, and takes those of the parts.
-            spec = changed(spec, groups=0, pooled=True, per_sample=True, options=samplewise.options)
-        else:
-            spec = companion_of(spec, samplewise)
-        own = samplewise.summarise(spec, batch)
-        (sums,) = own[SAMPLES]
-        return own[TABLE], sums.new_zeros((count, *self.shape)).index_add_(0, parts, sums)
+    def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
+        if self.samplewise:
+            tally, sums = self._of_each_sample(spec, batch)
+            return {TABLE: tally, SAMPLES: [sums]}
+        placement = place(spec, None, batch.groups)  # The kernel applies the weights, and notes that there were any.
+        samplewise = spec.variant(groups=0, pooled=True, per_sample=True, options=LabelSetOptions(self.beta, True))
+        tally, sums = self._of_each_sample(samplewise, with_bad_labels_unless_usable(spec, batch, placement))
+        return {TABLE: tally, SUMS: placement.total(sums.unsqueeze(1))}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
         sums = joined(values[SAMPLES], self.shape, torch.float64, spec.device) if self.samplewise else values[SUMS]
         chosen = choose(self.logits(evidence), lambda reading: sums[..., reading, :])
         return Sums(dict(zip(self.options.names, chosen.unbind(-1))))
-
-
-_FIELDS = tuple(field.name for field in fields(LabelSets))
 
 
 class LabelsAndSets(ClassCounts):
@@ -111,7 +107,11 @@ class LabelsAndSets(ClassCounts):
         return self.sets.prepare(owner, device, given)
 
     def kernel(self, batch: Batch) -> Kernel | None:
-        return label_sets.KERNEL
+        return label_sets.KERNEL if batch.groups is None else super().kernel(batch)
+
+    def beside_the_kernel(self, spec: KernelSpec, batch: Batch, clean: bool) -> Values:
+        """With groups, the sums take a second pass."""
+        return {} if batch.groups is None else {SUMS: self.sets.summarise(spec, batch)[SUMS]}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Any:
         return super().read(spec, values, evidence, settings), self.sets.read(spec, values, evidence, settings)

@@ -25,7 +25,8 @@ from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
 from .._metric_state.store import Slot, Values
 from . import inputs
-from .base import ScoreEvidence, Statistic, choose
+from .base import ScoreEvidence
+from .classes import ClassStatistic, choose
 from .columns import hashed, items_of, may_hold_text, with_column
 from .counts import Thresholded
 
@@ -117,20 +118,20 @@ class WorstRows(Thresholded):
         return replace(self._counting_spec(device, pooled=True, per_sample=True), evidence=True)
 
     def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        return Statistic._fit(self, owner, preds, target)
+        return ClassStatistic._fit(self, owner, preds, target)
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)
-        if given.ids is None:
+        if given.extra is None:
             return batch
-        if (ids := _text_ids(owner, given.ids)) is None:
-            ids = inputs.as_tensor(owner, "ids", given.ids, inputs.device_of(CPU, given.ids)).reshape(-1, 1)
+        if (ids := _text_ids(owner, given.extra)) is None:
+            ids = inputs.as_tensor(owner, "ids", given.extra, inputs.device_of(CPU, given.extra)).reshape(-1, 1)
         if (ids.is_floating_point() and len(ids)) or len(ids) != len(batch.target):
             found = f"{len(ids)} of dtype {ids.dtype} for {len(batch.target)} samples"
             raise InvalidInputError(
                 f"{owner}: ids must hold one integer or text for each sample, but there are {found}."
             )
-        return batch.changed(ids=transfer(ids.long(), batch.preds.device))
+        return batch.changed(extra=transfer(ids.long(), batch.preds.device))
 
     def _judged(self, spec: KernelSpec, rows: Rows, logits: bool) -> tuple[Tensor, Tensor, Tensor]:
         """Each row's prediction, a number that rises with the probability of its true class, and its confidence."""
@@ -166,11 +167,11 @@ class WorstRows(Thresholded):
         device = batch.preds.device
         tally = torch.zeros(TALLY, dtype=torch.int64, device=device)
         vacant = torch.full((len(self._readings), self.k, 1), _VACANT, device=device)
-        words = 0 if batch.ids is None else batch.ids.shape[1] - 1
+        words = 0 if batch.extra is None else batch.extra.shape[1] - 1
         worst = pad(vacant, (0, _COLUMNS + words - 1))
         for rows in screening.screen(spec, batch.preds, batch.target):
             tally[: len(rows.tally)] += rows.tally
-            found = torch.stack([self._candidates(spec, rows, batch.ids, logits) for logits in self._readings])
+            found = torch.stack([self._candidates(spec, rows, batch.extra, logits) for logits in self._readings])
             worst = _worst_first(torch.cat([worst, found], 1), self.k)
         return {TABLE: tally, NAMED_WORST if words else WORST: pad(worst, (0, 0, 0, 1), value=len(batch.target))}
 

@@ -9,8 +9,10 @@ from torch import Tensor
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
 from .._kernels.batch import Batch
+from .._kernels.screening import bad_label
 from .columns import is_frame, is_integer, is_missing, items_of, may_hold_text, with_column
-from .inputs import bad_label
+
+_SHOWN = {"extra": "preds_b"}
 
 
 def _in_class_order(subject: str, frame: Any, names: Sequence[str]) -> Any:
@@ -56,19 +58,21 @@ def _as_indices(role: str, data: Any, settings: Settings) -> tuple[Any, str | No
     return np.array(indices, np.int64).reshape(np.shape(data)), remark
 
 
-def by_class_names(given: Batch, settings: Settings) -> tuple[Batch, str | None]:
-    """The batch in numbers, and what to say of a name that it should not hold."""
-    if settings.class_names is None:
-        return given, None
-    found = {role: _as_indices(role, getattr(given, role), settings) for role in ("target", "preds", "other_preds")}
+def _by_class_names(given: Batch, settings: Settings, roles: Sequence[str]) -> tuple[Batch, str | None]:
+    found = {role: _as_indices(_SHOWN.get(role, role), getattr(given, role), settings) for role in roles}
     remark = next((remark for _, remark in found.values() if remark), None)
     return given.changed(**{role: data for role, (data, _) in found.items()}), remark
 
 
-def by_shared_class_names(given: Batch, sharers: Sequence[Settings]) -> tuple[Batch, str | None]:
-    """For metrics that count into one state, and so must read the batch alike."""
+def by_shared_class_names(given: Batch, sharers: Sequence[Settings], roles: Sequence[str]) -> tuple[Batch, str | None]:
+    """The batch with these fields in numbers, and what to say of a name that it should not hold.
+
+    The metrics count into one state, and so must read the batch alike.
+    """
     named = {settings.class_names: settings for settings in sharers if settings.class_names is not None}
-    readings = [by_class_names(given, settings) for settings in named.values()] or [(given, None)]
+    if not named:
+        return given, None
+    readings = [_by_class_names(given, settings, roles) for settings in named.values()]
     (first, _), *others = readings
     for other, _ in others:
         if not all(

@@ -1,5 +1,6 @@
 """Two models on the same rows. A row that is out for one model is out for both."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -12,10 +13,11 @@ from .._formulas.comparison import DEPENDENT_ROWS, Paired
 from .._kernels import screening
 from .._kernels.batch import LABELS, TABLE, Batch
 from .._kernels.spec import KernelSpec
-from .._kernels.tally import HIGH, OTHER_OUTSIDE, OUTSIDE, TALLY
-from .._metric_state.store import GROWING, Slot, Values
+from .._kernels.tally import OTHER_OUTSIDE, OUTSIDE, TALLY
+from .._metric_state.store import GROWING, Slot, Store, Values
 from .base import ScoreEvidence, joined
 from .counts import Thresholded
+from .names import by_shared_class_names
 from .scores import Exact
 
 _SCORES = ("_scores_a", "_scores_b")
@@ -42,13 +44,20 @@ class Pairs(Thresholded):
     def spec(self, device: torch.device) -> KernelSpec:
         return self._counting_spec(device, pooled=True)
 
+    @property
+    def arranges_tensors(self) -> bool:
+        return True
+
+    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
+        return by_shared_class_names(given, sharers, ("target", "preds", "extra"))
+
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)
         if batch.target[:1].numel() > 1:
             raise InvalidInputError(f"{owner}: {DEPENDENT_ROWS}")
-        other: Any = given.other_preds
+        other: Any = given.extra
         other_preds = super().prepare(owner, device, Batch(other, batch.target)).preds
-        return Batch(batch.preds, batch.target, batch.weight, other_preds=other_preds)
+        return batch.changed(extra=other_preds)
 
     def _row_outcomes(self, spec: KernelSpec, preds: Tensor, target: Tensor) -> list[Tensor]:
         """For each row: whether it is valid, refused, or NaN, and its verdict or, if binary, its label."""
@@ -64,8 +73,8 @@ class Pairs(Thresholded):
         return [torch.cat([piece.flatten() for piece in column]) for column in zip(*pieces)]
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        assert batch.other_preds is not None
-        models = batch.preds, batch.other_preds
+        assert batch.extra is not None
+        models = batch.preds, batch.extra
         (valid, refused, nan, a), (valid_b, refused_b, nan_b, b) = (
             self._row_outcomes(spec, x, batch.target) for x in models
         )
@@ -79,15 +88,17 @@ class Pairs(Thresholded):
             # Predicted labels become the probabilities that are on their side of every threshold but 1.
             scores = preds.flatten().to(preds.dtype if preds.is_floating_point() else torch.float32, copy=True)
             change[name] = [scores]
-            masks[cell : cell + 2] = [valid & mask for mask in screening.evidence_of(screening.widen(scores))]
+            masks[cell : cell + 2] = [
+                valid & test(screening.widen(scores)) for test in (screening.is_outside, screening.is_far)
+            ]
         return {**change, TABLE: torch.stack([mask.sum() for mask in masks])}
 
-    def overshoots(self, values: Values, tally: list[int], cell: int) -> bool:
+    def _overshoots(self, values: Values, tally: list[int], cell: int) -> bool:
         """The tally has each model's FAR after its OUTSIDE, but no room for ABOVE."""
         if tally[cell + 1]:
             return False
         scores, labels = (joined(values[name], (), torch.float32, CPU) for name in (_SCORES[cell != OUTSIDE], LABELS))
-        return bool(((scores > HIGH) & (labels.to(scores.device) >= 0)).any())
+        return bool((screening.is_above(scores) & (labels.to(scores.device) >= 0)).any())
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Paired:
         if not self.grows:

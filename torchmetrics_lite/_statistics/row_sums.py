@@ -3,30 +3,31 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
+from .._common.devices import is_traced
 from .._common.errors import InvalidInputError
 from .._common.settings import Settings
 from .._formulas.calibration import Bins
 from .._formulas.sums import Sums
 from .._kernels import losses
-from .._kernels.batch import SUMS, TABLE, Batch, spread_samples
+from .._kernels.batch import SUMS, Batch
 from .._kernels.losses import reference
 from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossOptions, width
 from .._kernels.modes import COUNTS, THRESHOLD
-from .._kernels.screening import widen
+from .._kernels.screening import bad_label, widen
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import COUNTED, SUM_TOLERANCE, UNNORMALISED
 from .._metric_state.store import Slot, Values, summed
-from .base import Kernel, ScoreEvidence, Statistic, choose
-from .inputs import as_tensor, bad_label, device_of, with_classes_on_axis_1
+from .base import Kernel, ScoreEvidence
+from .classes import ClassStatistic, choose
+from .inputs import as_tensors, with_classes_on_axis_1
 
 
-class ScoreSums(Statistic):
+class ScoreSums(ClassStatistic):
     """Keeps its sums for each reading of the scores that is still open: as probabilities, then as logits."""
 
     needs_scores: ClassVar[bool] = True
@@ -45,22 +46,14 @@ class ScoreSums(Statistic):
         mode = COUNTS if self.task == "multiclass" else THRESHOLD
         return self._spec(device, mode, pooled=True, options=self._options())
 
-    def needs_torch(self, preds: Any) -> bool:
-        if not isinstance(preds, Tensor):
-            return False
-        keeps_graph = preds.requires_grad and torch.is_grad_enabled()
-        return reference.is_traced() or keeps_graph or unpack_dual(preds).tangent is not None
+    def needs_torch(self, batch: Batch) -> bool:
+        return is_traced() or super().needs_torch(batch)
 
     def kernel(self, batch: Batch) -> Kernel | None:
-        return losses.KERNEL if batch.distribution is None and not self.needs_torch(batch.preds) else None
+        return losses.KERNEL if batch.extra is None and batch.groups is None and not self.needs_torch(batch) else None
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         return reference.summarise(spec, batch)
-
-    def sums_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """A batch's tally, and the sums of each of `count` parts, given each sample's and their spec."""
-        own = reference.summarise(spec, batch.with_groups(spread_samples(parts, batch.target)))
-        return own[TABLE], own[SUMS]
 
     def _chosen(self, values: Values, evidence: ScoreEvidence) -> Tensor:
         sums: Tensor = values[SUMS]
@@ -96,19 +89,16 @@ class ScoringRule(Loss):
             return super().prepare(owner, device, given)
         if self.classes is None:  # A language model's scores have their classes last, and each batch says how many.
             return super().prepare(owner, device, with_classes_on_axis_1(owner, given))
-        device = device_of(device, given.preds, given.target)
-        preds, target = as_tensor(owner, "preds", given.preds, device), as_tensor(owner, "target", given.target, device)
+        preds, target = as_tensors(owner, given.preds, given.target, device)
         if preds.shape != target.shape or preds.ndim < 2 or preds.shape[1] != self.classes:
             return super().prepare(owner, device, given.changed(preds=preds, target=target))
         if not preds.is_floating_point():
             raise InvalidInputError(f"{owner} needs a score for each class, not predicted labels.")
         if self.ignore_index is not None and 0 <= self.ignore_index < self.classes:
-            raise InvalidInputError(
-                f"{owner}: a soft target cannot ignore a class. Give such rows a sample_weight of 0."
-            )
+            raise InvalidInputError(f"{owner}: a soft target cannot ignore a class. Leave such rows out with mask=.")
         shares = widen(target.detach())
         batch = super().prepare(owner, device, given.changed(preds=preds, target=self._stand_in_labels(shares)))
-        return batch.changed(distribution=shares)
+        return batch.changed(extra=shares)
 
     def _stand_in_labels(self, shares: Tensor) -> Tensor:
         """A good label for a row that is a distribution, `ignore_index` for a row of that, and else a bad label."""
@@ -117,6 +107,12 @@ class ScoringRule(Loss):
         if self.ignore_index is None:
             return labels
         return labels.masked_fill((shares == self.ignore_index).all(1), self.ignore_index)
+
+    def rules(self, settings: Settings, batch: Batch | None) -> list[str]:
+        if batch is None or batch.extra is None:
+            return super().rules(settings, batch)
+        soft = "A target of the scores' shape must have no negative entries, and rows that sum to 1"
+        return [soft, *super().rules(settings, None)[1:]]
 
     def flaw(self, tally: list[int]) -> str | None:
         if not tally[UNNORMALISED] or self.logits(ScoreEvidence(tally, False)):

@@ -15,7 +15,8 @@ from .._kernels.bins import upload
 from .._kernels.spec import KernelSpec
 from .._kernels.weighted_counts import count_apart
 from .._metric_state.store import Values
-from .base import ScoreEvidence, choose
+from .base import ScoreEvidence
+from .classes import choose
 from .counts import Thresholded, require_sample_axes
 from .sample_sums import BySample, SampleSums
 

@@ -1,19 +1,18 @@
 """Statistics that score each sample on its own, and keep only the sums of that."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from .._common.errors import InvalidInputError
-from .._kernels.batch import SUMS, TABLE, Batch, by_sample, spread_samples
-from .._kernels.screening import usable
+from .._kernels.batch import ROWS, SUMS, TABLE, Batch, by_sample
 from .._kernels.spec import KernelSpec
+from .._kernels.terms import place, with_bad_labels_unless_usable
 from .._metric_state.store import Slot, Values, summed
-from .base import Statistic
-from .inputs import bad_unless
-from .specs import changed, companion_of
+from .classes import ClassStatistic
 
 
 class BySample(NamedTuple):
@@ -29,7 +28,7 @@ def require_one_weight_per_sample(owner: str, batch: Batch) -> None:
         raise InvalidInputError(f"{owner} judges whole examples, so sample_weight must have shape ({samples},).")
 
 
-class SampleSums(Statistic):
+class SampleSums(ClassStatistic):
     """A subclass gives each sample's sums. Weights, groups and buckets follow."""
 
     @property
@@ -52,22 +51,14 @@ class SampleSums(Statistic):
         require_one_weight_per_sample(owner, batch)
         return batch
 
-    def _weighted(self, spec: KernelSpec, batch: Batch) -> BySample:
-        if batch.weight is None:
-            return self.by_sample(spec, batch.preds, batch.target)
-        weights = by_sample(batch.weight).double()
-        is_usable = usable(weights)
-        tally, sums, rows = self.by_sample(spec, batch.preds, bad_unless(is_usable, batch.target, self.ignore_index))
-        return BySample(tally, sums * spread_samples(weights.where(is_usable, 0), sums), rows)
-
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        found = self._weighted(spec, batch)
-        return {TABLE: found.tally, SUMS: found.sums.sum(0)}
+        return summed_samples(spec, batch, self.by_sample)
 
-    def summarise_by_part(self, spec: KernelSpec, batch: Batch, parts: Tensor, count: int) -> BySample:
-        """With `count` parts in place of the samples, given each sample's and their spec."""
-        # A traced step cannot make a spec's constants, and takes those of the parts.
-        is_traced = torch.compiler.is_compiling()
-        own_spec = changed(spec, groups=0, per_sample=True) if is_traced else companion_of(spec, self)
-        tally, *totals = self._weighted(own_spec, batch)
-        return BySample(tally, *(x.new_zeros((count, *x.shape[1:])).index_add_(0, parts, x) for x in totals))
+
+def summed_samples(spec: KernelSpec, batch: Batch, score: Callable[[KernelSpec, Tensor, Tensor], BySample]) -> Values:
+    """What a batch adds, given the function that scores each of its samples."""
+    placement = place(spec, None if batch.weight is None else by_sample(batch.weight)[:, None], batch.groups)
+    target = with_bad_labels_unless_usable(spec, batch, placement).target
+    tally, sums, rows = score(spec.variant(groups=0, per_sample=True) if spec.groups else spec, batch.preds, target)
+    added = {TABLE: tally, SUMS: placement.total(sums.unsqueeze(1))}
+    return added if batch.groups is None else {**added, ROWS: placement.unweighted_total(rows.unsqueeze(1))}

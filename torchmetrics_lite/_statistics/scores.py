@@ -19,7 +19,8 @@ from .._kernels.ranking.options import CURVE, ORDERED_PAIRS, WEIGHTED_SHARE
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import BAD, NAN
 from .._metric_state.store import GROWING, Slot, Values
-from .base import Kernel, ScoreEvidence, Statistic, joined
+from .base import Kernel, ScoreEvidence, joined
+from .classes import ClassStatistic
 from .counts import threshold_cuts
 
 
@@ -29,6 +30,10 @@ class Exact(Ranking):
     def __init__(self, scores: Tensor, labels: Tensor, weights: Tensor | None, logits: bool, binary: bool) -> None:
         self.scores, self.labels, self.weights, self._logits, self._binary = scores, labels, weights, logits, binary
         self.weighted, self.shares_cuts = weights is not None, binary
+
+    @property
+    def device(self) -> torch.device:
+        return self.scores.device
 
     def _columns(self, totals: Tensor) -> tuple[Tensor, ...]:
         return to_float64(totals[:, 0] if self._binary else totals).unbind()
@@ -105,7 +110,7 @@ class Exact(Ranking):
         return pairs / (2 * positives * negatives)
 
 
-class Scores(Statistic):
+class Scores(ClassStatistic):
     saved_name: ClassVar[str] = "Scores"
     needs_scores: ClassVar[bool] = True
     needs_float64: ClassVar[bool] = False

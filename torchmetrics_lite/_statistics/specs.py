@@ -1,8 +1,5 @@
 """The cache of kernel specs, through which metrics and functions share constants and launch plans."""
 
-import dataclasses
-from typing import Any
-
 import torch
 
 from .._common.devices import refuse_during_capture
@@ -12,7 +9,6 @@ from .base import Statistic
 
 _MOST_BYTES = 16 << 20
 _PLAN_BYTES = 64 << 10  # allowed for each spec's launch plans
-_SPEC_FIELDS = tuple(field.name for field in dataclasses.fields(KernelSpec))
 
 _specs: dict[tuple[Statistic, torch.device], tuple[KernelSpec, int]] = {}  # with their sizes, the oldest first
 
@@ -33,22 +29,6 @@ def spec_for(statistic: Statistic, device: torch.device) -> KernelSpec:
             _make_room(size)
             _specs[statistic, device] = spec, size
     return spec
-
-
-def companion_of(spec: KernelSpec, statistic: Statistic) -> KernelSpec:
-    """Another statistic's spec, for an update that counts by `spec`. The cache alone might drop it."""
-    if torch.compiler.is_compiling():
-        return statistic.spec(spec.device)
-    if (companion := spec.companions.get(statistic)) is None:
-        companion = spec_for(statistic, spec.device)
-        if all(map(is_plain, companion.constants())):
-            spec.companions[statistic] = companion
-    return companion
-
-
-def changed(spec: KernelSpec, **changes: Any) -> KernelSpec:
-    """As `dataclasses.replace`, which the Dynamo of torch 2.6 cannot trace."""
-    return KernelSpec(**{**{name: getattr(spec, name) for name in _SPEC_FIELDS}, **changes})
 
 
 def _make_room(size: int) -> None:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from torch import Tensor
 
-from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.functions import forms
+from .._accumulation.statistic_evaluator import StatisticEvaluator
 from .._common.help import signature_of
 from .._common.types import Data
 from .._definitions.catalog import AUROC, ROC
@@ -45,7 +45,7 @@ class ByTask:
             cls.__new__ = staticmethod(_copy_of(cls.__new__))  # type: ignore[method-assign]
 
 
-def _local_count(built_in: ClassificationEvaluator, outcome: str) -> Tensor:
+def _local_count(built_in: StatisticEvaluator, outcome: str) -> Tensor:
     readout, scorer = built_in.local_readout(), built_in.scorer
     readout = readout[0] if type(readout) is tuple else readout
     if isinstance(readout, Matrix):
@@ -191,7 +191,15 @@ class ReportMetric(CountMetric[Report]):
 
 
 class GroupMetric(CountMetric[dict[str, Tensor]]):
-    def update(self, preds: Data, target: Data | None, groups: Data, *, sample_weight: Data | None = None) -> None:  # type: ignore[override]
+    def update(  # type: ignore[override]
+        self,
+        preds: Data,
+        target: Data | None,
+        groups: Data,
+        *,
+        sample_weight: Data | None = None,
+        mask: Data | None = None,
+    ) -> None:
         """Adds a batch, with each row's group.
 
         Args:
@@ -199,8 +207,9 @@ class GroupMetric(CountMetric[dict[str, Tensor]]):
             target: (N, ...) of 0 and 1. Demographic parity alone takes None.
             groups: (N, ...) from 0 to `num_groups` - 1.
             sample_weight: (N,), or the shape of `target`: finite weights of 0 or more.
+            mask: Boolean, (N,) or the shape of `target`. Rows that are False count for nothing.
         """
-        self._built_in.update((preds, target, groups), {"sample_weight": sample_weight})
+        self._built_in.update((preds, target, groups), {"sample_weight": sample_weight, "mask": mask})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:  # type: ignore[override]
@@ -209,15 +218,16 @@ class GroupMetric(CountMetric[dict[str, Tensor]]):
 
 
 class PairMetric(ClassificationMetric[Comparison]):
-    def update(self, preds_a: Data, preds_b: Data, target: Data) -> None:  # type: ignore[override]
+    def update(self, preds_a: Data, preds_b: Data, target: Data, *, mask: Data | None = None) -> None:  # type: ignore[override]
         """Adds two models' predictions for the same batch.
 
         Args:
             preds_a: One model's scores, (N, ...) if binary and (N, C, ...) if multiclass, or its labels (N, ...).
             preds_b: The same of the other model.
             target: (N, ...) of true classes.
+            mask: Boolean, (N,) or the shape of `target`. Rows that are False count for nothing.
         """
-        self._built_in.update((preds_a, preds_b, target), {})
+        self._built_in.update((preds_a, preds_b, target), {"mask": mask})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Comparison:  # type: ignore[override]

@@ -41,7 +41,7 @@ class BinaryCountsBase(CountMetric[Tensor], task="binary"):
                 image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each
                 class over the samples in which it is not 0 / 0.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
                 class explains.
         """
@@ -78,7 +78,7 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
                 image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each
                 class over the samples in which it is not 0 / 0.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `zero_division` and more, which `help` on the class explains.
@@ -119,7 +119,7 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
                 image over its pixels, and so the result gains a first axis of N. For a ratio, "mean" averages each
                 class over the samples in which it is not 0 / 0.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
@@ -167,7 +167,7 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
                 class over the samples in which it is not 0 / 0.
             top_k: A multiclass row is right if its target is among its k highest scores.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold`, `zero_division` and more, which `help` on the
@@ -204,7 +204,7 @@ class BinaryScoresBase(ClassificationMetric[Result], task="binary"):
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             normalization: "sigmoid" (the default) reads binary logits as probabilities. None keeps the scores raw, so
                 that thresholds are in their units.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
@@ -236,7 +236,7 @@ class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
                 (nearly exact) keeps a histogram of fixed size.
             average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(
@@ -265,7 +265,7 @@ class MultilabelScoresBase(ClassificationMetric[Result], task="multilabel"):
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(
@@ -293,7 +293,7 @@ class CurveByTask(ByTask, CurveMetric[ClassPoints]):
             num_classes: C, the number of classes of a multiclass task.
             num_labels: L, the number of labels of a multilabel task.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         return by_task(
@@ -329,7 +329,7 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
@@ -366,7 +366,7 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts,
                 so this is the way to leave out a background. With `average=None`, only they get a value.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
@@ -395,7 +395,7 @@ class BinaryCutBase(ClassificationMetric[Result], task="binary"):
         Args:
             threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy`, `raw_threshold` and more, which `help` on the class explains.
         """
         super().__init__(kwargs, threshold=threshold, ignore_index=ignore_index, validate_args=validate_args)
@@ -407,7 +407,7 @@ class BinaryLossBase(ClassificationMetric[Tensor], task="binary"):
 
         Args:
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(kwargs, ignore_index=ignore_index, validate_args=validate_args)
@@ -422,7 +422,7 @@ class MulticlassBase(ClassificationMetric[Result], task="multiclass"):
         Args:
             num_classes: C, the number of classes of a multiclass task.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(kwargs, num_classes=num_classes, ignore_index=ignore_index, validate_args=validate_args)
@@ -437,7 +437,7 @@ class MultilabelRankingBase(ClassificationMetric[Tensor], task="multilabel"):
         Args:
             num_labels: L, the number of labels of a multilabel task.
             ignore_index: Rows with this target are left out.
-            validate_args: True refuses a label out of range. False leaves its row out, with a warning.
+            validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
         """
         super().__init__(kwargs, num_labels=num_labels, ignore_index=ignore_index, validate_args=validate_args)

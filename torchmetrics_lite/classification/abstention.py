@@ -61,15 +61,18 @@ class _OfConfidence(ClassificationMetric[Result], task="binary"):
         """
         super().__init__(kwargs, thresholds=thresholds, ignore_index=ignore_index, validate_args=validate_args)
 
-    def update(self, confidence: Data, correct: Data, *, sample_weight: Data | None = None) -> None:
+    def update(
+        self, confidence: Data, correct: Data, *, sample_weight: Data | None = None, mask: Data | None = None
+    ) -> None:
         """Adds a batch.
 
         Args:
             confidence: (N, ...) of any scores that rise with confidence. No sigmoid is applied.
             correct: (N, ...) of 0 and 1: whether each prediction was right.
             sample_weight: (N,), or the shape of `correct`: finite weights of 0 or more.
+            mask: Boolean, (N,) or the shape of `correct`. Rows that are False count for nothing.
         """
-        super().update(confidence, correct, sample_weight=sample_weight)
+        super().update(confidence, correct, sample_weight=sample_weight, mask=mask)
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Result:

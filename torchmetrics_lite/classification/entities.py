@@ -33,15 +33,16 @@ class _OfEntities(ClassificationMetric[Tensor], task="multiclass"):
             validate_args=validate_args,
         )
 
-    def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
+    def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None, mask: Data | None = None) -> None:
         """Adds a batch of sentences. Ignored tokens are skipped, and neither end an entity nor start one.
 
         Args:
             preds: (batch, tokens, tags) of scores, (batch, tokens) of labels, or a list of sentences of tags.
             target: (batch, tokens) of labels, or a list of sentences of tags.
             sample_weight: (batch,): finite weights of 0 or more.
+            mask: Boolean, (batch,) or (batch, tokens). Rows that are False count for nothing.
         """
-        super().update(preds, target, sample_weight=sample_weight)
+        super().update(preds, target, sample_weight=sample_weight, mask=mask)
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:

@@ -35,12 +35,13 @@ class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, ta
     def _built_in_defaults(self) -> dict[str, Any]:
         return super()._built_in_defaults() | {"from_logits": True}
 
-    def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None) -> None:
+    def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None, mask: Data | None = None) -> None:
         """Adds a batch.
 
         Args:
             preds: Logits (batch, tokens, vocabulary).
             target: The tokens that they predict, as (batch, tokens).
             sample_weight: (batch,) or (batch, tokens): finite weights of 0 or more.
+            mask: Boolean, (batch,) or (batch, tokens). Rows that are False count for nothing.
         """
-        self._built_in.update((preds, target), {"sample_weight": sample_weight})
+        super().update(preds, target, sample_weight=sample_weight, mask=mask)

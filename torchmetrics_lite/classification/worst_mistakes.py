@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class _WorstMistakes(ClassificationMetric[Mistakes]):
-    def update(self, preds: Data, target: Data, ids: Data | None = None) -> None:  # type: ignore[override]
+    def update(self, preds: Data, target: Data, ids: Data | None = None, *, mask: Data | None = None) -> None:  # type: ignore[override]
         """Adds a batch.
 
         Args:
@@ -25,8 +25,9 @@ class _WorstMistakes(ClassificationMetric[Mistakes]):
             target: (N, ...) of true classes.
             ids: (N,): an integer or text for each sample, such as its file's name. By default it is the sample's
                 position among all since the last reset. Several ranks need `ids`.
+            mask: Boolean, (N,) or the shape of `target`. Rows that are False count for nothing.
         """
-        self._built_in.update((preds, target, ids), {})
+        self._built_in.update((preds, target, ids), {"mask": mask})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Mistakes:  # type: ignore[override]

@@ -1,13 +1,15 @@
-"""Metrics of one batch: the functions of `functional.classification`."""
+"""Metrics of one batch: the functions of `functional.classification` and `functional.regression`."""
 
 import typing as _typing
 
 from .._common.elsewhere import missing_attribute as _missing_attribute
 from .._common.help import explain_arguments as _explain_arguments
-from . import classification
+from . import classification, regression
 from .classification import *  # noqa: F403
+from .regression import *  # noqa: F403
 
-_explain_arguments(getattr(classification, name) for name in classification.__all__)
+for _module in (classification, regression):
+    _explain_arguments(getattr(_module, name) for name in _module.__all__)
 
 if not _typing.TYPE_CHECKING:
 

@@ -11,13 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._accumulation.classifying import ClassificationEvaluator
 from .._accumulation.evaluator import evaluator_of
+from .._accumulation.statistic_evaluator import StatisticEvaluator
 from .._common.errors import InvalidInputError
 from .._common.nan_results import as_nan
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
-from .._definitions.definition import CONFIDENCE_INPUTS, PLAIN_INPUTS
 from .._formulas.sweep import Sweeps
 from .._interop import torchmetrics_compat
 from .._metric_state.metric_state import Options, state_of
@@ -25,7 +24,7 @@ from .._metric_state.transaction import Transaction
 from .._partitions.copied import CopiedParts
 from .._partitions.naming import indexes_of
 from .._partitions.partition import Partition, SubsetResults
-from .._partitions.stacked import StackedParts
+from .._partitions.stacked import StackedParts, can_be_stacked, stacked_if_possible
 from .._presentation.description import Description, Kind
 from .._presentation.groups import Groups, main_value
 from .._statistics.inputs import device_of
@@ -51,27 +50,27 @@ def counting_metric(member: Any) -> Any:
     return member.metric if type(member) is ClasswiseWrapper else member
 
 
-def _can_be_stacked(owner: str, template: Metric) -> bool:
+def _can_be_stacked(owner: str, template: Metric, partition: Partition) -> bool:
     """Or else it must be copied. Raises if neither will do."""
     name = type(template).__name__
-    if isinstance(built_in := vars(template).get("_built_in"), ClassificationEvaluator):
-        if built_in.scorer.definition.inputs not in (PLAIN_INPUTS, CONFIDENCE_INPUTS):
+    if isinstance(built_in := vars(template).get("_built_in"), StatisticEvaluator):
+        if not built_in.scorer.definition.has_parts:
             raise ValueError(f"{owner}: {name} takes ids, groups or two models. Wrap a metric of preds and target.")
         if built_in.scorer.settings.samplewise:
             raise ValueError(f"{owner}: a samplewise {name} has a value for each sample already.")
-        if evaluator_of(template) is not None and len(state_of(template).store.slots) == len(
-            built_in.accumulator.slots
-        ):
+        if can_be_stacked(template):
             return True
     try:
         tree.merge_into(copy.deepcopy(template), template)
+        if partition.buckets > 1:
+            torchmetrics_compat.require_mergeable(template)
     except (RuntimeError, ValueError) as error:
         raise ValueError(f"{owner} needs a metric whose states merge, but {name}'s do not: {error}") from None
     return False
 
 
 def _in_parts(owner: str, templates: Sequence[Metric], partition: Partition) -> list[Metric]:
-    stacked = [_can_be_stacked(owner, template) for template in templates]
+    stacked = [_can_be_stacked(owner, template, partition) for template in templates]
     statistics = {state_of(x).store for x, is_stacked in zip(templates, stacked) if is_stacked}
     tree.require_room(owner, f"{partition.parts:,} parts", partition.parts * sum(store.nbytes for store in statistics))
     for template, is_stacked in zip(templates, stacked):
@@ -92,7 +91,7 @@ def assembled(entries: Sequence[Entry]) -> Any:
 
 def _class_names_of(metric: Any) -> tuple[Any, ...] | None:
     evaluator = evaluator_of(metric)
-    return evaluator.scorer.settings.scored_classes if isinstance(evaluator, ClassificationEvaluator) else None
+    return evaluator.scorer.settings.scored_classes if isinstance(evaluator, StatisticEvaluator) else None
 
 
 def _is_nan(value: Any) -> bool:
@@ -103,7 +102,9 @@ def _is_nan(value: Any) -> bool:
 class PartitionedWrapper(DelegatingWrapper[Result]):
     """It gives each sample a part. Its results are put together from those of ranges of the parts."""
 
-    template: Any  # an empty metric or collection, which names results. It is no submodule, as it never counts.
+    # An empty metric or collection, which names results. It is no submodule, as it never counts. On Python 3.10,
+    # TorchScript would take a bare `Any` for `Final`.
+    template: "Any"
     partition: Partition
     _own_keywords: frozenset[str]
 
@@ -141,12 +142,12 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         super().__setstate__(state)
         vars(self)["partition"] = Partition(*self.partition)
         if "_in_parts" not in vars(self):  # A former release pickled the collection itself.
-            return self._hold(self.parts.values())
+            return self._hold([*map(stacked_if_possible, self.parts.values())])
         in_parts = []
         for fields in vars(self).pop("_in_parts"):
             member: Metric = object.__new__(CopiedParts if "whole" in fields["_modules"] else StackedParts)
             member.__setstate__(fields)
-            in_parts.append(member)
+            in_parts.append(stacked_if_possible(member))
         return self._hold(in_parts)
 
     def as_configured(self) -> Any:
@@ -180,7 +181,7 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         given = kwargs
         parts = self._parts_of(work, args, kwargs := dict(given))
         if kwargs and self._lone_keywords is not None:
-            for name in kwargs.keys() - self._lone_keywords - {"sample_weight"}:
+            for name in kwargs.keys() - self._lone_keywords - {"sample_weight", "mask"}:
                 raise TypeError(
                     f"{type(self).__name__}: neither it nor {type(self.template).__name__} takes the keyword {name!r}."
                 )

@@ -156,7 +156,7 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         several = (Axis("quantile"),) if torch.as_tensor(0.0 if self.quantile is None else self.quantile).ndim else ()
         entries = {
             "mean": each,
-            "std": each._replace(limits=(0, math.inf), higher_is_better=None),
+            "std": each._replace(limits=(0, math.inf), observed_limits=None, higher_is_better=None),
             "quantile": each._replace(axes=(*several, *each.axes)),
             "raw": each._replace(axes=(Axis("resample"), *each.axes)),
         }

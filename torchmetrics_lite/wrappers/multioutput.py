@@ -66,7 +66,7 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
         )
 
     def _by_output(self, key: int | str, data: Any) -> list[Any]:
-        """Each output's part of one input. Tensors keep `output_dim`, but for weights that all outputs share."""
+        """Each output's part of one input. Tensors keep `output_dim`, unless all outputs share them."""
         count, dim = len(self.metrics), self.output_dim
         if data is None or isinstance(data, int | float | str):
             return [data] * count
@@ -118,11 +118,11 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
 
     def _tree_describe(self) -> Description:
         each = tree.describe(self.metrics[0])
-        return each._replace(axes=(Axis("output"), *each.axes), interval=None, plot=None)
+        return each._replace(axes=(Axis("output"), *each.axes), interval=None, plot=None, observed_limits=None)
 
     def _tree_is_traceable(self) -> bool:
         return not self.remove_nans and super()._tree_is_traceable()
 
 
 def _is_shared(key: int | str, tensor: Tensor) -> bool:
-    return key == "sample_weight" and tensor.ndim == 1
+    return key in ("sample_weight", "mask") and tensor.ndim == 1

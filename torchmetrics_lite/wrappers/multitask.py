@@ -6,6 +6,7 @@ from typing import Any
 from torch import nn
 from typing_extensions import Self
 
+from .._common.errors import InvalidInputError
 from .._common.help import changed_settings, defaults_of
 from .._composition import tree
 from .._presentation.description import Description, Kind
@@ -22,8 +23,16 @@ def _affix(role: str, text: object) -> str:
     return text or ""
 
 
-def _both_inputs(task_preds: Any, task_targets: Any) -> tuple[Any, Any]:
-    return task_preds, task_targets
+def _inputs(task_preds: Any, task_targets: Any, *, mask: Any = None) -> tuple[Any, Any, Any]:
+    return task_preds, task_targets, mask
+
+
+def _masks_by_task(tasks: Sequence[str], mask: Any) -> Mapping[str, Any]:
+    if not isinstance(mask, Mapping):
+        return dict.fromkeys(tasks, mask)
+    if unknown := [task for task in mask if task not in tasks]:
+        raise ValueError(f"MultitaskWrapper: mask has the key {unknown[0]!r}, which is not among the tasks {tasks}.")
+    return mask
 
 
 class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
@@ -74,10 +83,16 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
         return list(self._modules["task_metrics"].children())  # type: ignore[union-attr]
 
     def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterable[Call]:
-        task_preds, task_targets = _both_inputs(*args, **kwargs)
+        task_preds, task_targets, mask = _inputs(*args, **kwargs)
         metrics: Any = self._modules["task_metrics"]
         self._check_tasks(list(metrics), task_preds, task_targets)
-        return [(metric, (task_preds[task], task_targets[task]), {}) for task, metric in metrics.items()]
+        masks, calls = _masks_by_task(list(metrics), mask), []
+        for task, metric in metrics.items():
+            keywords = {} if masks.get(task) is None else {"mask": masks[task]}
+            if keywords and "mask" not in (tree.keywords_of(metric) or keywords):
+                raise InvalidInputError(f"MultitaskWrapper: the metric of task {task!r} does not take mask.")
+            calls.append((metric, (task_preds[task], task_targets[task]), keywords))
+        return calls
 
     def _combined(self, results: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self.keys(flatten=False), results))
@@ -87,15 +102,20 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
         return Description(type(self).__name__, Kind.DICT, entries=entries)
 
     def _tree_keywords(self) -> frozenset[str]:
-        return frozenset({"task_preds", "task_targets"})
+        return frozenset({"task_preds", "task_targets", "mask"})
 
-    def update(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any]) -> None:
-        """Adds each task's batch to its metric. If a built-in one refuses its batch, none changes."""
-        tree.add_batch(self, (task_preds, task_targets), {}, False)
+    def update(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any], *, mask: Any = None) -> None:
+        """Adds each task's batch to its metric. If a built-in one refuses its batch, none changes.
 
-    def forward(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any]) -> dict[str, Any]:
+        `mask` is one mask for all tasks, or a dict with one for each task that has missing labels.
+        """
+        tree.add_batch(self, (task_preds, task_targets), {"mask": mask}, False)
+
+    def forward(
+        self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any], *, mask: Any = None
+    ) -> dict[str, Any]:
         """Adds each task's batch, and returns the results of those batches alone. That of a collection is a dict."""
-        return super().forward(task_preds, task_targets)
+        return super().forward(task_preds, task_targets, **({} if mask is None else {"mask": mask}))
 
     def items(self, flatten: bool = True) -> Iterator[tuple[str, nn.Module]]:
         """Names and metrics. With `flatten`, a collection gives each of its members, as `task_member`."""

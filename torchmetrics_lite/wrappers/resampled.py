@@ -107,9 +107,14 @@ class Resampled(PartitionedWrapper[Any]):
         )
         return f"{type(self).__name__}({joined(metric, settings)})"
 
+    @property
+    def _has_targets(self) -> bool:
+        """The second argument of a mean is its weight, which may be one number."""
+        return "weight" not in (self._lone_keywords or tree.keywords_of(self.template) or ())
+
     def _count_samples(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> int:
         """By a built-in metric's target, as one sample's scores may come without an axis for it."""
-        target = args[1] if len(args) == 2 else kwargs.get("target")
+        target = args[1] if len(args) == 2 and self._has_targets else kwargs.get("target")
         if (length := length_of(target)) is not None:
             return length
         if target is not None and any(isinstance(member, StackedParts) for member in self.parts.values()):

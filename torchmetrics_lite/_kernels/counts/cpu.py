@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..addresses import require_plain
 from ..batch import Batch, Staged, State
 from ..dispatch import on_copies
 from ..modes import COUNTS, HISTOGRAM, MATRIX, THRESHOLD
-from ..numba_runtime.launcher import ELEMENTS_PER_THREAD, Launcher, Loop
+from ..numba_runtime.launcher import ELEMENTS_PER_THREAD, Launcher, Loop, Writing
 from ..numba_runtime.records import LANES, SHORTEST_RUN, TILE
-from ..numba_runtime.views import KINDS, label_plan, readable, view_record
+from ..numba_runtime.views import KINDS, label_plan, plan_repeated, precision_for, readable, view_record
 from ..spec import KernelSpec
 from ..strides import Strides, batch_strides, strides, table_strides
 from ..tally import TALLY
@@ -24,17 +23,6 @@ _SHORT_TILE = 512  # The processor fetches this far ahead by itself, so reading 
 _SHORTEST_SAMPLE = 32  # multiclass rows that are worth a tile of their own
 _MOST_PAIRS = 1 << 15  # of a label and a guess, whose table still fits the second cache
 _HALVES = np.full(1, 0.5, np.float32)  # The cut between predicted labels.
-
-
-def _plan_repeated(fields: Any, name: str, tensor: Tensor, rows: Strides, steps: Strides, order: list[int]) -> None:
-    """The innermost axes along which a weight or a group stays the same leave its view, and make up its repeat."""
-    sizes, repeat = list(rows), 1
-    for axis in reversed(order):
-        if sizes[axis] > 1 and steps[axis]:
-            break
-        repeat *= sizes[axis]
-        sizes[axis] = 1
-    fields[name], fields[f"{name}_repeat"] = view_record(KINDS[tensor.dtype], sizes, steps, order), repeat
 
 
 def _plan_entries(spec: KernelSpec, fields: Any, sizes: Strides, steps: list[Strides], dtype: torch.dtype) -> list[int]:
@@ -122,11 +110,11 @@ def plan_batch(spec: KernelSpec, batch: Batch) -> np.ndarray | None:
     for name, tensor, extent, step in zip(("preds", "target"), tensors, (sizes, rows), steps):
         fields[name] = view_record(KINDS[tensor.dtype], extent, step, order)
     if groups is not None:
-        _plan_repeated(fields, "group", groups, rows, steps[2], order)
+        plan_repeated(fields, "group", groups, rows, steps[2], order)
     if weight is not None:
         if weight.dtype not in KINDS or (weight_steps := strides(weight, spec.class_axis)) is None:
             return None
-        _plan_repeated(fields, "weight", weight, rows, weight_steps, order)
+        plan_repeated(fields, "weight", weight, rows, weight_steps, order)
     return record
 
 
@@ -137,4 +125,5 @@ def plan(spec: KernelSpec, batch: Batch, _: State) -> Callable[..., Staged]:
     cells = spec.size(batch.preds, batch.target)
     # Each further thread fills a table of its own, which must be small beside its share of the input.
     most_threads = batch.preds.numel() // max(ELEMENTS_PER_THREAD, 16 * cells)
-    return Launcher(Loop(kernel, record, batch.target.numel(), most_threads, cells, counts_in_place=True), spec, batch)
+    loop = Loop(kernel, record, batch.target.numel(), most_threads, cells, writing=Writing.IN_PLACE)
+    return Launcher(loop, batch, precision_for(spec, batch))

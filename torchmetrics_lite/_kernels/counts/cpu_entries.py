@@ -6,6 +6,7 @@ import numpy as np
 
 from ..modes import THRESHOLD
 from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.evidence import is_above, is_below, is_far, is_outside
 from ..numba_blocks.memory import convert, inner, kind_of, pointer, tile
 from ..numba_blocks.tiles import (
     BAD_LABEL,
@@ -21,7 +22,7 @@ from ..numba_blocks.tiles import (
     spoil,
 )
 from ..numba_runtime.records import INT64, NAN_BITS, SHORTEST_RUN, TILE
-from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+from ..tally import ABOVE, BAD, COUNTED, FAR, NAN, OUTSIDE, TALLY
 
 # Sums are narrowed to int32 at every step: Numba would widen them, and halve the width of each vector.
 i32 = np.int32
@@ -38,15 +39,13 @@ def left_out_since(bad: int, nan: int, out: Any) -> int:
 @inner
 def screen_tile(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bool:
     """Tallies a tile, and leaves a negative label on each entry that must not be counted. False if none is refused."""
-    low, high = convert(LOW, scores), convert(HIGH, scores)
-    near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
     flaws = outside = far = over = i32(0)
     for i in range(count):
         score, live = scores[i], labels[i] >= 0
         flaws = i32(flaws + ((labels[i] == BAD_LABEL) | (score != score)))
-        outside = i32(outside + (live & ((score < low) | (score > high))))
-        far = i32(far + (live & ((score < near_low) | (score > near_high))))
-        over = i32(over + (live & (score > high)))
+        outside = i32(outside + (live & is_outside(score)))
+        far = i32(far + (live & is_far(score)))
+        over = i32(over + (live & is_above(score)))
     if not plan.strict:
         out[OUTSIDE] += outside
         out[FAR] += far
@@ -56,7 +55,7 @@ def screen_tile(plan: Any, scores: Any, labels: Any, count: int, out: Any) -> bo
         for i in range(count):
             score, label = scores[i], labels[i]
             is_nan = (label >= 0) & (score != score)
-            is_bad = (label == BAD_LABEL) | (strict & (label >= 0) & ((score < low) | (score > high)))
+            is_bad = (label == BAD_LABEL) | (strict & (label >= 0) & is_outside(score))
             bad, nan = i32(bad + is_bad), i32(nan + is_nan)
             labels[i] = i32(BAD_LABEL) if is_nan | is_bad else label
         out[BAD] += bad
@@ -72,8 +71,6 @@ def _sum_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float)
     The labels are a tile of them, or an int64 target as it is. The first three sums have all entries in their low half
     and the positive ones in their high half. The fourth has OUTSIDE and ABOVE there.
     """
-    low, high = convert(LOW, scores), convert(HIGH, scores)
-    near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
     rows = above = logit_above = outside = far = flaws = i32(0)
     unchecked, label_bits = kind_of(labels) == INT64, convert(0, labels)
     for i in range(count):
@@ -85,9 +82,9 @@ def _sum_run(scores: Any, labels: Any, count: int, cut: float, logit_cut: float)
         rows = i32(rows + one)
         above = i32(above + (one if score > cut else i32(0)))
         logit_above = i32(logit_above + (one if score > logit_cut else i32(0)))
-        evidence = i32(0x10001) if score > high else i32(score < low)
+        evidence = i32(0x10001) if is_above(score) else i32(is_below(score))
         outside = i32(outside + (evidence if unchecked | (label >= 0) else i32(0)))
-        far = i32(far + ((unchecked | (label >= 0)) & ((score < near_low) | (score > near_high))))
+        far = i32(far + ((unchecked | (label >= 0)) & is_far(score)))
     return (flaws == 0) & (label_bits >> 1 == 0), (rows, above, logit_above, outside, far)
 
 
@@ -295,15 +292,13 @@ def count_entries(plan: Any, share: Share, given_room: Any) -> int:
 def _find_clean_cells(plan: Any, scores: Any, labels: Any, members: Any, count: int, cells: Any, out: Any) -> bool:
     """Screens binary entries and finds their cells, in one pass. Unless all count, it tallies nothing and says so."""
     cut, logit_cut = pointer(plan.cuts, 0, scores)[0], pointer(plan.logit_cuts, 0, scores)[0]
-    low, high = convert(LOW, scores), convert(HIGH, scores)
-    near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
     flaws = outside = far = over = i32(0)
     for i in range(count):
         score, label, member = scores[i], labels[i], members[i]
         flaws = i32(flaws + (((label | member) < 0) | (score != score)))
-        outside = i32(outside + ((score < low) | (score > high)))
-        far = i32(far + ((score < near_low) | (score > near_high)))
-        over = i32(over + (score > high))
+        outside = i32(outside + is_outside(score))
+        far = i32(far + is_far(score))
+        over = i32(over + is_above(score))
         cells[i] = i32(TALLY + 8 * member + 4 * label + threshold_bin(score, cut, logit_cut))
     if flaws or (plan.strict and outside):
         return False

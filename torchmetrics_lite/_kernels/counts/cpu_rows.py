@@ -7,19 +7,8 @@ import numpy as np
 from ..modes import MATRIX
 from ..numba_blocks.elementary import exp_of_gap, largest, logarithm
 from ..numba_blocks.entry import Share, batch_loop
-from ..numba_blocks.memory import (
-    convert,
-    find,
-    in_byte,
-    inline,
-    inner,
-    kind_of,
-    peak,
-    pointer,
-    summing,
-    tile,
-    tile_starts,
-)
+from ..numba_blocks.evidence import is_above, is_far, is_outside
+from ..numba_blocks.memory import find, in_byte, inline, inner, kind_of, peak, pointer, summing, tile, tile_starts
 from ..numba_blocks.tiles import (
     BAD_LABEL,
     IGNORED,
@@ -35,7 +24,7 @@ from ..numba_blocks.tiles import (
     spoil,
 )
 from ..numba_runtime.records import TILE
-from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, TALLY
+from ..tally import ABOVE, BAD, COUNTED, FAR, NAN, OUTSIDE, TALLY
 from .cpu_entries import left_out_since
 
 i32 = np.int32
@@ -139,16 +128,14 @@ def inspect_row(plan: Any, scores: Any, label: int, predicted: int, out: Any) ->
     """A row's prediction after the range check and top-k, and whether its scores could be probabilities."""
     outside = far = ahead = i32(0)
     if plan.evidence:
-        low, high = convert(LOW, scores), convert(HIGH, scores)
-        near_low, near_high = convert(NEAR_LOW, scores), convert(NEAR_HIGH, scores)
         for i in range(plan.classes):
-            outside = i32(outside + ((scores[i] < low) | (scores[i] > high)))
-            far = i32(far + ((scores[i] < near_low) | (scores[i] > near_high)))
+            outside = i32(outside + is_outside(scores[i]))
+            far = i32(far + is_far(scores[i]))
         if plan.strict and outside:
             return BAD_LABEL, False
         out[OUTSIDE] += outside
         out[FAR] += far
-        out[ABOVE] += scores[predicted] > high
+        out[ABOVE] += is_above(scores[predicted])
     if plan.top_k > 1 and predicted != label:
         own = scores[label]
         for i in range(plan.classes):

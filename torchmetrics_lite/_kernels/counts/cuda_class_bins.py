@@ -8,19 +8,16 @@ import triton
 import triton.language as tl
 
 from ..triton_runtime.blocks import (
-    HIGH,
     HISTOGRAM,
     INF,
-    LOW,
-    NEAR_HIGH,
-    NEAR_LOW,
     add,
     add_evidence,
     add_ones,
     add_tally,
-    beyond,
     find_bins,
     is_above,
+    is_far,
+    is_outside,
     load,
     validate_labels,
 )
@@ -100,8 +97,8 @@ def bin_classes(
         top = tl.max(tl.where(scores == scores, scores, -INF), 1)
         is_top = scores == top[:, None]
         # Two sums of two counts each.
-        is_outside, is_far = there & beyond(scores, LOW, HIGH), there & beyond(scores, NEAR_LOW, NEAR_HIGH)
-        evidence = tl.sum(is_outside + (is_far.to(tl.int32) << 16), 1)
+        lies_outside, lies_far = there & is_outside(scores), there & is_far(scores)
+        evidence = tl.sum(lies_outside + (lies_far.to(tl.int32) << 16), 1)
         tops = tl.sum(is_top + ((scores != scores).to(tl.int32) << 16), 1)
         nan = valid & ((tops >> 16 > 0) | (top == -INF))
         valid = valid & ~nan

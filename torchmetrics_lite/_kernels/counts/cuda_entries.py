@@ -9,10 +9,6 @@ import triton
 import triton.language as tl
 
 from ..triton_runtime.blocks import (
-    HIGH,
-    LOW,
-    NEAR_HIGH,
-    NEAR_LOW,
     TALLY,
     THRESHOLD,
     add,
@@ -21,10 +17,11 @@ from ..triton_runtime.blocks import (
     add_ones,
     add_tally,
     add_weights,
-    beyond,
     find_bins,
     histogram,
     is_above,
+    is_far,
+    is_outside,
     load,
     load_weights,
     validate_labels,
@@ -124,12 +121,12 @@ def count_entries(
                 weights, usable = load_weights(entries_at(weight, weight_steps, outer, across, along), mask)
                 valid = valid & usable
             if scores.dtype.is_floating():
-                nan, outside = valid & (scores != scores), beyond(scores, LOW, HIGH)
+                nan, outside = valid & (scores != scores), is_outside(scores)
                 valid = valid & ~nan
                 if STRICT:
                     valid = valid & ~outside
                 # A score that is far out is outside too.
-                evidence = tl.where(beyond(scores, NEAR_LOW, NEAR_HIGH), (1 << 16) + (1 << 24), 1 << 16)
+                evidence = tl.where(is_far(scores), (1 << 16) + (1 << 24), 1 << 16)
                 flags += tl.where(valid & outside, evidence, tl.where(nan, 1 << 8, 0))
                 above += (valid & is_above(scores)).to(tl.int32)
                 if MODE != THRESHOLD:

@@ -210,7 +210,7 @@ def _plan_rows(spec: KernelSpec, layout: Layout, tiling: Tiling, programs: int, 
     sums_locally = spec.mode in (COUNTS, MATRIX) and one_table and tiling.along >= 128
     local_bins = _local_bins(spec.table_size) if sums_locally else 0
     arguments |= {"SCORED": layout.scored, "EVIDENCE": spec.evidence, "TOP_K": spec.top_k, "LOCAL_BINS": local_bins}
-    arguments |= {"CROWDS": int(tiling.along >= WARP), "ALONG": tiling.along, "WIDE": tiling.across}
+    arguments |= {"SHARED_CELLS": int(tiling.along >= WARP), "ALONG": tiling.along, "WIDE": tiling.across}
     arguments |= {"UNIT": tiling.unit or 1, "UNROLLED": classes if tiling.unrolled else 0, "PACKED": tiling.packed}
     if tiling.whole_rows:
         programs = max(triton.cdiv(tiles, cuda_class_bins.MOST_TILES), min(tiles, max(1, 2 * programs // tiling.warps)))

@@ -9,13 +9,9 @@ import triton
 import triton.language as tl
 
 from ..triton_runtime.blocks import (
-    HIGH,
     HISTOGRAM,
     INF,
-    LOW,
     MATRIX,
-    NEAR_HIGH,
-    NEAR_LOW,
     OCTAVES,
     TALLY,
     add,
@@ -23,10 +19,11 @@ from ..triton_runtime.blocks import (
     add_ones,
     add_tally,
     add_weights,
-    beyond,
     find_bins,
     histogram,
     is_above,
+    is_far,
+    is_outside,
     load,
     load_weights,
     validate_labels,
@@ -81,8 +78,8 @@ def _scan(
         if TOP_K > 1:
             ahead += ((scores > own) | ((scores == own) & (index < labels[:, None]))).to(tl.int32)
         if EVIDENCE:
-            outside += (there & beyond(scores, LOW, HIGH)).to(tl.int32)
-            far += (there & beyond(scores, NEAR_LOW, NEAR_HIGH)).to(tl.int32)
+            outside += (there & is_outside(scores)).to(tl.int32)
+            far += (there & is_far(scores)).to(tl.int32)
         start += WIDE
     nan = best != best
     top = tl.max(tl.where(nan, -INF, best), 1)
@@ -162,7 +159,7 @@ def count_rows(
     EVIDENCE: tl.constexpr,
     TOP_K: tl.constexpr,
     LOCAL_BINS: tl.constexpr,
-    CROWDS: tl.constexpr,
+    SHARED_CELLS: tl.constexpr,
     ALONG: tl.constexpr,
     WIDE: tl.constexpr,
     UNIT: tl.constexpr,
@@ -240,7 +237,7 @@ def count_rows(
                     found = find_bins(scores, cuts, guide, origin, scale, bins, MODE, SEARCH)
                     plausible = there & (row_outside == 0)[:, None]
                     if weight is None:
-                        add_ones(out + raw_table, cells + found, plausible, CROWDS)
+                        add_ones(out + raw_table, cells + found, plausible, SHARED_CELLS)
                     else:
                         add_weights(sums + raw_table, cells + found, plausible, weights[:, None], busy_cells)
                 if odds_table is not None:
@@ -249,7 +246,7 @@ def count_rows(
                     odds = (tl.where(wins, peak - second, wide - peak) - tl.log(others)).to(scores.dtype)
                     found = find_bins(odds, cuts, guide, origin, scale, bins, MODE, SEARCH)
                     if weight is None:
-                        add_ones(out + odds_table, cells + found, there, CROWDS)
+                        add_ones(out + odds_table, cells + found, there, SHARED_CELLS)
                     else:
                         add_weights(sums + odds_table, cells + found, there, weights[:, None], busy_cells)
                 start += WIDE
@@ -273,9 +270,9 @@ def count_rows(
                 if GROUPS:
                     slots += group * group_step
                 if weight is None:
-                    add_ones(table, slots + own, valid, CROWDS)
+                    add_ones(table, slots + own, valid, SHARED_CELLS)
                     if MODE != MATRIX:
-                        add_ones(table, slots + other, miss, CROWDS)
+                        add_ones(table, slots + other, miss, SHARED_CELLS)
                 else:
                     add_weights(table, slots + own, valid, weights, busy_cells)
                     if MODE != MATRIX:

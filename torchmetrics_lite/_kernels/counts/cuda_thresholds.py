@@ -16,7 +16,7 @@ from ..triton_runtime.blocks import (
     add,
     add_evidence,
     add_tally,
-    beyond,
+    is_outside,
     load,
     validate_labels,
 )
@@ -103,8 +103,8 @@ def count_by_threshold(
                     flaw = tl.where(valid, POSITIVE + 1.0, live.to(tl.float32))
                     valid = valid & (scores == scores)
                     if STRICT:
-                        flaw = tl.where(beyond(scores, LOW, HIGH), live.to(tl.float32), flaw)
-                        valid = valid & ~beyond(scores, LOW, HIGH)
+                        flaw = tl.where(is_outside(scores), live.to(tl.float32), flaw)
+                        valid = valid & ~is_outside(scores)
                     is_above, is_logit_above = scores > cut, scores > logit_cut
                 else:
                     predicted, known, _ = validate_labels(scores, 2, None)

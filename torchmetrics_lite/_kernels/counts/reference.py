@@ -10,9 +10,9 @@ from torch import Tensor
 from ..addresses import was_freed
 from ..batch import TABLE, Batch, Staged, State, left_out, staged_sums
 from ..modes import COUNTS, HISTOGRAM, MATRIX, THRESHOLD
-from ..screening import Rows, class_indices, log_odds, piece_size, predict, screen
+from ..screening import Rows, class_indices, is_outside, log_odds, piece_size, predict, screen
 from ..spec import KernelSpec
-from ..tally import HIGH, LOW, TALLY
+from ..tally import TALLY
 
 
 def bin_of(spec: KernelSpec, scores: Tensor) -> Tensor:
@@ -47,7 +47,7 @@ def cells_of(spec: KernelSpec, rows: Rows) -> Iterator[tuple[Tensor, Tensor]]:
             return
         if spec.two_tables:
             # A row that proves the stream to be logits is of no use to the probability table.
-            plausible = ((rows.preds >= LOW) & (rows.preds <= HIGH)).all(1, keepdim=True)
+            plausible = ~is_outside(rows.preds).any(1, keepdim=True)
             yield first + bin_of(spec, rows.preds), rows.weights * plausible
         yield first + spec.two_tables * spec.table_size + bin_of(spec, log_odds(rows.preds)), rows.weights
 

@@ -1,4 +1,7 @@
-"""A copy of a batch, for an exact curve. It adds to the tally in TABLE, and appends to SCORES and LABELS."""
+"""A copy of a batch, for an exact curve. It adds to the tally in TABLE, and appends to SCORES and LABELS.
+
+With groups it also appends to PARTS, and adds to ROWS.
+"""
 
 from ..batch import Staged, layout_of
 from ..dispatch import Family

@@ -5,9 +5,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..batch import LABELS, SCORES, TABLE, WEIGHTED_STATES, Batch, Staged, State, left_out, on_host
+from ..batch import (
+    LABELS,
+    PARTS,
+    ROWS,
+    SCORES,
+    TABLE,
+    WEIGHTED_PARTS,
+    WEIGHTED_STATES,
+    Batch,
+    Staged,
+    State,
+    left_out,
+    on_host,
+)
 from ..screening import read_labels, usable
 from ..spec import KernelSpec
+from ..terms import part_of_each_row, place, rows_by_part, with_bad_labels_unless_usable
 from ..weighted_counts import count_apart
 
 
@@ -23,7 +37,7 @@ def label_dtype(spec: KernelSpec) -> torch.dtype:
     return torch.int8 if limit <= 2**7 else torch.int16 if limit <= 2**15 else torch.int32
 
 
-def summarise(spec: KernelSpec, batch: Batch) -> dict[str, Any]:
+def _copied(spec: KernelSpec, batch: Batch) -> dict[str, Any]:
     """A batch's own tally and rows, with the label -1 for a row whose label or weight leaves it out."""
     preds, labels, weight = batch.preds, batch.target, batch.weight
     (tally, _), limit = count_apart(spec, batch), spec.limit(None)
@@ -40,9 +54,20 @@ def summarise(spec: KernelSpec, batch: Batch) -> dict[str, Any]:
     return {TABLE: tally, **{name: [piece] for name, piece in zip(names, rows)}}
 
 
-def append(state: State, scores: Tensor, labels: Tensor) -> None:
-    """Python cannot deliver Ctrl-C within one built-in call, so the two lists stay equally long."""
-    list(map(list.append, (state[SCORES], state[LABELS]), (scores, labels)))
+def summarise(spec: KernelSpec, batch: Batch) -> dict[str, Any]:
+    if batch.groups is None:
+        return _copied(spec, batch)
+    placement = place(spec, None, batch.groups)
+    assert placement.parts is not None
+    own = _copied(spec.variant(groups=0), with_bad_labels_unless_usable(spec, batch, placement))
+    scores, parts = (SCORES, PARTS) if batch.weight is None else (WEIGHTED_STATES[0], WEIGHTED_PARTS)
+    own[parts] = [part_of_each_row(spec, placement.parts, len(own[scores][0]))]
+    return {**own, ROWS: rows_by_part(spec, batch, not any(left_out(own[TABLE])))}
+
+
+def append(state: State, pieces: dict[str, Tensor]) -> None:
+    """Python cannot deliver Ctrl-C within one built-in call, so the lists stay equally long."""
+    list(map(list.append, map(state.__getitem__, pieces), pieces.values()))
 
 
 def stage(spec: KernelSpec, batch: Batch, state: State) -> Staged:
@@ -50,7 +75,8 @@ def stage(spec: KernelSpec, batch: Batch, state: State) -> Staged:
     own = summarise(spec, batch)
 
     def commit() -> None:
-        state[TABLE].add_(own[TABLE])
-        append(state, *own[SCORES], *own[LABELS])
+        for name in own.keys() & {TABLE, ROWS}:
+            state[name].add_(own[name])
+        append(state, {name: added[0] for name, added in own.items() if isinstance(added, list)})
 
     return *left_out(own[TABLE]), (commit,), None

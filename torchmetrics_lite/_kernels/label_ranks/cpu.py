@@ -10,15 +10,15 @@ from ..addresses import LeftToTorchError, address_of, require_plain, span
 from ..numba_runtime.library import load
 from ..numba_runtime.records import NO_MEMORY
 from ..numba_runtime.views import KINDS, label_plan, precision_of, start_of, view_record
-from ..tally import COUNTED, HIGH, LOW, TALLY
+from ..screening import is_outside
+from ..tally import COUNTED, TALLY
 from .options import Ranks, RankSpec, width
 
 _MOST_DEPTH = 100
 
 
 def _are_probabilities(scores: Tensor) -> bool:
-    least, most = map(float, scores.aminmax())
-    return least >= LOW and most <= HIGH
+    return not is_outside(torch.stack(scores.aminmax()).double()).any()
 
 
 def plan(spec: RankSpec, scores: Tensor, target: Tensor) -> Callable[..., Ranks] | None:
@@ -33,7 +33,7 @@ def plan(spec: RankSpec, scores: Tensor, target: Tensor) -> Callable[..., Ranks]
     loop = load("measure_ranks" if depth is None else "find_best_labels", precision_of(scores))
 
     def launch(spec: RankSpec, scores: Tensor, target: Tensor) -> Ranks:
-        inputs = address_of(scores, spans[0]), address_of(target, spans[1]), 0, 0
+        inputs = address_of(scores, spans[0]), address_of(target, spans[1]), 0, 0, 0
         if spec.from_logits is False and not _are_probabilities(scores):
             raise LeftToTorchError
         tally, rows, found = np.zeros(TALLY, np.int64), np.zeros(examples, np.int64), np.zeros((examples, width(spec)))

@@ -10,7 +10,7 @@ from ..counts.cpu import plan_batch
 from ..dispatch import on_copies
 from ..numba_runtime.launcher import ELEMENTS_PER_THREAD, Launcher, Loop
 from ..numba_runtime.records import BLOCK, TILE
-from ..numba_runtime.views import KINDS, readable, view_record
+from ..numba_runtime.views import KINDS, precision_for, readable, view_record
 from ..strides import batch_strides
 from ..tally import TALLY
 from . import KERNEL
@@ -52,4 +52,8 @@ def plan(spec: LabelSetSpec, batch: Batch, _: State) -> Callable[..., Staged]:
     # Each further thread fills tables of its own, which must be small beside its share of the input.
     kernel, examples = "match_samples" if spec.multiclass else "sum_label_sets", n * per_sample
     most_threads = min(examples, preds.numel() // max(ELEMENTS_PER_THREAD, 16 * (cells + sums_cells + weighted_cells)))
-    return Launcher(Loop(kernel, record, examples, most_threads, cells, sums_cells, weighted_cells), spec, batch)
+    return Launcher(
+        Loop(kernel, record, examples, most_threads, cells, sums_cells, weighted_cells),
+        batch,
+        precision_for(spec, batch),
+    )

@@ -4,16 +4,13 @@ import triton
 import triton.language as tl
 
 from ..triton_runtime.blocks import (
-    HIGH,
     INF,
-    LOW,
-    NEAR_HIGH,
-    NEAR_LOW,
     TALLY,
     add_evidence,
     add_tally,
-    beyond,
     is_above,
+    is_far,
+    is_outside,
     load,
     validate_labels,
 )
@@ -148,12 +145,12 @@ def sum_label_sets(
             labels, valid, live = validate_labels(raw, 2, IGNORE)
             live, valid = live & mask, valid & mask & usable[None, :]
             if scores.dtype.is_floating():
-                nan, is_outside = valid & (scores != scores), beyond(scores, LOW, HIGH)
+                nan, lies_outside = valid & (scores != scores), is_outside(scores)
                 valid = valid & ~nan
                 if STRICT:
-                    valid = valid & ~is_outside
-                outside += (valid & is_outside).to(tl.int32)
-                far += (valid & beyond(scores, NEAR_LOW, NEAR_HIGH)).to(tl.int32)
+                    valid = valid & ~lies_outside
+                outside += (valid & lies_outside).to(tl.int32)
+                far += (valid & is_far(scores)).to(tl.int32)
                 over += (valid & is_above(scores)).to(tl.int32)
                 if ONE_CUT:
                     cut, logit_cut = tl.load(cuts), tl.load(cuts + 1)
@@ -223,7 +220,7 @@ def _predict(
         scores = load(rows[None, :] + (first + across)[:, None] * step, present, False)
         found = tl.where(scores != scores, 2, 0)
         if STRICT:
-            found = tl.where(beyond(scores, LOW, HIGH), 1, found)
+            found = tl.where(is_outside(scores), 1, found)
         flaws = tl.maximum(flaws, tl.max(found, 0))
         scores = tl.where(present & (scores == scores), scores, -INF)
         top = tl.max(scores, 0)

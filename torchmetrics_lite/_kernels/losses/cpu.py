@@ -9,7 +9,7 @@ from ..addresses import require_plain
 from ..batch import Batch, Staged, State
 from ..dispatch import on_copies
 from ..numba_runtime.launcher import Launcher, Loop
-from ..numba_runtime.views import KINDS, label_plan, precision_of, readable, view_record
+from ..numba_runtime.views import KINDS, label_plan, precision_for, precision_of, readable, view_record
 from ..strides import strides
 from ..tally import TALLY
 from . import KERNEL
@@ -78,4 +78,6 @@ def plan(spec: LossSpec, batch: Batch, _: State) -> Callable[..., Staged] | None
     rows, cells = batch.target.numel(), int(record[0]["cells"])
     # Each further thread fills sums of its own, which must be few beside its share of the input.
     most_threads = min(rows, batch.preds.numel() // max(_SCORES_PER_THREAD, 16 * cells))
-    return Launcher(Loop(_kernel_for(spec, batch), record, rows, most_threads, TALLY, cells), spec, batch)
+    return Launcher(
+        Loop(_kernel_for(spec, batch), record, rows, most_threads, TALLY, cells), batch, precision_for(spec, batch)
+    )

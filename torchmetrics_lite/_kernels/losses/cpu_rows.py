@@ -11,10 +11,11 @@ import numpy as np
 
 from ..numba_blocks.elementary import exp_of_gap, larger, largest, logarithm, use_widest_vectors
 from ..numba_blocks.entry import Share, batch_loop
+from ..numba_blocks.evidence import is_above, is_far, is_outside
 from ..numba_blocks.memory import convert, inline, inner, kind_of, pointer, summing, tile, tile_starts
 from ..numba_blocks.tiles import BAD_LABEL, fetch, load_scores, locate
 from ..numba_runtime.records import FLOAT32, TILE
-from ..tally import ABOVE, BAD, COUNTED, FAR, HIGH, LOW, NAN, NEAR_HIGH, NEAR_LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
+from ..tally import ABOVE, BAD, COUNTED, FAR, NAN, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .cpu_sums import add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
 from .records import ROWS
 
@@ -59,8 +60,7 @@ def _new_digest(like: Any) -> Digest:
 
 @inner
 def _evidence(score: Any) -> tuple[bool, bool]:
-    outside = (score < convert(LOW, score)) | (score > convert(HIGH, score))
-    return outside, (score < convert(NEAR_LOW, score)) | (score > convert(NEAR_HIGH, score))
+    return is_outside(score), is_far(score)
 
 
 @summing
@@ -251,7 +251,7 @@ def _screen(plan: Any, digest: Any, count: int, tally: Any) -> bool:
         bad += (label >= BAD_LABEL) & (not valid) & (not nan)
         outside += digest.outside[i] * valid
         far += digest.far[i] * valid
-        above += valid & (digest.top[i] > convert(HIGH, digest.top))
+        above += valid & is_above(digest.top[i])
         unnormalised += distributions & valid & plausible & (abs(mass - 1) > SUM_TOLERANCE)
         labels[i] = label if valid else i32(BAD_LABEL)
     tally[COUNTED] += counted

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import triton
 import triton.language as tl
 
-from ..triton_runtime.blocks import HIGH, INF, LOW, NEAR_HIGH, NEAR_LOW, beyond, load
+from ..triton_runtime.blocks import INF, is_far, is_outside, load
 from ..triton_runtime.few_classes import reshape_each
 
 LOG2_E = tl.constexpr(math.log2(math.e))
@@ -67,8 +67,8 @@ def _absorb(
     for index in tl.static_range(len(blocks)):
         scores = blocks[index]
         total += scores
-        outside += tl.where(beyond(scores, LOW, HIGH), 1.0, 0.0)
-        far += tl.where(beyond(scores, NEAR_LOW, NEAR_HIGH), 1.0, 0.0)
+        outside += tl.where(is_outside(scores), 1.0, 0.0)
+        far += tl.where(is_far(scores), 1.0, 0.0)
         if masks is not None:
             scores = tl.where(masks[index], scores, -INF)
         winner = tl.where(scores > top, first + index * STEP, winner)

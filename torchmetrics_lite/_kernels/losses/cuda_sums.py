@@ -14,17 +14,15 @@ from ..triton_runtime.blocks import (
     BAD,
     COUNTED,
     FAR,
-    HIGH,
     INF,
-    LOW,
     NAN,
-    NEAR_HIGH,
-    NEAR_LOW,
     OUTSIDE,
     TALLY,
     add,
     beyond,
     is_above,
+    is_far,
+    is_outside,
     load,
     validate_labels,
 )
@@ -195,7 +193,7 @@ def sum_losses(
         else:
             scores = _load_tile(start + along * preds_steps[2], mask, full)
             nan = scores != scores
-            outside, far = beyond(scores, LOW, HIGH).to(tl.int32), beyond(scores, NEAR_LOW, NEAR_HIGH).to(tl.int32)
+            outside, far = is_outside(scores).to(tl.int32), is_far(scores).to(tl.int32)
 
         labels, valid, live = validate_labels(raw, classes if MULTICLASS else 2, IGNORE)
         live, valid = live & mask, valid & mask

@@ -6,15 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
+from ..._common.devices import is_traced
 from ..batch import SUMS, TABLE, Batch, Staged, State, staged_sums
-from ..screening import Rows, screen, settle_infinities
-from ..tally import DOUBLE, HIGH, LOW, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
+from ..screening import Rows, is_outside, screen, settle_infinities
+from ..tally import DOUBLE, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
 from .options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions
-
-
-def is_traced() -> bool:
-    """Whether this call is recorded, to be replayed on other values."""
-    return torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
 
 
 def _surely(condition: Tensor) -> bool:
@@ -124,7 +120,7 @@ def _tally(spec: LossSpec, rows: Rows) -> Tensor:
     tally = rows.tally.clone()
     if wants_distributions(spec):
         scores = rows.preds.detach()
-        plausible = (scores.amin(1, keepdim=True) >= LOW) & (scores.amax(1, keepdim=True) <= HIGH)
+        plausible = ~(is_outside(scores.amin(1, keepdim=True)) | is_outside(scores.amax(1, keepdim=True)))
         off = (scores.sum(1, keepdim=True) - 1).abs() > SUM_TOLERANCE
         tally[UNNORMALISED] = (off & plausible & rows.valid).sum()
     return tally
@@ -132,7 +128,7 @@ def _tally(spec: LossSpec, rows: Rows) -> Tensor:
 
 def summarise(spec: LossSpec, batch: Batch) -> dict[str, Tensor]:
     """A batch's own tally and differentiable sums. With a group for each sample, the sums are by group."""
-    preds, target, distribution = batch.preds, batch.target, batch.distribution
+    preds, target, distribution = batch.preds, batch.target, batch.extra
     tallies, sums = [], []
     # A distribution has the shape of the scores, so it is cut into the same pieces.
     pieces = None if distribution is None else screen(spec, distribution, target)

@@ -26,9 +26,9 @@ class Kernel:
     If its last parameter is `like`, it is built once for each precision, and gets a zero of that type there.
     """
 
-    def __init__(self, function: Callable[..., int]) -> None:
+    def __init__(self, function: Callable[..., int], precisions: tuple[str, ...] = PRECISIONS) -> None:
         self._function, parameters = inner(function), list(inspect.signature(function).parameters)
-        self.precisions = PRECISIONS if parameters[-1] == "like" else (None,)
+        self.precisions = precisions if parameters[-1] == "like" else (None,)
         self.arguments = len(parameters) - (parameters[-1] == "like")
 
     def compile(self, precision: str | None) -> Any:
@@ -50,9 +50,10 @@ class Share(NamedTuple):
     """What one thread does of a batch. `numba_runtime.launcher.Loop` describes what it adds to."""
 
     preds: int
-    target: int
-    groups: int  # 0 if there are none
-    weight: int  # 0 if there are none
+    target: int  # This and the next three are 0 if there is none.
+    groups: int
+    weight: int
+    mask: int
     begin: int
     end: int
     table: Any
@@ -61,7 +62,9 @@ class Share(NamedTuple):
     cells: Any
 
 
-def batch_loop(room: Callable[[Any], int], plan_at: Any = plan_at) -> Callable[[Callable[..., int]], Kernel]:
+def batch_loop(
+    room: Callable[[Any], int], plan_at: Any = plan_at, precisions: tuple[str, ...] = PRECISIONS
+) -> Callable[[Callable[..., int]], Kernel]:
     """For a function of a plan, a `Share` and room to work in, which a `Launcher` runs.
 
     `room` says how many float64 numbers must fit for a plan. The function gets them as a pointer in its precision.
@@ -77,6 +80,7 @@ def batch_loop(room: Callable[[Any], int], plan_at: Any = plan_at) -> Callable[[
             target: int,
             groups: int,
             weight: int,
+            mask: int,
             begin: int,
             end: int,
             table: int,
@@ -88,7 +92,9 @@ def batch_loop(room: Callable[[Any], int], plan_at: Any = plan_at) -> Callable[[
             plan = plan_at(plan_address)
             integers = pointer(table, 0, np.int64), pointer(cells, 0, np.int64)
             floats = pointer(sums, 0, np.float64), pointer(amounts, 0, np.float64)
-            share = Share(preds, target, groups, weight, begin, end, integers[0], floats[0], floats[1], integers[1])
+            share = Share(
+                preds, target, groups, weight, mask, begin, end, integers[0], floats[0], floats[1], integers[1]
+            )
             memory = _malloc(8 * room_for(plan) + _LINE)
             if not memory:
                 return NO_MEMORY
@@ -96,6 +102,6 @@ def batch_loop(room: Callable[[Any], int], plan_at: Any = plan_at) -> Callable[[
             _free(memory)
             return result
 
-        return Kernel(run)
+        return Kernel(run, precisions)
 
     return decorate

@@ -171,15 +171,38 @@ def repeat_each(stored: Any, repeat: int, served: int, count: int, room: Any) ->
 
 
 @inner
-def load_groups(plan: Any, groups: int, start: int, count: int, room: Any) -> None:
-    """Fills `room` with each row's group, or BAD_LABEL. Each stored group serves `plan.group_repeat` rows in turn."""
-    rule, repeat = (plan.groups, plan.ignore, np.int64(0)), plan.group_repeat
+def _load_repeated(address: int, view: Any, repeat: int, limit: int, start: int, count: int, room: Any) -> None:
+    """Fills `room` with labels below `limit`, or BAD_LABEL. Each stored one serves `repeat` rows in turn."""
+    rule = (limit, np.int64(0), np.int64(0))
     if repeat == 1:
-        load_labels(groups, plan.group, start, count, rule, room)
+        load_labels(address, view, start, count, rule, room)
         return
     (first, served), stored = divmod(start, repeat), tile(np.int32)
-    load_labels(groups, plan.group, first, (served + count - 1) // repeat + 1, rule, stored)
+    load_labels(address, view, first, (served + count - 1) // repeat + 1, rule, stored)
     repeat_each(stored, repeat, served, count, room)
+
+
+@inner
+def load_groups(plan: Any, groups: int, start: int, count: int, room: Any) -> None:
+    _load_repeated(groups, plan.group, plan.group_repeat, plan.groups, start, count, room)
+
+
+@inner
+def load_mask(plan: Any, mask: int, start: int, count: int, room: Any) -> None:
+    _load_repeated(mask, plan.mask, plan.mask_repeat, np.int64(2), start, count, room)
+
+
+@inner
+def load_weights(plan: Any, weight: int, start: int, count: int, weights: Any) -> None:
+    """Each stored weight serves `plan.weight_repeat` rows in turn."""
+    repeat = plan.weight_repeat
+    if repeat == 1:
+        load_numbers(weight, plan.weight, start, count, weights)
+        return
+    first, served = divmod(start, repeat)
+    stored, stored_count = tile(np.float64), (served + count - 1) // repeat + 1
+    load_numbers(weight, plan.weight, first, stored_count, stored)
+    repeat_each(stored, repeat, served, count, weights)
 
 
 @inner

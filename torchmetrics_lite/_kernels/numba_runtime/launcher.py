@@ -1,10 +1,11 @@
 """Runs a family's loop over a batch: by address, in threads if it is large, and without touching the state until then.
 
-Each thread fills scratch memory of its own, and one more call adds all of it to the state. Integer counts on one thread
-skip this: they go straight to the table, and can be taken back.
+Each thread fills scratch memory of its own, and one more call adds all of it to the state. On one thread, some loops
+skip this: see `Writing`.
 """
 
 import ctypes
+import enum
 import functools
 from collections.abc import Callable
 from itertools import pairwise
@@ -15,14 +16,14 @@ import torch
 from torch import Tensor
 
 from ..addresses import address_of, span, table_address
-from ..batch import SUMS, TABLE, WEIGHTED, Batch, Staged, State
+from ..batch import ROWS, SUMS, TABLE, WEIGHTED, Batch, Staged, State
 from ..dispatch import AddressLaunch
 from ..spec import KernelSpec
 from ..tally import BAD, NAN
 from .library import load, usable_processor
-from .records import NAN_BITS, NO_MEMORY
+from .records import NAN_BITS, NO_MEMORY, SUM
 from .threads import side_by_side
-from .views import precision_of, start_of
+from .views import start_of
 
 ELEMENTS_PER_THREAD = 1 << 18
 _GAP = 16  # cells between the scratch of two threads, so that they share no cache line
@@ -30,11 +31,17 @@ _GAP = 16  # cells between the scratch of two threads, so that they share no cac
 usable_processor()  # This backend is imported to learn whether it can run.
 
 
+class Writing(enum.Enum):
+    TO_SCRATCH = enum.auto()
+    IN_PLACE = enum.auto()  # Integer counts go straight to the table, and can be taken back.
+    AT_COMMIT = enum.auto()  # No row can get the batch refused, so the loop itself is the commit.
+
+
 class Loop(NamedTuple):
     """A family's plan for one layout.
 
     A thread's scratch has what it adds to TABLE, then to SUMS, and then the amounts for WEIGHTED: either whole copies
-    of that table, or a list that is followed by the cell of each amount.
+    of that table, or a list that is followed by the cell of each amount. What it adds to ROWS comes last.
     """
 
     kernel: str
@@ -46,7 +53,10 @@ class Loop(NamedTuple):
     weighted_cells: int = 0
     copies: int = 1  # of WEIGHTED
     listed_per_item: int = 0  # amounts, if they are a list
-    counts_in_place: bool = False  # whether it may be given TABLE itself
+    rows_cells: int = 0
+    names: tuple[str, ...] = (SUMS, WEIGHTED)  # of the states that take the sums and the amounts
+    reduction: int = SUM  # of the sums
+    writing: Writing = Writing.TO_SCRATCH
 
 
 class _Scratch(NamedTuple):
@@ -62,9 +72,10 @@ def _scratch_for(loop: Loop, threads: int) -> _Scratch:
     listed = loop.listed_per_item * max(end - begin for begin, end in pairwise(ends))
     amounts = listed or loop.copies * loop.weighted_cells
     starts = 0, loop.table_cells, loop.table_cells + loop.sums_cells, loop.table_cells + loop.sums_cells + amounts
-    cells = starts[-1] + listed + _GAP
+    cells = starts[-1] + listed + loop.rows_cells + _GAP
     shares = [(*items, *(8 * (i * cells + start) for start in starts)) for i, items in enumerate(pairwise(ends))]
-    sizes = threads, cells, loop.table_cells, loop.sums_cells, amounts, loop.weighted_cells, listed > 0
+    lengths = loop.table_cells, loop.sums_cells, amounts, loop.weighted_cells, loop.rows_cells
+    sizes = threads, cells, *lengths, listed > 0, loop.reduction
     return _Scratch(ctypes.c_int64 * (threads * cells), shares, sizes)
 
 
@@ -78,7 +89,7 @@ def _unless_out_of_memory(result: int) -> int:
     return result
 
 
-def take_back(count: Callable[..., int], arguments: tuple[int, ...], table: Tensor, memory: object) -> None:
+def _take_back(count: Callable[..., int], arguments: tuple[int, ...], table: Tensor, memory: object) -> None:
     """Undoes `count(*arguments)` without a second table, which might not fit: it counts into the negated one.
 
     `memory` keeps alive what `count` reads and writes.
@@ -94,30 +105,43 @@ def _commit(add: Callable[..., int], scratch: Any, *arguments: int) -> None:
     add(ctypes.addressof(scratch), *arguments)
 
 
+def _run_late(run: Callable[..., int], arguments: tuple[int, ...], _kept_alive: Batch) -> None:
+    _unless_out_of_memory(run(*arguments))
+
+
 class Launcher(AddressLaunch):
-    def __init__(self, loop: Loop, spec: KernelSpec, batch: Batch) -> None:
-        precision = precision_of(batch.preds) if spec.has_scores(batch.preds, batch.target) else "float32"
+    def __init__(self, loop: Loop, batch: Batch, precision: str) -> None:
         self._loop, self._plan = loop, start_of(loop.record)
         self._run, self._add = load(loop.kernel, precision), load("add_scratch")
-        self._spans = [0 if x is None else span(x) for x in (batch.preds, batch.target, batch.groups, batch.weight)]
-        self._in_place = loop.counts_in_place and loop.length < 1 << (NAN_BITS - 1)
+        inputs = batch.preds, batch.target, batch.groups, batch.weight, batch.mask
+        self._spans = [0 if x is None else span(x) for x in inputs]
+        self._in_place = loop.writing is Writing.IN_PLACE and loop.length < 1 << (NAN_BITS - 1)
         self._scratch_for = functools.cache(functools.partial(_scratch_for, loop))
 
     def __call__(self, spec: KernelSpec, batch: Batch, state: State) -> Staged:
-        loop, (preds_span, target_span, groups_span, weight_span) = self._loop, self._spans
-        preds, target = address_of(batch.preds, preds_span), address_of(batch.target, target_span)
-        groups = 0 if batch.groups is None else address_of(batch.groups, groups_span)
+        loop, spans = self._loop, self._spans
+        given: Any = batch  # Its spans say which tensors it has.
+        inputs = (
+            address_of(given.preds, spans[0]),
+            spans[1] and address_of(given.target, spans[1]),
+            spans[2] and address_of(given.groups, spans[2]),
+            spans[3] and address_of(given.weight, spans[3]),
+            spans[4] and address_of(given.mask, spans[4]),
+        )
         table = table_address(state[TABLE], loop.table_cells)
         threads = 1 if loop.most_threads < 2 else min(loop.most_threads, torch.get_num_threads())
         if threads == 1 and self._in_place:
-            arguments = self._plan, preds, target, groups, 0, 0, loop.length, table, 0, 0, 0
+            arguments = self._plan, *inputs, 0, loop.length, table, 0, 0, 0
             bad = nan = 0
             if left_out := self._run(*arguments):
                 bad, nan = divmod(_unless_out_of_memory(left_out), 1 << NAN_BITS)
-            return bad, nan, None, (take_back, self._run, arguments, state[TABLE], batch)
-        inputs = preds, target, groups, 0 if batch.weight is None else address_of(batch.weight, weight_span)
-        sums = loop.sums_cells and table_address(state[SUMS], loop.sums_cells, torch.float64)
-        weighted = loop.weighted_cells and table_address(state[WEIGHTED], loop.weighted_cells, torch.float64)
+            return bad, nan, None, (_take_back, self._run, arguments, state[TABLE], batch)
+        sums = loop.sums_cells and table_address(state[loop.names[0]], loop.sums_cells, torch.float64)
+        weighted = loop.weighted_cells and table_address(state[loop.names[1]], loop.weighted_cells, torch.float64)
+        rows = loop.rows_cells and table_address(state[ROWS], loop.rows_cells)
+        if loop.writing is Writing.AT_COMMIT:
+            arguments = self._plan, *inputs, 0, loop.length, table, sums, weighted, rows
+            return 0, 0, (_run_late, self._run, arguments, batch), None
         zeros, shares, sizes = self._scratch_for(threads)
         scratch = zeros()
         if threads == 1:
@@ -125,7 +149,7 @@ class Launcher(AddressLaunch):
         else:  # The shares, and the order in which they are added, do not depend on timing.
             tasks = [functools.partial(self._fill, inputs, scratch, share) for share in shares]
             bad, nan = map(sum, zip(*side_by_side(tasks)))
-        return bad, nan, (_commit, self._add, scratch, *sizes, table, sums, weighted), None
+        return bad, nan, (_commit, self._add, scratch, *sizes, table, sums, weighted, rows), None
 
     def _fill(self, inputs: tuple[int, ...], scratch: Any, share: tuple[int, ...]) -> tuple[int, int]:
         """Returns the share's bad and NaN rows."""

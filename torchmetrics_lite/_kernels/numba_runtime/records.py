@@ -13,6 +13,8 @@ LANES = 4  # copies of each cell of a small table, so that neighbouring rows do 
 SHORTEST_RUN = 48  # entries that are worth summing apart
 BLOCK = 224  # As many examples, or labels, as a byte can count and whole vectors can hold.
 
+SUM, HIGHEST, LOWEST, MERGED = range(4)  # How floats join a state. The last is for moments.
+
 # The kinds of number that a loop can read.
 FLOAT32, FLOAT64, FLOAT16, BFLOAT16, INT64, INT32, INT16, INT8, UINT8, BOOL = range(10)
 # Without the instruction, LLVM would call a conversion routine that the process may not have.
@@ -23,9 +25,10 @@ VIEW = np.dtype([(name, np.int64) for name in ("kind", "middle", "inner", "outer
 _NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ignore has_ignore scored evidence strict"
 _NUMBERS += " raw_table odds_table rows run tile periodic packed_entries one_cut planes pair_lanes pair_cells"
 _NUMBERS += " cuts logit_cuts guide cells steps group_step group_repeat weight_repeat lists lane_step"
-_NUMBERS += " ratios samplewise sums_width"
+_NUMBERS += " ratios samplewise sums_width mask_repeat part_bytes replaces_nan states reduction writes_state"
 PLAN = np.dtype(
-    [(name, VIEW) for name in ("preds", "target", "group", "weight", "slot", "cut")]
+    [(name, VIEW) for name in ("preds", "target", "group", "weight", "mask", "slot", "cut")]
     + [(name, np.int64) for name in _NUMBERS.split()]
-    + [("origin", np.float64), ("scale", np.float64), ("factors", np.float64, (4, 2))]
+    + [(name, np.float64) for name in ("origin", "scale", "low", "high", "nan_value")]
+    + [("factors", np.float64, (4, 2))]
 )

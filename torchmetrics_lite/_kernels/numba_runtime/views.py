@@ -2,13 +2,17 @@
 
 import ctypes
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..addresses import require_plain
+from ..batch import Batch
 from ..modes import ANY_CLASS
 from ..spec import KernelSpec
+from ..strides import Strides, strides
 from . import records
 
 KINDS = {
@@ -38,6 +42,11 @@ def precision_of(scores: Tensor) -> str:
     return "float64" if scores.dtype == torch.float64 else "float32"
 
 
+def precision_for(spec: KernelSpec, batch: Batch) -> str:
+    """Of the loop for a batch of scores or of predicted labels."""
+    return precision_of(batch.preds) if spec.has_scores(batch.preds, batch.target) else "float32"
+
+
 def view_record(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Sequence[int]) -> tuple[int, ...]:
     """A VIEW record that walks the axes in `order`, with neighbours joined where their strides allow."""
     axes: list[tuple[int, int]] = []
@@ -47,6 +56,39 @@ def view_record(kind: int, sizes: Sequence[int], steps: Sequence[int], order: Se
         axes.append((size, step))
     (_, outer_step), (middle, middle_step), (inner, inner_step) = [(1, 0)] * (3 - len(axes)) + axes
     return kind, middle, inner, outer_step, middle_step, inner_step
+
+
+def plan_repeated(fields: Any, name: str, tensor: Tensor, rows: Strides, steps: Strides, order: Sequence[int]) -> None:
+    """The innermost axes along which the tensor stays the same leave its view, and make up its repeat."""
+    sizes, repeat = list(rows), 1
+    for axis in reversed(order):
+        if sizes[axis] > 1 and steps[axis]:
+            break
+        repeat *= sizes[axis]
+        sizes[axis] = 1
+    fields[name], fields[f"{name}_repeat"] = view_record(KINDS[tensor.dtype], sizes, steps, order), repeat
+
+
+def number_plan(spec: KernelSpec, batch: Batch, by_output: bool) -> np.ndarray | None:
+    """For a batch whose tensors have one shape. None if one has to be copied first.
+
+    With `by_output` it walks all the rows of one place on axis 1, and then those of the next.
+    """
+    require_plain(*batch)
+    shape, record = batch.preds.shape, np.zeros(1, records.PLAN)
+    second_axis, order = shape[1] if len(shape) > 1 else 1, (1, 0, 2) if by_output else (0, 1, 2)
+    sizes, outputs = (shape[0], second_axis, shape[2:].numel()), second_axis if by_output else 1
+    record["rows"], record["classes"], record["groups"] = shape.numel() // outputs, outputs, spec.groups
+    for name, tensor in zip(("preds", "target", "weight", "group", "mask"), batch):
+        if tensor is None:
+            continue
+        if tensor.dtype not in KINDS or (steps := strides(tensor, len(shape) > 1)) is None:
+            return None
+        if name in ("preds", "target"):
+            record[name] = view_record(KINDS[tensor.dtype], sizes, steps, order)
+        else:
+            plan_repeated(record[0], name, tensor, sizes, steps, order)
+    return record
 
 
 def label_plan(spec: KernelSpec, scored_classes: int | None, dtype: np.dtype[np.void] = records.PLAN) -> np.ndarray:

@@ -57,6 +57,16 @@ def beyond(scores: tl.tensor, low: tl.constexpr, high: tl.constexpr) -> tl.tenso
 
 
 @triton.jit
+def is_outside(scores: tl.tensor) -> tl.tensor:
+    return beyond(scores, LOW, HIGH)
+
+
+@triton.jit
+def is_far(scores: tl.tensor) -> tl.tensor:
+    return beyond(scores, NEAR_LOW, NEAR_HIGH)
+
+
+@triton.jit
 def is_above(scores: tl.tensor) -> tl.tensor:
     return scores > tl.full([], HIGH, scores.dtype)
 
@@ -124,13 +134,13 @@ def add(cells: tl.tensor, amounts: tl.tensor) -> None:
 
 
 @triton.jit
-def add_ones(out: tl.tensor, cells: tl.tensor, mask: tl.tensor, CROWDS: tl.constexpr) -> None:
-    """Adds one to each cell. The block's lowest CROWDS cells get one atomic each, as most rows may share a cell."""
-    for _ in tl.static_range(CROWDS):
+def add_ones(out: tl.tensor, cells: tl.tensor, mask: tl.tensor, SHARED_CELLS: tl.constexpr) -> None:
+    """Adds one to each cell. The block's lowest SHARED_CELLS get one atomic each, as most rows may share a cell."""
+    for _ in tl.static_range(SHARED_CELLS):
         lowest = tl.min(tl.where(mask, cells, 2**31 - 1))
-        crowd = mask & (cells == lowest)
-        add(out + lowest, tl.sum(crowd.to(tl.int32)))
-        mask = mask & ~crowd
+        in_lowest = mask & (cells == lowest)
+        add(out + lowest, tl.sum(in_lowest.to(tl.int32)))
+        mask = mask & ~in_lowest
     tl.atomic_add(out + cells, tl.full(cells.shape, 1, tl.int64), mask=mask, sem="relaxed")
 
 
@@ -145,9 +155,9 @@ def add_weights(sums: tl.tensor, cells: tl.tensor, mask: tl.tensor, weights: tl.
     left = busy_cells
     while left > 0:
         lowest = tl.min(tl.where(mask, cells, 2**31 - 1))
-        crowd = mask & (cells == lowest)
-        add_floats(sums + lowest, tl.sum(tl.where(crowd, weights, 0)))
-        mask = mask & ~crowd
+        in_lowest = mask & (cells == lowest)
+        add_floats(sums + lowest, tl.sum(tl.where(in_lowest, weights, 0)))
+        mask = mask & ~in_lowest
         left = tl.where(lowest == 2**31 - 1, 0, left - 1)
     add_floats(sums + cells, tl.where(mask, weights, 0))
 

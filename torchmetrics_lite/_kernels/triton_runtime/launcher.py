@@ -19,7 +19,7 @@ from .compiler import INTERPRETED, self_tested_kernel
 from .self_test import Probe, adds_rightly, sums_agree
 from .variants import Launch, Runner
 
-_INPUTS = ("preds", "target", "groups", "weight")  # as a `Batch` and the kernels name them
+_INPUTS = ("preds", "target", "groups", "weight", "mask")  # as a `Batch` and the kernels name them
 
 
 def accepts(tensor: Tensor) -> bool:
@@ -35,7 +35,7 @@ def accepts(tensor: Tensor) -> bool:
 
 
 class SelfTested:
-    """A launch whose variant is compiled and self-tested, and whose arguments of these `names` are given at each call."""
+    """A launch whose variant is compiled and self-tested, and whose arguments of these `names` come with each call."""
 
     def __init__(
         self, launch: Launch, names: Sequence[str], device: torch.device, self_test: Callable[[Runner], bool]
@@ -83,7 +83,7 @@ class Launcher(AddressLaunch):
     """The host cannot see a device's bad rows without a wait, so the launch itself is the commit."""
 
     def __init__(self, plan: Plan, spec: KernelSpec, batch: Batch) -> None:
-        require_plain(batch.preds, batch.target, batch.groups, batch.weight, *spec.constants())
+        require_plain(*batch, *spec.constants())
         self._spans = {name: span(x) for name in _INPUTS if (x := getattr(batch, name)) is not None}
         self._outs = {
             name: (cells, torch.int64 if name == TABLE else torch.float64) for name, (_, cells) in plan.outs.items()

@@ -8,7 +8,7 @@ from ..dispatch import on_copies
 from ..modes import COUNTS, MATRIX
 from ..numba_runtime.launcher import ELEMENTS_PER_THREAD, Launcher, Loop
 from ..numba_runtime.records import LANES, TILE
-from ..numba_runtime.views import readable
+from ..numba_runtime.views import precision_for, readable
 from ..spec import KernelSpec
 from ..tally import TALLY
 from . import KERNEL
@@ -35,4 +35,4 @@ def plan(spec: KernelSpec, batch: Batch, _: State) -> Callable[..., Staged]:
         copies=lanes,
         listed_per_item=listed_per_item,
     )
-    return Launcher(loop, spec, batch)
+    return Launcher(loop, batch, precision_for(spec, batch))

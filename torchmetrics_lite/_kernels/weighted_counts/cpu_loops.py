@@ -28,29 +28,15 @@ from ..numba_blocks.tiles import (
     find_bins,
     load_groups,
     load_labels,
-    load_numbers,
     load_offsets,
     load_scores,
-    repeat_each,
+    load_weights,
     spoil,
 )
 from ..numba_runtime.records import LANES, TILE
 from ..tally import COUNTED, TALLY
 
 i32 = np.int32
-
-
-@inner
-def _load_weights(plan: Any, weight: int, start: int, count: int, weights: Any) -> None:
-    """Each stored weight serves `plan.weight_repeat` rows in turn."""
-    repeat = plan.weight_repeat
-    if repeat == 1:
-        load_numbers(weight, plan.weight, start, count, weights)
-        return
-    first, served = divmod(start, repeat)
-    stored, stored_count = tile(np.float64), (served + count - 1) // repeat + 1
-    load_numbers(weight, plan.weight, first, stored_count, stored)
-    repeat_each(stored, repeat, served, count, weights)
 
 
 @inner
@@ -62,7 +48,7 @@ def _load_rows(plan: Any, share: Share, start: int, count: int, fresh: bool, row
     target, groups, weight = share.target, share.groups, share.weight
     labels, slots, weights = rows
     load_labels(target, plan.target, start, count, (plan.limit, plan.ignore, plan.has_ignore), labels)
-    _load_weights(plan, weight, start, count, weights)
+    load_weights(plan, weight, start, count, weights)
     for i in range(count):
         usable = (weights[i] >= 0) & (weights[i] < np.inf)
         labels[i] = min(labels[i], i32(ANY_CLASS) if usable else i32(BAD_LABEL))

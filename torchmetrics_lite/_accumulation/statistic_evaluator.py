@@ -1,4 +1,4 @@
-"""The evaluator of a classification metric: a counter that takes its batches, and a scorer that reads."""
+"""The evaluator of a metric that has a statistic: an accumulator that takes its batches, and a scorer that reads."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
-from .._common.devices import refuse_growth_during_capture
+from .._common.devices import CPU, refuse_growth_during_capture
 from .._common.errors import InvalidInputError
 from .._common.nan_results import nan_if
 from .._common.nested import map_tensors, squeezed
@@ -22,7 +22,6 @@ from .._metric_state.metric_state import MetricState
 from .._metric_state.store import Store, Values
 from .._metric_state.transaction import Transaction, all_or_none
 from .._statistics.base import ScoreEvidence
-from .._statistics.names import by_shared_class_names
 from .._statistics.review import name_columns
 from .accumulator import Accumulator
 from .destinations import OwnState, RunningState
@@ -31,7 +30,7 @@ from .evaluator import Evaluator
 _SCORES_PER_CLEAR_LOGIT = 20
 
 
-class ClassificationEvaluator(Evaluator):
+class StatisticEvaluator(Evaluator):
     def __init__(self, state: MetricState, scorer: Scorer, arguments: Mapping[str, Any]) -> None:
         super().__init__(state, not scorer.statistic.grows)
         self.scorer, self._bind = scorer, scorer.definition.bind
@@ -40,13 +39,14 @@ class ClassificationEvaluator(Evaluator):
             Accumulator(state.owner, scorer.statistic, state.store.device),
             RunningState(state),
         )
+        self.in_parts: StatisticEvaluator | None = None  # the one that has its rows, if this is only a template
         state.config = scorer.statistic.config()
         state.declare_built_in(self.accumulator.slots)
 
     def reconfigure(self, scorer: Scorer, arguments: Mapping[str, Any]) -> None:
         """Takes other settings. Only an empty state can take those that change what is counted."""
         state, old, new = self.state, self.scorer.statistic, scorer.statistic
-        if new != old:
+        if new.config() != old.config():
             if not state.store.is_empty:
                 changed = ", ".join(name for name, value in arguments.items() if value is not self.arguments[name])
                 raise ValueError(f"{state.owner}: changing {changed} changes what is counted. Reset it first.")
@@ -55,7 +55,8 @@ class ClassificationEvaluator(Evaluator):
             state.store = Store(users_slots | new.slots(), store.device).emptied()
             state.config = new.config()
             state.persistent = set(state.store.slots) if state.persistent else set()
-            self.accumulator, self.traceable = Accumulator(state.owner, new, store.device), not new.grows
+        if new != old:
+            self.accumulator, self.traceable = Accumulator(state.owner, new, state.store.device), not new.grows
         self.scorer, self.arguments, state.computed = scorer, arguments, None
 
     def set_dtype(self, dtype: torch.dtype) -> None:
@@ -63,9 +64,10 @@ class ClassificationEvaluator(Evaluator):
 
     def sharing_key(self) -> Hashable:
         statistic = self.scorer.statistic
-        if len(self.state.store.slots) != len(self.accumulator.slots):  # A user has added a state.
+        # Users may edit an aggregator's states, and may have added states of their own.
+        if "statistic" not in self.state.config or len(self.state.store.slots) != len(self.accumulator.slots):
             return super().sharing_key()
-        return statistic, self.scorer.definition.inputs, replace(self.state.options, dist_sync_on_step=False)
+        return statistic, self.scorer.definition.bind, replace(self.state.options, dist_sync_on_step=False)
 
     @property
     def spec(self) -> KernelSpec:
@@ -84,9 +86,9 @@ class ClassificationEvaluator(Evaluator):
     def stage_batch(self, work: Transaction, given: Batch, sharers: Sequence[Any]) -> OwnState | None:
         state, accumulator = self.state, self.accumulator
         store, own, raw = state.store, None, given
-        if type(given.target) is not Tensor or type(given.preds) is not Tensor or given.other_preds is not None:
-            given = self._in_numbers(given, sharers)
-        if accumulator.statistic.numbers_rows and given.ids is None and sync.syncs_on_compute(state):
+        if type(given.target) is not Tensor or type(given.preds) is not Tensor or accumulator.arranges_tensors:
+            given = self._arranged(given, sharers)
+        if accumulator.statistic.numbers_rows and given.extra is None and sync.syncs_on_compute(state):
             raise InvalidInputError(f"{state.owner}: positions in one rank's stream name no sample. Pass ids=.")
         if not self.traceable:
             refuse_growth_during_capture(state.owner, store.device)
@@ -111,14 +113,17 @@ class ClassificationEvaluator(Evaluator):
         self.state.writable_store()
         all_or_none(self.stage_batch, given, (self,))
 
-    def _in_numbers(self, given: Batch, sharers: Sequence["ClassificationEvaluator"]) -> Batch:
-        batch, remark = by_shared_class_names(given, [sharer.scorer.settings for sharer in sharers])
+    def _arranged(self, given: Batch, sharers: Sequence["StatisticEvaluator"]) -> Batch:
+        store = self.state.store
+        batch, remark = self.scorer.statistic.arranged(given, [sharer.scorer.settings for sharer in sharers], store)
+        if store.device != CPU:  # The state may have followed the batch, and the CPU's plans must not serve it.
+            self.accumulator.spec_on(store.device)
         if remark and any(x.scorer.settings.validate_args and sync.can_refuse_now(x.state) for x in sharers):
             raise InvalidInputError(f"{self.state.owner}: {remark} The batch was not counted.")
         return batch
 
     def _judge_rows(
-        self, sharers: Sequence["ClassificationEvaluator"], bad: int, nan: int, given: Batch, raw: Batch
+        self, sharers: Sequence["StatisticEvaluator"], bad: int, nan: int, given: Batch, raw: Batch
     ) -> None:
         for sharer in sharers:
             if sharer.scorer.refusal(bad, nan) and sync.can_refuse_now(sharer.state):
@@ -135,12 +140,12 @@ class ClassificationEvaluator(Evaluator):
             values, readout = (own.added, self._step_readout(own)) if alone else self._synced_step(own)
             result = self._step_value(values, readout, own.traits.extra_dims)
         result = map_tensors(squeezed, result)
-        state.step_result = map_tensors(Tensor.detach, result) if scorer.definition.differentiable else result
+        state.step_result = map_tensors(Tensor.detach, result) if scorer.statistic.differentiable else result
         return result
 
     def _step_value(self, values: Values, readout: Any, extra_dims: bool) -> Any:
         result = self.scorer.judged(readout, None, extra_dims)
-        if TABLE not in values or self.scorer.settings.nan_strategy == "ignore":
+        if TABLE not in values or self.scorer.settings.ignores_nan:
             return result
         table = values[TABLE]
 
@@ -197,6 +202,9 @@ class ClassificationEvaluator(Evaluator):
         snapshot: Snapshot = shared[id(values)]
         return snapshot
 
+    def observed_limits(self) -> tuple[float, float]:
+        return self.scorer.limits((self.in_parts or self).snapshot().tally)
+
     def reason_for_nan(self) -> str | None:
         return self.scorer.reason_for_nan(self.snapshot())
 
@@ -207,7 +215,7 @@ class ClassificationEvaluator(Evaluator):
     def continue_from(self, earlier: Store) -> None:
         """Only clear logits are passed on. One stray score among probabilities leaves with its batch."""
         statistic, store = self.scorer.statistic, self.state.writable_store()
-        if statistic.from_logits is None and statistic.reads_scale and not earlier.is_empty:
+        if self.scorer.settings.from_logits is None and statistic.reads_scale and not earlier.is_empty:
             store.follow(earlier.device)
             tally, evidence = earlier.values[TABLE], store.values[TABLE][OUTSIDE : FAR + 1]
             evidence += tally[OUTSIDE : FAR + 1] * (_SCORES_PER_CLEAR_LOGIT * tally[OUTSIDE] >= tally[COUNTED])

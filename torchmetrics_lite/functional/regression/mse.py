@@ -1,0 +1,33 @@
+"""The mean squared error."""
+
+from torch import Tensor
+from typing_extensions import Unpack
+
+from ..._accumulation.functions import evaluate
+from ..._common.types import Data, RegressionKeywords
+from ..._definitions import numbers
+
+
+def mean_squared_error(
+    preds: Data, target: Data, squared: bool = True, num_outputs: int = 1, **kwargs: Unpack[RegressionKeywords]
+) -> Tensor:
+    """The mean squared error, or its root.
+
+    Takes `preds` and `target` of one shape: (N,), or (N, K). Returns a scalar, or (K,) for K outputs.
+
+    Args:
+        squared: False gives the root of the mean.
+        num_outputs: K gives a value for each column of (N, K). With 1, all entries of any shape are pooled.
+
+    >>> mean_squared_error([2.5, 0.0, 2.0, 8.0], [3.0, -0.5, 2.0, 7.0])
+    tensor(0.3750)
+    """
+    return evaluate(
+        "mean_squared_error",
+        numbers.MEAN_SQUARED_ERROR,
+        "errors",
+        (preds, target),
+        kwargs,
+        squared=squared,
+        num_outputs=num_outputs,
+    )

@@ -1,0 +1,26 @@
+"""Spearman's correlation."""
+
+from typing_extensions import Unpack
+
+from .._common.types import RegressionOptions
+from .._definitions import numbers
+from ._metric import RegressionMetric
+
+
+class SpearmanCorrCoef(RegressionMetric, definition=numbers.SPEARMAN, task="agreement"):
+    """Spearman's correlation of ranks, in which ties get their mean rank. It keeps every row.
+
+    `update` takes `preds` and `target` of one shape: (N,), or (N, K).
+    `compute` returns a scalar, or (K,) for K outputs.
+
+    Args:
+        num_outputs: K gives a value for each column of (N, K).
+
+    >>> SpearmanCorrCoef()([2.5, 0.0, 2.0, 8.0], [3.0, -0.5, 2.0, 7.0])
+    tensor(1.)
+    """
+
+    num_outputs: int
+
+    def __init__(self, num_outputs: int = 1, **kwargs: Unpack[RegressionOptions]) -> None:
+        super().__init__(kwargs, num_outputs=num_outputs)
