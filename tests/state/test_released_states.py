@@ -16,7 +16,9 @@ from ..saved_kinds import KINDS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-FILES = [pickle.loads(lzma.decompress((DATA / f"every_kind_v{version}.pickle.xz").read_bytes())) for version in (2, 3)]
+FILES = [
+    pickle.loads(lzma.decompress((DATA / f"every_kind_v{version}.pickle.xz").read_bytes())) for version in (2, 3, 4)
+]
 SAVED = [pytest.param(name, saved, id=name) for file in FILES for name, saved in file["metrics"].items()]
 
 

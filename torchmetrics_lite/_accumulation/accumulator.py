@@ -84,7 +84,8 @@ class Accumulator:
         if not batch.rows.numel():
             return 0, 0
         if has_float64(device) or not (statistic.needs_float64 or batch.weight is not None):
-            plan_under = layout if layout is not None and _is_view_of(batch, given) else None
+            has_a_plan = layout is not None and statistic.kernel(batch) is not None and _is_view_of(batch, given)
+            plan_under = layout if has_a_plan else None
             return self._stage_checked(work, self.spec_on(device), batch, destination, plan_under)
         on_cpu = OwnState(self.slots, CPU)
         rows = all_or_none(self._stage_checked, spec_for(statistic, CPU), batch.on_cpu(), on_cpu, None)

@@ -35,10 +35,8 @@ class StatisticEvaluator(Evaluator):
         super().__init__(state, not scorer.statistic.grows)
         self.scorer, self._bind = scorer, scorer.definition.bind
         self.arguments = arguments  # the constructor's, in copies that no user holds
-        self.accumulator, self._running = (
-            Accumulator(state.owner, scorer.statistic, state.store.device),
-            RunningState(state),
-        )
+        self.accumulator = Accumulator(state.owner, scorer.statistic, state.store.device)
+        self._running = RunningState(state)
         self.in_parts: StatisticEvaluator | None = None  # the one that has its rows, if this is only a template
         state.config = scorer.statistic.config()
         state.declare_built_in(self.accumulator.slots)

@@ -105,10 +105,12 @@ class PlainValues(Statistic):
     def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
         """Beside the state, which follows the first tensor if it has seen nothing."""
         assert store is not None
-        value, factor, weight, groups, mask, _ = given
-        if type(value) is Tensor and value.device == store.device and factor is weight is groups is mask is None:
+        for data in given:
+            if data is not None and (type(data) is not Tensor or data.device != store.device):
+                break
+        else:
             return given, None
-        for data in (value, factor):
+        for data in given[:2]:
             if isinstance(data, Tensor) and not _is_number(data):
                 store.follow(data.device)
                 break

@@ -3,6 +3,8 @@
 import copy
 from typing import Any
 
+import torch
+
 from .._common.devices import is_capturing
 from .._common.errors import warn
 from .._composition import tree
@@ -30,8 +32,8 @@ def require_count(owner: object, role: str, count: object) -> None:
         raise ValueError(f"{type(owner).__name__}: {role} must be a positive integer, but is {count!r}.")
 
 
-def refuse_cuda_graph(owner: Metric, duty: str) -> None:
-    if is_capturing(owner.device):
+def refuse_cuda_graph(owner: Metric, device: torch.device, duty: str) -> None:
+    if is_capturing(device):
         raise RuntimeError(f"{type(owner).__name__} cannot be captured in a CUDA graph: a replay would not {duty}.")
 
 

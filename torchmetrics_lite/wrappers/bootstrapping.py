@@ -121,7 +121,7 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         lengths = sorted(set(_lengths([*args, kwargs])))
         if len(lengths) != 1:
             raise InvalidInputError(f"BootStrapper: the inputs must have one number of rows, but have {lengths}.")
-        refuse_cuda_graph(self, "draw new rows")
+        refuse_cuda_graph(self, self.device, "draw new rows")
         draws = [(metric, self._draw(lengths[0])) for metric in self._held_metrics()]
         # A copy that drew no row sits the batch out, unless the other ranks wait for it.
         for metric, rows in [(each, rows) for each, rows in draws if len(rows) or each.dist_sync_on_step] or draws:

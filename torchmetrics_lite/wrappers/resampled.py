@@ -128,7 +128,7 @@ class Resampled(PartitionedWrapper[Any]):
             return self._indexes["cluster"].indices("Resampled", cluster, device)
         if cluster is not None:
             return bucketing.of_clusters("Resampled", cluster, buckets, seed, device)
-        refuse_cuda_graph(self, "move on to new buckets without `cluster`")
+        refuse_cuda_graph(self, device, "move on to new buckets without `cluster`")
         seen = self._metric_state.store.values["samples_seen"]
         work.commits.append((_move_past, seen, samples, device))
         return bucketing.of_positions(sum(seen), samples, buckets, seed, device)

@@ -114,7 +114,7 @@ class Running(DelegatingWrapper[Result]):
 
     def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> StepOutcome:
         """The oldest batch leaves only once the new one is accepted."""
-        refuse_cuda_graph(self, "move the window")
+        refuse_cuda_graph(self, self.device, "move the window")
         store = self._metric_state.writable_store()
         reset_whole(base := self._modules["base_metric"])
         if (built_in := vars(base).get("_built_in")) is not None:
