@@ -241,6 +241,11 @@ def more_trees():
 _NOT_IN_COLLECTIONS = "MetricTracker", "MetricCollection"
 
 
+def is_ours(tree):
+    """The docs promise nothing of how torchmetrics' own metrics save, sync or move."""
+    return tree.leaf.name != "a metric of torchmetrics"
+
+
 def trees_where(condition=lambda tree: True):
     """Parametrises a law. Only `make test-exhaustive` runs it over them all."""
     quick = [pytest.param(tree, id=repr(tree)) for tree in few_trees() if condition(tree)]

@@ -16,7 +16,7 @@ import torch
 import torchmetrics_lite as lite
 from torchmetrics_lite import InvalidInputError, wrappers
 
-from ..compositions import EVERY_ROW, LAYERS, trees_where
+from ..compositions import EVERY_ROW, LAYERS, is_ours, trees_where
 from ..helpers import assert_same, fed
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -36,11 +36,6 @@ def checks_labels(tree):
 
 def takes_masks(tree):
     return "mask" in inspect.signature(tree.leaf.make().update).parameters
-
-
-def is_ours(tree):
-    """The docs promise nothing of how torchmetrics' own metrics save, sync or move."""
-    return tree.leaf.name != "a metric of torchmetrics"
 
 
 def saved(metric):

@@ -6,6 +6,7 @@ import pickle
 import sys
 import tempfile
 import warnings
+from functools import partial
 from unittest import mock
 
 import pytest
@@ -23,8 +24,10 @@ from torchmetrics_lite import (
     MetricCollection,
     MinMaxMetric,
     MultioutputWrapper,
+    R2Score,
     Resampled,
     RunningSum,
+    SpearmanCorrCoef,
     classification as c,
 )
 from torchmetrics_lite._metric_state.store import Store
@@ -32,7 +35,7 @@ from torchmetrics_lite.distributed import EvalSampler
 from torchmetrics_lite.utilities.distributed import gather_all_tensors
 
 from .. import custom
-from ..compositions import EVERY_ROW, few_trees
+from ..compositions import EVERY_ROW, few_trees, is_ours
 from ..helpers import assert_close, assert_same, fed
 from ..registry import REGISTRY, STATISTICS, Case
 from . import disagreeing_ranks
@@ -53,6 +56,13 @@ def alone(make, *inputs, **keywords):
 
 def without_ids(cases):
     return [case for case in cases if "Mistakes" not in case.name]
+
+
+def several_outputs_with_a_rank_that_saw_none(rank):
+    inputs = torch.randn(2, 60, 3, generator=torch.Generator().manual_seed(0))
+    for gather in (None, gather_all_tensors):
+        for make in (partial(R2Score, multioutput="raw_values"), partial(SpearmanCorrCoef, 3)):
+            assert_same(fed_share(make(dist_sync_fn=gather), inputs, rank).compute(), alone(make, *inputs))
 
 
 def the_worst_mistakes_of_all_ranks(rank):
@@ -220,7 +230,7 @@ def is_all_nan(metric):
 
 def a_checkpoint_of_rank_0_alone_gives_nan_until_reset(rank):
     share = EVERY_ROW[rank::3]
-    for tree in (tree for tree in few_trees() if not tree.has("BootStrapper", "MinMaxMetric")):
+    for tree in (tree for tree in filter(is_ours, few_trees()) if not tree.has("BootStrapper", "MinMaxMetric")):
         metric = tree.feed(tree.make(), share)
         metric.persistent(True)
         assert_same(tree.leaf_result(loaded(tree.make(), metric.state_dict()).compute()), tree.leaf.result(), 1e-5)
@@ -399,7 +409,7 @@ def ranks_with_other_groups_buckets_or_seeds_are_refused(rank):
 
 def every_tree_gives_the_result_of_one_process_and_saves_it_whole(rank):
     share = EVERY_ROW[SHARES[rank]]
-    for tree in (tree for tree in few_trees() if not tree.has("BootStrapper")):
+    for tree in (tree for tree in filter(is_ours, few_trees()) if not tree.has("BootStrapper")):
         metric, resumed, want = tree.make(), tree.make(), tree.leaf.result()
         if len(share):
             tree.feed(metric, share)
@@ -444,6 +454,7 @@ CHECKS = [
     one_rank_alone_may_ask_more_after_compute,
     a_ddp_model_keeps_each_ranks_counts,
     the_base_options,
+    several_outputs_with_a_rank_that_saw_none,
     a_rank_without_rows_resumes_its_own_file_and_a_pickle_is_a_share_too,
     one_process_merges_the_files_of_all_ranks,
     an_interrupt_on_one_rank_reaches_all,

@@ -67,6 +67,10 @@ class Node(nn.Module):
         """Those that `update` takes; None for any."""
         return torchmetrics_compat.keywords_of(type(self).update)  # type: ignore[attr-defined]
 
+    def _tree_optional_keywords(self) -> frozenset[str]:
+        """Those with a default."""
+        return torchmetrics_compat.optional_keywords_of(type(self).update)  # type: ignore[attr-defined]
+
     def _tree_is_traceable(self) -> bool:
         """Whether a compiled step can trace `_tree_stage`."""
         return True
@@ -242,8 +246,13 @@ def keywords_of(metric: Any) -> frozenset[str] | None:
 
 def optional_keywords_of(metric: nn.Module) -> frozenset[str]:
     """Those with a default, in the `update` of any metric in the tree."""
-    kinds: set[Any] = {type(module) for module in metric.modules() if is_metric(module)}
-    return frozenset().union(*(torchmetrics_compat.optional_keywords_of(kind.update) for kind in kinds))
+    found: set[str] = set()
+    for module in metric.modules():
+        if isinstance(module, Node):
+            found |= module._tree_optional_keywords()
+        elif is_metric(module):
+            found |= torchmetrics_compat.optional_keywords_of(type(module).update)  # type: ignore[attr-defined]
+    return frozenset(found)
 
 
 def keywords_of_any(metrics: Sequence[Any]) -> frozenset[str] | None:

@@ -206,7 +206,7 @@ def _reduce(states: Sequence[_State], as_declared: Sequence[bool] | None, channe
     ragged: dict[int, _State] = {}
     for index, state in enumerate(states):
         slot = state.slot
-        has_one_form = as_declared[index] or (slot.lazy and index < _FLAGS)
+        has_one_form = as_declared[index] or (slot.lazy and slot.has_fixed_shape and index < _FLAGS)
         if slot.lazy and as_declared[index]:
             found[index] = None
         elif not has_one_form or slot.default is None:

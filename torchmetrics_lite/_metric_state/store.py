@@ -53,6 +53,10 @@ class Slot:
     lazy: bool = False  # absent from the values, and as good as zero, until it is first needed
     added: bool = False  # by `add_state`, so a pickle has to describe it
 
+    @property
+    def has_fixed_shape(self) -> bool:
+        return self.default is not None and self.default.numel() > 0
+
     def takes(self, shape: Sequence[int]) -> bool:
         """Whether a state of zeros may have this shape. The first batch decides on an axis of length 0."""
         assert self.default is not None
@@ -61,7 +65,7 @@ class Slot:
     def shaped_for(self, part: Tensor) -> "Slot":
         """With the lengths that a first batch has decided on."""
         assert self.default is not None
-        return self if self.default.numel() else replace(self, default=self.default.new_zeros(()).expand(part.shape))
+        return self if self.has_fixed_shape else replace(self, default=self.default.new_zeros(()).expand(part.shape))
 
 
 def summed(*shape: int, dtype: torch.dtype = torch.int64, lazy: bool = False) -> Slot:

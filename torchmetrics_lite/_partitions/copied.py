@@ -245,6 +245,9 @@ class CopiedParts(Metric[SubsetResults]):
     def _tree_keywords(self) -> frozenset[str] | None:
         return tree.keywords_of(self.template)
 
+    def _tree_optional_keywords(self) -> frozenset[str]:
+        return tree.optional_keywords_of(self.template)
+
     def compute(self) -> SubsetResults:
         return self._metric_state.cached(self._results_of_all_ranks)
 

@@ -13,7 +13,7 @@ from .._accumulation.statistic_evaluator import StatisticEvaluator
 from .._common.devices import CPU, moved
 from .._common.nested import map_tensors, squeezed
 from .._common.settings import Settings
-from .._composition.tree import Outcome, keywords_of
+from .._composition.tree import Outcome, keywords_of, optional_keywords_of
 from .._definitions.definition import Definition, Scorer
 from .._interop import torchmetrics_compat
 from .._kernels.batch import ROWS, TABLE
@@ -143,6 +143,9 @@ class StackedParts(Metric[SubsetResults]):
 
     def _tree_keywords(self) -> frozenset[str] | None:
         return keywords_of(vars(self)["template"])
+
+    def _tree_optional_keywords(self) -> frozenset[str]:
+        return optional_keywords_of(vars(self)["template"])
 
     def _tree_upgrade_entries(self, state_dict: dict[str, Any], prefix: str) -> None:
         if keys := [key for key in state_dict if key.startswith(prefix)] if f"{prefix}rows" in state_dict else []:
