@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -45,6 +46,13 @@ def assert_close(got, want, tolerance=1e-6):
 def fed(metric, *inputs, **keywords):
     metric.update(*inputs, **keywords)
     return metric
+
+
+def heard(call):
+    """Its result, and the texts of its warnings."""
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
+        return call(), [str(warning.message) for warning in told]
 
 
 def generator(seed=0):

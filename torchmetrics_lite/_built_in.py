@@ -9,6 +9,7 @@ from typing_extensions import Self
 from ._accumulation.statistic_evaluator import StatisticEvaluator
 from ._common.devices import CPU
 from ._common.help import changed_settings, defaults_of, joined
+from ._common.names import listed_names
 from ._common.nested import copied, map_tensors
 from ._common.settings import LATER_KEYWORDS, as_builtin_sequence, is_default
 from ._definitions.definition import Definition, Scorer
@@ -73,8 +74,9 @@ class BuiltInMetric(Metric[Result]):
                 raise ValueError(f"{type(self).__name__}: {problem}. Pass a list, or make it with device='cpu'.")
         arguments.update({name: _own_copy(value) for name, value in changes.items()})
         scorer = self._built_in_definition.configure(type(self).__name__, self._built_in_task, arguments)
-        if not isinstance(arguments.get("class_names"), list | tuple | None):  # such as a view of a dict's keys
-            arguments["class_names"] = list(scorer.settings.class_names or ())
+        for name in arguments.keys() & {"class_names", "tags"}:
+            if not isinstance(arguments[name], list | tuple | None):  # such as a view of a dict's keys, or a column
+                arguments[name] = listed_names(arguments[name])
         return scorer.with_dtype(self._dtype), arguments
 
     def _built_in_refuse_clash(self, name: str) -> None:
@@ -162,4 +164,4 @@ class BuiltInMetric(Metric[Result]):
         >>> print(metric.confidence_interval(0.95))
         0.7500 [0.6570, 0.8245] (Wilson)
         """
-        return self._built_in.scorer.confidence_interval(self._built_in.snapshot(), level, seed)
+        return self._built_in.scorer.confidence_interval(self._built_in.snapshot_of_distinct_rows(), level, seed)

@@ -335,7 +335,7 @@ class MetricCollection(Node, nn.ModuleDict):
         from ._presentation.plots import draw_values
 
         if together:
-            return draw_values(tree.describe(self), self.compute() if val is None else val, ax, label)
+            return draw_values(tree.describe(self), tree.defined_result(self) if val is None else val, ax, label)
         pictures: list[Picture] = []
         for index, (name, metric) in enumerate(self._modules.items()):
             own = None

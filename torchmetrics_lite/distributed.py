@@ -18,7 +18,7 @@ class EvalSampler(DistributedSampler[int]):
 
     Args:
         dataset: Anything with a length. The sampler yields indices into it.
-        num_replicas: The number of ranks. By default, that of the process group.
+        num_replicas: The number of ranks. By default, that of the process group when the sampler is used.
         rank: This process's rank. By default, that in the process group.
 
     >>> [list(EvalSampler(range(5), num_replicas=2, rank=rank)) for rank in (0, 1)]
@@ -26,10 +26,36 @@ class EvalSampler(DistributedSampler[int]):
     """
 
     def __init__(self, dataset: Any, num_replicas: int | None = None, rank: int | None = None) -> None:
-        replicas = world_size() if num_replicas is None else num_replicas
-        super().__init__(dataset, replicas, own_rank() if rank is None else rank, shuffle=False)
-        self.total_size = len(dataset)
-        self.num_samples = len(range(self.rank, self.total_size, replicas))
+        # The base class would look up the ranks now, and Lightning starts them after the loaders are made.
+        self.dataset, self._num_replicas, self._rank = dataset, num_replicas, rank
+        self.epoch, self.seed, self.shuffle, self.drop_last = 0, 0, False, False
+        if num_replicas is not None and not 0 <= (rank or 0) < num_replicas:
+            raise ValueError(f"EvalSampler: rank must lie from 0 to {num_replicas - 1}, but is {rank}.")
+
+    @property
+    def num_replicas(self) -> int:  # type: ignore[override]
+        """The number of ranks."""
+        return world_size() if self._num_replicas is None else self._num_replicas
+
+    @property
+    def rank(self) -> int:  # type: ignore[override]
+        """This process's rank."""
+        return own_rank() if self._rank is None else self._rank
+
+    @property
+    def total_size(self) -> int:  # type: ignore[override]
+        """The samples of all ranks."""
+        return len(self.dataset)  # type: ignore[arg-type]
+
+    @property
+    def num_samples(self) -> int:  # type: ignore[override]
+        """The samples of this rank."""
+        return len(self._indices())
+
+    def _indices(self) -> range:
+        if not 0 <= self.rank < self.num_replicas:
+            raise ValueError(f"EvalSampler: rank must lie from 0 to {self.num_replicas - 1}, but is {self.rank}.")
+        return range(self.rank, self.total_size, self.num_replicas)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(range(self.rank, self.total_size, self.num_replicas))
+        return iter(self._indices())

@@ -298,7 +298,7 @@ class Metric(Node, torchmetrics_compat.Protocol, ABC, Generic[Result]):
         """Draws a result (by default `compute()`) as bars, or a list of results as lines. Returns (figure, axes)."""
         from ._presentation.plots import draw_values
 
-        return draw_values(tree.describe(self), self.compute() if val is None else val, ax, label)
+        return draw_values(tree.describe(self), tree.defined_result(self) if val is None else val, ax, label)
 
     def _plot(self, val: Any = None, ax: "Axes | None" = None) -> "Picture":
         # What a subclass written for torchmetrics calls from its own `plot`.

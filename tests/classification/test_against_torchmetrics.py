@@ -60,7 +60,10 @@ def positional(item):
 def test_the_whole_surface_is_there_with_the_same_signatures():
     assert len(CLASSES) + len(FUNCTIONS) == 212
     for name in (*CLASSES, *FUNCTIONS):
-        assert positional(ours(name)) == positional(peer_of(name)), name
+        own, theirs = positional(ours(name)), positional(peer_of(name))
+        assert [argument for argument, _ in own] == [argument for argument, _ in theirs], name
+        # A size may be left to class_names, so it has a default here, as has whatever follows it.
+        assert all(peers in (default, inspect.Parameter.empty) for (_, default), (_, peers) in zip(own, theirs)), name
     assert all(getattr(functional, name) is ours(name) for name in FUNCTIONS)
 
 

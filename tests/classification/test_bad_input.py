@@ -121,7 +121,7 @@ def test_unusual_but_valid_input(preds, target):
 
 
 def test_a_warning_points_at_the_caller_and_can_be_silenced():
-    with pytest.warns(UserWarning, match=r"1 row is scored NaN and left out \(50% of all rows\)") as caught:
+    with pytest.warns(UserWarning, match="some rows are scored NaN and left out") as caught:
         fed(c.BinaryRecall(), [0.9, torch.nan], [1, 1]).compute()
     assert caught[0].filename == __file__
     with warnings.catch_warnings():

@@ -139,7 +139,7 @@ def test_intervals_follow_the_classes():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        *((lambda x=x: c.MulticlassRecall(4, classes=x), "distinct class") for x in ([], [1, 1], 3, [-1], [True])),
+        *((lambda x=x: c.MulticlassRecall(4, classes=x), "classes must be") for x in ([], [1, 1], 3, [-1], [True])),
         (lambda: c.MultilabelAUROC(4, classes=[4]), "from 0 to 3"),
         (lambda: c.MulticlassRecall(average="micro", classes=[1]), "needs num_classes"),
         (lambda: c.MulticlassRecall(4, ignore_index=1, classes=[1]), "ignore_index"),

@@ -71,7 +71,7 @@ def test_an_unknown_or_missing_name_is_a_bad_label_and_is_quoted(odd, shown):
         metric.update(FRAME, target)
     assert not metric.update_called
     metric.validate_args = False
-    with pytest.warns(UserWarning, match="1 row is invalid"):
+    with pytest.warns(UserWarning, match="some rows are invalid"):
         assert_close(fed(metric, FRAME, target).compute(), sk.recall_score(TEXT[1:], PREDICTED[:-1], average="macro"))
 
 

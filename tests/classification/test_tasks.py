@@ -30,11 +30,12 @@ def counted_examples(scores, target):
 @pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize("ignored", [False, True])
 @pytest.mark.parametrize(("labels", "k"), [(1, 1), (7, 7), (300, 5), (300, 30), (300, 300)])
-def test_of_tied_labels_the_lower_index_wins(labels, k, ignored, backend, device):
+def test_tied_labels_share_their_places(labels, k, ignored, backend, device):
     scores, target = tied_labels(labels, 0.2, ignored)
     gains, want = 1 / np.log2(np.arange(labels) + 2), []
     for own, truth in counted_examples(scores, target):
-        hits, size = truth[np.argsort(-own, kind="stable")[:k]], truth.sum() or np.nan
+        shares = [truth[own == score].mean() if score > -np.inf else 0 for score in np.sort(own)[::-1][:k]]
+        hits, size = np.array(shares), truth.sum() or np.nan
         want.append(
             [
                 hits.sum() / k,
@@ -76,6 +77,13 @@ def test_one_bad_entry_far_down_the_ranking_is_found(make, backend):
             make().update(scores, target.index_put((torch.tensor(9), torch.tensor(100)), torch.tensor(2)))
 
 
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_ndcg_of_tied_labels_equals_scikit_learn(backend):
+    scores, target = (x[5:] for x in tied_labels(100, 0.2, False))
+    with use_backend(backend):
+        assert_close(c.MultilabelNDCG(100, 10)(scores, target), sk.ndcg_score(target, scores, k=10))
+
+
 def test_the_usual_values_of_k_share_a_state():
     kinds = c.MultilabelPrecisionAtK, c.MultilabelRecallAtK, c.MultilabelNDCG
     metrics = MetricCollection({f"{kind.__name__}{k}": kind(300, k) for kind in kinds for k in (1, 3, 5)})
@@ -103,20 +111,25 @@ def test_the_exact_average_precision_lies_within_the_bounds(thresholds, decimals
 @pytest.mark.filterwarnings("ignore:.*ill-defined", "ignore:.*NE tag")
 @pytest.mark.parametrize("average", ["micro", "macro", "weighted", None])
 @pytest.mark.parametrize("strict", [False, True])
-@pytest.mark.parametrize(("prefixes", "named"), [("BI", "IOB2"), ("BIES", "IOBES"), ("BILU", "BILOU")])
+@pytest.mark.parametrize(
+    ("prefixes", "named"),
+    [("BI", "IOB1"), ("BI", "IOB2"), ("IE", "IOE1"), ("IE", "IOE2"), ("BIES", "IOBES"), ("BILU", "BILOU")],
+)
 def test_entities_equal_seqeval_around_ignored_tokens(prefixes, named, strict, average):
     seqeval, scheme = pytest.importorskip("seqeval.metrics"), pytest.importorskip("seqeval.scheme")
-    tags = ["O", "<PAD>", *(f"{prefix}-{kind}" for kind in ("PER", "WORK-OF-ART") for prefix in prefixes), "B-UNSEEN"]
+    tags = ["O", "<PAD>", *(f"{prefix}-{kind}" for kind in ("PER", "WORK-OF-ART") for prefix in prefixes), "I-UNSEEN"]
     random = np.random.default_rng(0)
     target = random.integers(len(tags) - 1, size=(300, 12))
     preds = np.where(random.random(target.shape) < 0.8, target, random.integers(len(tags) - 1, size=target.shape))
     target[random.random(target.shape) < 0.3] = -100
     spelt = [tag.replace("<PAD>", "O") for tag in tags]
     spelt = spelt if strict else [{"L": "E", "U": "S"}.get(tag[0], tag[0]) + tag[1:] for tag in spelt]
-    truth, guess = ([[spelt[i] for i in row[t >= 0]] for row, t in zip(x, target)] for x in (target, preds))
+    truth, guess = (
+        [[spelt[i] for i in row[(t >= 0) & (t != 1)]] for row, t in zip(x, target)] for x in (target, preds)
+    )
     options = {"average": average, **({"mode": "strict", "scheme": getattr(scheme, named)} if strict else {})}
     for kind, oracle in ((c.EntityPrecision, seqeval.precision_score), (c.EntityF1Score, seqeval.f1_score)):
-        got = kind(tags, average, strict)(preds, target)
+        got = kind(tags, average, strict, scheme=named if strict else None)(preds, target)
         assert_close(got[[0, 2]] if average is None else got, oracle(truth, guess, **options))
 
 

@@ -130,7 +130,7 @@ REFUSED = {
     "<NA>, a missing value": lambda: pd.Series([True, None, False, True, True], dtype="boolean"),
     "None, a missing value": lambda: [1, None, 0, 1, 1],
     "holds text": lambda: pd.Series(list("abbaa")),
-    "datetime64": lambda: np.arange(5).astype("datetime64[D]"),
+    "datetime": lambda: np.arange(5).astype("datetime64[D]"),
     "real numbers": lambda: (T * 1j).conj(),
 }
 

@@ -23,7 +23,9 @@ from torchmetrics_lite import (
     classification as c,
     use_backend,
 )
+from torchmetrics_lite.wrappers import Running
 
+from .. import custom
 from ..helpers import ROOT, assert_close, assert_same, fed
 from ..registry import every_metric
 
@@ -272,7 +274,7 @@ def test_aggregators_follow_a_default_dtype_of_float64():
 @pytest.mark.parametrize("kind", [c.MulticlassLogLoss, c.MulticlassBrierScore])
 def test_probabilities_that_do_not_sum_to_one_give_nan_but_logits_do_not(kind):
     metric = fed(kind(3), [[0.99, 0.99, 0.99], [0.2, 0.3, 0.51]], [0, 1])
-    with pytest.warns(UserWarning, match="in 1 of 2 rows their sum"):
+    with pytest.warns(UserWarning, match="some rows do not sum to 1"):
         assert metric.compute().isnan()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -288,3 +290,25 @@ def test_a_subclass_of_a_wrapper_shares_state_and_is_plotted_from_a_result():
     assert len(metrics.compute_groups) == 1
     (_, _), (_, axes) = metrics.plot(result)
     assert_close([max(bar.get_height(), bar.get_width()) for bar in axes.patches][1], 1)
+
+
+def test_built_in_members_do_not_keep_a_batch_at_which_a_users_member_fails():
+    class Hungry(custom.Errors):
+        def update(self, preds, target):
+            if len(preds) > 2:
+                raise torch.OutOfMemoryError
+            super().update(preds, target)
+
+    members = {
+        "counts": c.BinaryStatScores(),
+        "own": Hungry(),
+        "window": Running(c.BinaryStatScores()),
+        "exact": c.BinaryAUROC(),
+    }
+    metrics, labels = MetricCollection(members), torch.tensor([0, 1, 0, 1])
+    for add in (metrics.update, metrics):
+        with pytest.raises(torch.OutOfMemoryError):
+            add(labels, labels)
+    for half in labels.chunk(2):
+        metrics.update(half, half)
+    assert [metrics.compute()[name].tolist() for name in ("counts", "window", "exact")] == [[2, 0, 2, 0, 2]] * 2 + [1]

@@ -190,7 +190,7 @@ def test_aggregators_do_not_lose_small_values_or_wait_for_the_device():
 
 def test_aggregators_and_nan():
     assert fed(MeanMetric(0.0), [4, torch.nan], [1, 3]).compute() == 1
-    with pytest.warns(UserWarning, match="1 row is NaN and left out"):
+    with pytest.warns(UserWarning, match="some rows are NaN and left out"):
         assert fed(MeanMetric(), [4, torch.nan], [1, 3]).compute() == 4
     strict = fed(MaxMetric("error"), 1)
     with pytest.raises(InvalidInputError, match="nan_strategy is 'error'"):
@@ -247,7 +247,7 @@ def test_slips_get_a_clear_error():
     with pytest.raises(TypeError, match=r"BinaryAccuracy takes preds and target.*sample_weight="):
         c.BinaryAccuracy()([1], [1], [2.0])
     with pytest.raises(ValueError, match="class_names must be a list"):
-        c.ClassificationReport(task="binary", class_names={0: "a", 1: "b"})
+        c.ClassificationReport(task="binary", class_names={"a": 0, "b": 1})
     with pytest.raises(ValueError, match=r"Here target runs from -100 to 1\. Here preds runs from 0 to 2\. Padding"):
         c.MulticlassAccuracy(3).update([0, 2], [-100, 1])
 

@@ -100,7 +100,8 @@ def test_an_unknown_group_is_a_bad_row(case):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_replicate_has_the_value_of_the_other_buckets(case, weighted):
     inputs, weights = case.inputs(logits=True), WEIGHTS if weighted and case.weighs else None
-    inputs[0] = inputs[0].round(decimals=1)  # for ties
+    if "auto" not in repr(case):  # Its bins cannot tell a tie.
+        inputs[0] = inputs[0].round(decimals=1)
     cluster = torch.arange(ROWS) // 2
     metric = fed(Resampled(case.make(), 4), *inputs, cluster=cluster, sample_weight=weights)
     assert_same(case.view(metric.compute()), case.view(plain(case, inputs, weights=weights)))

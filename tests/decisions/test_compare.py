@@ -16,8 +16,10 @@ from benchmarks.false_alarms import Setting, simulate
 from torchmetrics_lite import (
     ByGroup,
     ClasswiseWrapper,
+    MeanSquaredError,
     MetricCollection,
     Resampled,
+    SpearmanCorrCoef,
     classification as c,
     compare,
     table,
@@ -159,8 +161,11 @@ def test_doubtful_comparisons_warn():
     for repeated in (lambda: compare([a, a], b), lambda: compare([a, b], b), lambda: table({"x": a, "y": a})):
         with pytest.raises(ValueError, match="same metric is there twice"):
             repeated()
-    with pytest.warns(UserWarning, match="two runs say little"):
-        compare([a, accuracy(3)], b)
+    assert compare([a, accuracy(3)], b).p_value == pytest.approx(
+        2 * stats.t.sf(abs(compare([a, accuracy(3)], b).statistic), 1)
+    )
+    with pytest.raises(ValueError, match="two runs are too few"):
+        compare([a, accuracy(3)], b, method="bootstrap")
     with pytest.warns(UserWarning, match="too few rows or clusters"):
         compare(accuracy(1, buckets=4), accuracy(2, buckets=4))
     with pytest.warns(UserWarning, match="no variance"):
@@ -300,3 +305,56 @@ def test_the_power_is_near_that_of_mcnemar_and_delong():
     found = simulate(Setting(advantage=0.35, metrics=("accuracy", "AUROC")), 100)
     assert found["compare, accuracy"] >= found["McNemar"] - 0.05 > 0.3
     assert found["compare, AUROC"] >= found["DeLong"] - 0.1 > 0.5
+
+
+@pytest.mark.parametrize(
+    "make",
+    [c.BinaryLogLoss, c.BinaryBrierScore, c.BinaryCalibrationError, c.BinaryAUROC, MeanSquaredError, SpearmanCorrCoef],
+)
+def test_shuffled_rows_are_noticed_for_every_metric_also_after_loading(make):
+    random = np.random.default_rng(0)
+    target, scores, order = random.integers(2, size=500), random.random((2, 500)), random.permutation(500)
+    a, b, shuffled = (
+        fed(Resampled(make()), *x)
+        for x in ((scores[0], target), (scores[1], target), (scores[1][order], target[order]))
+    )
+    compare(a, b)
+    shuffled.persistent(True)
+    (loaded := Resampled(make())).load_state_dict(shuffled.state_dict())
+    for other in (shuffled, loaded):
+        with pytest.raises(ValueError, match="same rows"):
+            compare(a, other)
+
+
+def test_a_markdown_table_reads_alike_in_both_dialects():
+    name = r"< 18 & a|b *c* _d_ ~e~ $f$ [g](h) \ `i` <b>"
+    source = table({name: fed(c.BinaryAccuracy(), [1, 0], [1, 1])}).to_markdown()
+    pages = (
+        pytest.importorskip("markdown").markdown(source, extensions=["tables"]),
+        MarkdownIt().enable("table").render(source),
+    )
+    assert all(f">{name}<" in html.unescape(page) for page in pages)
+
+
+def test_flat_gives_an_intervals_numbers():
+    metric = fed(
+        Resampled(ByGroup(c.BinaryAccuracy(), ["a", "b"])),
+        np.arange(200) % 5 > 0,
+        np.ones(200),
+        groups=np.arange(200) % 2,
+    )
+    intervals = metric.confidence_interval()
+    flat = metric.flat(intervals)
+    assert [flat[f"BinaryAccuracy{end}/b"] for end in ("", "/low", "/high")] == [
+        intervals["b"].value,
+        intervals["b"].low,
+        intervals["b"].high,
+    ]
+
+
+def test_a_band_has_a_width_where_the_data_hold_no_error():
+    target = torch.arange(112) < 12
+    _, ax = fed(Resampled(c.BinaryROC()), 0.8 * target + 0.1 * torch.rand(112), target).plot()
+    x, y = ax.collections[0].get_paths()[0].vertices.T
+    assert y[(x > 0.1) & (x < 0.9)].min() == pytest.approx(stats.binomtest(12, 12).proportion_ci().low, abs=0.03)
+    plt.close("all")

@@ -286,10 +286,11 @@ def wires(monkeypatch):
         seen.add(total.device)
         total.mul_(2)
 
-    def all_gather(received, ours, group):
+    def all_gather(received, ours, group, async_op=False):
         seen.add(ours.device)
         for theirs in received:
             theirs.copy_(ours)
+        return mock.Mock()
 
     monkeypatch.setattr(dist, "is_initialized", lambda: True)
     monkeypatch.setattr(dist, "get_world_size", lambda group: 2)

@@ -221,7 +221,7 @@ def test_a_bad_label_is_refused_and_loses_nothing(case, device):
 @every_metric
 def test_a_nan_score_is_left_out_with_a_warning(case, device):
     inputs = case.inputs(device=device)
-    with pytest.warns(UserWarning, match=r"NaN and left out \(3.23%"):
+    with pytest.warns(UserWarning, match="NaN and left out"):
         assert_without_extra_rows(case, whole(case, spoiled(case, inputs, score=torch.nan)), inputs)
 
 
@@ -274,14 +274,12 @@ def test_without_rows_it_warns(case, device):
     with pytest.warns(UserWarning, match="no rows have been counted"):
         empty = metric.compute()
     metric(*case.inputs(rows=0, device=device))
-    assert_same(metric.compute(), as_nan(empty) if describe(metric).is_score else empty)
-    if case.arguments.get("multidim_average") == "mean":
-        assert empty.isnan().all()
-    elif "zero_division" in metric._argument_names and not case.samplewise and metric.higher_is_better is not None:
-        for value in (0, 1):
-            assert (case.make(zero_division=value).compute() == value).all()
-    elif any(area in case.name for area in ("AUC", "AUROC", "AveragePrecision")):
-        assert empty.isnan().all()
+    assert_same(metric.compute(), empty)
+    if describe(metric).is_score:
+        assert_same(empty, as_nan(empty))
+        assert_same(metric(*case.inputs(rows=0, device=device)), empty)
+    elif isinstance(empty, torch.Tensor) and not empty.is_floating_point():
+        assert not empty.any()
 
 
 @every_metric

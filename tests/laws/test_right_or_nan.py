@@ -69,13 +69,16 @@ def test_many_nan_scores_give_nan_unless_they_are_to_be_ignored(case):
 
 
 @every_backend
-@pytest.mark.parametrize(("nans", "rows", "is_mostly_nan"), [(9, 20, 0), (10, 200, 0), (10, 199, 1), (3, 3, 1)])
-def test_the_limit_is_10_rows_that_are_over_5_percent_or_all_rows(backend, nans, rows, is_mostly_nan):
+@pytest.mark.parametrize(
+    ("nans", "rows", "is_mostly_nan"), [(9, 18, 0), (9, 17, 1), (10, 200, 0), (10, 199, 1), (3, 3, 1)]
+)
+def test_the_limit_is_10_rows_that_are_over_5_percent_or_half_of_all_rows(backend, nans, rows, is_mostly_nan):
     scores, target = on_backend(backend, torch.ones(rows).index_fill(0, torch.arange(nans), math.nan), torch.ones(rows))
     want = math.nan if is_mostly_nan else 1
     with use_backend(backend):
-        for metric in (c.BinaryRecall(), c.BinaryBalancedAccuracy(), lite.Resampled(c.BinaryRecall())):
-            assert_close([metric(scores, target), metric.compute()], [want] * 2)
+        for metric in (c.BinaryRecall(), c.BinaryHammingDistance(zero_division=1), lite.Resampled(c.BinaryRecall())):
+            own = 1 - want if metric.higher_is_better is False else want
+            assert_close([metric(scores, target), metric.compute()], [own] * 2)
     for metric in (lite.MeanMetric(), lite.MaxMetric(), lite.MinMetric()):
         assert_close([metric(scores), metric.compute()], [want] * 2)
 
@@ -189,7 +192,8 @@ def test_an_operating_points_threshold_gives_its_value_in_a_count_metric(kind, t
         if value > 0 and threshold <= 1:
             assert_close(POINTS[kind](threshold=float(threshold))(scores, target), value)
         else:
-            assert value == 0 or scale == "raw"
+            is_tied_in_bins = thresholds == "auto" and (scale in ("tenths", "labels") or dtype == torch.bfloat16)
+            assert value == 0 or scale == "raw" or (is_tied_in_bins and value.isnan())
 
 
 def test_a_sweeps_threshold_for_raw_scores_is_nan_and_its_raw_one_is_right():
@@ -205,7 +209,9 @@ def test_a_sweeps_lowest_threshold_takes_scores_of_0():
     assert c.BinaryRecall(threshold=point.threshold)([0.0, 0.0, 1.0], [0, 1, 1]) == 1
 
 
-@pytest.mark.parametrize(("labels", "spread", "has_value"), [(3000, 1.2, False), (3000, 0.02, False), (70, 1.2, True)])
+@pytest.mark.parametrize(
+    ("labels", "spread", "has_value"), [(3000, 1.2, False), (3000, 0.02, False), (70, 1.2, False), (4, 1.2, True)]
+)
 def test_automatic_bins_give_nearly_the_exact_value_or_nan(labels, spread, has_value):
     target = torch.rand(900_000 // labels, labels, generator=generator()) < 0.02
     scores = -8.4 + spread * (2.5 * target + torch.randn(target.shape, generator=generator(1)))

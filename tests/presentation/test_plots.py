@@ -61,7 +61,7 @@ def test_a_matrix_is_coloured_by_row_share_and_names_are_plain_text():
     assert ax.images[0].get_array().tolist() == [[1, 0], [0, 1]]
     assert [text.get_text() for text in ax.texts] == ["1000", "0", "0", "1"]
     figure.canvas.draw()
-    figure, ax = fed(ClasswiseWrapper(c.MulticlassRecall(2, average=None), names), [0], [0]).plot()
+    figure, ax = fed(ClasswiseWrapper(c.MulticlassRecall(2, average=None), names), [0, 1], [0, 1]).plot()
     figure.canvas.draw()
     assert (ax.get_yticklabels()[1].get_text(), ax.get_xlabel()) == ("b", "MulticlassRecall")
 

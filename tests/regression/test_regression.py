@@ -222,7 +222,7 @@ def test_a_constant_target_is_nan_with_the_reason(name, backend):
 def test_a_few_nan_predictions_are_left_out_and_many_give_nan(name):
     preds, target = pairs()
     preds[:5] = math.nan
-    with pytest.warns(UserWarning, match="5 rows are scored NaN and left out"):
+    with pytest.warns(UserWarning, match="some rows are scored NaN and left out"):
         assert_close(fed(make(name), preds, target).compute(), expected(name, preds[5:], target[5:]))
     preds[:500] = math.nan
     with pytest.warns(UserWarning, match="the result is NaN"):

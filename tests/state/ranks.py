@@ -5,6 +5,7 @@ import math
 import pickle
 import sys
 import tempfile
+import time
 import warnings
 from functools import partial
 from unittest import mock
@@ -30,13 +31,14 @@ from torchmetrics_lite import (
     SpearmanCorrCoef,
     classification as c,
 )
+from torchmetrics_lite._metric_state import collectives
 from torchmetrics_lite._metric_state.store import Store
 from torchmetrics_lite.distributed import EvalSampler
 from torchmetrics_lite.utilities.distributed import gather_all_tensors
 
 from .. import custom
 from ..compositions import EVERY_ROW, few_trees, is_ours
-from ..helpers import assert_close, assert_same, fed
+from ..helpers import assert_close, assert_same, fed, heard
 from ..registry import REGISTRY, STATISTICS, Case
 from . import disagreeing_ranks
 
@@ -63,6 +65,47 @@ def several_outputs_with_a_rank_that_saw_none(rank):
     for gather in (None, gather_all_tensors):
         for make in (partial(R2Score, multioutput="raw_values"), partial(SpearmanCorrCoef, 3)):
             assert_same(fed_share(make(dist_sync_fn=gather), inputs, rank).compute(), alone(make, *inputs))
+
+
+def ranks_must_name_their_classes_alike_if_they_do(rank):
+    for make in (c.BinaryRecall, lambda **names: MetricCollection([c.BinaryF1Score(), c.BinaryRecall(**names)])):
+        fed(make(class_names=[None, ["a", "b"], ["a", "b"]][rank]), *BINARY).compute()
+        with pytest.raises(InvalidInputError, match="class_names differ"):
+            fed(make(class_names=[None, ["a", "b"], ["b", "a"]][rank]), *BINARY).compute()
+
+
+def a_pickle_counts_once_however_many_ranks_load_it(rank):
+    with mock.patch.object(dist, "is_initialized", return_value=False):
+        members = [c.BinaryStatScores(), c.BinaryAUROC(), custom.Errors(), Resampled(c.BinaryRecall())]
+        metrics = fed(MetricCollection(members), *BINARY)
+        saved, want = pickle.dumps(metrics), metrics.compute()
+    assert_same(pickle.loads(saved).compute(), want)
+
+
+def one_rank_alone_may_ask_a_copy(rank):
+    metrics = fed_share(MetricCollection([c.BinaryStatScores(), Resampled(c.BinaryAUROC())]), BINARY, rank)
+    want = metrics.compute()
+    if rank == 0:
+        assert_same(metrics.clone().compute(), want)
+
+
+def the_same_rows_on_every_rank_get_no_interval(rank):
+    gathered = Case("BinaryRecall", {}).inputs(rows=1000)
+    for make in (c.BinaryAUROC, c.BinaryAccuracy, lambda **options: Resampled(c.BinaryLogLoss(), **options)):
+        with pytest.raises(InvalidInputError, match="sync_on_compute=False"):
+            fed(make(), *gathered).confidence_interval()
+        fed(make(sync_on_compute=False), *gathered).confidence_interval()
+        fed(make(), *Case("BinaryRecall", {}).inputs(rows=1000, seed=rank)).confidence_interval()
+    perfect = torch.arange(1000) % 2
+    assert fed(c.BinaryAccuracy(), perfect, perfect).confidence_interval().value == 1
+
+
+def a_rank_that_waits_says_for_what(rank):
+    metric = fed(c.BinaryRecall(), *BINARY)
+    time.sleep(0.5 * (rank > 0))
+    with mock.patch.object(collectives, "PATIENCE", 0.2):
+        told = heard(metric.compute)[1]
+    assert rank or (len(told) == 1 and "Every rank must call compute" in told[0])
 
 
 def the_worst_mistakes_of_all_ranks(rank):
@@ -211,6 +254,14 @@ def the_base_options(rank):
     with metric.sync_context():
         assert metric.tp == 6
     assert metric.tp == rank + 1
+
+
+EARLY_SAMPLER = EvalSampler(range(10))
+
+
+def a_sampler_made_before_the_group_gives_each_sample_once(rank):
+    assert list(EARLY_SAMPLER) == list(range(rank, 10, 3))
+    assert len(EARLY_SAMPLER) == len(list(EARLY_SAMPLER))
 
 
 def saved_by(source, metric):
@@ -454,6 +505,12 @@ CHECKS = [
     one_rank_alone_may_ask_more_after_compute,
     a_ddp_model_keeps_each_ranks_counts,
     the_base_options,
+    ranks_must_name_their_classes_alike_if_they_do,
+    a_pickle_counts_once_however_many_ranks_load_it,
+    one_rank_alone_may_ask_a_copy,
+    the_same_rows_on_every_rank_get_no_interval,
+    a_rank_that_waits_says_for_what,
+    a_sampler_made_before_the_group_gives_each_sample_once,
     several_outputs_with_a_rank_that_saw_none,
     a_rank_without_rows_resumes_its_own_file_and_a_pickle_is_a_share_too,
     one_process_merges_the_files_of_all_ranks,

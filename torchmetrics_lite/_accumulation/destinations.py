@@ -98,6 +98,7 @@ class OwnState(Destination):
         self._slots, self._device, self._running = slots, device, running
         self.added: Values = {}  # the states that the batch adds to
         self.traits = _USUAL
+        self.has_nan_rows = False  # as far as the host knows
         self.readouts: dict[Any, Any] = {}  # for the members of a collection that share it
 
     @property

@@ -21,7 +21,8 @@ from .._kernels.moments.reference import outputs_of
 from .._kernels.tally import BAD, NAN
 from .._metric_state.sync import Stream
 from .._metric_state.transaction import all_or_none
-from .._statistics.inputs import as_tensor, as_tensors, device_of, without_target
+from .._statistics.inputs import as_tensor, device_of, without_target
+from .._statistics.names import has_columns_or_text, read_by_names
 from .._statistics.review import name_columns
 from .accumulator import Accumulator
 from .destinations import OwnState
@@ -82,14 +83,16 @@ def evaluate(  # type: ignore[type-var]
     batch, own = definition.bind(scorer.settings, None, *given, mask=mask), OwnState(accumulator.slots, CPU)
     if weight is not None:
         batch = batch.changed(weight=weight)
-    batch, remark = scorer.statistic.arranged(raw := batch, (scorer.settings,), None)
-    if remark and scorer.settings.validate_args:
-        raise InvalidInputError(f"{name}: {remark}")
+    raw, remark = batch, None
+    if has_columns_or_text(batch) or scorer.settings.labels_are_names:
+        batch, remark, _ = read_by_names(scorer.statistic, batch, (scorer.settings,), (), None)
+    batch = scorer.statistic.arranged(batch, (scorer.settings,), None)
     all_or_none(accumulator.stage, batch, own)
     snapshot = Snapshot(accumulator.spec_on(own.device), own.values(), Stream(True, own.traits.extra_dims))
     bad, nan = snapshot.tally[BAD], snapshot.tally[NAN]
     if (bad or nan) and scorer.refusal(bad, nan):
-        raise InvalidInputError(f"{scorer.refusal(bad, nan, accumulator.checked(batch, CPU))}{name_columns(raw)}")
+        refusal = scorer.refusal(bad, nan, accumulator.checked(batch, CPU))
+        raise InvalidInputError(f"{name}: {remark}" if remark and bad else f"{refusal}{name_columns(raw)}")
     result: Returned = scorer.final_value(snapshot)
     return result
 
@@ -127,6 +130,9 @@ def by_task(wrapper: Callable[..., Any], kwargs: Keywords, /, **given: Any) -> R
         if keyword in _WITHOUT_EFFECT and not _is_among(given[keyword], _WITHOUT_EFFECT[keyword]):
             advice = _AT_K if (keyword, given["task"].lower()) == ("top_k", "multilabel") else "Leave it out"
             raise ValueError(f"{wrapper.__name__}: {keyword} does not apply to task={given['task']!r}. {advice}.")
+    if "threshold" in given.keys() - arguments.keys() and not isinstance(given["threshold"], numbers.Real | None):
+        problem = f"a threshold for each class does not apply to task={given['task']!r}, which predicts the best class"
+        raise ValueError(f"{wrapper.__name__}: {problem}. Leave it out, or use task='multilabel'.")
     lacks_average = "average" in given and "average" not in arguments and given["task"].lower() == "multilabel"
     if lacks_average and not _is_among(given["average"], (None, "none")):
         raise ValueError(f"{wrapper.__name__}: with task='multilabel' it has a value for each label, and no average.")
@@ -135,14 +141,11 @@ def by_task(wrapper: Callable[..., Any], kwargs: Keywords, /, **given: Any) -> R
 
 
 def report_size(
-    name: str, task: str, num_classes: int | None, num_labels: int | None, kwargs: Keywords
+    name: str, task: str, num_classes: int | None, num_labels: int | None
 ) -> tuple[str, dict[str, int | None]]:
-    """A report's task, and the one argument that gives that task's size, which the class names may imply."""
-    task, names = _require_task(name, task, _TASKS), kwargs.get("class_names")
-    if task == "binary":
-        return task, {}
-    argument, size = ("num_classes", num_classes) if task == "multiclass" else ("num_labels", num_labels)
-    return task, {argument: len(names) if size is None and names is not None else size}
+    """A report's task, and the one argument that gives that task's size."""
+    task = _require_task(name, task, _TASKS)
+    return task, {"multiclass": {"num_classes": num_classes}, "multilabel": {"num_labels": num_labels}}.get(task, {})
 
 
 def evaluate_fairness(
@@ -167,5 +170,5 @@ def evaluate_target(
 
 def evaluate_by_output(name: str, definition: Definition, given: tuple[Data, Data], kwargs: Keywords, /) -> Tensor:
     """For a regression function that takes the number of outputs from the data."""
-    preds, target = as_tensors(name, *given, CPU)
-    return evaluate(name, definition, "agreement", (preds, target), kwargs, num_outputs=max(outputs_of(target), 1))
+    target = as_tensor(name, "target", given[1], device_of(CPU, given[1]))
+    return evaluate(name, definition, "agreement", given, kwargs, num_outputs=max(outputs_of(target), 1))

@@ -26,8 +26,8 @@ def _entries(section: str) -> dict[str, str]:
 
 SHARED_ARGUMENTS = _entries("""
     task: "binary", "multiclass" (one class for each row) or "multilabel" (any number of labels for each row).
-    num_classes: C, the number of classes of a multiclass task.
-    num_labels: L, the number of labels of a multilabel task.
+    num_classes: C, the number of classes of a multiclass task. `class_names` also give it.
+    num_labels: L, the number of labels of a multilabel task. `class_names` also give it.
     threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
     raw_threshold: In place of `threshold`: a cut in the scores' own units, such as a logit.
     thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
@@ -38,10 +38,13 @@ SHARED_ARGUMENTS = _entries("""
     classes: The indices or names of the classes to score, as scikit-learn's `labels`. Every row still counts, so
         this is the way to leave out a background. With `average=None`, only they get a value.
     class_names: A name for each class or label, and for a binary task two, the positive last. Labels may then be
-        text, a DataFrame's columns are put in this order, and logs, tables and pictures use the names.
-    tags: Each label's tag, in IOB, IOBES or BILOU, such as "O" and "B-PER". "<PAD>" and "[CLS]" count as "O". The
-        classes are then the types of entity, in alphabetical order.
+        text, a DataFrame's columns are put in this order, and logs, tables and pictures use the names. If the names are
+        numbers, labels are names too, and not positions.
+    tags: Each label's tag, such as "O" and "B-PER", in a list or as a model's `id2label`. A target in brackets, such as
+        "<PAD>", is skipped. The classes are the types of entity, in alphabetical order.
     strict: False lets a stray I- start an entity, as CoNLL's script does. True counts only well-formed entities.
+    scheme: For `strict=True`: "IO", "IOB1", "IOB2", "IOE1", "IOE2", "IOBES", "BMES" or "BILOU". By default the tags
+        decide.
     multi_class: "ovr" scores each class against the rest. "ovo" is Hand and Till's mean over pairs of classes, and
         needs `thresholds=None`.
     multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an

@@ -8,9 +8,10 @@ import copy
 import dataclasses
 import functools
 import math
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import torch
@@ -46,16 +47,41 @@ def nan_where_unlike(owner: str, result: Result, alternative: Result, reason: st
     return kept
 
 
-def nan_if(condition: Callable[[], Tensor | bool], result: Result) -> Result:
-    """Without waiting for the device, so in silence, and only for floats."""
+class Flaw(NamedTuple):
+    """A reason against a result, and whether it holds: for all of it, or for each of its values."""
+
+    holds: Tensor | bool
+    reason: str
+
+
+def first_reason(flaws: Iterable[Flaw]) -> str | None:
+    """Of those that hold anywhere. It waits for the device."""
+    return next((flaw.reason for flaw in flaws if torch.as_tensor(flaw.holds).any()), None)
+
+
+def nan_where_flawed(flaws: Iterable[Flaw], result: Result) -> Result:
+    """In silence, and without waiting for the device. So a tensor of integers stays as it is."""
+    conditions = [flaw.holds for flaw in flaws if flaw.holds is not False]
+    if not conditions or (isinstance(result, Tensor) and not result.is_floating_point()):
+        return result
+    if any(holds is True for holds in conditions):
+        return cast(Result, as_nan(result))
+    holds = cast(Tensor, functools.reduce(operator.or_, conditions))
 
     def masked(value: Tensor) -> Tensor:
-        if not value.is_floating_point() or (holds := condition()) is False:
-            return value
-        return value.masked_fill(torch.as_tensor(holds, device=value.device), math.nan)
+        return value.masked_fill(holds.to(value.device), math.nan) if value.is_floating_point() else value
 
     kept: Any = result.with_each_tensor(masked) if isinstance(result, Deferred) else map_tensors(masked, result)
     return cast(Result, kept)
+
+
+def has_nan(result: Any) -> bool:
+    """In a tensor, or in a tuple, list or dict of them. It waits for the device."""
+    if isinstance(result, Tensor):
+        return math.isnan(result.item()) if not result.ndim else bool(result.isnan().any())
+    if type(result) in (tuple, list, dict):
+        return any(map(has_nan, result.values() if isinstance(result, dict) else result))
+    return False
 
 
 @functools.singledispatch

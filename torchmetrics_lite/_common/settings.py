@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from .tags import entity_types, parse_tag
+from .names import Key, is_missing, key_of_name, listed_names
+from .tags import SCHEMES, entity_types, problem_with_tags
 
+_NO_INDEX = -100
 BELOW_ZERO = -(2.0**-126)  # the threshold that a probability of 0 is above
 
 
@@ -27,8 +29,10 @@ class Settings:
     num_groups: int = 0
     has_listed_clusters: bool = False
     class_names: tuple[str, ...] | None = None
+    class_keys: tuple[Key, ...] | None = None  # what labels and columns are matched to the names by
     tags: tuple[str, ...] | None = None
     strict: bool = False
+    scheme: str | None = None
     chosen_classes: tuple[int, ...] | None = None  # the argument `classes`
     threshold: tuple[float, ...] = (0.5,)
     raw_threshold: tuple[float, ...] | None = None
@@ -36,7 +40,8 @@ class Settings:
     thresholds_dtype: torch.dtype = torch.float32
     top_k: int = 1
     k: int = 1
-    ignore_index: int | None = None
+    ignore_index: int | None = None  # among the indices of the classes
+    ignored_label: int | None = None  # the argument, which differs from that only if labels are names
     from_logits: bool | None = None
     normalization: str | None = "sigmoid"
     validate_args: bool = True
@@ -72,9 +77,20 @@ class Settings:
         return self.nan_strategy not in ("warn", "error")
 
     @property
+    def asks_for_nan(self) -> bool:
+        """Then a NaN in a result needs no reason."""
+        return (
+            math.isnan(self.zero_division) or self.nan_strategy == "disable" or self.nan_strategy != self.nan_strategy
+        )
+
+    @property
     def classes(self) -> int | None:
         """Length of the class axis; None if each batch decides."""
         return 1 if self.task == "binary" else self.num_labels or self.num_classes
+
+    @property
+    def labels_are_names(self) -> bool:
+        return self.task != "multilabel" and _are_numbered(self.class_keys)
 
     @property
     def samplewise(self) -> bool:
@@ -93,6 +109,11 @@ class Settings:
         return index if self.task == "multiclass" and index is not None and 0 <= index < (self.classes or 0) else None
 
 
+def _are_numbered(keys: tuple[Key, ...] | None) -> bool:
+    """Whether some names are numbers, and they are not just the positions."""
+    return keys is not None and not all(isinstance(key, str) for key in keys) and keys != tuple(range(len(keys)))
+
+
 # Arguments that some metrics gained after the first release, with their defaults. Older pickles lack them, and users'
 # subclasses may have attributes of these names.
 LATER_KEYWORDS = {
@@ -102,6 +123,7 @@ LATER_KEYWORDS = {
     "class_names": None,
     "strategy": "uniform",
     "limits": None,
+    "scheme": None,
     "validate_args": True,
 }
 
@@ -123,8 +145,13 @@ def as_builtin_sequence(value: Any) -> Any:
     return list(value) if isinstance(value, Sequence) and not isinstance(value, list | tuple | str | bytes) else value
 
 
+def _holds_dates(value: Any) -> bool:
+    """NumPy's `tolist` may turn them into integers."""
+    return isinstance(value, np.ndarray) and value.dtype.kind == "M"
+
+
 def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else as_builtin_sequence(value)
+    return value.tolist() if hasattr(value, "tolist") and not _holds_dates(value) else as_builtin_sequence(value)
 
 
 def _integer(least: int) -> Callable[[Any], int]:
@@ -187,25 +214,59 @@ def _nan_strategy_of_values(value: Any) -> Any:
     return float(value) if isinstance(value, int | float) else _one_of("error", "warn", "ignore", "disable")[1](value)
 
 
-def _names(value: Any) -> tuple[str, ...]:
-    names = tuple(map(str, value))
-    _require(not isinstance(value, str | Mapping | set | frozenset) and len(set(names)) == len(names))
-    return names
+def _scheme(value: Any) -> str | None:
+    _require(value is None or (isinstance(value, str) and value.upper() in SCHEMES))
+    return None if value is None else str(value).upper()
 
 
-def _indices_or_names(value: Any) -> tuple[int | str, ...]:
+def _names(value: Any) -> tuple[Any, ...]:
+    names = listed_names(value)
+    _require(len(set(map(key_of_name, names))) == len(set(map(str, names))) == len(names))
+    _require(not any(is_missing(name) for name in names if not isinstance(name, str)))
+    return tuple(names)
+
+
+def _indices_or_names(value: Any) -> tuple[Key, ...]:
     _require(isinstance(value, list | tuple) and value)
-    return tuple(item if isinstance(item, str) else _integer(0)(_plain(item)) for item in value)
+    return tuple(map(key_of_name, value))
 
 
-def _class_indices(name: str, chosen: tuple[int | str, ...], class_names: tuple[str, ...] | None) -> tuple[int, ...]:
-    index_of = {class_name: index for index, class_name in enumerate(class_names or ())}
-    if unknown := [item for item in chosen if isinstance(item, str) and item not in index_of]:
-        raise ValueError(f"{name}: classes holds {unknown[0]!r}, which is not among class_names.")
-    indices = tuple(index_of[item] if isinstance(item, str) else item for item in chosen)
+def _class_indices(name: str, chosen: tuple[Key, ...], class_keys: tuple[Key, ...] | None) -> tuple[int, ...]:
+    index_of = {key: index for index, key in enumerate(class_keys or ())}
+    indices = []
+    for item in chosen:
+        is_name = isinstance(item, str) or _are_numbered(class_keys)
+        if is_name and item not in index_of:
+            raise ValueError(f"{name}: classes holds {item!r}, which is not among class_names.")
+        if not is_name and (type(item) is not int or item < 0):
+            raise ValueError(f"{name}: classes must be a list of class indices or names, but holds {item!r}.")
+        indices.append(index_of[item] if is_name else int(item))
     if len(set(indices)) < len(indices):
         raise ValueError(f"{name}: classes must be distinct classes, but is {list(chosen)!r:.200}.")
-    return indices
+    return tuple(indices)
+
+
+def _index_to_ignore(label: int, class_keys: tuple[Key, ...]) -> int:
+    """Where labels are names. One that is none must not pass for an index."""
+    if label in class_keys:
+        return class_keys.index(label)
+    return _NO_INDEX if 0 <= label < len(class_keys) else label
+
+
+def _with_names(name: str, task: str, found: dict[str, Any]) -> dict[str, Any]:
+    """The fields that follow from `class_names` and `tags`."""
+    derived: dict[str, Any] = {"ignored_label": found.get("ignore_index")}
+    if "tags" in found:
+        derived |= {"tags": tuple(str(key_of_name(tag)) for tag in found["tags"]), "num_classes": len(found["tags"])}
+    if names := found.get("class_names"):
+        keys = tuple(map(key_of_name, names))
+        derived |= {"class_names": tuple(map(str, names)), "class_keys": keys}
+        derived |= {size: len(names) for size in ("num_classes", "num_labels") if found.get(size, 0) is None}
+        if task != "multilabel" and _are_numbered(keys) and found.get("ignore_index") is not None:
+            derived["ignore_index"] = _index_to_ignore(found["ignore_index"], keys)
+    if found.get("chosen_classes"):
+        derived["chosen_classes"] = _class_indices(name, found["chosen_classes"], derived.get("class_keys"))
+    return derived
 
 
 # Arguments whose names mean something else among the settings. Fairness uses `task` in a sense of its own.
@@ -213,11 +274,12 @@ _FIELDS = {"task": "criterion", "classes": "chosen_classes"}
 
 _RULES: dict[str, Rule] = {
     "num_classes": _optional(("an integer of 2 or more", _integer(2))),
-    "num_labels": ("a positive integer", _integer(1)),
+    "num_labels": _optional(("a positive integer", _integer(1))),
     "num_groups": ("a positive integer", _integer(1)),
-    "class_names": _optional(("a list of distinct names in the order of the classes", _names)),
+    "class_names": _optional(("a list of distinct names, none missing, in the order of the classes", _names)),
     "tags": ("a list of distinct tags in the order of their labels", _names),
     "strict": _FLAG,
+    "scheme": (f"one of {', '.join(map(repr, SCHEMES))}, or None", _scheme),
     "chosen_classes": _optional(("a list of one or more distinct class indices or names", _indices_or_names)),
     "threshold": (
         "a probability from 0 to 1 (raw_threshold takes any score)",
@@ -267,19 +329,15 @@ def parse_settings(name: str, task: str, arguments: Mapping[str, Any], averages:
             raise ValueError(f"{name}: {argument} must be {expected}, but is {value!r}.") from None
     if getattr(arguments.get("thresholds"), "dtype", None) in (torch.float64, np.float64):
         found["thresholds_dtype"] = torch.float64
-    if found.get("chosen_classes"):
-        found["chosen_classes"] = _class_indices(name, found["chosen_classes"], found.get("class_names"))
-    if "tags" in found:
-        found["num_classes"] = len(found["tags"])
-    if found.get("class_names") and found.get("num_classes", 0) is None:
-        found["num_classes"] = len(found["class_names"])
-    settings = Settings(name, task, **found)
+    settings = Settings(name, task, **found | _with_names(name, task, found))
     if conflict := _conflict(settings):
         raise ValueError(f"{name}: {conflict}.")
     return settings
 
 
 def _conflict(s: Settings) -> str | None:
+    if s.task == "multilabel" and s.num_labels is None:
+        return "num_labels is needed, or class_names"
     for argument, cuts in (("threshold", s.threshold), ("raw_threshold", s.raw_threshold)):
         if cuts is not None and len(cuts) not in (1, s.num_labels):
             wanted = f"one number or one for each of {s.num_labels} labels" if s.num_labels else "one number"
@@ -298,10 +356,8 @@ def _conflict(s: Settings) -> str | None:
         return f"top_k must be at most num_classes={s.classes}, but is {s.top_k}"
     if s.task == "multilabel" and s.k > (s.num_labels or 0):
         return f"k must be at most num_labels={s.num_labels}, but is {s.k}"
-    for odd in (tag for tag in s.tags or () if parse_tag(tag) is None):
-        return f"a tag must be 'O', or a type after B-, I-, E-, S-, L- or U-, but one is {odd!r}"
-    if s.tags is not None and not entity_types(s.tags):
-        return "tags must hold an entity, such as 'B-PER'"
+    if s.tags is not None and (problem := problem_with_tags(s.tags, s.ignore_index, s.scheme, s.strict)):
+        return problem
     if s.class_names is not None and s.classes is None:
         return "class_names needs a fixed number of classes"
     if s.class_names is not None and len(s.class_names) != (classes := 2 if s.task == "binary" else s.classes):

@@ -83,7 +83,9 @@ def _aligned(cells: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 def markdown_text(name: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", visible(name))
+    """Python-Markdown knows a backslash before fewer characters than CommonMark does, so the others are entities."""
+    escaped = re.sub(r"[\\`*_\[\]|]", r"\\\g<0>", html.escape(visible(name), quote=False))
+    return re.sub(r"[~$]", lambda found: f"&#{ord(found[0])};", escaped)
 
 
 def markdown_table(cells: Sequence[Sequence[str]]) -> str:

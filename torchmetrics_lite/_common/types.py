@@ -1,6 +1,6 @@
 """The types in public signatures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
@@ -24,6 +24,7 @@ HingeMode: TypeAlias = Literal["crammer-singer", "one-vs-all"]
 FairnessTask: TypeAlias = Literal["demographic_parity", "equal_opportunity", "all"]
 Strategy: TypeAlias = Literal["majority", "prior", "uniform"]
 NanStrategy: TypeAlias = Literal["error", "warn", "ignore", "disable"] | float
+TaggingScheme: TypeAlias = Literal["IO", "IOB1", "IOB2", "IOE1", "IOE2", "IOBES", "BMES", "BILOU"]
 Multioutput: TypeAlias = Literal["raw_values", "uniform_average", "variance_weighted"]
 
 Pair: TypeAlias = tuple[Tensor, Tensor]
@@ -52,7 +53,7 @@ class _Scaling(_Screening, total=False):
 
 
 class _Reading(_Scaling, total=False):
-    class_names: Sequence[str] | None
+    class_names: Sequence[Any] | Mapping[int, Any] | None
 
 
 class _Cutting(_Reading, total=False):

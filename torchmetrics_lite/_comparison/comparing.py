@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from .._common.errors import warn
+from .._common.errors import for_each_group, warn
 from .._formulas.comparison import Difference, Differences
 from .._formulas.distributions import t_p_value, t_quantile
 from .._formulas.margins import unseen_rows
@@ -56,24 +55,27 @@ def difference_of(a: Sample, b: Sample, level: float) -> tuple[Difference, str |
     if math.sqrt(variance) > rounding:
         # Each part counts by its share. Satterthwaite squares the shares, which trusts a few runs that chance to agree.
         degrees = variance / (from_rows / row_degrees + from_runs / run_degrees)
+        if a.runs + b.runs == 3:  # Two runs may agree by chance, however much runs differ.
+            degrees = 1
         statistic = difference / math.sqrt(variance)
         margin, p_value = float(t_quantile(level, degrees)) * math.sqrt(variance), t_p_value(statistic, degrees)
         if telling < _FEW_BUCKETS:
             doubt = "too few rows or clusters bear on the difference, so its interval and p-value are rough"
-        elif a.runs + b.runs == 3:
-            doubt = "two runs say little of how runs differ, so the p-value may be too small"
     elif abs(difference) <= rounding and not math.isnan(variance):
         statistic, margin, p_value = 0.0, _margin_without_spread(a, level), 1.0
         if math.isnan(margin):
             doubt = "the models score alike in every bucket, which sets no bound on new rows, so the interval is NaN"
     else:
         statistic = margin = p_value = math.nan
-        doubt = "the rows give the difference no variance, so its interval and p-value are NaN" if any(a.rows) else None
+        if not math.isnan(difference):
+            doubt = "the rows give the difference no variance, so its interval and p-value are NaN"
     low, high = difference - margin, difference + margin
     return Difference(mean_a, mean_b, difference, low, high, statistic, p_value, _method(a, b)), doubt
 
 
 def _by_bootstrap(a: Sample, b: Sample, level: float) -> tuple[Difference, str | None]:
+    if a.runs + b.runs == 3:
+        raise ValueError("compare: two runs are too few to be drawn again. Add runs, or use method='jackknife'.")
     means = float(a.values.mean()), float(b.values.mean())
     found = bootstrap_difference(*means, a.redrawn_means(0) - b.redrawn_means(1), level, _method(a, b, "bootstrap"))
     return found, NO_SPREAD if math.isnan(found.low) and any(a.rows) else None
@@ -156,6 +158,4 @@ def compare(
 
     if first.by_group is None:
         return of_group(None)
-    undefined = frozenset().union(*(run.by_group.undefined for run in runs_a + runs_b if run.by_group))
-    groups = {name: of_group(index) for index, name in enumerate(first.by_group)}
-    return with_values(replace(first.by_group, undefined=undefined), of_group(None), groups)
+    return with_values(first.by_group, of_group(None), for_each_group(first.by_group, of_group))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._common.errors import warn
+from .._common.errors import for_each_group, warn
 from .._formulas.bootstrap import redraw
 from .._partitions.partition import Partition
 from .._presentation.groups import Groups
@@ -29,6 +29,7 @@ class Run:
     found: dict[int | None, dict[str | None, Replicates]]  # by the group's index, None for all rows, and by key
     by_group: Groups | None  # its result, if it has groups
     seen: Seen
+    left_out: int  # bad or NaN rows, which another model may have counted
 
     def classes(self) -> dict[str, tuple[Any, ...]]:
         """Of its values, by name."""
@@ -58,14 +59,16 @@ def _blank_without_rows(one: Replicates) -> Replicates:
 
 def run_of(owner: str, name: str, metric: Resampled, method: Method, label: str | None = None) -> Run:
     """`label` names a lone metric, in place of its class."""
-    members = metric.subset_results()
+    members = metric.subset_results_of_distinct_rows()
     rows = [max(counts) for counts in zip(*(member.rows for member in members))]
     if not any(rows):
         raise ValueError(f"{owner}: {name} has seen no rows. Update it first, and do not reset it.")
-    found = {
-        group: {key: _blank_without_rows(one) for key, one in replicates(metric, members, group, method).items()}
-        for group in (None, *range(len(metric.partition.groups or ())))
-    }
+
+    def of_group(group: int | None) -> dict[str | None, Replicates]:
+        return {key: _blank_without_rows(one) for key, one in replicates(metric, members, group, method).items()}
+
+    by_group = for_each_group(metric.partition.groups or (), of_group).values()
+    found: dict[int | None, dict[str | None, Replicates]] = dict([(None, of_group(None)), *enumerate(by_group)])
     return Run(
         metric.partition,
         label or type(metric.template).__name__,
@@ -73,6 +76,7 @@ def run_of(owner: str, name: str, metric: Resampled, method: Method, label: str 
         found,
         metric.groups_of(members) if metric.partition.groups else None,
         seen_in_parts(members, metric.partition),
+        max(member.left_out for member in members),
     )
 
 
@@ -84,7 +88,7 @@ def refuse_unpaired(owner: str, runs: list[tuple[str, Run]]) -> None:
         for setting, ours, theirs in zip(Partition._fields, first.partition, run.partition):
             if ours != theirs:
                 raise ValueError(f"{both} must have the same {setting}, but have {ours!r:.80} and {theirs!r:.80}.")
-        if run.rows != first.rows:
+        if sum(abs(ours - theirs) for ours, theirs in zip(run.rows, first.rows)) > run.left_out + first.left_out:
             counts = f"{sum(first.rows):,} and {sum(run.rows):,} rows"
             if sum(first.rows) == sum(run.rows):
                 counts = f"{sum(run.rows):,} rows each, but in other clusters or groups"

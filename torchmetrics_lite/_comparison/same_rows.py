@@ -1,5 +1,6 @@
 """Whether two metrics have seen the same rows, as far as their states show: by their number, and by their targets."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,11 +9,14 @@ from torch import Tensor
 
 from .._accumulation.evaluator import evaluator_of
 from .._accumulation.statistic_evaluator import StatisticEvaluator
-from .._common.settings import Settings
 from .._composition import tree
+from .._definitions.definition import Scorer
 from .._formulas.agreement import Matrix
 from .._formulas.counts import Counts
 from .._formulas.curves import Ranking
+from .._formulas.regression import Moments, RankedPairs
+from .._kernels.batch import TARGETS
+from .._kernels.moments.columns import TARGET_MEAN
 from .._kernels.tally import BAD, COUNTED, NAN
 from .._partitions.partition import Partition, SubsetResults
 from .._partitions.stacked import StackedResults
@@ -21,35 +25,56 @@ from ..wrappers._partitioned import PartitionedWrapper
 
 
 class Rows(NamedTuple):
-    total: int
-    classes: Tensor | None  # the rows of each true class, or the positives of each label; with buckets, in each
+    total: int  # with those that were left out
+    targets: Tensor | None  # what the state shows of them, such as the rows of each class; with buckets, in each
+    slack: float = 0  # by how much these may be off in all, as rows were left out
 
 
 Seen = dict[tuple[Any, ...], Rows]  # by what a member's rows depend on
 
 
-def _task_of(settings: Settings) -> tuple[Any, ...]:
-    return settings.task, settings.classes, settings.ignore_index, settings.num_outputs
+def _task_of(scorer: Scorer) -> tuple[Any, ...]:
+    settings, statistic = scorer.settings, scorer.statistic
+    form = statistic.keeps_targets, statistic.grows and settings.task == "agreement"
+    return settings.task, settings.classes, settings.ignore_index, settings.num_outputs, form
 
 
-def _true_classes(readout: Any) -> Tensor | None:
+def _targets_of(readout: Any) -> Tensor | None:
     """A loss does not keep them."""
     if isinstance(readout, Counts):
         return readout.tp + readout.fn
     if isinstance(readout, Matrix):
         return readout.cells.sum(-1).double()
+    if isinstance(readout, Moments):
+        return readout.column(TARGET_MEAN)
+    if isinstance(readout, RankedPairs):
+        return readout.target.where(readout.counts, 0).sum(-1)
     return readout.positives if isinstance(readout, Ranking) else None
+
+
+def _slack(readout: Any, left_out: int) -> float:
+    """A row that is left out takes 1 from a count, and anything from a sum of weights or numbers."""
+    is_count = isinstance(readout, Counts | Ranking) and not readout.weighted
+    is_count = is_count or (isinstance(readout, Matrix) and not readout.cells.is_floating_point())
+    return left_out if is_count or not left_out else math.inf
+
+
+def _rows_in_parts(results: StackedResults, partition: Partition) -> Rows:
+    subsets, total = results.subsets, sum(results.entries) + results.left_out
+    if (checksum := subsets.values.get(TARGETS)) is not None:
+        return Rows(total, checksum[1].cpu() if checksum[0] == total else None)
+    buckets = list(subsets.each_alone(partition.span(), partition.buckets, results.precise_settings))
+    found = [targets for targets in map(_targets_of, buckets) if targets is not None]
+    return Rows(total, torch.stack(found).cpu() if found else None, _slack(buckets[0], results.left_out))
 
 
 def seen_in_parts(members: Sequence[SubsetResults], partition: Partition) -> Seen:
     seen: Seen = {}
     for results in members:
         if isinstance(results, StackedResults):
-            task, subsets = _task_of(results.scorer.settings), results.subsets
-            if task not in seen or seen[task].classes is None:
-                buckets = subsets.each_alone(partition.span(), partition.buckets, results.precise_settings)
-                found = [classes for classes in map(_true_classes, buckets) if classes is not None]
-                seen[task] = Rows(sum(results.rows), torch.stack(found).cpu() if found else None)
+            task = _task_of(results.scorer)
+            if task not in seen or seen[task].targets is None:
+                seen[task] = _rows_in_parts(results, partition)
     return seen
 
 
@@ -62,11 +87,12 @@ def seen_by(metric: Any) -> Seen:
         elif isinstance(evaluator := evaluator_of(member), StatisticEvaluator):
             if evaluator.scorer.settings.task == "values":  # A loss may have a value for each step, not for each row.
                 continue
-            snapshot, task = evaluator.snapshot(), _task_of(evaluator.scorer.settings)
+            snapshot, task = evaluator.snapshot(), _task_of(evaluator.scorer)
             left_out = snapshot.tally[BAD] + snapshot.tally[NAN]  # by one model, perhaps, and not by another
-            classes = None if left_out else _true_classes(evaluator.scorer.readout(snapshot))
-            if classes is not None or task not in seen:
-                seen[task] = Rows(snapshot.tally[COUNTED] + left_out, None if classes is None else classes.cpu())
+            targets = _targets_of(readout := evaluator.scorer.readout(snapshot))
+            if targets is not None or task not in seen:
+                targets = None if targets is None else targets.cpu()
+                seen[task] = Rows(snapshot.tally[COUNTED] + left_out, targets, _slack(readout, left_out))
     return seen
 
 
@@ -77,11 +103,18 @@ def other_rows(both: str, found: str) -> ValueError:
     )
 
 
+def _have_other_targets(ours: Rows, theirs: Rows) -> bool:
+    if ours.targets is None or theirs.targets is None or ours.targets.shape != theirs.targets.shape:
+        return False
+    # Targets that were cast to a narrower float on the way are the same ones.
+    rounding = 0 if not ours.targets.is_floating_point() or (ours.targets.frac() == 0).all() else 1e-6
+    apart = ((ours.targets - theirs.targets).abs() - rounding * ours.targets.abs().max()).clamp(min=0)
+    return bool(apart.sum() > ours.slack + theirs.slack)
+
+
 def refuse_other_rows(both: str, ours: Seen, theirs: Seen) -> None:
-    for (our_count, our_classes), (their_count, their_classes) in ((ours[x], theirs[x]) for x in ours if x in theirs):
-        if our_count != their_count:
-            raise other_rows(both, f"{our_count:,} and {their_count:,} rows")
-        if our_classes is None or their_classes is None or our_classes.shape != their_classes.shape:
-            continue
-        if not torch.allclose(our_classes, their_classes, rtol=1e-9, atol=0):
-            raise other_rows(both, f"{our_count:,} rows each, with other targets")
+    for task in (task for task in ours if task in theirs):
+        if ours[task].total != theirs[task].total:
+            raise other_rows(both, f"{ours[task].total:,} and {theirs[task].total:,} rows")
+        if _have_other_targets(ours[task], theirs[task]):
+            raise other_rows(both, f"{ours[task].total:,} rows each, with other targets")

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._common.errors import warn
+from .._common.errors import InvalidInputError, for_each_group, warn
 from .._composition import tree
 from .._formulas.comparison import Difference, holm
 from .._formulas.distributions import t_quantile
@@ -70,10 +70,14 @@ def _columns_of(one: Replicates, metric: str, group: Any) -> list[str]:
 
 
 def _resampled_estimates(run: Run, level: float) -> dict[str, _Estimate]:
+
+    def intervals(group: int | None) -> dict[str | None, Interval]:
+        return {key: interval_of(one, level) for key, one in run.found[group].items() if any(one.rows)}
+
     found: dict[str, _Estimate] = {}
+    by_group = {None: intervals(None), **for_each_group(run.partition.groups or (), intervals)}
     for (metric, name), (group, key) in _sources(run).items():
-        one = run.found[group][key]
-        interval = interval_of(one, level) if any(one.rows) else None
+        one, interval = run.found[group][key], by_group[name].get(key)
         figures = [one.value.tolist()] if interval is None else [interval.value, interval.low, interval.high]
         _add_columns(found, _columns_of(one, metric, name), one.description, *figures)
     return found
@@ -84,6 +88,8 @@ def _own_interval(leaf: Leaf, level: float | None) -> Interval | None:
         return (
             None if level is None or leaf.description.interval is None else leaf.description.interval(level, leaf.group)
         )
+    except InvalidInputError:
+        raise
     except ValueError:
         return None
 
@@ -93,14 +99,16 @@ def _plain_estimates(metric: Any, label: str | None, level: float | None) -> dic
     description = tree.describe(metric)
     found: dict[str, _Estimate] = {}
     by_metric: dict[str, list[Leaf]] = {}
-    for leaf in leaves(description, metric.compute()):
+    for leaf in leaves(description, tree.defined_result(metric, "table")):
         if leaf.has_numbers and leaf.description.is_score and all(axis.kind != "row" for axis in leaf.axes):
             by_metric.setdefault(key_of(*leaf.keys) or label or description.name, []).append(leaf)
     for name, own in by_metric.items():
         for leaf in own:
             by_place = dict(leaf.numbers())
             interval = _own_interval(leaf, level)
-            figures = [list(by_place.values())] if interval is None else [interval.value, interval.low, interval.high]
+            figures = [values := np.array(list(by_place.values()))]
+            if interval is not None:
+                figures = [np.where(np.isnan(values), np.nan, x) for x in (interval.value, interval.low, interval.high)]
             _add_columns(
                 found,
                 [_column(name, leaf.group, place) for place in by_place],
@@ -156,6 +164,13 @@ def _mean(estimates: list[_Estimate], sample: Sample | None, request: _Request) 
     return _mean_of_runs(estimates, 1.0 if sample is None else _shared_fraction(sample), request.level)
 
 
+def _with_a_value(estimates: list[_Estimate], subject: str) -> list[_Estimate]:
+    known = [estimate for estimate in estimates if not math.isnan(estimate.value)]
+    if 0 < len(known) < len(estimates):
+        warn(f"table: {subject} is 0 / 0 or NaN in some runs or folds, which are left out of its mean.")
+    return known or estimates
+
+
 def _runs_of(name: str, label: str | None, metrics: list[Any], request: _Request) -> list[Run]:
     """Empty unless they are `Resampled`. It raises unless they are runs on the same rows."""
     names = [f"{name!r}[{index}]" for index in range(len(metrics))]
@@ -192,7 +207,7 @@ def _part_of(name: str, label: str | None, given: Any, request: _Request) -> _Pa
         raise ValueError(f"table: the runs of {name!r} must have the same metrics, but have {found}.")
     samples, entries = _samples_by_column(runs) if len(runs) > 1 else {}, {}
     for column, (*_, description) in by_run[0].items():
-        estimates = [own[column] for own in by_run]
+        estimates = _with_a_value([own[column] for own in by_run], f"{name!r}, {column}")
         sd = float(np.std([own.value for own in estimates], ddof=1)) if len(estimates) > 1 else math.nan
         is_share = description.limits[0] >= -1 and description.limits[1] == 1
         mean = _mean(estimates, samples.get(column), request)

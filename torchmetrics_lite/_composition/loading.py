@@ -69,9 +69,7 @@ def _own_share(state: MetricState, found: Checkpoint) -> Saved:
     """Another rank's rows would be counted once per rank. A lone process may load any rank's, to merge them."""
     if found.rank == own_rank() or world_size() == 1 or state.stays_local:
         return found.state
-    missing_rows = found.state.missing_rows
-    had_a_share = own_rank(state.options.process_group) < missing_rows.shares
-    return Saved({}, missing_rows=missing_rows.without_shares()._replace(dropped=missing_rows.dropped or had_a_share))
+    return Saved({}, missing_rows=found.state.missing_rows.left_to_another(own_rank(state.options.process_group)))
 
 
 def load(metric: nn.Module, state_dict: dict[str, Any], prefix: str) -> None:

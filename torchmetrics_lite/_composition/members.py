@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from .._accumulation.evaluator import Evaluator, evaluator_of
+from .._accumulation.statistic_evaluator import StatisticEvaluator
 from .._common.errors import InvalidInputError
 from .._metric_state import merging
 from .._metric_state.metric_state import MetricState, has_metric_state, state_of
 from .._metric_state.store import Store
-from .._metric_state.transaction import Transaction, stage_merge
+from .._metric_state.transaction import Relatives, Transaction, stage_merge
 from . import tree
 from .sharing import Sharing, claim
 from .tree import Outcome
@@ -34,6 +35,13 @@ def _resembles(name: str, keyword: str) -> bool:
     )
 
 
+def _relatives_among(metrics: Sequence[Any]) -> Relatives:
+    evaluators = [vars(module).get("_built_in") for metric in metrics for module in metric.modules()]
+    settings = [x.scorer.settings for x in evaluators if isinstance(x, StatisticEvaluator)]
+    named = tuple({(x.task, x.class_keys): x for x in settings if x.class_keys is not None}.values())
+    return Relatives(named, any(x.labels_are_names for x in named))
+
+
 class Members:
     """It is valid while its `sharing` is current. A metric that is there under several names takes a batch once."""
 
@@ -47,6 +55,7 @@ class Members:
         self._optional_keywords = sorted(set().union(*map(tree.optional_keywords_of, self._takers)))
         # Among users' metrics alone, `mask` is a keyword like any other, which goes to those that take it.
         self._has_built_in_metric = any("_built_in" in vars(x) for taker in self._takers for x in taker.modules())
+        self._relatives = _relatives_among(self._takers)
         self._passed_over: set[str] = set()
         self._evaluators = [evaluator_of(taker) for taker in self._takers]
         self._others = [place for place, evaluator in enumerate(self._evaluators) if evaluator is None]
@@ -91,12 +100,15 @@ class Members:
         for state in self.sharing.showing:
             state.require_local_state()
         keywords, staged = self._keywords_by_place(kwargs) if kwargs else None, {}
+        outer = work.relatives
+        work.relatives = outer if outer.named else self._relatives
         for place, leader, sharers in self._leaders:
             staged[place] = leader.stage(work, args, keywords[place] if keywords else _NO_KEYWORDS, sharers, parts)
         for place in self._others:
             staged[place] = tree.stage_batch(
                 work, self._takers[place], args, keywords[place] if keywords else _NO_KEYWORDS
             )
+        work.relatives = outer
         return functools.partial(self._step_outcomes, staged) if work.scores_batch else None
 
     def _step_outcomes(self, staged: Mapping[int, Any]) -> list[Outcome]:
@@ -140,3 +152,5 @@ class Members:
         claimed = [(claim(states), other, states[0]) for states, other in merges.values()]
         for store, other, state in claimed:
             stage_merge(work, store, other, state.options.compute_on_cpu)
+            if not other.is_empty:
+                work.commits.append((store.learn_names, other.names))

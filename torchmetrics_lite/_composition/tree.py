@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.compiler import is_dynamo_compiling
 
+from .._common.errors import warn
+from .._common.nan_results import has_nan
 from .._interop import ignite, torchmetrics_compat
 from .._interop.subclassing import overrides, runs_users_code
 from .._metric_state import sync
@@ -22,6 +24,7 @@ from .._metric_state.store import MOST_STATE_BYTES
 from .._metric_state.transaction import Transaction, all_or_none
 from .._presentation.description import Axis, Description, Kind
 from .._presentation.flat import flat_numbers
+from .._presentation.groups import Groups
 from . import loading
 
 HELD_ATTRIBUTES = ("validate_args", "skipped_rows")
@@ -207,10 +210,10 @@ def stage_batch(work: Transaction, metric: Any, args: Sequence[Any], kwargs: Map
         step: StepOutcome = metric._tree_stage(work, args, kwargs)
         return step
     if not work.scores_batch:
-        work.then(functools.partial(metric.update, *args, **kwargs))
+        work.users_steps.append(functools.partial(metric.update, *args, **kwargs))
         return None
     results: list[Any] = []
-    work.then(lambda: results.append(metric(*args, **kwargs)))
+    work.users_steps.append(lambda: results.append(metric(*args, **kwargs)))
     return lambda: plain_outcome(results[0])
 
 
@@ -263,12 +266,12 @@ def keywords_of_any(metrics: Sequence[Any]) -> frozenset[str] | None:
 def stage_merging(work: Transaction, metric: Any, other: Any) -> None:
     """Stages the addition of the state of `other`, and of the metrics within it."""
     if isinstance(metric, Node) and overrides(metric, "merge_state"):
-        work.then(lambda: metric.merge_state(other))  # type: ignore[operator]
+        work.users_steps.append(lambda: metric.merge_state(other))  # type: ignore[operator]
     elif isinstance(metric, Node):
         metric._tree_merge(work, other)
     else:
         if not torchmetrics_compat.is_collection(metric):
-            work.then(functools.partial(torchmetrics_compat.merge, metric, other))
+            work.users_steps.append(functools.partial(torchmetrics_compat.merge, metric, other))
         stage_merging_held(work, metric, other)
 
 
@@ -292,6 +295,16 @@ def outcome_of(metric: Any) -> Outcome:
     if isinstance(metric, Node) and not overrides(metric, "compute"):
         return metric._tree_outcome()
     return plain_outcome(metric.compute())
+
+
+def defined_result(metric: Any, owner: str = "plot") -> Any:
+    """For a table or a picture: the result of `compute` with NaN for 0 / 0."""
+    outcome = outcome_of(metric)
+    result, defined = outcome.result, outcome.defined()
+    overall = [x.overall if isinstance(x, Groups) else x for x in (result, defined)]
+    if has_nan(overall[1]) and not has_nan(overall[0]):
+        warn(f"{owner}: a value of {type(metric).__name__} is 0 / 0, so it is NaN.")
+    return defined
 
 
 def describe(metric: Any) -> Description:

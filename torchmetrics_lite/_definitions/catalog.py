@@ -14,6 +14,7 @@ from .._formulas import (
     abstention,
     agreement,
     areas,
+    binning,
     calibration,
     comparison,
     counts,
@@ -41,6 +42,7 @@ from .._statistics.sample_means import SampleRatios
 from .._statistics.scores import Scores, UnweightedScores
 from . import bindings, uncertainty
 from .definition import NO_AVERAGE, USUAL_AVERAGES, Definition, Formula
+from .nan_rows import NEGATIVES, POSITIVES
 
 _CLASSES = ("classes",)
 _NOT_NEGATIVE = (0, math.inf)
@@ -110,17 +112,28 @@ STAT_SCORES = _table_of_counts(
     per_class=_unless_averaged,
     last_axis=Axis("outcome", ("tp", "fp", "tn", "fn", "support")),
 )
-ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy)
-PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy)
-RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy)
-F_BETA = _ratio(counts.f_beta, "samples", "harmonic_macro", proportion=None, micro_proportion=counts.accuracy)
-SPECIFICITY = _ratio(counts.specificity)
-NEGATIVE_PREDICTIVE_VALUE = _ratio(counts.negative_predictive_value)
+ACCURACY = _ratio(counts.accuracy, micro_proportion=counts.accuracy, rests_on=())
+PRECISION = _ratio(counts.precision, "samples", micro_proportion=counts.accuracy, rests_on=(POSITIVES,))
+RECALL = _ratio(counts.recall, "samples", micro_proportion=counts.accuracy, rests_on=(POSITIVES,))
+F_BETA = _ratio(
+    counts.f_beta, "samples", "harmonic_macro", proportion=None, micro_proportion=counts.accuracy, rests_on=(POSITIVES,)
+)
+SPECIFICITY = _ratio(counts.specificity, rests_on=(NEGATIVES,))
+NEGATIVE_PREDICTIVE_VALUE = _ratio(counts.negative_predictive_value, rests_on=(NEGATIVES,))
 JACCARD_INDEX = _ratio(
-    counts.jaccard, "samples", formula=counts.jaccard_index, later_keywords=("classes", "multidim_average")
+    counts.jaccard,
+    "samples",
+    formula=counts.jaccard_index,
+    later_keywords=("classes", "multidim_average"),
+    rests_on=(POSITIVES,),
 )
 HAMMING_DISTANCE = _ratio(
-    counts.errors, formula=counts.hamming_distance, ratio=None, higher_is_better=False, micro_proportion=counts.errors
+    counts.errors,
+    formula=counts.hamming_distance,
+    ratio=None,
+    higher_is_better=False,
+    micro_proportion=counts.errors,
+    rests_on=(),
 )
 BALANCED_ACCURACY = _score_of_counts(
     _counts, _rounded(counts.balanced_accuracy), takes_zero_division=True, later_keywords=_CLASSES
@@ -138,7 +151,10 @@ CONFUSION_MATRIX = _table_of_counts(
     _matrix, agreement.confusion_matrix, warning=agreement.empty_totals, kind=Kind.MATRIX
 )
 COHEN_KAPPA = _score_of_counts(
-    lambda s: _matrix(s) if s.weights else _counts(s), _rounded(agreement.cohen_kappa), limits=(-1, 1)
+    lambda s: _matrix(s) if s.weights else _counts(s),
+    _rounded(agreement.cohen_kappa),
+    limits=(-1, 1),
+    why_nan="preds and target hold one and the same class, so that chance alone agrees every time.",
 )
 
 EXACT_MATCH = Definition(
@@ -156,6 +172,7 @@ LABEL_DENSITY = replace(LABEL_CARDINALITY, formula=_rounded(sums.label_density),
 REPORT = _table_of_counts(
     lambda s: (LabelsAndSets if s.task == "multilabel" else ClassCounts).of(s, **cut_fields(s)),
     report.report,
+    holds_ratios=True,
     kind=Kind.RECORD,
     averages=("macro", "micro", "weighted", "harmonic_macro", "samples"),
     takes_zero_division=True,
@@ -178,6 +195,8 @@ GROUP_STAT_RATES = Definition(
     bind=bindings.with_groups,
     has_parts=False,
     entries=_rates_of_each_group,
+    holds_ratios=True,
+    why_nan="a group has no rows.",
 )
 FAIRNESS = replace(
     GROUP_STAT_RATES,
@@ -193,6 +212,7 @@ COMPARISON = Definition(
     bind=bindings.two_models,
     has_parts=False,
     warning=comparison.untestable,
+    is_test=True,
     of_dependent_rows=comparison.refuse_dependent_rows,
     kind=Kind.RECORD,
 )
@@ -210,8 +230,7 @@ def _ranking(settings: Settings, strict: bool = False) -> Statistic:
 
 def _curve(formula: Formula, consequence: str, needs_negatives: bool = True, **fields: Any) -> Definition:
     warning = partial(curves.one_sided, consequence, needs_negatives)
-    flaw = None if fields.get("kind") is Kind.CURVE else curves.too_few_bins
-    return Definition(_ranking, formula, warning=warning, flaw=flaw, per_class=_unless_averaged, **fields)
+    return Definition(_ranking, formula, warning=warning, per_class=_unless_averaged, **fields)
 
 
 def _operating_point(rule: operating_points.Rule, consequence: str, needs_negatives: bool = True) -> Definition:
@@ -226,7 +245,8 @@ def _operating_point(rule: operating_points.Rule, consequence: str, needs_negati
         formula,
         None,
         warning=warning,
-        flaw=curves.too_few_bins,
+        flaw=binning.of_a_rate,
+        why_nan="no threshold meets the minimum with a value above 0.",
         kind=Kind.OPERATING_POINT,
         direction=True,
         per_class=_unless_averaged,
@@ -245,6 +265,7 @@ PRECISION_RECALL_CURVE = _curve(
 AUROC = _curve(
     _rounded(areas.auroc),
     _UNDEFINED,
+    flaw=binning.of_an_area,
     baseline=uncertainty.chance_area,
     interval=uncertainty.delong,
     later_keywords=("classes", "multi_class"),
@@ -253,12 +274,18 @@ AVERAGE_PRECISION = _curve(
     _rounded(areas.average_precision),
     _UNDEFINED,
     False,
+    flaw=binning.of_average_precision,
+    rests_on=(POSITIVES,),
     baseline=uncertainty.prevalence,
     interval=uncertainty.of_average_precision,
     later_keywords=_CLASSES,
 )
-LOG_AUC = _curve(_rounded(areas.log_auc), _NO_RATE, averages=("macro", "weighted", *NO_AVERAGE))
-EER = _curve(_rounded(areas.equal_error_rate), _NO_RATE, higher_is_better=False, averages=_OF_CURVES)
+LOG_AUC = _curve(
+    _rounded(areas.log_auc), _NO_RATE, flaw=binning.of_an_area, averages=("macro", "weighted", *NO_AVERAGE)
+)
+EER = _curve(
+    _rounded(areas.equal_error_rate), _NO_RATE, flaw=binning.of_a_rate, higher_is_better=False, averages=_OF_CURVES
+)
 PRECISION_AT_FIXED_RECALL = _operating_point(operating_points.precision_at_recall, _NO_RECALL, False)
 RECALL_AT_FIXED_PRECISION = _operating_point(operating_points.recall_at_precision, _NO_RECALL, False)
 SENSITIVITY_AT_SPECIFICITY = _operating_point(operating_points.sensitivity_at_specificity, _NO_RATE)
@@ -271,22 +298,23 @@ THRESHOLD_SWEEP = replace(
     of_buckets=sweep.of_buckets,
 )
 
-FPR_AT_TPR = _curve(_rounded(abstention.fpr_at_tpr), _NO_RATE, higher_is_better=False)
+FPR_AT_TPR = _curve(_rounded(abstention.fpr_at_tpr), _NO_RATE, flaw=binning.of_a_rate, higher_is_better=False)
 _of_confidence = partial(
     Definition, _ranking, bind=bindings.confidence_and_correct, lacking=("normalization", "from_logits", "class_names")
 )
 RISK_COVERAGE_CURVE = _of_confidence(abstention.risk_coverage_curve, None, kind=Kind.CURVE)
-AURC = _of_confidence(_rounded(abstention.aurc), False)
+AURC = _of_confidence(_rounded(abstention.aurc), False, flaw=binning.of_aurc)
 
 # Entities
 
 
 def _of_entities(ratio: RatioFormula) -> Definition:
     return Definition(
-        lambda s: Entities.of(s, tags=s.tags, strict=s.strict),
+        lambda s: Entities.of(s, tags=s.tags, strict=s.strict, scheme=s.scheme),
         _rounded(partial(counts.averaged, ratio)),
         takes_zero_division=True,
         lacking=("class_names",),
+        later_keywords=("scheme",),
         per_class=_unless_averaged,
     )
 

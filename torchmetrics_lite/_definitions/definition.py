@@ -1,5 +1,6 @@
 """What a metric is: a `Definition` before it has its arguments, and a `Scorer` after."""
 
+import enum
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import warn
-from .._common.nan_results import nan_where_unlike, nan_with_warning
+from .._common.nan_results import Flaw, first_reason, has_nan, nan_where_flawed, nan_where_unlike, nan_with_warning
 from .._common.nested import map_tensors
 from .._common.settings import LATER_KEYWORDS, Settings, parse_settings
 from .._formulas import baselines
@@ -20,11 +21,12 @@ from .._formulas.intervals import Interval, NoInterval
 from .._kernels import ratios
 from .._kernels.batch import TABLE, WEIGHTED, Batch, on_host
 from .._kernels.ratios.options import RatioOptions
-from .._kernels.tally import COUNTED
+from .._kernels.tally import COUNTED, NAN, too_many_nans
 from .._presentation.description import SAMPLES, Axis, Description, Kind
-from .._statistics.base import Statistic
-from .._statistics.review import THIN_EVIDENCE, refusal, review
-from . import bindings
+from .._statistics.base import Statistic, Tally
+from .._statistics.review import THIN_EVIDENCE, refusal, review, warn_of_nan_rows
+from . import bindings, nan_rows
+from .nan_rows import NEGATIVES, POSITIVES, RowsBehind
 from .ratio_plans import plan_ratio
 from .snapshot import Snapshot
 
@@ -35,6 +37,20 @@ NO_AVERAGE = ("none", None)
 USUAL_AVERAGES = ("micro", "macro", "weighted", *NO_AVERAGE)
 NO_BASELINE = "has no baseline: that needs a metric of class counts, AUROC or average precision."
 NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUROC, average precision and shares"
+_KINDS_OF_NUMBERS = Kind.NUMBER, Kind.OPERATING_POINT, Kind.DICT
+
+
+class Remarks(enum.Enum):
+    """Which warnings go with a result."""
+
+    NONE = enum.auto()
+    ON_NAN = enum.auto()  # only the reason for a NaN, as for one batch
+    ALL = enum.auto()
+
+
+def _lies_between_0_and_1(result: Tensor) -> bool:
+    """Then no value is 0 / 0, which shows as 0 or 1."""
+    return all(0 < value < 1 for value in (result.flatten().tolist() if result.ndim else [result.item()]))
 
 
 @dataclass(frozen=True)
@@ -56,7 +72,9 @@ class Definition:
     takes_arrays: bool = False  # The formula also takes counts as NumPy arrays, and then returns a tensor on the CPU.
     warning: Callable[[Any, Settings], str | None] | None = None  # what `compute` warns of, given the read-out
     result_warning: Callable[[Any], str | None] | None = None  # the same, given the result
-    flaw: Callable[[Formula, Any, Settings], str | None] | None = None  # why a read-out has no right result
+    flaw: Callable[[Formula, Any, Settings], Flaw | None] | None = None  # against a read-out; it never waits
+    why_nan: str = "it is 0 / 0 for these rows."  # where neither of those gives a reason
+    rests_on: tuple[str, ...] = (POSITIVES, NEGATIVES)  # the rows of which a binary value needs enough
     of_dependent_rows: Callable[[Any], Any] = lambda result: result  # for rows that come in samples or clusters
     of_buckets: Callable[[Any, Any, Iterator[Any]], Any] | None = None  # the same, given its and each bucket's read-out
     baseline: "Callable[[Definition, Any, Settings, str], Any] | None" = None
@@ -66,6 +84,9 @@ class Definition:
     limits: tuple[float, float] = (0, 1)  # of the value, and so of an interval
     limits_of: Callable[[Any, Settings], tuple[float, float]] | None = None  # in their place, given the stream's tally
     needs_rows: bool = True  # False if it has a value without any, as a sum has
+    holds_ratios: bool = False  # for a result that is no score, and that has no value without rows all the same
+    is_test: bool = False  # whether its result holds an interval or a p-value
+    survives_nan_rows: bool = False  # whether the other rows' result is right however many there are
     direction: bool | None = None  # whether higher is better, where the attribute, as in torchmetrics, does not say so
     per_class: Callable[[Settings], bool] = lambda _: False  # whether it has a value for each class or label
     axis_kind: str = "class"  # or "output", if that is what it has a value for
@@ -101,7 +122,7 @@ class Definition:
         any_classes = self.any_classes or (self.micro_proportion and settings.average == "micro")
         if settings.classes is None and not any_classes:
             exception = ", unless average is micro" if self.micro_proportion else ""
-            raise ValueError(f"{name}: num_classes is needed{exception}.")
+            raise ValueError(f"{name}: num_classes is needed{exception}. class_names also give it.")
         if settings.multidim_average == "mean" and (settings.average == "samples" or not self.takes_sample_means):
             advice = "ratios of counts, such as F1 and the Jaccard index, and not for average='samples'"
             raise ValueError(f"{name}: multidim_average='mean' is for {advice}.")
@@ -146,10 +167,10 @@ class Scorer:
         return replace(self.settings, zero_division=math.nan)
 
     def defined(self, result: Any, read: Callable[[], Any]) -> Any:
-        """A result with NaN wherever it is 0 / 0. `read` gives the read-out behind it."""
+        """A result with NaN wherever it is 0 / 0, unless `zero_division=1`. `read` gives the read-out behind it."""
         definition = self.definition
         if definition.kind is Kind.NUMBER and definition.takes_zero_division and definition.last_axis is None:
-            if on_host(result) and not result.ndim and 0 < result.item() < 1:  # 0 / 0 shows as 0, 1 or NaN.
+            if self.settings.zero_division != 0 or (on_host(result) and _lies_between_0_and_1(result)):
                 return result
             undefined = definition.formula(read(), self._with_nan_for_zero_division).isnan()
         elif definition.undefined is not None:
@@ -176,18 +197,53 @@ class Scorer:
         """The formula alone, which never waits for the device."""
         return self.definition.formula(readout, self.settings)
 
+    @property
+    def gives_ratios(self) -> bool:
+        """As opposed to counts, curves and rows, which are what they are without any rows too."""
+        definition, settings = self.definition, self.settings
+        is_number = definition.kind in (Kind.NUMBER, Kind.OPERATING_POINT) and definition.last_axis is None
+        is_ratio = (is_number and not settings.samplewise) or definition.holds_ratios or settings.normalize is not None
+        return definition.needs_rows and is_ratio
+
+    def flaws_of_rows(self, tally: Tally, stream: Tally) -> list[Flaw]:
+        """Against any result of the rows with this tally, which are all of a stream or one batch."""
+        flaws = []
+        if self._minds_nan_rows:
+            reason = f"too many rows are {self.statistic.nan_phrase}. {nan_rows.WITH_IGNORE}"
+            flaws.append(Flaw(too_many_nans(tally[NAN], tally[COUNTED]), reason))
+        if self.gives_ratios:
+            flaws.append(Flaw(tally[COUNTED] == 0, "no rows have been counted since the last reset."))
+        return flaws + self.statistic.flaws(tally, stream)
+
+    @property
+    def _minds_nan_rows(self) -> bool:
+        return not (self.settings.ignores_nan or self.definition.survives_nan_rows)
+
+    def _flaws_of_readout(self, readout: Any, behind: RowsBehind | None) -> list[Flaw]:
+        definition, settings, flaws = self.definition, self.settings, []
+        if behind is not None and behind.nan and self._minds_nan_rows and not settings.samplewise:
+            has_classes = self.gives_ratios and definition.kind in _KINDS_OF_NUMBERS
+            judged, per_class = readout if has_classes else None, definition.per_class(settings)
+            flaws.append(
+                Flaw(nan_rows.in_doubt(judged, behind, settings, definition.rests_on, per_class), nan_rows.REASON)
+            )
+        if definition.flaw is not None and (flaw := definition.flaw(definition.formula, readout, settings)):
+            flaws.append(flaw)
+        return flaws
+
     def reason_for_nan(self, snapshot: Snapshot) -> str | None:
         """After the errors and warnings about a whole stream's rows."""
-        reason = review(self.settings, self.statistic, snapshot.tally, snapshot.stream)
-        if reason is not None or snapshot.tally[COUNTED]:
+        settings, tally, stream = self.settings, snapshot.tally, snapshot.stream
+        review(settings, self.statistic, tally, stream)
+        reason = stream.loss or next((flaw.reason for flaw in self.flaws_of_rows(tally, tally) if flaw.holds), None)
+        if reason is not None:
             return reason
-        if not self.definition.needs_rows:
-            if not snapshot.stream.touched:
-                warn(f"{self.settings.name}: compute was called before any update.")
-            return None
-        if snapshot.stream.touched and self.describe().is_score:
-            return "no rows have been counted."
-        warn(f"{self.settings.name}: no rows have been counted, so the result says nothing about the model.")
+        if tally[NAN] and not settings.ignores_nan:
+            warn_of_nan_rows(settings, self.statistic)
+        if not tally[COUNTED] and self.definition.needs_rows:
+            warn(f"{settings.name}: no rows have been counted, so the result says nothing about the model.")
+        elif not stream.touched:
+            warn(f"{settings.name}: compute was called before any update.")
         return None
 
     def answer(self, snapshot: Snapshot, ask: Callable[[Snapshot], Result]) -> Result:
@@ -206,32 +262,64 @@ class Scorer:
         return self.answer(snapshot, self._value_of_stream)
 
     def _value_of_stream(self, snapshot: Snapshot) -> Any:
-        definition, settings, device = self.definition, self.settings, snapshot.spec.device
-        if device == CPU and WEIGHTED not in snapshot.values:
+        definition, settings, device, tally = self.definition, self.settings, snapshot.spec.device, snapshot.tally
+        if device == CPU and WEIGHTED not in snapshot.values and not tally[NAN]:
             value = self.value_by_kernel(snapshot.values[TABLE], snapshot.values[TABLE])
-            if value is not None and not (value.ndim and value.isnan().any()):
+            if value is not None and not has_nan(value):
                 return value
         readout = snapshot.readout(self.statistic, settings, definition.takes_arrays)
-        result = self.judged(readout, settings.name if snapshot.tally[COUNTED] else None, snapshot.stream.extra_dims)
+        behind = RowsBehind(tally[COUNTED], tally[NAN])
+        result = self.judged(readout, behind, snapshot.stream.extra_dims, self._remarks_on_stream(snapshot))
         if definition.takes_arrays and device != CPU:
             return transfer(result, storage_device(device, result.dtype))
         return result
 
-    def judged(self, readout: Any, subject: str | None, dependent_rows: bool) -> Any:
-        """The formula, with what is to be said of its value under the name `subject`, unless that is None."""
-        definition, settings = self.definition, self.settings
-        result = definition.formula(readout, settings)
+    def _remarks_on_stream(self, snapshot: Snapshot) -> Remarks:
+        """None if all has been said. Nor is an aggregate worth a second wait for its device."""
+        tally = snapshot.tally
+        if not snapshot.stream.touched or any(flaw.holds for flaw in self.flaws_of_rows(tally, tally)):
+            return Remarks.NONE
+        if self.definition.needs_rows:
+            return Remarks.ALL if tally[COUNTED] else Remarks.NONE
+        return Remarks.ALL if snapshot.spec.device == CPU or not tally[COUNTED] else Remarks.NONE
+
+    def value_of_batch(self, readout: Any, tally: Tally, stream: Tally, dependent_rows: bool) -> Any:
+        """What `compute` would give for it. A NaN gets its reason if the tallies are on the host."""
+        if isinstance(tally, Tensor):
+            result = self.judged(readout, None, dependent_rows, Remarks.NONE)
+            is_count = isinstance(result, Tensor) and not result.is_floating_point()
+            return result if is_count else nan_where_flawed(self.flaws_of_rows(tally, stream), result)
+        holding = [flaw for flaw in self.flaws_of_rows(tally, stream) if flaw.holds]
+        behind = RowsBehind(tally[COUNTED], tally[NAN])
+        result = self.judged(readout, behind, dependent_rows, Remarks.NONE if holding else Remarks.ON_NAN)
+        if holding and (blank := nan_where_flawed(holding, result)) is not result:
+            warn(f"{self.settings.name}: the result is NaN, as {holding[0].reason}")
+            return blank
+        return result
+
+    def judged(self, readout: Any, behind: RowsBehind | None, dependent_rows: bool, remarks: Remarks) -> Any:
+        """The formula, with NaN where this read-out has no right value. Only remarks wait for the device."""
+        definition = self.definition
+        result = definition.formula(readout, self.settings)
         if dependent_rows:
             result = definition.of_dependent_rows(result)
-        if subject is None:
-            return result
-        if definition.warning is not None and (warning := definition.warning(readout, settings)):
-            warn(f"{subject}: {warning}")
-        if definition.result_warning is not None and (warning := definition.result_warning(result)):
-            warn(f"{subject}: {warning}")
-        return nan_with_warning(
-            subject, result, definition.flaw and definition.flaw(definition.formula, readout, settings)
-        )
+        if flaws := self._flaws_of_readout(readout, behind):
+            if remarks is not Remarks.NONE and (reason := first_reason(flaws)):
+                warn(f"{self.settings.name}: the result is NaN, as {reason}")
+                remarks = Remarks.NONE
+            result = nan_where_flawed(flaws, result)
+        if remarks is Remarks.ALL or (remarks is Remarks.ON_NAN and has_nan(result)):
+            self._remark_on(readout, result)
+        return result
+
+    def _remark_on(self, readout: Any, result: Any) -> None:
+        definition, settings = self.definition, self.settings
+        of_readout = definition.warning and definition.warning(readout, settings)
+        remarks = [x for x in (of_readout, definition.result_warning and definition.result_warning(result)) if x]
+        if not (remarks or settings.asks_for_nan) and definition.kind in _KINDS_OF_NUMBERS and has_nan(result):
+            remarks = [f"a value is NaN, as {definition.why_nan}"]
+        for remark in remarks:
+            warn(f"{settings.name}: {remark}")
 
     def baseline(self, snapshot: Snapshot, strategy: str) -> Any:
         name = self.settings.name
@@ -255,8 +343,8 @@ class Scorer:
                 raise NoInterval("the targets had further axes, such as pixels or tokens, which are not independent")
             readout = self.readout(snapshot)
             found = definition.interval(definition, readout, settings, level, seed)
-            flaw = definition.flaw and definition.flaw(definition.formula, readout, settings)
-            return nan_with_warning(settings.name, found, flaw)
+            flaws = self._flaws_of_readout(readout, RowsBehind(snapshot.tally[COUNTED], snapshot.tally[NAN]))
+            return nan_with_warning(settings.name, found, first_reason(flaws))
 
         try:
             return self.answer(snapshot, interval)

@@ -26,22 +26,28 @@ def _limits_of_a_mean(tally: Any, settings: Settings) -> tuple[float, float]:
 _aggregator = partial(
     _of_numbers, higher_is_better=None, bind=bindings.value_alone, needs_rows=False, later_keywords=("validate_args",)
 )
-SUM = _aggregator(values.Sum.of, aggregates.as_it_is)
+SUM = _aggregator(values.Sum.of, aggregates.as_it_is, why_nan="there are infinite values of both signs.")
 MAX = _aggregator(values.Highest.of, aggregates.as_it_is)
 MIN = _aggregator(values.Lowest.of, aggregates.as_it_is)
-CAT = _aggregator(values.AllValues.of, aggregates.as_it_is, last_axis=SAMPLES)
+CAT = _aggregator(values.AllValues.of, aggregates.as_it_is, last_axis=SAMPLES, survives_nan_rows=True)
 MEAN = _aggregator(
     values.Mean.of,
     aggregates.mean,
     bind=bindings.value_and_weight,
     later_keywords=("limits", "validate_args"),
     limits_of=_limits_of_a_mean,
+    why_nan="no value has a weight, or there are infinite values of both signs.",
     interval=uncertainty.of_a_share,
 )
 
 # Regression
 
-_of_outputs = partial(_of_numbers, per_class=lambda settings: settings.num_outputs != 1, axis_kind="output")
+_of_outputs = partial(
+    _of_numbers,
+    per_class=lambda settings: settings.num_outputs != 1,
+    axis_kind="output",
+    why_nan="it has no rows with a weight, or a prediction is infinite.",
+)
 _of_moments = partial(_of_outputs, lambda _: PairMoments(), differentiable=True)
 
 MEAN_SQUARED_ERROR = _of_moments(regression.mean_squared_error, False, limits=(0, math.inf))

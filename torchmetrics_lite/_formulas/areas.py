@@ -100,8 +100,10 @@ def average_precision_bounds(ranking: Ranking, settings: Settings) -> tuple[Tens
         found, before = tp.diff(), fp[..., :-1] if positives_first else fp[..., 1:]
         if positives_first:
             summed = found * Ratio(tp[..., 1:], tp[..., 1:] + before).value(0)
-        else:  # the integral of the precision, which bounds its sum for any weights
+        elif curve.weighted:  # the integral of the precision, which bounds its sum for any weights
             summed = found - before * Ratio(found, tp[..., :-1] + before).value(0).where(before > 0, 0).log1p()
+        else:  # The precisions are 1 - before / rank, and a difference of digammas sums 1 / rank.
+            summed = found - before * ((tp[..., 1:] + before + 1).digamma() - (tp[..., :-1] + before + 1).digamma())
         return (summed / curve.positives).sum(-1)
 
     return _bounds(area, ranking, settings, needs_negatives=False)

@@ -16,7 +16,6 @@ from .counts import WEIGHT_ROUNDING, Ratio
 
 _CPU_PIECE = 1 << 16  # points, so that a formula's temporaries stay in the cache
 _DEVICE_PIECE = 1 << 22
-_MOST_CHANGE = 0.004
 _VERTICAL = 1e-9  # A narrower segment of a ROC curve counts as a jump: its slope would swamp a sum of slopes.
 
 
@@ -186,8 +185,8 @@ class Ranking(ABC):
         """The share of positive-negative pairs in the right order, if there is a shorter way than the curves."""
         return None
 
-    def coarser(self) -> "Ranking | None":
-        """With half as many bins, if so many classes share the room for bins that they may be too few."""
+    def in_extreme_orders(self) -> "tuple[Ranking, Ranking] | None":
+        """With each bin's positives after its negatives, and before them. None unless the bins are our choice."""
         return None
 
     @cached_property
@@ -318,7 +317,7 @@ def one_sided(consequence: str, needs_negatives: bool, ranking: Ranking, setting
         if totals.ndim == 0:
             return f"the target has no {kind}, so {consequence}."
         if settings.average in ("macro", "weighted"):
-            consequence = "it is left out of the average"
+            consequence = "it is left out of the average, which is NaN if none remains"
         shown = [settings.class_names[c] if settings.class_names else str(c) for c in missing[:10]]
         listed = ", ".join(shown) + (f" and {len(missing) - 10} more" if len(missing) > 10 else "")
         return f"no {kind} for {'class' if settings.task == 'multiclass' else 'label'} {listed}, so {consequence}."
@@ -332,17 +331,3 @@ def lacks_a_side(needs_negatives: bool, ranking: Ranking, settings: Settings) ->
         ranking = ranking.pooled()
     lacking = (ranking.positives == 0) | ((ranking.negatives == 0) & needs_negatives)
     return lacking if settings.average is None else lacking.all()
-
-
-def too_few_bins(formula: Callable[[Ranking, Settings], Any], ranking: Ranking, settings: Settings) -> str | None:
-    """The error from binning is about as large as the change from halving the bins, unless one bin holds most rows."""
-    if (coarser := ranking.coarser()) is None:
-        return None
-    curve = ranking.chosen(settings).curve()
-    positives, negatives = (counts.diff() for counts in curve.closed_counts())
-    tied = (positives / curve.positives * negatives / curve.negatives).sum(-1).nanmean()
-    fine, coarse = (formula(each, settings) for each in (ranking, coarser))
-    change = (fine[0] - coarse[0] if isinstance(fine, tuple) else fine - coarse).abs()
-    if tied > 0.5 or (tied > 0 and (change > _MOST_CHANGE).any()):
-        return "thresholds='auto' has too few bins for so many classes. Pass thresholds=None for the exact value."
-    return None

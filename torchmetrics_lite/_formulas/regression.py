@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .._common.nan_results import Flaw
 from .._common.settings import Settings
 from .._kernels.moments.columns import (
     ABSOLUTE_ERROR,
@@ -147,7 +148,7 @@ def without_correlation(readout: Moments | RankedPairs, settings: Settings) -> s
     return reason and f"{reason}, so its correlation is NaN."
 
 
-def mixed_outputs(_: object, moments: Moments, settings: Settings) -> str | None:
-    if moments.lone is not None and moments.lone[0, COUNT]:
-        return f"some batches had one output, and others {len(moments.by_output)}."
-    return None
+def mixed_outputs(_: object, moments: Moments, settings: Settings) -> Flaw | None:
+    if moments.lone is None:
+        return None
+    return Flaw(moments.lone[0, COUNT] > 0, f"some batches had one output, and others {len(moments.by_output)}.")

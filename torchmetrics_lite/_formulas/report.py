@@ -1,13 +1,12 @@
 """The classification report: its numbers, and its views as text, Markdown and HTML."""
 
 import html
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .._common.nan_results import as_nan
 from .._common.settings import Settings
-from .._common.text import padded, pandas, text_width, visible
+from .._common.text import markdown_text, padded, pandas, text_width, visible
 from . import counts as ratios
 from .baselines import guessed_counts
 from .counts import Counts, averaged
@@ -66,7 +65,7 @@ class Report:
 
     def to_markdown(self) -> str:
         """The table in Markdown, with class names escaped."""
-        cells = [[re.sub(r"([\\`*_\[\]|~$])", r"\\\1", html.escape(name, False)), *row] for name, *row in self._cells()]
+        cells = [[markdown_text(name), *row] for name, *row in self._cells()]
         width = max(text_width(row[0]) for row in cells)
         cells.insert(1, [":" + "-" * (width - 1), *["--------:"] * 4])
         lines = [f"| {padded(name, width)} |" + "".join(f" {cell:>9} |" for cell in row) for name, *row in cells]

@@ -62,6 +62,9 @@ def value(ratio: RatioFormula, means: SampleMeans, settings: Settings) -> Tensor
 def _averaged(ratio: RatioFormula, means: SampleMeans, settings: Settings) -> Tensor:
     index = RATIOS.index(ratio)
     values = means.totals[index] / means.defined[index]
+    if settings.zero_division == 1:  # An error rate is 1 less the accuracy, and so gets 0.
+        undefined = means.samples - means.defined[index]
+        values = (means.totals[index] + (0 if ratio is ratios.errors else undefined)) / means.samples
     if settings.task == "binary" or settings.average == "micro":
         return values[-1]
     weights = means.support[:-1] if settings.average == "weighted" else torch.ones_like(values[:-1])

@@ -21,6 +21,7 @@ WEIGHTED = "_weighted"  # float64: the same table for weighted batches
 SUMS = "_sums"  # float64
 MOMENTS, BY_OUTPUT = "_moments", "_moments_by_output"  # float64: of one output, and of several
 ROWS = "_rows"  # int64: the rows of each group, but for those that its int64 table shows
+TARGETS = "_targets"  # int64: the rows that it covers, and a checksum of the targets in each bucket
 SCORES, LABELS = "_scores", "_labels"  # lists
 KEPT_PAIRS = ("_kept_preds", "_kept_target")  # lists
 PARTS, WEIGHTED_PARTS = "_parts", "_weighted_parts"  # lists: the group of each row that is kept

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .._common.errors import InvalidInputError
+from .._common.names import Names, clash_of
 from .store import Slot
 
 
@@ -27,16 +28,22 @@ def declaration(slots: Mapping[str, Slot]) -> dict[str, Any]:
     return declared
 
 
-def disagreement(ranks: Sequence[Sequence[tuple[str, dict[str, Any]]]]) -> InvalidInputError:
-    """The error for the first difference, given each rank's parts as (owner, terms). It is the same on every rank."""
+def require_agreement(ranks: Sequence[Sequence[tuple[str, dict[str, Any], Names]]]) -> None:
+    """Given each rank's metrics as (owner, terms, names). It raises the same error on every rank."""
     for rank, parts in enumerate(ranks):
-        for (owner, ours), (other_owner, theirs) in zip(ranks[0], parts):
+        for (owner, ours, _), (other_owner, theirs, _) in zip(ranks[0], parts):
             for key in {**ours, **theirs}:
                 if json.dumps(ours.get(key)) != json.dumps(theirs.get(key)):
                     who = owner if owner == other_owner else f"{owner} on rank 0 meets {other_owner} on rank {rank}"
-                    return _refusal(who, _difference(key, ours.get(key), theirs.get(key), rank))
-    counts = [len(parts) for parts in ranks]
-    return _refusal(ranks[0][0][0], f"the number of metrics that each rank syncs at once is {counts}")
+                    raise _refusal(who, _difference(key, ours.get(key), theirs.get(key), rank))
+    if len(set(counts := [len(parts) for parts in ranks])) > 1:
+        raise _refusal(ranks[0][0][0], f"the number of metrics that each rank syncs at once is {counts}")
+    for of_each_rank in zip(*ranks):
+        known: dict[str, Any] = {}
+        for owner, _, names in of_each_rank:
+            if clash := clash_of(known, names):
+                raise _refusal(owner, clash)
+            known.update(names)
 
 
 def _difference(key: str, first: Any, other: Any, rank: int) -> str:

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import InvalidInputError
+from .._common.names import clash_of, digest_of
 from .._kernels.batch import TABLE
 from .._kernels.tally import NAN, TALLY
 from .metric_state import MetricState
@@ -104,6 +105,12 @@ def _manifest_length(settings: Mapping[str, Any], names: list[str]) -> int:
 def save(state: MetricState) -> dict[str, Tensor]:
     store = state.store
     unused = {name for name, slot in store.slots.items() if not slot.zeros and name not in store.values}
+    small = {
+        name: store.values[name].tolist()
+        for name, slot in store.slots.items()
+        if slot.in_manifest and name in store.values
+    }
+    unused |= {name for name, slot in store.slots.items() if slot.in_manifest}
     names = [name for name in store.slots if name in state.persistent - unused]
     tally, values = None, store.values
     if TABLE in names and "statistic" not in state.config:  # An aggregator's keys stay those of earlier versions.
@@ -146,6 +153,8 @@ def save(state: MetricState) -> dict[str, Tensor]:
             "further_axes": store.extra_dims,
             "tensors": described,
             "tally": tally,
+            "small": small,
+            "names": {kind: digest_of(own) for kind, own in state.names.items() if not store.is_empty},
             "idle": idle,
             "lists": lengths,
             "list_bytes": {name: _bytes_of_items(entries, name) for name in lengths},
@@ -168,7 +177,7 @@ def read(state: MetricState, entries: Mapping[str, Any]) -> Checkpoint:
     try:
         as_saved, (manifest, entries) = entries, current_checkpoint(_decoded(entries[MANIFEST]), entries)
         manifest, entries = _with_tally_as_entry(manifest, entries)
-        slots, problem = state.store.slots, _misfit(manifest, state.config)
+        slots, problem = state.store.slots, _misfit(manifest, state)
         if problem is None and (loss := _lost_in_copying(manifest, entries, slots)):
             return lost(loss)
         if (problem := problem or _damage(manifest, entries, slots)) is None:
@@ -211,9 +220,12 @@ def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any]) -> Checkp
         values[name] = [
             plain[index] if index in plain else entries[f"{name}:{index}"] for index in map(str, range(length))
         ]
+    values |= {name: torch.tensor(numbers, device=CPU) for name, numbers in manifest["small"].items()}
     values, missing_rows = current_values(manifest, values), MissingRows.from_plain(manifest["gaps"])
     return Checkpoint(
-        Saved(values, manifest["touched"], manifest["updates"], missing_rows, manifest["further_axes"]),
+        Saved(
+            values, manifest["touched"], manifest["updates"], missing_rows, manifest["further_axes"], manifest["names"]
+        ),
         manifest["rank"],
     )
 
@@ -225,11 +237,13 @@ def differences(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} is {there:.60} there and {here:.60} here" for key, there, here in pairs if there != here)
 
 
-def _misfit(manifest: Mapping[str, Any], settings: Mapping[str, Any]) -> str | None:
+def _misfit(manifest: Mapping[str, Any], state: MetricState) -> str | None:
     if manifest["version"] > FORMAT_VERSION:
         return f"has format version {manifest['version']}, and this release reads up to {FORMAT_VERSION}: upgrade it"
-    if changed := differences(manifest["settings"], settings):
+    if changed := differences(manifest["settings"], state.config):
         return f"was counted under other settings: {changed}"
+    if clash := clash_of(manifest["names"], state.declared_names):
+        return f"was counted under other names: {clash}"
     return None
 
 

@@ -10,6 +10,7 @@ import json
 import math
 import operator
 import pickle
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ import torch.distributed as dist
 from torch import Tensor
 
 from .._common.devices import CPU, storage_device
+from .._common.errors import warn
+from .._common.names import Names
 from .._common.nested import map_leaves, map_tensors
 from . import agreement
 from .missing_rows import NONE_MISSING, MissingRows
@@ -30,6 +33,11 @@ _DIGEST_END = len(_GREETING) + hashlib.sha256().digest_size
 _FLAGS = 1024
 _AS_DECLARED, _EXTRA_DIMS, _TOUCHED, _MISSING_ROWS = 1, 2, 4, 8
 
+PATIENCE = 30  # seconds
+_TO_MEET = (
+    "Every rank must call compute, and since the last call every rank must have updated, or none. "
+    "For this rank's own result, set sync_on_compute=False."
+)
 _SUMMABLE = (torch.int64, torch.float64, torch.float32)
 _ALIGNMENT = 16  # bytes, enough for any dtype
 
@@ -56,6 +64,7 @@ class Contribution(NamedTuple):
     config: Mapping[str, Any] | None = None  # what must be the same on every rank, as JSON
     owner: str = "Metric"  # for messages
     store: Store | None = None  # It learns what the other ranks know of their batches.
+    names: Names | None = None  # A rank without them goes with any.
 
     @property
     def destination(self) -> torch.device:
@@ -108,6 +117,28 @@ class _Channel(NamedTuple):
         dist.all_gather(received, ours, group=self.group)
         return received
 
+    def meet(self, ours: Tensor, owner: str) -> list[Tensor]:
+        """As `all_gather`, for the first collective, at which a rank may never arrive."""
+        if self.gather is not None:
+            return self.all_gather(ours)
+        received = [torch.empty_like(ours) for _ in range(world_size(self.group))]
+        try:
+            _wait_for(dist.all_gather(received, ours, group=self.group, async_op=True), owner)
+        except RuntimeError as error:
+            raise RuntimeError(f"{owner}: the other ranks did not join its sync. {_TO_MEET}") from error
+        return received
+
+
+def _wait_for(collective: Any, owner: str) -> None:
+    """It polls, as a wait with a time limit would end NCCL's group."""
+    start = time.monotonic()
+    while not collective.is_completed():
+        if (waited := time.monotonic() - start) > PATIENCE:
+            warn(f"{owner}: it has waited {PATIENCE} s for the other ranks to join its sync. {_TO_MEET}")
+            break
+        time.sleep(min(waited / 20, 0.05))
+    collective.wait()
+
 
 def synchronise(
     contributions: Sequence[Contribution], group: Any, gather: Callable[..., list[Tensor]] | None
@@ -158,18 +189,18 @@ def _shake_hands(
     terms = [
         {**(contribution.config or {}), **agreement.declaration(contribution.slots)} for contribution in contributions
     ]
-    digest = hashlib.sha256(json.dumps(terms, sort_keys=True).encode()).digest()
+    names = [dict(contribution.names or {}) for contribution in contributions]
+    digest = hashlib.sha256(json.dumps([terms, names], sort_keys=True).encode()).digest()
     flags = bytes(state.flags for state in states[:_FLAGS]).ljust(_FLAGS, b"\0")
-    replies = [
-        _to_bytes(reply) for reply in channel.all_gather(_from_bytes(_GREETING + digest + flags, channel.device))
-    ]
+    greeting = _from_bytes(_GREETING + digest + flags, channel.device)
+    replies = [_to_bytes(reply) for reply in channel.meet(greeting, contributions[0].owner)]
     if channel.gather is not None and not all(reply.startswith(_GREETING) for reply in replies):
         for store in filter(None, (contribution.store for contribution in contributions)):
             store.note_other_ranks(not store.is_empty, store.missing_rows.without_shares())
         return None
     if any(reply[:_DIGEST_END] != _GREETING + digest for reply in replies):
-        details = json.loads(json.dumps([(contribution.owner, own) for contribution, own in zip(contributions, terms)]))
-        raise agreement.disagreement(_gather_ragged(details, channel))
+        owners = [contribution.owner for contribution in contributions]
+        agreement.require_agreement(_gather_ragged(json.loads(json.dumps([*zip(owners, terms, names)])), channel))
     of_ranks = list(zip(*(reply[_DIGEST_END : _DIGEST_END + len(states)] for reply in replies)))
     _share_notes(contributions, states, of_ranks, channel)
     return [all(own & _AS_DECLARED for own in flags) for flags in of_ranks] + [False] * (len(states) - len(of_ranks))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._common.errors import InvalidInputError
+from .._common.names import clash_of
 from .checkpoint import differences
 from .metric_state import has_metric_state, state_of
 from .store import GROWING, Slot, Store
@@ -36,6 +37,19 @@ def require_joinable(owner: str, store: Store, incoming: Mapping[str, Any]) -> N
                 raise InvalidInputError(f"{owner}: {shapes}. They are joined along the first axis.")
 
 
+def require_same_names(metric: Any, incoming: Any) -> None:
+    ours, theirs = state_of(metric), state_of(incoming)
+    has_rows = not theirs.store.is_empty or not theirs.store.slots  # A wrapper's rows are in the metrics within.
+    if has_rows and (clash := clash_of(theirs.names, ours.names)):
+        raise ValueError(f"{ours.owner}: cannot merge a state that was counted under other names: {clash}.")
+
+
+def stage_names(work: Transaction, store: Store, incoming: Any) -> None:
+    """The names that the incoming rows were counted under stay with them."""
+    if has_metric_state(incoming) and not state_of(incoming).store.is_empty:
+        work.commits.append((store.learn_names, state_of(incoming).names))
+
+
 def incoming_store(metric: Any, incoming: Any) -> Store:
     """The state of another metric, or its `metric_state`, once it is known to fit."""
     state = state_of(metric)
@@ -51,6 +65,7 @@ def incoming_store(metric: Any, incoming: Any) -> Store:
         if not state.config and not isinstance(incoming, type(metric)):
             raise ValueError(f"{owner}: cannot merge the state of a {type(incoming).__name__}.")
         other = state_of(incoming).store
+        require_same_names(metric, incoming)
     for name in {*slots, *other.values}:
         if name not in slots or (other.values.get(name) is None and not slots[name].lazy):
             raise ValueError(f"{owner}: cannot merge, as only one side has a state {name!r}.")
@@ -69,3 +84,4 @@ def stage_incoming(work: Transaction, metric: Any, incoming: Any) -> None:
     """Of another metric's own state, or its `metric_state`."""
     state, other = state_of(metric), incoming_store(metric, incoming)
     stage_merge(work, state.writable_store(), other, state.options.compute_on_cpu)
+    stage_names(work, state.store, incoming)

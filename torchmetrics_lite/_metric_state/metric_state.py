@@ -1,13 +1,15 @@
 """State, sync options and cached results of one metric. Collections work on these, not on metrics."""
 
+import copy
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from .._common.devices import moved
+from .._common.names import Key, Names, as_text
 from .._common.nested import handed_out
 from .migrations import current_name
 from .store import Slot, Store, Values
@@ -43,12 +45,26 @@ def parse_options(owner: str, given: Mapping[str, Any]) -> Options:
     return Options(**given)
 
 
+class _ForCopies:
+    """The state of all ranks. A copy keeps it, so that one rank can ask the copy alone. A pickle has None."""
+
+    def __init__(self, values: Values) -> None:
+        self.values = values
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_ForCopies":
+        return _ForCopies(copy.deepcopy(self.values, memo))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+
 class MetricState:
     def __init__(self, owner: str, store: Store, options: Options) -> None:
         self.owner = owner
         self.store = store
         self.options = options
         self.config: dict[str, Any] = {}  # what two states must have in common to be merged, loaded or synced
+        self.declared_names: dict[str, tuple[str, ...]] = {}
         self.persistent: set[str] = set()
         self.local: Store | None = None  # this rank's running state, while `store` shows a synced one or one batch
         self.in_forward = False
@@ -61,18 +77,35 @@ class MetricState:
     def as_dict(self) -> dict[str, Any]:
         """What a pickle keeps. These keys are format."""
         kept = {"store": self.store, "local": self.local, "in_forward": self.in_forward, "persistent": self.persistent}
-        return kept | vars(self.options)
+        has_synced = self.synced is not None and self.synced[0] is self.stamp()
+        return (
+            kept | vars(self.options) | {"synced": _ForCopies(self.synced[1]) if self.synced and has_synced else None}
+        )
 
     @classmethod
     def from_dict(cls, owner: str, kept: Mapping[str, Any]) -> "MetricState":
         state = cls(owner, kept["store"], Options(**{name: kept[name] for name in OPTION_NAMES}))
         state.local, state.in_forward = kept["local"], kept["in_forward"]
         state.persistent = {name if name in state.store.values else current_name(name) for name in kept["persistent"]}
+        (state.local or state.store).settle_after_unpickling(keep_every_ranks=not state.options.sync_on_compute)
+        if kept.get("synced") is not None:
+            state.synced = state.stamp(), kept["synced"].values
         return state
 
     def declare_built_in(self, slots: Mapping[str, Slot]) -> None:
         for store in filter(None, (self.store, self.local)):
             store.declare_built_in(slots)
+
+    def declare_names(self, kind: str, keys: Iterable[Key] | None) -> None:
+        """Those that the metric's arguments give."""
+        self.declared_names.pop(kind, None)
+        if keys is not None:
+            self.declared_names[kind] = as_text(keys)
+
+    @property
+    def names(self) -> Names:
+        """What its rows were counted under."""
+        return {**self.store.names, **self.declared_names}
 
     @property
     def shows_synced_state(self) -> bool:

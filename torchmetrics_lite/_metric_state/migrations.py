@@ -88,7 +88,8 @@ def tally_of_values(nans: Tensor, seen: Tensor | float) -> Tensor:
 
 def _from_version_3(manifest: dict[str, Any], entries: Entries) -> dict[str, Any]:
     seen = manifest["numbers"].get("_values_seen")
-    return manifest | {"version": 4, "tally": None if seen is None else tally_of_values(entries[NANS], seen).tolist()}
+    tally = None if seen is None else tally_of_values(entries[NANS], seen).tolist()
+    return manifest | {"version": 4, "tally": tally, "small": {}, "names": {}}
 
 
 def current_checkpoint(manifest: dict[str, Any], entries: Entries) -> tuple[dict[str, Any], Entries]:

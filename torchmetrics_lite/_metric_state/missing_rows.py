@@ -36,6 +36,10 @@ class MissingRows(NamedTuple):
     def without_shares(self) -> "MissingRows":
         return self._replace(shares=0, held=frozenset())
 
+    def left_to_another(self, rank: int) -> "MissingRows":
+        """For a rank that is given another rank's saved state, and does not take its rows."""
+        return self.without_shares()._replace(dropped=self.dropped or rank < self.shares)
+
     def as_share(self, share: int, shares: int, has_rows: bool) -> "MissingRows":
         """For saving a state that is one of that many shares."""
         if shares < 2:

@@ -4,6 +4,7 @@ import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ from .._common.devices import (
     transfer_into,
 )
 from .._common.errors import InvalidInputError
+from .._common.names import Names
 from .._common.nested import map_tensors
 from .migrations import current_pickle
 from .missing_rows import NONE_MISSING, MissingRows
@@ -51,6 +53,7 @@ class Slot:
     reduction: Reduction
     zeros: bool = False  # the default is all zeros, so no upload is needed to restore it
     lazy: bool = False  # absent from the values, and as good as zero, until it is first needed
+    in_manifest: bool = False  # for a few integers that older checkpoints have no entry for
     added: bool = False  # by `add_state`, so a pickle has to describe it
 
     @property
@@ -158,6 +161,8 @@ class Store:
     of_all_ranks: tuple[bool, MissingRows] = (False, NONE_MISSING)
     updates_set_by_hand = 0  # what `set_updates` has added in all
     _missing_rows = NONE_MISSING
+    names: Names = MappingProxyType({})  # of the frames' columns, and those of states that were merged or loaded
+    _is_unpickled = False
     snapshots: dict[int, Any] | None = None  # see `read_once`
     _versions: list[int] | None = None
     _lent: frozenset[str] = frozenset()  # states whose tensors a user may hold
@@ -179,14 +184,31 @@ class Store:
         return unpickled_store, (self._as_plain(self.missing_rows_as_saved(None)),)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Store":
-        return unpickled_store(copy.deepcopy(self._as_plain(self.missing_rows), memo))
+        twin = unpickled_store(copy.deepcopy(self._as_plain(self.missing_rows), memo))
+        twin.of_all_ranks, twin._is_unpickled = self.of_all_ranks, False
+        return twin
 
     def _as_plain(self, missing_rows: MissingRows) -> dict[str, Any]:
         added = {name: (slot.default, slot.reduction) for name, slot in self.slots.items() if slot.added}
-        batches = {"touched": self.touched or self.captured, "updates": self.updates, "further_axes": self.extra_dims}
+        batches: dict[str, Any] = {
+            "touched": self.touched or self.captured,
+            "updates": self.updates,
+            "further_axes": self.extra_dims,
+        }
+        batches["names"] = dict(self.names)
         owned = [name for name, x in self.owned.items() if x is self.values.get(name) and name not in self._lent]
         placing = {"added": added, "owned": owned, "device": self.device, "sharers": self.sharers}
         return {"version": FORMAT_VERSION, "values": self.values, **batches, "gaps": missing_rows.as_plain(), **placing}
+
+    def settle_after_unpickling(self, keep_every_ranks: bool) -> None:
+        """As with a state dict, only the rank that saved the rows keeps them, so that a sync counts them once."""
+        missing_rows, is_unpickled, self._is_unpickled = self._missing_rows, self._is_unpickled, False
+        if keep_every_ranks or not is_unpickled or world_size() == 1 or own_rank() in (missing_rows.held or {0}):
+            return
+        added, self.values, self.owned = dict(self.slots), {}, {}
+        for name, slot in added.items():
+            self.declare(name, slot)
+        self.touched, self.updates, self._missing_rows = False, 0, missing_rows.left_to_another(own_rank())
 
     @property
     def missing_rows(self) -> MissingRows:
@@ -231,7 +253,7 @@ class Store:
         flags = [(x.device, x.touched, x.updates, x.missing_rows, x.lengths(), set(x.values)) for x in (self, other)]
         if self.captured or other.captured or flags[0] != flags[1] or self.device.type == "meta":
             return False
-        if self.extra_dims != other.extra_dims:
+        if self.extra_dims != other.extra_dims or self.names != other.names:
             return False
         return all(_same_bits(value, other.values[name]) for name, value in self.values.items())
 
@@ -255,6 +277,7 @@ class Store:
         other = Store(self.slots, self.device, map_tensors(lambda tensor: tensor, values))
         other.touched, other.updates = self.touched or self.captured, self.updates
         other.inherit(self.missing_rows, self.extra_dims)
+        other.names = self.names
         return other
 
     def showing_synced(self, values: Values) -> "Store":
@@ -434,6 +457,12 @@ class Store:
         self.values.pop(name, None)
         self.owned.pop(name, None)
 
+    def learn_names(self, names: Names) -> None:
+        self.names = {**names, **self.names}
+
+    def forget_names(self, kind: str) -> None:
+        self.names = {own: names for own, names in self.names.items() if own != kind}
+
     def note_extra_dims(self) -> None:
         self.extra_dims = True
 
@@ -481,7 +510,7 @@ class Store:
             else:
                 self._put(name, slot.default)
         self.touched, self.updates, self.open_changes, self.extra_dims = False, 0, 0, False
-        self._missing_rows = NONE_MISSING
+        self._missing_rows, self.names = NONE_MISSING, {}
 
     def _with_lists(self, values: Values) -> Values:
         """A list that was synced has become one tensor, and must be a list again to grow."""
@@ -506,6 +535,7 @@ class Store:
         self.commit(Change(copies, {}))
         self.touched, self.updates, self.open_changes = saved.touched, saved.updates, 0
         self.inherit(saved.missing_rows, saved.extra_dims)
+        self.learn_names(saved.names or {})
 
     # A subclass's own code
 
@@ -570,6 +600,7 @@ class Saved(NamedTuple):
     updates: int = 0
     missing_rows: MissingRows = NONE_MISSING
     extra_dims: bool = False
+    names: Names | None = None
 
 
 def unpickled_store(saved: Mapping[str, Any]) -> Store:
@@ -587,6 +618,7 @@ def unpickled_store(saved: Mapping[str, Any]) -> Store:
     store.convert(lambda tensor: tensor.clone() if tensor.is_inference() else tensor)
     store.touched, store.updates, store.sharers = saved["touched"], saved["updates"], saved["sharers"]
     store.inherit(MissingRows.from_plain(saved["gaps"]), saved["further_axes"])
+    store.names, store._is_unpickled = saved.get("names", {}), True
     return store
 
 

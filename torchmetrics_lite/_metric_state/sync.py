@@ -35,7 +35,9 @@ def can_refuse_now(state: MetricState) -> bool:
 
 def _contribution(state: MetricState, store: Store) -> Contribution:
     back_on_cpu = state.options.compute_on_cpu and bool(store.lengths())
-    return Contribution(store.slots, store.values, store.device, back_on_cpu, state.config, state.owner, store)
+    return Contribution(
+        store.slots, store.values, store.device, back_on_cpu, state.config, state.owner, store, state.names
+    )
 
 
 def gather(state: MetricState, store: Store) -> Values:
@@ -108,12 +110,15 @@ def _sets_that_may_share(states: Sequence[MetricState]) -> list[list[MetricState
     return list(sets.values())
 
 
-def _roll_call(names: Sequence[str], sets: Sequence[Sequence[MetricState]]) -> Contribution:
+def _roll_call(members: Mapping[str, MetricState], sets: Sequence[Sequence[MetricState]]) -> Contribution:
     """Names the members, and counts for each set the ranks on which its members do not all share one store."""
-    apart = [any(state.store is not members[0].store for state in members) for members in sets]
+    apart = [any(state.store is not alike[0].store for state in alike) for alike in sets]
     flags, device = torch.tensor(apart, dtype=torch.int64, device=CPU), sets[0][0].store.device
     slots, values = {"apart": Slot(torch.zeros_like(flags), "sum")}, {"apart": flags.to(device)}
-    return Contribution(slots, values, device, True, {"the list of members": list(names)}, "MetricCollection")
+    names = {f"{kind} of {name}": own for name, state in members.items() for kind, own in state.names.items()}
+    return Contribution(
+        slots, values, device, True, {"the list of members": sorted(members)}, "MetricCollection", None, names
+    )
 
 
 def _gather_together(
@@ -127,7 +132,7 @@ def _gather_together(
         rounds.setdefault((group or options.process_group, gather_with or options.dist_sync_fn), []).append(alike)
     found: dict[MetricState, Values] = {}
     for channel, sets in rounds.items():
-        contributions = [_roll_call(names, sets), *(_contribution(alike[0], alike[0].store) for alike in sets)]
+        contributions = [_roll_call(members, sets), *(_contribution(alike[0], alike[0].store) for alike in sets)]
         roll_call, *synced = collectives.synchronise(contributions, *channel)
         apart = [state for alike, is_apart in zip(sets, roll_call["apart"].tolist()) if is_apart for state in alike[1:]]
         found.update({state: values for alike, values in zip(sets, synced) for state in alike})

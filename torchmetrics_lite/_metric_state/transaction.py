@@ -2,26 +2,40 @@
 
 First all is staged. That does whatever can fail, and changes nothing that it cannot undo. Then all is committed, which
 cannot fail. Only an interrupt can strike in between; it leaves each store's change open, and results are then NaN.
-A user's own `update` can be neither staged nor undone, so it runs last.
+A user's own `update` can be neither staged nor undone. It runs between the two, so that no built-in metric keeps a
+batch at which it fails.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from .._common.settings import Settings
 from .._kernels.batch import Staged, Step
 from .store import Store
 
 Result = TypeVar("Result")
 
 
+class Relatives(NamedTuple):
+    """The metrics with class names that take the same batch. Those without names read it by theirs."""
+
+    named: tuple[Settings, ...] = ()
+    rename_numbers: bool = False  # whether even a tensor holds names
+
+
+_NO_RELATIVES = Relatives()
+
+
 class Transaction:
-    __slots__ = ("afterwards", "commits", "scores_batch", "stores", "undos")
+    __slots__ = ("afterwards", "commits", "relatives", "scores_batch", "stores", "undos", "users_steps")
 
     def __init__(self, scores_batch: bool) -> None:
         self.scores_batch = scores_batch  # whether the batch is to have a result of its own, as in `forward`
         self.stores: list[tuple[Store, int]] = []  # with the updates that each gains
         self.commits: list[Step] = []
         self.undos: list[Step] = []
+        self.relatives = _NO_RELATIVES
+        self.users_steps: list[Callable[[], object]] = []
         self.afterwards: list[tuple[Callable[[], object], Store | None]] = []
 
     def open(self, store: Store, updates: int = 1) -> None:
@@ -80,6 +94,8 @@ def all_or_none(stage: Callable[..., Result], *arguments: Any, scores_batch: boo
     work = Transaction(scores_batch)
     try:
         staged = stage(work, *arguments)
+        for step in work.users_steps:
+            step()
     except Exception:
         work.roll_back()
         raise

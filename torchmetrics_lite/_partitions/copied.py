@@ -1,7 +1,6 @@
 """Any other metric in parts: a copy of it for each, and one for all rows. Dividing a batch waits for the device."""
 
 import copy
-import functools
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,21 +10,23 @@ from torch import Tensor, nn
 
 from .._accumulation.evaluator import Evaluator
 from .._common.devices import CPU
-from .._common.errors import InvalidInputError, warn
+from .._common.errors import GroupWarnings, InvalidInputError, warn
 from .._common.nan_results import as_nan, nan_with_warning
 from .._composition import tree
 from .._composition.tree import Node, Outcome
+from .._definitions.definition import Remarks
 from .._interop import torchmetrics_compat
 from .._kernels.batch import TABLE
 from .._kernels.screening import read_labels
 from .._kernels.tally import FAR, OUTSIDE
 from .._metric_state import sync
 from .._metric_state.metric_state import OPTION_NAMES, has_metric_state, state_of
-from .._metric_state.store import Change, Slot, Store, summed
+from .._metric_state.store import Slot, summed
 from .._metric_state.transaction import Transaction
+from .._statistics.columns import length_of
 from ..metric import Metric
 from .partition import Draws, Partition, SubsetResults
-from .samples import Share, length_of, one_per_sample
+from .samples import Share, one_per_sample
 
 _ROWS = "rows"
 _UNKNOWN = "_unknown_groups"  # a list of how many samples each batch had of no known group, if any had
@@ -54,11 +55,11 @@ class CopiedResults(SubsetResults):
         if merged is not None and has_metric_state(merged) and TABLE in (values := state_of(merged).store.values):
             # A subclass of a built-in metric reads scores as the whole stream says.
             values[TABLE][OUTSIDE : FAR + 1] = state_of(self.whole).store.values[TABLE][OUTSIDE : FAR + 1]
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), GroupWarnings().about(None):
             warnings.simplefilter("ignore")  # The overall metric has already warned.
             return tree.outcome_of(metric)
 
-    def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
+    def outcome(self, parts: slice, remarks: Remarks = Remarks.NONE) -> Outcome:
         if parts == slice(0, len(self.rows)):
             return tree.outcome_of(self.whole)
         merged = self._merged(None, range(parts.start, parts.stop))
@@ -67,15 +68,15 @@ class CopiedResults(SubsetResults):
         except ValueError as error:  # as for too few rows. That is no reason to lose the other groups.
             overall, name = self._outcome_of(self.whole).result, type(self.whole).__name__
             blank = (
-                as_nan(overall) if subject is None else nan_with_warning(name + subject, overall, f"it raised: {error}")
+                as_nan(overall) if remarks is Remarks.NONE else nan_with_warning(name, overall, f"it raised: {error}")
             )
             return tree.plain_outcome(blank)
 
     def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
-        yield self.outcome(parts).result
+        yield self.outcome(parts).defined()
         by_bucket = [range(parts.start + bucket, parts.stop, buckets) for bucket in range(buckets)]
         for merged in self._without_each(None, by_bucket) if draws is None else self._redrawn(by_bucket, draws):
-            yield self._outcome_of(merged).result
+            yield self._outcome_of(merged).defined()
 
     def _redrawn(self, buckets: Sequence[range], draws: Draws) -> Iterator[Metric | None]:
         for counts in draws.each():
@@ -119,12 +120,18 @@ class _Divider(Evaluator):
         added = {_ROWS: torch.tensor(rows, device=store.device), **({_UNKNOWN: [unknown]} if unknown else {})}
         change = store.prepare_batch(added, False)
         scores_batch, work.scores_batch = work.scores_batch, False  # `step_result` counts the batch once more.
+        steps_before = len(work.users_steps)
         tree.stage_batch(work, holder.whole, *whole)  # First, so that a batch which it refuses reaches no part.
-        work.then(store.begin_change)  # If a user's code fails from here on, the copies are at odds, which must show.
+        if (
+            len(work.users_steps) > steps_before
+        ):  # If anything fails after that, the copies are at odds, which must show.
+            work.users_steps.append(store.begin_change)
+            work.commits.append((store.abandon_change,))
         copies = list(holder.copies)
         for part, share in shares.items():
             tree.stage_batch(work, copies[part], *share)
-        work.then(functools.partial(_finish, store, change), store)
+        work.open(store)
+        work.commits.append((store.commit, change))
         work.scores_batch = scores_batch
         return whole, shares, rows
 
@@ -167,11 +174,6 @@ class _Divider(Evaluator):
         return CopiedResults(fed(whole), {part: fed(share) for part, share in shares.items()}, rows, empty)
 
 
-def _finish(store: Store, change: Change) -> None:
-    store.commit(change)
-    store.abandon_change()
-
-
 def _unknown_samples(owner: str, count: int) -> str:
     return f"{owner}: {count:,} of the samples are of no known group."
 
@@ -207,6 +209,7 @@ class CopiedParts(Metric[SubsetResults]):
             type(self.template).__name__,
             {"groups, buckets and seed": self.partition.labelling()},
         )
+        state.declare_names("factors", self.partition.factors)
         state.declare_built_in({_ROWS: summed(self.partition.parts), _UNKNOWN: Slot(None, None, lazy=True)})
         vars(self).setdefault("_validates", getattr(self.template, "validate_args", True))
         self._built_in = _Divider(self)

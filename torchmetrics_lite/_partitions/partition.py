@@ -13,6 +13,7 @@ from torch import Tensor
 from .._common.nan_results import Deferred, as_nan, contents
 from .._common.nested import map_tensors
 from .._composition.tree import Outcome
+from .._definitions.definition import Remarks
 from .._formulas.bootstrap import redraw
 from .._statistics.columns import hashed
 
@@ -57,15 +58,19 @@ class SubsetResults(Deferred):
     """One metric's result for any range of the parts."""
 
     rows: list[int]  # of each part
+    left_out = 0  # bad or NaN rows, as far as they are known
     extra_dims = False  # whether a sample is known to hold several rows
 
     @abstractmethod
-    def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
-        """The metric on these parts' rows. Its doubts are warned of under the name `subject`, if that is given."""
+    def outcome(self, parts: slice, remarks: Remarks = Remarks.NONE) -> Outcome:
+        """The metric on these parts' rows."""
 
     @abstractmethod
     def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
-        """In float64 where possible: the value of these parts, then that of each draw, or without each bucket."""
+        """The value of these parts, then that of each draw, or without each bucket.
+
+        They are float64 where possible, and NaN for 0 / 0.
+        """
 
     def with_each_tensor(self, change: Callable[[Tensor], Tensor]) -> "SubsetResults":
         return _NanResults(self, partial(map_tensors, change))
@@ -79,7 +84,7 @@ class _NanResults(SubsetResults):
     def rows(self) -> list[int]:  # type: ignore[override]
         return self._results.rows
 
-    def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
+    def outcome(self, parts: slice, remarks: Remarks = Remarks.NONE) -> Outcome:
         outcome = self._results.outcome(parts)
         return Outcome(self._to_nan(outcome.result), lambda: self._to_nan(outcome.defined()))
 

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .._common.devices import CPU, transfer
 from .._common.errors import InvalidInputError
+from .._statistics.columns import array_of, length_of, rows_at
 from .._statistics.inputs import as_tensor, device_of, is_usual
 
 
@@ -21,9 +23,18 @@ def one_per_sample(owner: str, role: str, data: Any, device: torch.device) -> Te
     return transfer(tensor if tensor.ndim == 1 else tensor.reshape(-1), device)
 
 
-def length_of(value: Any) -> int | None:
-    """None for what has no axis, such as one weight for a whole batch."""
-    return len(value) if isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 0 else None
+def names_in(owner: str, role: str, data: Any) -> np.ndarray:
+    """Of a list, an array or a column."""
+    try:
+        names = array_of(data)
+        if isinstance(data, list | tuple) and names.dtype == np.float64:  # NumPy rounds a list of large integers.
+            names = np.array(data, object)
+        set(names.flat if names.dtype == object else ())
+    except (TypeError, ValueError, RuntimeError):
+        raise InvalidInputError(f"{owner}: {role} must hold one name for each sample, but is {data!r:.60}.") from None
+    if np.ma.is_masked(data):
+        raise InvalidInputError(f"{owner}: {role} is a masked array with masked entries. Fill them in.")
+    return names
 
 
 class Share(NamedTuple):
@@ -41,10 +52,4 @@ class Share(NamedTuple):
 
 
 def _of_samples(value: Any, samples: Tensor, length: int) -> Any:
-    if length_of(value) != length:
-        return value
-    if isinstance(value, Tensor):
-        return value[samples.to(value.device)]
-    if isinstance(value, list | tuple):
-        return [value[i] for i in samples.tolist()]
-    return value.take(samples.numpy(), axis=0)
+    return rows_at(value, samples) if length_of(value) == length else value

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .._accumulation.evaluator import evaluator_of
 from .._accumulation.statistic_evaluator import StatisticEvaluator
@@ -14,9 +15,10 @@ from .._common.devices import CPU, moved
 from .._common.nested import map_tensors, squeezed
 from .._common.settings import Settings
 from .._composition.tree import Outcome, keywords_of, optional_keywords_of
-from .._definitions.definition import Definition, Scorer
+from .._definitions.definition import Definition, Remarks, Scorer
+from .._definitions.nan_rows import RowsBehind
 from .._interop import torchmetrics_compat
-from .._kernels.batch import ROWS, TABLE
+from .._kernels.batch import ROWS, TABLE, fetch_tally
 from .._kernels.tally import BAD, COUNTED, NAN
 from .._metric_state.metric_state import state_of
 from .._metric_state.store import Saved
@@ -34,17 +36,36 @@ class StackedResults(SubsetResults):
         self.partition, self.extra_dims = partition, extra_dims
 
     @functools.cached_property
+    def entries(self) -> list[int]:
+        """Of the target, that each part has counted."""
+        return self.subsets.rows().tolist()
+
+    @functools.cached_property
     def rows(self) -> list[int]:  # type: ignore[override]
         """A multilabel example is one row."""
         labels = self.scorer.settings.num_labels or 1
-        return [-(-entries // labels) for entries in self.subsets.rows().tolist()]
+        return [-(-entries // labels) for entries in self.entries]
 
-    def outcome(self, parts: slice, subject: str | None = None) -> Outcome:
-        definition, settings = self.scorer.definition, self.scorer.settings
+    @functools.cached_property
+    def tally(self) -> list[int] | None:
+        """None where looking would wait for the device, as in `forward`."""
+        return None if isinstance(self.subsets.evidence.tally, Tensor) else fetch_tally(self.subsets.values[TABLE])
+
+    @property
+    def left_out(self) -> int:  # type: ignore[override]
+        return 0 if self.tally is None else self.tally[BAD] + self.tally[NAN]
+
+    def _behind(self, parts: slice) -> RowsBehind | None:
+        if self.tally is None or not self.tally[NAN]:
+            return None
+        return RowsBehind(sum(self.entries[parts]), self.tally[NAN], parts == self.partition.span())
+
+    def outcome(self, parts: slice, remarks: Remarks = Remarks.NONE) -> Outcome:
+        definition, settings, buckets = self.scorer.definition, self.scorer.settings, self.partition.buckets
         readout = self.subsets.union(parts, settings, definition.takes_arrays)
-        name, buckets = None if subject is None else settings.name + subject, self.partition.buckets
-        result = self.scorer.judged(readout, name, self.extra_dims or buckets > 1)
-        if definition.of_buckets is not None and subject is not None and buckets > 1:
+        remarks = Remarks.NONE if self.tally is None else remarks
+        result = self.scorer.judged(readout, self._behind(parts), self.extra_dims or buckets > 1, remarks)
+        if definition.of_buckets is not None and remarks is Remarks.ALL and buckets > 1:
             result = definition.of_buckets(result, readout, self.subsets.each_alone(parts, buckets, settings))
         device = self.subsets.spec.device
         result = map_tensors(squeezed, result if device == CPU else moved(result, device))
@@ -64,8 +85,12 @@ class StackedResults(SubsetResults):
             yield from subsets.redrawn(parts, buckets, draws.each(), settings, arrays)
 
     def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:
-        definition, settings = self.scorer.definition, self.precise_settings
-        return (definition.formula(x, settings) for x in self.readouts(parts, buckets, draws, definition.takes_arrays))
+        scorer = self.scorer.with_dtype(torch.float64)
+        readouts = self.readouts(parts, buckets, draws, scorer.definition.takes_arrays)
+        whole = next(readouts)
+        yield scorer.defined(scorer.judged(whole, self._behind(parts), False, Remarks.NONE), lambda: whole)
+        for readout in readouts:
+            yield scorer.defined(scorer.value(readout), lambda readout=readout: readout)  # type: ignore[misc]
 
 
 def can_be_stacked(template: Metric) -> bool:
@@ -101,20 +126,21 @@ class StackedParts(Metric[SubsetResults]):
 
         settings = replace(plain.settings, num_groups=len(partition.groups or ()), dtype=self._dtype)
         settings = replace(settings, has_listed_clusters=partition.clusters is not None)
-        kind = Kind.NUMBER if plain.describe().is_score else Kind.RECORD
         definition = Definition(
             lambda _: statistic,
             results,
             bind=plain.definition.bind,
             needs_rows=plain.definition.needs_rows,
             of_dependent_rows=of_dependent_rows,
-            kind=kind,
+            holds_ratios=plain.gives_ratios,
+            kind=Kind.RECORD,
         )
         return Scorer(definition, settings, statistic)
 
     def _connect(self) -> None:
         self._metric_state.owner = type(vars(self)["template"]).__name__
         self._built_in = StatisticEvaluator(self._metric_state, self._scorer(), {})
+        self._metric_state.declare_names("factors", vars(self)["partition"].factors)
         vars(self)["template"]._built_in.in_parts = self._built_in
 
     def __getstate__(self) -> dict[str, Any]:

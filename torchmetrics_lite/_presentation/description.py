@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from .._formulas.comparison import Comparison
+from .._formulas.comparison import Comparison, Difference
 from .._formulas.intervals import Interval
 from .._formulas.report import Report
-from .groups import Groups
+from .groups import Groups, main_value
 
 
 class Kind(enum.Enum):
@@ -145,6 +145,11 @@ def leaves(description: Description, result: Any, keys: tuple[Any, ...] = (), gr
     elif isinstance(result, Mapping):
         for key, value in result.items():
             yield from leaves(description.entry(key), value, (*keys, key), group)
+    elif isinstance(result, Interval | Difference):
+        number = description._replace(kind=Kind.NUMBER)
+        yield Leaf(keys, group, np.array(main_value(result)), number)
+        for end in ("low", "high", "p_value") if isinstance(result, Difference) else ("low", "high"):
+            yield Leaf((*keys, end), group, np.array(getattr(result, end)), number._replace(is_measure=False))
     elif isinstance(result, Report | Comparison):
         for key, value in result.flat().items():
             yield Leaf((*keys, key), group, value, Description(description.name, Kind.NUMBER, is_measure=False))

@@ -32,7 +32,8 @@ class Groups(Mapping[Any, Any]):
     groups: dict[Any, Any]
     rows: dict[Any, int]
     higher_is_better: dict[str | None, bool | None] = field(repr=False)  # by member, or under None for a lone value
-    undefined: frozenset[tuple[str | None, Any]] = field(default=frozenset(), repr=False)  # members and groups at 0 / 0
+    # Members and groups at 0 / 0 whose value is a number all the same, as in results that an earlier release saved.
+    undefined: frozenset[tuple[str | None, Any]] = field(default=frozenset(), repr=False)
     factors: tuple[str, ...] | None = field(default=None, repr=False)  # what crossed groups are made of
     class_names: dict[str | None, tuple[Any, ...] | None] | None = field(default=None, repr=False)  # by member
 
@@ -61,10 +62,7 @@ class Groups(Mapping[Any, Any]):
         return known
 
     def worst(self, member: str | None = None) -> tuple[Any, Any]:
-        """The name and the value of the group that does worst. Groups without a value are left out.
-
-        So is a group whose value is 0 / 0, such as the recall of one without positives, whatever `zero_division` shows.
-        """
+        """The name and the value of the group that does worst. Groups whose value is NaN are left out."""
         numbers = self._numbers(member)
         if (higher_is_better := self.higher_is_better[member]) is None:
             raise ValueError("This metric does not say whether higher is better, so no group is the worst.")

@@ -1,7 +1,11 @@
-"""Pointwise 95% bands around curves, from a bootstrap of the buckets."""
+"""Pointwise 95% bands around curves.
 
+A bootstrap of the buckets never draws an error that the data lack. So a band is at least as wide as the exact interval
+of the shares on both of its axes.
+"""
+
+import functools
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +16,9 @@ from .._common.settings import Settings
 from .._definitions import catalog
 from .._formulas.bootstrap import percentiles
 from .._formulas.calibration import bins_of
+from .._formulas.distributions import binomial_bounds
 from .._partitions.stacked import StackedResults
+from .corrections import clump_for
 from .replicates import draws_for
 
 _RESAMPLES, _LEVEL = 500, 0.95
@@ -43,12 +49,40 @@ def _reliability(readout: Any, settings: Settings) -> _Points:
 def _points_of(results: StackedResults) -> Callable[[Any], _Points] | None:
     definition, settings = results.scorer.definition, results.precise_settings
     if definition is catalog.CALIBRATION_ERROR:
-        return partial(_reliability, settings=settings)
+        return functools.partial(_reliability, settings=settings)
     if settings.task != "binary" and settings.average is None:
         return None
     if definition is catalog.ROC or definition is catalog.PRECISION_RECALL_CURVE:
-        return partial(_roc if definition is catalog.ROC else _precision_recall, settings=settings)
+        return functools.partial(_roc if definition is catalog.ROC else _precision_recall, settings=settings)
     return None
+
+
+def _exact_ends(share: Tensor, units: Tensor) -> tuple[Tensor, Tensor]:
+    low, high = binomial_bounds((share * units).numpy(), units.numpy(), _LEVEL)
+    return torch.as_tensor(low), torch.as_tensor(high)
+
+
+def _independent_units(results: StackedResults, parts: slice, amounts_of: Callable[[Any], Tensor]) -> Tensor:
+    """How many samples or clusters are behind some sums over rows."""
+    buckets = results.subsets.each_alone(parts, results.partition.buckets, results.precise_settings)
+    amounts = torch.stack([amounts_of(bucket) for bucket in buckets]).cpu()
+    row = amounts.sum() / sum(results.entries[parts])
+    return amounts.sum(0) / clump_for(results.partition)(amounts).maximum(row.expand(amounts.shape[1:]))
+
+
+def _least_ends(results: StackedResults, parts: slice, places: Tensor, heights: Tensor) -> tuple[Tensor, Tensor]:
+    definition, settings = results.scorer.definition, results.precise_settings
+    if definition is catalog.CALIBRATION_ERROR:
+        whole = results.subsets.union(parts, settings)
+        return _exact_ends(heights, _independent_units(results, parts, lambda x: bins_of(x, settings, whole).rows))
+    positives, negatives = _independent_units(
+        results, parts, lambda x: torch.stack([x.positives.sum(), x.negatives.sum()])
+    )
+    is_roc = definition is catalog.ROC
+    behind_height, behind_place = (positives, negatives) if is_roc else (positives * places / heights, positives)
+    ends = list(_exact_ends(heights, behind_height))
+    ends += [torch.tensor(np.interp(moved, places, heights)) for moved in _exact_ends(places, behind_place)]
+    return functools.reduce(torch.fmin, ends), functools.reduce(torch.fmax, ends)
 
 
 def band_of(results: StackedResults, parts: slice) -> tuple[Tensor, Tensor, Tensor] | None:
@@ -56,7 +90,8 @@ def band_of(results: StackedResults, parts: slice) -> tuple[Tensor, Tensor, Tens
     if (points_of := _points_of(results)) is None:
         return None
     draws = draws_for(results, results.partition, _RESAMPLES)
-    (places, _), *redrawn = map(points_of, results.readouts(parts, results.partition.buckets, draws))
-    low, high = percentiles(torch.stack([heights for _, heights in redrawn]), _LEVEL)
+    (places, heights), *redrawn = map(points_of, results.readouts(parts, results.partition.buckets, draws))
+    low, high = percentiles(torch.stack([own for _, own in redrawn]), _LEVEL)
+    least_low, least_high = _least_ends(results, parts, places, heights)
     known = ~places.isnan()
-    return places[known], low[known], high[known]
+    return places[known], low.fmin(least_low)[known], high.fmax(least_high)[known]

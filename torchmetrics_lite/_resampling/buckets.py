@@ -10,11 +10,13 @@ from torch.compiler import is_dynamo_compiling
 
 from .._common.devices import refuse_during_capture, transfer
 from .._common.errors import InvalidInputError
+from .._common.names import is_missing, key_of_name
 from .._kernels import hashing
 from .._kernels.hashing.options import Hash, offset_of
 from .._kernels.hashing.reference import scrambled
-from .._partitions.samples import one_per_sample
-from .._statistics.columns import hashed, is_integer, items_of, with_column
+from .._partitions.samples import names_in, one_per_sample
+from .._statistics.columns import hashed, with_column
+from .._statistics.name_index import as_int64
 
 _PERIOD = 1 << 10  # rounds, after which the buckets of positions repeat
 
@@ -28,18 +30,15 @@ def _as_int64(owner: str, cluster: Any) -> Any:
     """Ids that may hold text, or integers beyond int64. Each is taken alike, whatever else its batch holds."""
     if isinstance(cluster, Tensor):
         return cluster.view(torch.int64) if cluster.dtype == torch.uint64 else cluster
-    if isinstance(cluster, np.ndarray) and cluster.dtype.kind in "biu":
-        return cluster.astype(np.int64, copy=False)
-    ids = []
-    for item in items_of(cluster):
-        if isinstance(item, str):
-            ids.append(hashed(item))
-        elif is_integer(item) or (isinstance(item, Tensor) and not item.is_floating_point()):
-            ids.append(int(item) % 2**64)
-        else:
-            subject = f"{owner}: {with_column('cluster', cluster)}"
-            raise InvalidInputError(f"{subject} must hold integers or text, but holds {item!r:.40}.")
-    return np.array(ids, np.uint64).view(np.int64).reshape(np.shape(cluster) if ids else 0)
+    names = names_in(owner, "cluster", cluster)
+    if names.dtype.kind in "biu":
+        return names.astype(np.int64, copy=False)
+    items = names.ravel().tolist()
+    for odd in (item for item in items if not isinstance(item, str | int) and is_missing(item)):
+        problem = f"{with_column('cluster', cluster)} holds {odd!r}, a missing value"
+        raise InvalidInputError(f"{owner}: {problem}. Drop such rows, or fill in an id.")
+    ids = [as_int64(key if isinstance(key, int) else hashed(str(key))) for key in map(key_of_name, items)]
+    return np.array(ids, np.int64).reshape(names.shape)
 
 
 def of_clusters(owner: str, cluster: Any, buckets: int, seed: int, device: torch.device) -> Tensor:

@@ -21,6 +21,7 @@ from .._formulas.margins import Sides
 from .._formulas.regression import Moments, RankedPairs
 from .._formulas.sample_means import SampleMeans
 from .._kernels.tally import WEIGHED
+from .._partitions.partition import Partition
 from .._partitions.stacked import StackedResults
 from .replicates import Replicates
 
@@ -47,12 +48,16 @@ def _clump_of_hashed(amounts: Tensor) -> Tensor:
     return (amounts.var(0) / amounts.mean(0)).nan_to_num(0)
 
 
+def clump_for(partition: Partition) -> _Clump:
+    return _clump_of_hashed if partition.clusters is None else _clump_of_listed
+
+
 def corrections_for(replicates: Replicates) -> Corrections:
     rows, results, value = torch.tensor(replicates.rows, dtype=torch.float64), replicates.results, replicates.value
     if not isinstance(results, StackedResults):
         return Corrections(rows[:, None])
     definition, settings = results.scorer.definition, results.precise_settings
-    clump = _clump_of_hashed if results.partition.clusters is None else _clump_of_listed
+    clump = clump_for(results.partition)
     whole = results.subsets.union(replicates.parts, settings)
     buckets = results.subsets.each_alone(replicates.parts, len(rows), settings)
     if definition is catalog.CALIBRATION_ERROR:
@@ -88,7 +93,7 @@ def _amounts(readout: Any) -> Tensor:
     if isinstance(readout, Ranking):
         return torch.stack([readout.positives, readout.negatives])
     if isinstance(readout, SampleMeans):
-        return readout.samples.reshape(1)
+        return readout.samples[-1:]
     rows: Tensor = readout.totals["examples" if "examples" in readout.totals else "rows"]
     return rows.reshape(1)
 

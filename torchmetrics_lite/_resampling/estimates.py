@@ -28,7 +28,7 @@ def _bootstrap_ends(replicates: Replicates, level: float) -> tuple[Tensor, Tenso
     low, high = percentile_ends(replicates.varied, level)
     if (low.isnan() & ~replicates.value.isnan()).any():
         warn(f"{replicates.subject}: {NO_SPREAD}.")
-    return low, high
+    return low + 0 * replicates.value, high + 0 * replicates.value  # NaN for a value that is
 
 
 def interval_of(replicates: Replicates, level: float) -> Interval:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import torch
 from torch import Tensor
 
+from .._common.errors import warn
 from .._common.nested import squeezed
 from .._formulas.intervals import Interval
 from .._partitions.partition import Draws, Partition, SubsetResults
@@ -81,7 +82,6 @@ def replicates_of(
     if not (description.is_score or description.kind is Kind.DICT):
         return None
     parts, buckets = partition.span(group), partition.buckets
-    where = "" if group is None or partition.groups is None else f", group {partition.groups[group]!r}"
     rows = _rows_by_bucket(results, parts, buckets)
 
     def of_values(name: str, description: Description, values: Sequence[Any]) -> Replicates | None:
@@ -90,9 +90,11 @@ def replicates_of(
         if scores[0] is None or len(tensors) < len(values) or any(x.shape != tensors[0].shape for x in tensors):
             return None
         stacked = torch.stack(tensors)
+        if any(rows) and stacked[0].isnan().any():
+            warn(f"Resampled({name}): a value is 0 / 0 or NaN, so it and its interval are NaN.")
         places = tuple(place[0] for place, _ in scores[0].numbers()) if stacked.ndim > 1 else ()
         return Replicates(
-            f"Resampled({name}){where}",
+            f"Resampled({name})",
             description.as_observed(),
             stacked[0],
             stacked[1:],

@@ -13,6 +13,7 @@ from typing_extensions import Self
 
 from .._common.devices import concatenate, is_traced, storage_device
 from .._common.errors import InvalidInputError
+from .._common.nan_results import Flaw
 from .._common.settings import Settings
 from .._kernels.batch import TABLE, Batch, Staged
 from .._kernels.dispatch import Family
@@ -23,6 +24,7 @@ from .._metric_state.store import MOST_STATE_BYTES, Slot, Store, Values, summed
 from . import inputs
 
 Kernel: TypeAlias = Family[KernelSpec, Staged]
+Tally: TypeAlias = Any  # a list, or a tensor that is left on the device where fetching it would wait
 LazyState: TypeAlias = tuple[str, Slot]  # its name, and a slot whose default has the shape that a batch needs
 
 SMALL_TABLE = 1 << 14  # cells, up to which the host reads a table out faster than a device
@@ -31,7 +33,7 @@ SMALL_TABLE = 1 << 14  # cells, up to which the host reads a table out faster th
 class ScoreEvidence(NamedTuple):
     """What is known of all scores so far, which decides how any of them are read."""
 
-    tally: list[int] | Tensor  # left on the device where fetching it would wait
+    tally: Tally
     double: bool  # whether any were float64
     arrays: bool = False  # whether counts may be read out as NumPy arrays
 
@@ -47,6 +49,7 @@ class Statistic(ABC):
     weighs: ClassVar[bool] = True
     differentiable: ClassVar[bool] = False
     needs_float64: ClassVar[bool] = True  # to count an unweighted batch
+    keeps_targets: ClassVar[bool] = True  # whether its read-out shows what the targets were, if there are any
     numbers_rows: ClassVar[bool] = False  # whether samples without ids are known by their position in the stream
     cheaper: ClassVar[str] = "Use fewer classes."
 
@@ -98,9 +101,14 @@ class Statistic(ABC):
         """Whether its kernels take a mask as a label that is ignored."""
         return False
 
-    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
-        """The batch as the metrics that share the state read it, and any remark on a name that they do not know."""
-        return given, None
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        """The fields of a batch that may hold class labels."""
+        return ()
+
+    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> Batch:
+        """The batch as the metrics that share the state take it."""
+        return given
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         """Checks shapes and dtypes. `device` is for inputs that are not tensors yet."""
@@ -160,9 +168,9 @@ class Statistic(ABC):
     def rules(self, settings: Settings, batch: Batch | None) -> list[str]:
         """What makes a row valid, for a message. With the checked batch, also what that holds."""
 
-    def flaw(self, tally: list[int]) -> str | None:
-        """A reason against any result that is particular to this statistic."""
-        return None
+    def flaws(self, tally: Tally, stream: Tally) -> list[Flaw]:
+        """The reasons against any result of these rows that are particular to this statistic."""
+        return []
 
     def thinly_proved_logits(self, settings: Settings, values: Values, tally: list[int]) -> list[int]:
         """The tally's cells by which scores are read as logits, though they could as well be probabilities."""

@@ -1,7 +1,7 @@
 """What the statistics of class labels have in common: a task, its checks, and the scale of its scores."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,12 +13,14 @@ from .._common.settings import Settings
 from .._kernels import counts, weighted_counts
 from .._kernels.batch import TABLE, WEIGHTED, Batch
 from .._kernels.modes import ANY_CLASS, COUNTS, MATRIX, THRESHOLD
+from .._kernels.screening import bad_label
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import ABOVE, COUNTED, FAR, OUTSIDE, TALLY
-from .._metric_state.store import Slot, Store, Values, summed
+from .._metric_state.store import Slot, Values, summed
 from . import inputs
 from .base import Kernel, LazyState, ScoreEvidence, Statistic
-from .names import by_shared_class_names
+
+SCORES_PER_CLEAR_LOGIT = 20
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,20 @@ class ClassStatistic(Statistic):
     def masks_by_label(self) -> bool:
         return True
 
-    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
-        return by_shared_class_names(given, sharers, ("target", "preds"))
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        return "target", "preds"
+
+    def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
+        batch = super().prepare(owner, device, given)
+        if self.task != "multiclass" or not self._may_be_one_hot(batch):
+            return batch
+        return batch.changed(target=torch.where(_is_one_hot(batch), bad_label(self.ignore_index), batch.target.long()))
+
+    def _may_be_one_hot(self, batch: Batch) -> bool:
+        """Or else labels, with a second axis that happens to be as long as the list of classes."""
+        shape = batch.target.shape
+        return batch.preds.shape == shape and len(shape) > 1 and shape[1] == self.classes and shape.numel() > 0
 
     def _fit(self, owner: str, preds: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         if self.task == "multiclass":
@@ -68,6 +82,11 @@ class ClassStatistic(Statistic):
 
     def rules(self, settings: Settings, batch: Batch | None) -> list[str]:
         rules = _label_rules(settings, batch)
+        if self.task == "multiclass" and not self.needs_scores and (batch is None or self._may_be_one_hot(batch)):
+            one_hot = "For one-hot preds and target pass the argmax(1) of each"
+            if batch is not None and (batch.target == bad_label(self.ignore_index)).all():
+                return [one_hot, "If they are labels, flatten both"]
+            rules.append(one_hot)
         if self.from_logits is False:
             rules.append("With from_logits=False, scores must be probabilities")
         return [*rules, "Padding and missing labels need ignore_index or mask="]
@@ -77,18 +96,15 @@ class ClassStatistic(Statistic):
         return True
 
     def thinly_proved_logits(self, settings: Settings, values: Values, tally: list[int]) -> list[int]:
-        """Probabilities overshoot on both sides, as after bicubic upsampling. Small logits only fall below 0."""
+        """It takes one score in every 20 to prove logits, and overshoot proves nothing."""
         if self.from_logits is not None or settings.normalization is None or not self.reads_scale:
             return []
-        scores, thin = tally[COUNTED] * (settings.num_classes or 1), []
-        for cell in self.outside_cells:
-            outside = tally[cell]
-            if outside and (1000 * outside < scores or (scores >= 1000 and self._overshoots(values, tally, cell))):
-                thin.append(cell)
-        return thin
+        needed = tally[COUNTED] * (settings.num_classes or 1) // SCORES_PER_CLEAR_LOGIT
+        cells = [cell for cell in self.outside_cells if tally[cell]]
+        return [cell for cell in cells if (0 if self._overshoots(values, tally, cell) else tally[cell]) < needed]
 
     def _overshoots(self, values: Values, tally: list[int], cell: int) -> bool:
-        """Whether one model's scores leave the probability range at the top, and none goes far on either side."""
+        """Whether one model's scores pass 1 and none goes far on either side, as after bicubic upsampling."""
         return tally[ABOVE] > 0 and not tally[FAR]
 
     def logits(self, evidence: ScoreEvidence, cell: int = OUTSIDE) -> Tensor | bool:
@@ -139,6 +155,12 @@ def logit(probability: float) -> float:
     return math.log(probability / (1 - probability))
 
 
+def _is_one_hot(batch: Batch) -> Tensor:
+    """Of a batch whose preds and target have a class axis. It does not wait for the device."""
+    preds, target = batch.preds.long(), batch.target.long()
+    return ((preds == 0) | (preds == 1)).all() & (target >= 0).all() & (target.sum(1) == 1).all()
+
+
 def _has_fractions(batch: Batch) -> bool:
     preds = batch.preds
     return preds.shape == batch.target.shape and preds.is_floating_point() and bool((preds.frac().abs() > 0).any())
@@ -148,7 +170,9 @@ def _label_rules(settings: Settings, batch: Batch | None) -> list[str]:
     labels, multiclass = "0 or 1", settings.task == "multiclass"
     if multiclass:
         labels = "whole numbers from 0 to " + (f"{settings.classes - 1}" if settings.classes else "the last class")
-    ignored = "" if settings.ignore_index is None else f", or ignore_index={settings.ignore_index}"
+    ignored = "" if settings.ignored_label is None else f", or ignore_index={settings.ignored_label}"
+    if settings.labels_are_names:
+        return [f"As class_names are numbers, labels must be among {list(settings.class_keys or ())!r:.200}{ignored}"]
     rules = [f"Labels must be {labels}{ignored}"]
     if batch is None:
         return rules
@@ -157,4 +181,10 @@ def _label_rules(settings: Settings, batch: Batch | None) -> list[str]:
         return [f"preds has the target's shape, and so must hold labels, but has fractions. Scores must be {shape}"]
     holds_labels = batch.preds.shape == batch.target.shape and (multiclass or not batch.preds.is_floating_point())
     roles = {"target": batch.target, "preds": batch.preds} if holds_labels else {"target": batch.target}
-    return rules + [inputs.range_of(role, given, batch.mask) for role, given in roles.items()]
+    rules += [inputs.range_of(role, given, batch.mask) for role, given in roles.items()]
+    has_strays = (
+        holds_labels
+        and multiclass
+        and bool(((batch.preds < 0) | (batch.preds >= (settings.classes or math.inf))).any())
+    )
+    return [*rules, inputs.AS_A_MISS] if has_strays else rules

@@ -9,13 +9,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .._common.devices import CPU, as_list, refuse_during_capture, storage_device, to_float64
 from .._common.settings import Settings
 from .._formulas.counts import take_classes
 from .._formulas.curves import Curve, Ranking
 from .._kernels.addresses import is_plain
-from .._kernels.batch import TABLE, WEIGHTED, Batch
+from .._kernels.batch import TABLE, WEIGHTED, Batch, on_host
 from .._kernels.bins import Cuts, guided_cuts, lie_evenly, octave_edges, plain_cuts, upload
 from .._kernels.modes import HISTOGRAM, OCTAVES
 from .._kernels.spec import KernelSpec
@@ -35,8 +36,8 @@ _constants: WeakKeyDictionary[KernelSpec, dict[str, Tensor]] = WeakKeyDictionary
 class _Binned(Ranking):
     shares_cuts = True
 
-    def __init__(self, curve: Curve, is_thinned: bool = False) -> None:
-        self._curve, self.weighted, self._is_thinned = curve, curve.weighted, is_thinned
+    def __init__(self, curve: Curve) -> None:
+        self._curve, self.weighted = curve, curve.weighted
         self.positives, self.negatives = curve.positives.squeeze(-1), curve.negatives.squeeze(-1)
 
     def curves(self) -> Iterator[Curve]:
@@ -52,11 +53,19 @@ class _Binned(Ranking):
         sums = {name: getattr(self._curve, name).sum(0) for name in ("tp", "fp", "positives", "negatives")}
         return _Binned(replace(self._curve, **sums))
 
-    def coarser(self) -> Ranking | None:
-        if not self._is_thinned:
+    def in_extreme_orders(self) -> tuple[Ranking, Ranking] | None:
+        curve = self._curve
+        if curve.given is not None:
             return None
-        halves = {name: getattr(self._curve, name)[..., 1::2].contiguous() for name in ("cuts", "tp", "fp")}
-        return _Binned(replace(self._curve, **halves))
+        if on_host(curve.tp):  # Most bins are empty.
+            is_filled = pad((curve.tp + curve.fp).reshape(-1, len(curve.cuts)).sum(0), (1, 0)).diff() > 0
+            is_filled[-1] = True
+            curve = replace(curve, cuts=curve.cuts[is_filled], tp=curve.tp[..., is_filled], fp=curve.fp[..., is_filled])
+        tp, fp = (counts.repeat_interleave(2, -1) for counts in curve.closed_counts())
+        doubled = replace(curve, cuts=curve.cuts.repeat_interleave(2))
+        later, earlier = (..., slice(2, None)), (..., slice(1, -1))
+        worst, best = replace(doubled, tp=tp[earlier], fp=fp[later]), replace(doubled, tp=tp[later], fp=fp[earlier])
+        return _Binned(worst), _Binned(best)
 
 
 class _Histogram(Tabulated):
@@ -198,4 +207,4 @@ class AutoHistogram(_Histogram):
         curve = Curve(
             cuts, tp, fp, tp[..., -1:], fp[..., -1:], logits, cuts.dtype, binned=True, weighted=WEIGHTED in values
         )
-        return _Binned(curve, is_thinned=self._bins < _AUTO_BINS)
+        return _Binned(curve)

@@ -1,6 +1,7 @@
 """Turns what `update` was given into tensors of the right shapes, or says what to change."""
 
 import numbers
+import re
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,15 @@ from torch import Tensor
 
 from .._common.devices import has_float64
 from .._common.errors import InvalidInputError
+from .._common.names import is_missing
 from .._kernels.addresses import is_plain, was_freed
 from .._kernels.batch import Batch, spread_samples
-from .columns import is_frame, is_missing, with_column
+from .columns import array_of, frame_of, with_column
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _FOR_TEXT_LABELS = "A binary or multiclass metric reads text labels by its class_names. All else must be numbers"
+AS_A_MISS = "To count such a prediction as a miss, give it one more class, and leave that class out with classes="
 _UNMASK = "Pass plain data, and the rows that count as mask=."
 
 
@@ -142,17 +145,21 @@ def _copied_out(subject: str, tensor: Tensor) -> Tensor:
 
 def _as_array(owner: str, role: str, data: Any) -> np.ndarray:
     """An array of numbers that torch can take without a further copy."""
-    if is_frame(data) and not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in data.dtypes):
-        return np.stack([_as_array(owner, role, column) for _, column in data.items()], 1)
     subject = f"{owner}: {with_column(role, data)}"
     if _has_masked_entries(data):
         raise InvalidInputError(f"{subject} is a masked array with masked entries. {_UNMASK}")
     try:
-        array = np.asarray(data)
+        array = array_of(data)
         if array.dtype == object and array.ndim:  # as from a nullable column
             array = np.array(array.tolist())
+    except InvalidInputError:
+        raise
     except (TypeError, ValueError, RuntimeError):
         raise _not_an_array(subject, data) from None
+    if not array.size and array.dtype.kind not in "biuf":
+        return np.zeros(array.shape, np.int64)
+    if array.dtype.kind not in "biufc" and (frame := frame_of(data)) is not None:  # to name the column
+        return np.stack([_as_array(owner, role, column) for column in frame.iter_columns()], 1)
     if array.dtype.kind not in "biufc":
         raise _not_numbers(subject, role, data, array)
     dtype = np.dtype(np.float64) if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
@@ -175,6 +182,13 @@ def _not_an_array(subject: str, data: Any) -> InvalidInputError:
     )
 
 
+def number_as_text(item: Any) -> str | None:
+    """What to say of text such as "0,9" or "45%"."""
+    if not (isinstance(item, str) and re.fullmatch(r"\s*[-+]?(\d*[.,]\d+([eE][-+]?\d+)?\s*%?|\d+\s*%)\s*", item)):
+        return None
+    return "a number that came as text. Convert the column, or for a decimal comma read the file with decimal=','"
+
+
 def _not_numbers(subject: str, role: str, data: Any, array: np.ndarray) -> InvalidInputError:
     if array.dtype.names:
         return InvalidInputError(f"{subject} is a record array with the fields {array.dtype.names}. Pass one field.")
@@ -185,6 +199,8 @@ def _not_numbers(subject: str, role: str, data: Any, array: np.ndarray) -> Inval
     if texts := [item for item in strangers if isinstance(item, str | bytes)]:
         advice = _FOR_TEXT_LABELS if role in ("preds", "target", "preds_a", "preds_b") else "It must hold numbers"
         problem = f"holds text, such as {texts[0]!r:.40}. {advice}"
+        if as_text := number_as_text(texts[0]):
+            problem = f"holds {texts[0]!r:.40}, {as_text}"
     elif strangers:
         missing = is_missing(strangers[0])
         kind = "a missing value. Drop or fill such rows" if missing else f"a {type(strangers[0]).__name__}"

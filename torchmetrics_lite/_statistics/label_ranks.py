@@ -22,6 +22,7 @@ from .sample_sums import BySample, SampleSums
 
 class _RankedLabels(SampleSums):
     needs_scores: ClassVar[bool] = True
+    keeps_targets: ClassVar[bool] = False
 
     @property
     def reads_scale(self) -> bool:

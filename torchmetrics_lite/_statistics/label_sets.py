@@ -32,6 +32,7 @@ class LabelSets(Thresholded):
     samplewise: bool = False
 
     saved_name: ClassVar[str] = "LabelSets"
+    keeps_targets: ClassVar[bool] = False
 
     @property
     def grows(self) -> bool:

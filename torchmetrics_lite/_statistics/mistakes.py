@@ -5,7 +5,6 @@ Floats are kept as their bits. The last row counts the samples seen, by which a 
 Rows whose ids are text have a state of their own, with further columns for its bytes. Their id is a hash of it.
 """
 
-import os
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -16,10 +15,11 @@ from torch.nn.functional import pad
 
 from .._common.devices import CPU, storage_device, transfer
 from .._common.errors import InvalidInputError
+from .._common.names import is_missing, key_of_name
 from .._common.settings import Settings
 from .._formulas.mistakes import TEXT_BYTES, packed
 from .._kernels import screening
-from .._kernels.batch import TABLE, Batch
+from .._kernels.batch import TABLE, Batch, on_host
 from .._kernels.screening import Rows
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
@@ -27,7 +27,7 @@ from .._metric_state.store import Slot, Values
 from . import inputs
 from .base import ScoreEvidence
 from .classes import ClassStatistic, choose
-from .columns import hashed, items_of, may_hold_text, with_column
+from .columns import array_of, hashed, holds_numbers, with_column
 from .counts import Thresholded
 
 WORST, NAMED_WORST = "_worst", "_named_worst"
@@ -51,14 +51,15 @@ def _worst_first(rows: Tensor, k: int) -> Tensor:
 
 def _text_ids(owner: str, ids: Any) -> Tensor | None:
     """For each its hash, and then its bytes. None if they are no text."""
-    items = items_of(ids) if may_hold_text(ids) else []
-    if not any(isinstance(item, str | os.PathLike) for item in items):
+    if isinstance(ids, Tensor) or holds_numbers(array := array_of(ids)):
         return None
-    subject, texts = f"{owner}: {with_column('ids', ids)}", []
-    for item in items:
-        if not isinstance(item, str | os.PathLike):
-            raise InvalidInputError(f"{subject} must be all text or all integers, but holds {item!r:.40}.")
-        texts.append(os.fspath(item))
+    items, subject = array.ravel().tolist(), f"{owner}: {with_column('ids', ids)}"
+    keys = [None if is_missing(item) else key_of_name(item) for item in items]
+    if not any(isinstance(key, str) for key in keys):
+        return None
+    for odd in (item for item, key in zip(items, keys) if not isinstance(key, str)):
+        raise InvalidInputError(f"{subject} must be all text or all integers, but holds {odd!r:.40}.")
+    texts = list(map(str, keys))
     encoded = [packed(text) for text in texts]
     if len(longest := max(encoded, key=len)) > TEXT_BYTES:
         raise InvalidInputError(f"{subject} holds {longest[:60]!r}..., and the limit is {TEXT_BYTES - 1} bytes.")
@@ -126,7 +127,8 @@ class WorstRows(Thresholded):
             return batch
         if (ids := _text_ids(owner, given.extra)) is None:
             ids = inputs.as_tensor(owner, "ids", given.extra, inputs.device_of(CPU, given.extra)).reshape(-1, 1)
-        if (ids.is_floating_point() and len(ids)) or len(ids) != len(batch.target):
+        is_whole = not ids.is_floating_point() or (on_host(ids) and bool((ids.frac() == 0).all())) or not len(ids)
+        if not is_whole or len(ids) != len(batch.target):
             found = f"{len(ids)} of dtype {ids.dtype} for {len(batch.target)} samples"
             raise InvalidInputError(
                 f"{owner}: ids must hold one integer or text for each sample, but there are {found}."

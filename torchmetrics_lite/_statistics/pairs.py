@@ -1,6 +1,5 @@
 """Two models on the same rows. A row that is out for one model is out for both."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -14,10 +13,9 @@ from .._kernels import screening
 from .._kernels.batch import LABELS, TABLE, Batch
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import OTHER_OUTSIDE, OUTSIDE, TALLY
-from .._metric_state.store import GROWING, Slot, Store, Values
+from .._metric_state.store import GROWING, Slot, Values
 from .base import ScoreEvidence, joined
 from .counts import Thresholded
-from .names import by_shared_class_names
 from .scores import Exact
 
 _SCORES = ("_scores_a", "_scores_b")
@@ -48,8 +46,9 @@ class Pairs(Thresholded):
     def arranges_tensors(self) -> bool:
         return True
 
-    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
-        return by_shared_class_names(given, sharers, ("target", "preds", "extra"))
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        return "target", "preds", "extra"
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = super().prepare(owner, device, given)

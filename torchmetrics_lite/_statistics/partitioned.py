@@ -10,19 +10,42 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import torch
+from torch import Tensor
 
 from .._common.errors import InvalidInputError
+from .._common.nan_results import Flaw
 from .._common.settings import Settings
-from .._kernels.batch import PARTS, ROWS, TABLE, WEIGHTED, WEIGHTED_PARTS, Batch, left_out, spread_samples
+from .._kernels.batch import (
+    PARTS,
+    ROWS,
+    TABLE,
+    TARGETS,
+    WEIGHTED,
+    WEIGHTED_PARTS,
+    Batch,
+    by_sample,
+    left_out,
+    spread_samples,
+)
 from .._kernels.spec import KernelSpec
-from .._kernels.tally import TALLY
+from .._kernels.tally import COUNTED, NAN, TALLY
 from .._kernels.terms import rows_by_part
 from .._metric_state.store import GROWING, Slot, Store, Values, summed
 from . import inputs
-from .base import Kernel, LazyState, ScoreEvidence, Statistic
+from .base import Kernel, LazyState, ScoreEvidence, Statistic, Tally
 from .classes import Tabulated
 from .specs import spec_for
 from .subsets import KeptSubsets, Subsets, SummedSubsets
+
+
+def _checksum_of_targets(batch: Batch, tally: Tensor) -> Tensor:
+    """After the rows that it covers. It does not depend on the batches, and changes if samples change their parts."""
+    assert batch.groups is not None
+    labels, parts = batch.target.long().clamp(min=0), by_sample(batch.groups).long()
+    if batch.extra is not None:  # a soft target
+        labels = labels + batch.extra.argmax(1)
+    of_samples = labels if labels.ndim == 1 else labels.flatten(1).sum(1)
+    return torch.stack([tally[COUNTED : NAN + 1].sum(), (of_samples * parts * parts).sum()])
 
 
 @dataclass(frozen=True)
@@ -55,9 +78,17 @@ class Partitioned(Statistic):
 
     def slots(self) -> dict[str, Slot]:
         slots = {name: self._in_parts(name, slot) for name, slot in self.inner.slots().items()}
-        return (
-            slots | {ROWS: summed(self.parts)} | dict.fromkeys((PARTS, WEIGHTED_PARTS) if self.grows else (), GROWING)
-        )
+        slots[ROWS] = summed(self.parts)
+        if self.grows:
+            slots[PARTS] = slots[WEIGHTED_PARTS] = GROWING
+        if self._checks_targets:
+            slots[TARGETS] = replace(summed(2, lazy=True), in_manifest=True)
+        return slots
+
+    @property
+    def _checks_targets(self) -> bool:
+        """So that `compare` can tell whether two models' buckets hold the same rows."""
+        return not self.inner.keeps_targets and self.labelling[1] > 1
 
     def lazy_state(self, batch: Batch) -> LazyState | None:
         own = self.inner.lazy_state(batch)
@@ -80,7 +111,11 @@ class Partitioned(Statistic):
     def masks_by_label(self) -> bool:
         return self.inner.masks_by_label
 
-    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        return self.inner.labelled
+
+    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> Batch:
         return self.inner.arranged(given, sharers, store)
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
@@ -104,6 +139,8 @@ class Partitioned(Statistic):
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         own = self.inner.summarise(spec, batch)
+        if self._checks_targets:
+            own = {**own, TARGETS: _checksum_of_targets(batch, own[TABLE])}
         return own if ROWS in own else {**own, ROWS: rows_by_part(spec, batch, not any(left_out(own[TABLE])))}
 
     # Results
@@ -119,8 +156,8 @@ class Partitioned(Statistic):
     def rules(self, settings: Settings, batch: Batch | None) -> list[str]:
         return self.inner.rules(settings, batch)
 
-    def flaw(self, tally: list[int]) -> str | None:
-        return self.inner.flaw(tally)
+    def flaws(self, tally: Tally, stream: Tally) -> list[Flaw]:
+        return self.inner.flaws(tally, stream)
 
     def thinly_proved_logits(self, settings: Settings, values: Values, tally: list[int]) -> list[int]:
         return self.inner.thinly_proved_logits(settings, values, tally)

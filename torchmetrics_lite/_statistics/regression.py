@@ -47,7 +47,7 @@ class _Pairs(Statistic):
     def arranges_tensors(self) -> bool:
         return True
 
-    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
+    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> Batch:
         preds, target = given.preds, given.target
         if type(preds) is not Tensor or type(target) is not Tensor or target.is_nested:
             preds, target = inputs.as_tensors(sharers[0].name, preds, target, CPU if store is None else store.device)
@@ -55,13 +55,13 @@ class _Pairs(Statistic):
         outputs, earlier = reference.outputs_of(target), None if store is None else store.values.get(BY_OUTPUT)
         if outputs > 1 and all(map(_pools_outputs, sharers)):
             preds, target = inputs.fit_numbers(sharers[0].name, *inputs.as_tensors(sharers[0].name, preds, target, CPU))
-            return given.changed(preds=preds[..., None], target=target[..., None]), None
+            return given.changed(preds=preds[..., None], target=target[..., None])
         for settings in sharers:
             if settings.num_outputs not in (None, outputs) and not _pools_outputs(settings):
                 _require_outputs(settings, target, settings.num_outputs or 1, f"num_outputs is {settings.num_outputs}")
             if earlier is not None and not _pools_outputs(settings):
                 _require_outputs(settings, target, earlier.shape[-2], f"it had {earlier.shape[-2]} outputs before")
-        return given, None
+        return given
 
     def has_extra_dims(self, batch: Batch) -> bool:
         return batch.target.ndim > 2 and super().has_extra_dims(batch)

@@ -3,9 +3,12 @@
 from .._common.errors import InvalidInputError, warn
 from .._common.settings import Settings
 from .._kernels.batch import Batch
-from .._kernels.tally import BAD, COUNTED, NAN, too_many_nans
+from .._kernels.tally import BAD, NAN
 from .._metric_state.sync import Stream
 from .base import Statistic
+from .columns import column_name
+
+_COUNTED_BY = "skipped_rows has their number."
 
 
 def _rows(count: int) -> str:
@@ -34,27 +37,21 @@ def refusal(settings: Settings, statistic: Statistic, bad: int, nan: int, batch:
 
 def name_columns(given: Batch) -> str:
     """For a refusal: which columns of a DataFrame a batch came from."""
-    names = {role: getattr(data, "name", None) for role, data in zip(("preds", "target", "sample_weight"), given)}
-    return "".join(f" {role} is the column {name!r}." for role, name in names.items() if isinstance(name, str))
+    names = {role: column_name(data) for role, data in zip(("preds", "target", "sample_weight"), given)}
+    return "".join(f" {role} is the column {name!r}." for role, name in names.items() if name)
 
 
-def review(settings: Settings, statistic: Statistic, tally: list[int], stream: Stream) -> str | None:
-    """Raises or warns about a whole stream. Returns why it has no right result, if it has none."""
-    name, counted, bad, nan = settings.name, tally[COUNTED], tally[BAD], tally[NAN]
+def review(settings: Settings, statistic: Statistic, tally: list[int], stream: Stream) -> None:
+    """Raises or warns about the bad rows of a whole stream."""
+    bad, nan = tally[BAD], tally[NAN]
     if (bad or nan) and (problem := refusal(settings, statistic, bad, nan)):
         raise InvalidInputError(f"{problem} With validate_args set to False, the result is that of the other rows.")
-    if stream.loss is not None:
-        return stream.loss
-    if bad:
-        warn(f"{name}: {_rows(bad)} invalid and left out. {_rules(settings, statistic)}")
-    if nan and not settings.ignores_nan:
-        share = f"{100 * nan / (counted + bad + nan):.3g}% of all rows"
-        if too_many_nans(nan, counted):
-            return (
-                f"{_rows(nan)} {statistic.nan_phrase} ({share}). With nan_strategy='ignore' it is that of the others."
-            )
-        warn(f"{name}: {_rows(nan)} {statistic.nan_phrase} and left out ({share}).")
-    return statistic.flaw(tally)
+    if bad and stream.loss is None:
+        warn(f"{settings.name}: some rows are invalid and left out. {_COUNTED_BY} {_rules(settings, statistic)}")
+
+
+def warn_of_nan_rows(settings: Settings, statistic: Statistic) -> None:
+    warn(f"{settings.name}: some rows are {statistic.nan_phrase} and left out. {_COUNTED_BY}")
 
 
 THIN_EVIDENCE = (

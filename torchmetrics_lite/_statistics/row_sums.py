@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .._common.devices import is_traced
 from .._common.errors import InvalidInputError
+from .._common.nan_results import Flaw
 from .._common.settings import Settings
 from .._formulas.calibration import Bins
 from .._formulas.sums import Sums
@@ -20,9 +21,9 @@ from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_
 from .._kernels.modes import COUNTS, THRESHOLD
 from .._kernels.screening import bad_label, widen
 from .._kernels.spec import KernelSpec
-from .._kernels.tally import COUNTED, SUM_TOLERANCE, UNNORMALISED
+from .._kernels.tally import COUNTED, OUTSIDE, UNNORMALISED, sum_tolerance
 from .._metric_state.store import Slot, Values, summed
-from .base import Kernel, ScoreEvidence
+from .base import Kernel, ScoreEvidence, Tally
 from .classes import ClassStatistic, choose
 from .inputs import as_tensors, with_classes_on_axis_1
 
@@ -31,6 +32,7 @@ class ScoreSums(ClassStatistic):
     """Keeps its sums for each reading of the scores that is still open: as probabilities, then as logits."""
 
     needs_scores: ClassVar[bool] = True
+    keeps_targets: ClassVar[bool] = False
 
     @abstractmethod
     def _options(self) -> LossOptions:
@@ -38,6 +40,9 @@ class ScoreSums(ClassStatistic):
 
     def _shape(self) -> tuple[int, int]:
         return 2 if self.from_logits is None else 1, width(self._options(), self.classes or 1)
+
+    def nbytes(self) -> int:
+        return 8 * math.prod(self._shape())
 
     def slots(self) -> dict[str, Slot]:
         return super().slots() | {SUMS: summed(*self._shape(), dtype=torch.float64)}
@@ -102,7 +107,7 @@ class ScoringRule(Loss):
 
     def _stand_in_labels(self, shares: Tensor) -> Tensor:
         """A good label for a row that is a distribution, `ignore_index` for a row of that, and else a bad label."""
-        is_distribution = (shares.amin(1) >= 0) & ((shares.sum(1) - 1).abs() <= SUM_TOLERANCE)
+        is_distribution = (shares.amin(1) >= 0) & ((shares.sum(1) - 1).abs() <= sum_tolerance(shares.shape[1]))
         labels = torch.where(is_distribution, 0, bad_label(self.ignore_index))
         if self.ignore_index is None:
             return labels
@@ -114,12 +119,21 @@ class ScoringRule(Loss):
         soft = "A target of the scores' shape must have no negative entries, and rows that sum to 1"
         return [soft, *super().rules(settings, None)[1:]]
 
-    def flaw(self, tally: list[int]) -> str | None:
-        if not tally[UNNORMALISED] or self.logits(ScoreEvidence(tally, False)):
-            return None
+    def flaws(self, tally: Tally, stream: Tally) -> list[Flaw]:
+        if self.task != "multiclass" or self.from_logits:
+            return []
+        are_probabilities = self.from_logits is False or stream[OUTSIDE] == 0
+        advice = "Normalise them, or pass from_logits=True if they are logits"
+        reason = f"the scores are read as probabilities, but some rows do not sum to 1. {advice}."
+        return [Flaw((tally[UNNORMALISED] > 0) & are_probabilities, reason)]
+
+    def thinly_proved_logits(self, settings: Settings, values: Values, tally: list[int]) -> list[int]:
+        """Rows that do not sum to 1 are no probabilities, so that any score outside their range settles it."""
+        rows_within_range = tally[COUNTED] - tally[OUTSIDE]  # at least
         return (
-            f"the scores are read as probabilities, but in {tally[UNNORMALISED]:,} of {tally[COUNTED]:,} rows their "
-            f"sum is off from 1 by over {SUM_TOLERANCE}. Normalise them, or pass from_logits=True if they are logits."
+            []
+            if 2 * tally[UNNORMALISED] > rows_within_range > 0
+            else super().thinly_proved_logits(settings, values, tally)
         )
 
 
@@ -146,9 +160,6 @@ class CalibrationBins(ScoreSums):
     saved_name: ClassVar[str] = "CalibrationBins"
     weighs: ClassVar[bool] = False
     cheaper: ClassVar[str] = "Use a smaller n_bins."
-
-    def nbytes(self) -> int:
-        return 8 * math.prod(self._shape())
 
     def _options(self) -> LossOptions:
         return LossOptions(CALIBRATION, bins=self.bins)

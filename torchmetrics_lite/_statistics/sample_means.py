@@ -29,6 +29,7 @@ class SampleRatios(Thresholded, SampleSums):
     pooled: tuple[int, ...] | None = None  # the classes of a micro average, unless it has them all
 
     saved_name: ClassVar[str] = "SampleRatios"
+    keeps_targets: ClassVar[bool] = False
 
     @property
     def _readings(self) -> tuple[bool, ...]:
@@ -63,4 +64,4 @@ class SampleRatios(Thresholded, SampleSums):
         sums = values[SUMS]
         sums = sums[0] if len(sums) == 1 else choose(self.logits(evidence), sums.__getitem__)
         totals, defined = sums[:-2].chunk(2)
-        return SampleMeans(totals, defined, sums[-2], sums[-1, -1])
+        return SampleMeans(totals, defined, sums[-2], sums[-1])

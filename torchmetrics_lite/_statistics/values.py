@@ -102,20 +102,20 @@ class PlainValues(Statistic):
     def joins_the_state(self) -> bool:
         return True
 
-    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
+    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> Batch:
         """Beside the state, which follows the first tensor if it has seen nothing."""
         assert store is not None
         for data in given:
             if data is not None and (type(data) is not Tensor or data.device != store.device):
                 break
         else:
-            return given, None
+            return given
         for data in given[:2]:
             if isinstance(data, Tensor) and not _is_number(data):
                 store.follow(data.device)
                 break
         device, owner = storage_device(store.device, torch.float64), sharers[0].name
-        return Batch(*[_on(device, owner, role, data) for role, data in zip(_ROLES, given)]), None
+        return Batch(*[_on(device, owner, role, data) for role, data in zip(_ROLES, given)])
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         value, factor = inputs.as_tensor(owner, "value", given.preds, given.preds.device), given.target
@@ -173,12 +173,12 @@ class AllValues(PlainValues):
     def slots(self) -> dict[str, Slot]:
         return {"value": GROWING} | super().slots()
 
-    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> tuple[Batch, str | None]:
+    def arranged(self, given: Batch, sharers: Sequence[Settings], store: Store | None) -> Batch:
         assert store is not None
-        batch, _ = super().arranged(given, sharers, store)
+        batch = super().arranged(given, sharers, store)
         if batch.preds.numel():
             require_joinable(sharers[0].name, store, {"value": [batch.preds]})
-        return batch, None
+        return batch
 
     def kernel(self, batch: Batch) -> Kernel | None:
         return None

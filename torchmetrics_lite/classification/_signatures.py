@@ -70,7 +70,7 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
         """Makes an empty metric.
 
         Args:
-            num_classes: C, the number of classes of a multiclass task.
+            num_classes: C, the number of classes of a multiclass task. `class_names` also give it.
             top_k: A multiclass row is right if its target is among its k highest scores.
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
@@ -98,7 +98,7 @@ class MulticlassCountsBase(CountMetric[Tensor], task="multiclass"):
 class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         threshold: LabelThresholds = 0.5,
         average: Average = "macro",
         multidim_average: MultidimAverage = "global",
@@ -111,7 +111,7 @@ class MultilabelCountsBase(CountMetric[Tensor], task="multilabel"):
         """Makes an empty metric.
 
         Args:
-            num_labels: L, the number of labels of a multilabel task.
+            num_labels: L, the number of labels of a multilabel task. `class_names` also give it.
             threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
@@ -158,8 +158,8 @@ class CountsByTask(ByTask, CountMetric[Tensor]):
         Args:
             task: "binary", "multiclass" (one class for each row) or "multilabel" (any number of labels for each row).
             threshold: A score above this probability is positive. A multilabel metric also takes one for each label.
-            num_classes: C, the number of classes of a multiclass task.
-            num_labels: L, the number of labels of a multilabel task.
+            num_classes: C, the number of classes of a multiclass task. `class_names` also give it.
+            num_labels: L, the number of labels of a multilabel task. `class_names` also give it.
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
             multidim_average: "global" pools all axes. "samplewise" scores each sample over its further axes, such as an
@@ -221,7 +221,7 @@ class BinaryScoresBase(ClassificationMetric[Result], task="binary"):
 class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         thresholds: Thresholds = None,
         average: Average = None,
         ignore_index: int | None = None,
@@ -231,7 +231,7 @@ class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
         """Makes an empty metric.
 
         Args:
-            num_classes: C, the number of classes of a multiclass task.
+            num_classes: C, the number of classes of a multiclass task. `class_names` also give it.
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
                 (nearly exact) keeps a histogram of fixed size.
             average: "macro" takes the mean of the classes' curves, "micro" pools their rows, and None keeps them apart.
@@ -252,7 +252,7 @@ class MulticlassScoresBase(ClassificationMetric[Result], task="multiclass"):
 class MultilabelScoresBase(ClassificationMetric[Result], task="multilabel"):
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -261,7 +261,7 @@ class MultilabelScoresBase(ClassificationMetric[Result], task="multilabel"):
         """Makes an empty metric.
 
         Args:
-            num_labels: L, the number of labels of a multilabel task.
+            num_labels: L, the number of labels of a multilabel task. `class_names` also give it.
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
                 (nearly exact) keeps a histogram of fixed size.
             ignore_index: Rows with this target are left out.
@@ -290,8 +290,8 @@ class CurveByTask(ByTask, CurveMetric[ClassPoints]):
             task: "binary", "multiclass" (one class for each row) or "multilabel" (any number of labels for each row).
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
                 (nearly exact) keeps a histogram of fixed size.
-            num_classes: C, the number of classes of a multiclass task.
-            num_labels: L, the number of labels of a multilabel task.
+            num_classes: C, the number of classes of a multiclass task. `class_names` also give it.
+            num_labels: L, the number of labels of a multilabel task. `class_names` also give it.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
@@ -311,7 +311,7 @@ class CurveByTask(ByTask, CurveMetric[ClassPoints]):
 class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         average: Average = "macro",
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
@@ -323,7 +323,7 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
         """Makes an empty metric.
 
         Args:
-            num_classes: C, the number of classes of a multiclass task.
+            num_classes: C, the number of classes of a multiclass task. `class_names` also give it.
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
@@ -348,7 +348,7 @@ class MulticlassAreaBase(ClassificationMetric[Tensor], task="multiclass"):
 class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         average: Average = "macro",
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
@@ -360,7 +360,7 @@ class MultilabelAreaBase(ClassificationMetric[Tensor], task="multilabel"):
         """Makes an empty metric.
 
         Args:
-            num_labels: L, the number of labels of a multilabel task.
+            num_labels: L, the number of labels of a multilabel task. `class_names` also give it.
             average: "macro" is the mean over classes or labels, "weighted" weights it by their support, "micro" pools
                 their rows, and None gives one value for each.
             thresholds: None keeps every score, and is exact. A number of even steps, a list of probabilities, or "auto"
@@ -415,12 +415,16 @@ class BinaryLossBase(ClassificationMetric[Tensor], task="binary"):
 
 class MulticlassBase(ClassificationMetric[Result], task="multiclass"):
     def __init__(
-        self, num_classes: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
+        self,
+        num_classes: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
     ) -> None:
         """Makes an empty metric.
 
         Args:
-            num_classes: C, the number of classes of a multiclass task.
+            num_classes: C, the number of classes of a multiclass task. `class_names` also give it.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.
@@ -430,12 +434,16 @@ class MulticlassBase(ClassificationMetric[Result], task="multiclass"):
 
 class MultilabelRankingBase(ClassificationMetric[Tensor], task="multilabel"):
     def __init__(
-        self, num_labels: int, ignore_index: int | None = None, validate_args: bool = True, **kwargs: Unpack[Options]
+        self,
+        num_labels: int | None = None,
+        ignore_index: int | None = None,
+        validate_args: bool = True,
+        **kwargs: Unpack[Options],
     ) -> None:
         """Makes an empty metric.
 
         Args:
-            num_labels: L, the number of labels of a multilabel task.
+            num_labels: L, the number of labels of a multilabel task. `class_names` also give it.
             ignore_index: Rows with this target are left out.
             validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
             **kwargs: `from_logits`, `nan_strategy` and more, which `help` on the class explains.

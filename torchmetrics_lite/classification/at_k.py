@@ -11,8 +11,8 @@ from ._metric import ClassificationMetric
 class _AtK(ClassificationMetric[Tensor], task="multilabel"):
     def __init__(
         self,
-        num_labels: int,
-        k: int,
+        num_labels: int | None = None,
+        k: int | None = None,
         zero_division: float = 0,
         ignore_index: int | None = None,
         validate_args: bool = True,

@@ -51,7 +51,7 @@ class MulticlassAUROC(AreaMetric, definition=catalog.AUROC, task="multiclass"):
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         average: Average = "macro",
         thresholds: Thresholds = None,
         ignore_index: int | None = None,

@@ -44,7 +44,7 @@ class MulticlassBalancedAccuracy(CountMetric[Tensor], definition=catalog.BALANCE
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
         *,

@@ -57,7 +57,7 @@ class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATI
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         n_bins: int = 15,
         norm: Norm = "l1",
         ignore_index: int | None = None,

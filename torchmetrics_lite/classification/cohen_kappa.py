@@ -54,7 +54,7 @@ class MulticlassCohenKappa(CountMetric[Tensor], definition=catalog.COHEN_KAPPA, 
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         ignore_index: int | None = None,
         weights: KappaWeights = None,
         validate_args: bool = True,

@@ -60,7 +60,7 @@ class MulticlassConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         ignore_index: int | None = None,
         normalize: Normalize = None,
         validate_args: bool = True,
@@ -107,7 +107,7 @@ class MultilabelConfusionMatrix(MatrixMetric, definition=catalog.CONFUSION_MATRI
 
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         threshold: LabelThresholds = 0.5,
         ignore_index: int | None = None,
         normalize: Normalize = None,

@@ -1,13 +1,13 @@
 """Named entities, scored whole."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import Tensor
 from typing_extensions import Unpack
 
 from .._common.help import signature_of
-from .._common.types import Average, Data, EntityOptions
+from .._common.types import Average, Data, EntityOptions, TaggingScheme
 from .._definitions import catalog
 from ._metric import ClassificationMetric
 
@@ -15,12 +15,14 @@ from ._metric import ClassificationMetric
 class _OfEntities(ClassificationMetric[Tensor], task="multiclass"):
     def __init__(
         self,
-        tags: Sequence[str],
+        tags: Sequence[str] | Mapping[int, str],
         average: Average = "micro",
         strict: bool = False,
         ignore_index: int | None = -100,
         zero_division: float = 0,
         validate_args: bool = True,
+        *,
+        scheme: TaggingScheme | None = None,
         **kwargs: Unpack[EntityOptions],
     ) -> None:
         super().__init__(
@@ -28,6 +30,7 @@ class _OfEntities(ClassificationMetric[Tensor], task="multiclass"):
             tags=tags,
             average=average,
             strict=strict,
+            scheme=scheme,
             ignore_index=ignore_index,
             zero_division=zero_division,
             validate_args=validate_args,

@@ -24,7 +24,7 @@ class MulticlassExactMatch(ClassificationMetric[Tensor], definition=catalog.EXAC
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         multidim_average: MultidimAverage = "global",
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -53,7 +53,7 @@ class MultilabelExactMatch(ClassificationMetric[Tensor], definition=catalog.EXAC
 
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         threshold: LabelThresholds = 0.5,
         multidim_average: MultidimAverage = "global",
         ignore_index: int | None = None,

@@ -58,7 +58,7 @@ class MulticlassF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         top_k: int = 1,
         average: Average = "macro",
         multidim_average: MultidimAverage = "global",
@@ -100,7 +100,7 @@ class MultilabelF1Score(FixedBeta, CountMetric[Tensor], definition=catalog.F_BET
 
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         threshold: LabelThresholds = 0.5,
         average: Average = "macro",
         multidim_average: MultidimAverage = "global",
@@ -230,7 +230,7 @@ class MulticlassFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
     def __init__(
         self,
         beta: float,
-        num_classes: int,
+        num_classes: int | None = None,
         top_k: int = 1,
         average: Average = "macro",
         multidim_average: MultidimAverage = "global",
@@ -275,7 +275,7 @@ class MultilabelFBetaScore(CountMetric[Tensor], definition=catalog.F_BETA, task=
     def __init__(
         self,
         beta: float,
-        num_labels: int,
+        num_labels: int | None = None,
         threshold: LabelThresholds = 0.5,
         average: Average = "macro",
         multidim_average: MultidimAverage = "global",

@@ -52,7 +52,7 @@ class MulticlassHingeLoss(ClassificationMetric[Tensor], definition=catalog.HINGE
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         squared: bool = False,
         multiclass_mode: HingeMode = "crammer-singer",
         ignore_index: int | None = None,

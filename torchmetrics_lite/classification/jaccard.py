@@ -65,7 +65,7 @@ class MulticlassJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         average: Average = "macro",
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -105,7 +105,7 @@ class MultilabelJaccardIndex(CountMetric[Tensor], definition=catalog.JACCARD_IND
 
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         threshold: LabelThresholds = 0.5,
         average: Average = "macro",
         ignore_index: int | None = None,

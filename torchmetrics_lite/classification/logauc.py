@@ -56,7 +56,7 @@ class MulticlassLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC,
 
     def __init__(
         self,
-        num_classes: int,
+        num_classes: int | None = None,
         fpr_range: tuple[float, float] = (0.001, 0.1),
         average: Average = None,
         thresholds: Thresholds = None,
@@ -93,7 +93,7 @@ class MultilabelLogAUC(ClassificationMetric[Tensor], definition=catalog.LOG_AUC,
 
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         fpr_range: tuple[float, float] = (0.001, 0.1),
         average: Average = None,
         thresholds: Thresholds = None,

@@ -50,7 +50,7 @@ class MultilabelMatthewsCorrCoef(CountMetric[Tensor], definition=catalog.MATTHEW
 
     def __init__(
         self,
-        num_labels: int,
+        num_labels: int | None = None,
         threshold: LabelThresholds = 0.5,
         ignore_index: int | None = None,
         validate_args: bool = True,

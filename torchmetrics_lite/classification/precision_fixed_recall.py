@@ -55,8 +55,8 @@ class MulticlassPrecisionAtFixedRecall(
 
     def __init__(
         self,
-        num_classes: int,
-        min_recall: float,
+        num_classes: int | None = None,
+        min_recall: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -91,8 +91,8 @@ class MultilabelPrecisionAtFixedRecall(
 
     def __init__(
         self,
-        num_labels: int,
-        min_recall: float,
+        num_labels: int | None = None,
+        min_recall: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,

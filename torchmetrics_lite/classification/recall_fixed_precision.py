@@ -59,8 +59,8 @@ class MulticlassRecallAtFixedPrecision(
 
     def __init__(
         self,
-        num_classes: int,
-        min_precision: float,
+        num_classes: int | None = None,
+        min_precision: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -95,8 +95,8 @@ class MultilabelRecallAtFixedPrecision(
 
     def __init__(
         self,
-        num_labels: int,
-        min_precision: float,
+        num_labels: int | None = None,
+        min_precision: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,

@@ -48,7 +48,7 @@ class ClassificationReport(ReportMetric, definition=catalog.REPORT):
         classes: Classes = None,
         **kwargs: Unpack[RatioOptions],
     ) -> None:
-        self._built_in_task, size = report_size(type(self).__name__, task, num_classes, num_labels, kwargs)
+        self._built_in_task, size = report_size(type(self).__name__, task, num_classes, num_labels)
         super().__init__(
             kwargs,
             **size,

@@ -61,8 +61,8 @@ class MulticlassSensitivityAtSpecificity(
 
     def __init__(
         self,
-        num_classes: int,
-        min_specificity: float,
+        num_classes: int | None = None,
+        min_specificity: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -97,8 +97,8 @@ class MultilabelSensitivityAtSpecificity(
 
     def __init__(
         self,
-        num_labels: int,
-        min_specificity: float,
+        num_labels: int | None = None,
+        min_specificity: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,

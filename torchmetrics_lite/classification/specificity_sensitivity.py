@@ -61,8 +61,8 @@ class MulticlassSpecificityAtSensitivity(
 
     def __init__(
         self,
-        num_classes: int,
-        min_sensitivity: float,
+        num_classes: int | None = None,
+        min_sensitivity: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -97,8 +97,8 @@ class MultilabelSpecificityAtSensitivity(
 
     def __init__(
         self,
-        num_labels: int,
-        min_sensitivity: float,
+        num_labels: int | None = None,
+        min_sensitivity: float | None = None,
         thresholds: Thresholds = None,
         ignore_index: int | None = None,
         validate_args: bool = True,

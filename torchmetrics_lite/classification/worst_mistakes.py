@@ -58,7 +58,7 @@ class BinaryWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES, tas
 
     def __init__(
         self,
-        k: int,
+        k: int = 10,
         threshold: Threshold = 0.5,
         ignore_index: int | None = None,
         validate_args: bool = True,
@@ -86,8 +86,8 @@ class MulticlassWorstMistakes(_WorstMistakes, definition=catalog.WORST_MISTAKES,
 
     def __init__(
         self,
-        num_classes: int,
-        k: int,
+        num_classes: int | None = None,
+        k: int = 10,
         ignore_index: int | None = None,
         validate_args: bool = True,
         **kwargs: Unpack[Options],

@@ -5,7 +5,7 @@ import math
 from abc import abstractmethod
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import torch
@@ -13,10 +13,11 @@ from torch import Tensor
 
 from .._accumulation.evaluator import evaluator_of
 from .._accumulation.statistic_evaluator import StatisticEvaluator
-from .._common.errors import InvalidInputError
-from .._common.nan_results import as_nan
+from .._common.errors import InvalidInputError, for_each_group, warn
+from .._common.nan_results import as_nan, has_nan
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
+from .._definitions.definition import Remarks
 from .._formulas.sweep import Sweeps
 from .._interop import torchmetrics_compat
 from .._metric_state.metric_state import Options, state_of
@@ -26,7 +27,7 @@ from .._partitions.naming import indexes_of
 from .._partitions.partition import Partition, SubsetResults
 from .._partitions.stacked import StackedParts, can_be_stacked, stacked_if_possible
 from .._presentation.description import Description, Kind
-from .._presentation.groups import Groups, main_value
+from .._presentation.groups import Groups
 from .._statistics.inputs import device_of
 from ..collections import MetricCollection, flat_entries, members_of
 from ..metric import Metric, Result
@@ -92,11 +93,6 @@ def assembled(entries: Sequence[Entry]) -> Any:
 def _class_names_of(metric: Any) -> tuple[Any, ...] | None:
     evaluator = evaluator_of(metric)
     return evaluator.scorer.settings.scored_classes if isinstance(evaluator, StatisticEvaluator) else None
-
-
-def _is_nan(value: Any) -> bool:
-    value = main_value(value)
-    return isinstance(value, Tensor) and value.ndim == 0 and math.isnan(value)
 
 
 class PartitionedWrapper(DelegatingWrapper[Result]):
@@ -192,7 +188,7 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
             raise
         if step is None:
             return None
-        return lambda: self._kept_as_step(self._outcome_of([member.result for member in step()], final=False))
+        return lambda: self._kept_as_step(self._outcome_of([member.result for member in step()], Remarks.ON_NAN))
 
     def _blame_any_stranger(self, kwargs: Mapping[str, Any]) -> None:
         """To a metric, a sample of no known part is one with a bad label."""
@@ -213,6 +209,14 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
     def subset_results(self) -> list[SubsetResults]:
         """One for each member, over all ranks."""
         return list(self.parts.compute().values())
+
+    def subset_results_of_distinct_rows(self) -> list[SubsetResults]:
+        """For an interval or a test."""
+        results = self.subset_results()
+        for member in self.parts.values():
+            if isinstance(evaluator := evaluator_of(member), StatisticEvaluator):
+                evaluator.snapshot_of_distinct_rows()
+        return results
 
     def entries(self, values: Sequence[Any]) -> list[Entry]:
         """The members' values as the wrapped metric names them."""
@@ -237,38 +241,58 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         return Description(each.name, Kind.GROUPS, higher_is_better=each.higher_is_better, inner=each)
 
     def _tree_outcome(self) -> Outcome:
-        return self._outcome_of(self.subset_results(), final=True)
+        return self._outcome_of(self.subset_results(), Remarks.ALL)
 
-    def _outcome_of(self, members: Sequence[SubsetResults], final: bool) -> Outcome:
-        """`final` is for `compute`, which may warn."""
-        whole = [x.outcome(self.partition.span(), "" if final and any(x.rows) else None) for x in members]
+    def _outcome_of(self, members: Sequence[SubsetResults], remarks: Remarks) -> Outcome:
+        def own_remarks(member: SubsetResults) -> Remarks:
+            return Remarks.NONE if remarks is Remarks.ALL and not any(member.rows) else remarks
+
+        whole = [member.outcome(self.partition.span(), own_remarks(member)) for member in members]
         overall = self.entries([outcome.result for outcome in whole])
-        if self.partition.groups is not None:
-            return tree.plain_outcome(self._by_group(members, whole, overall, final))
-        return Outcome(assembled(overall), lambda: assembled(self.entries([outcome.defined() for outcome in whole])))
+
+        def defined() -> Any:
+            return assembled(self.entries([outcome.defined() for outcome in whole]))
+
+        if self.partition.groups is None:
+            return Outcome(assembled(overall), defined)
+        groups = self._by_group(members, whole, overall, remarks)
+        return Outcome(groups, lambda: replace(groups, overall=defined()))
 
     def groups_of(self, members: Sequence[SubsetResults]) -> Groups:
         """The result by group, without warnings."""
-        result: Groups = self._outcome_of(members, final=False).result
+        result: Groups = self._outcome_of(members, Remarks.NONE).result
         return result
 
+    def _value_of_group(self, member: SubsetResults, span: slice, overall: Any, remarks: Remarks) -> Any:
+        """NaN for 0 / 0. That a batch lacks a group or a class is not worth a warning."""
+        owner = type(self).__name__
+        if not any(member.rows[span]):
+            if remarks is Remarks.ALL and any(member.rows):
+                warn(f"{owner}: the value is NaN, as there are no rows.")
+            return _without_rows(overall)
+        outcome = member.outcome(span, remarks)
+        defined = outcome.defined()
+        if (
+            remarks is Remarks.ALL
+            and defined is not outcome.result
+            and has_nan(defined)
+            and not has_nan(outcome.result)
+        ):
+            warn(f"{owner}: a value is NaN, as it is 0 / 0.")
+        return defined
+
     def _by_group(
-        self, members: Sequence[SubsetResults], whole: Sequence[Outcome], overall: Sequence[Entry], final: bool
+        self, members: Sequence[SubsetResults], whole: Sequence[Outcome], overall: Sequence[Entry], remarks: Remarks
     ) -> Groups:
-        values, rows, undefined = {}, {}, set()
-        for index, name in enumerate(self.partition.groups or ()):
-            span, subject = self.partition.span(index), f", group {name!r}" if final else None
-            counts = [sum(member.rows[span]) for member in members]
-            outcomes = [
-                member.outcome(span, subject) if count else tree.plain_outcome(_without_rows(of_all.result))
-                for member, count, of_all in zip(members, counts, whole)
-            ]
-            values[name], rows[name] = assembled(self.entries([x.result for x in outcomes])), max(counts)
-            defined = [outcome.defined() for outcome in outcomes]
-            if any(own is not outcome.result for own, outcome in zip(defined, outcomes)):
-                undefined |= {(key, name) for key, _, value in self.entries(defined) if _is_nan(value)}
+        def value_of(group: int) -> Any:
+            span = self.partition.span(group)
+            own = [self._value_of_group(x, span, of_all.result, remarks) for x, of_all in zip(members, whole)]
+            return assembled(self.entries(own))
+
+        values = for_each_group(self.partition.groups or (), value_of)
+        rows = {name: max(sum(x.rows[self.partition.span(i)]) for x in members) for i, name in enumerate(values)}
         described = [tree.describe(member) for member in metrics_of(self.template)]
         better = {key: described[member].higher_is_better for key, member, _ in overall}
         counting = [counting_metric(member) for member in metrics_of(self.template)]
         names = {key: _class_names_of(counting[member]) for key, member, _ in overall}
-        return Groups(assembled(overall), values, rows, better, frozenset(undefined), self.partition.factors, names)
+        return Groups(assembled(overall), values, rows, better, factors=self.partition.factors, class_names=names)

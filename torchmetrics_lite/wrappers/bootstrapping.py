@@ -16,6 +16,7 @@ from .._common.types import BaseOptions
 from .._composition import tree
 from .._composition.tree import Outcome
 from .._presentation.description import Axis, Description, Kind
+from .._statistics.columns import length_of, rows_at
 from ..metric import Metric
 from ._checks import empty_copies, refuse_cuda_graph, require_count, require_metric
 from ._delegating import Call, DelegatingWrapper
@@ -23,28 +24,23 @@ from ._delegating import Call, DelegatingWrapper
 __all__ = ["BootStrapper"]
 
 
-def _has_rows(data: Any) -> bool:
-    return getattr(data, "ndim", 0) > 0 or (isinstance(data, Sequence) and not isinstance(data, str | bytes))
-
-
 def _lengths(inputs: Any) -> Iterator[int]:
     for data in inputs:
         if isinstance(data, Mapping):
             yield from _lengths(data.values())
-        elif _has_rows(data):
-            yield len(data)
+        elif (length := length_of(data)) is not None:
+            yield length
 
 
 def _resampled(data: Any, rows: Tensor) -> Any:
     if isinstance(data, Mapping):
         return {key: _resampled(item, rows) for key, item in data.items()}
-    if not _has_rows(data):
-        return data
-    if isinstance(data, Tensor):
-        return data.index_select(0, rows.to(data.device))
-    if isinstance(data, Sequence):
-        return [data[row] for row in rows.tolist()]
-    return (data if hasattr(data, "iloc") else np.asanyarray(data)).take(rows.numpy(), axis=0)
+    return data if length_of(data) is None else rows_at(data, rows)
+
+
+def _are_shares(given: Any) -> bool:
+    levels = np.array(given.tolist() if isinstance(given, Tensor) else given)
+    return levels.dtype.kind in "iuf" and levels.ndim < 2 and bool(((levels >= 0) & (levels <= 1)).all())
 
 
 def _stacked(results: Sequence[Any]) -> Tensor:
@@ -99,6 +95,8 @@ class BootStrapper(DelegatingWrapper[dict[str, Tensor]]):
         if sampling_strategy not in ("poisson", "multinomial"):
             problem = f"sampling_strategy must be 'poisson' or 'multinomial', but is {sampling_strategy!r}"
             raise ValueError(f"BootStrapper: {problem}.")
+        if quantile is not None and not _are_shares(quantile):
+            raise ValueError(f"BootStrapper: quantile must be one or several numbers from 0 to 1, but is {quantile!r}.")
         self.metrics: Any = nn.ModuleList(empty_copies(type(self).__name__, base_metric, num_bootstraps))
         vars(self).update(num_bootstraps=num_bootstraps, sampling_strategy=sampling_strategy)
         self.mean, self.std, self.quantile, self.raw = mean, std, quantile, raw

@@ -97,4 +97,4 @@ class ByGroup(PartitionedWrapper[Groups]):
 
         if val is None and has_curve(self):
             return draw_curves_of(self, ax, label)
-        return draw_groups(self.compute() if val is None else val, ax, type(self.template).__name__, label)
+        return draw_groups(tree.defined_result(self) if val is None else val, ax, type(self.template).__name__, label)

@@ -1,5 +1,6 @@
 """A result with one value per class, as a dict."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 
 from .._common.help import changed_settings
+from .._common.names import as_text, clash_of, listed_names
 from .._composition import tree
 from .._formulas.intervals import Interval
+from .._metric_state.transaction import Transaction
 from .._presentation.description import Axis, Description, Kind, key_pattern
 from ..metric import Metric
 from ._presenting import PresentingWrapper
@@ -23,6 +26,13 @@ __all__ = ["ClasswiseWrapper"]
 
 def _of_class(intervals: Callable[[float, Any], Interval], place: int, level: float, group: Any) -> Interval:
     return intervals(level, group).of_class(place)
+
+
+def _distinct(labels: Any) -> list[Any]:
+    with contextlib.suppress(TypeError, ValueError):
+        if len({str(name) for name in listed_names(labels)}) == len(labels):
+            return listed_names(labels)
+    raise ValueError(f"ClasswiseWrapper: labels must be a list of distinct names in order, but is {labels!r}.")
 
 
 class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
@@ -50,13 +60,9 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
         self, metric: Metric, labels: Sequence[str] | None = None, prefix: str | None = None, postfix: str | None = None
     ) -> None:
         super().__init__(metric)
-        if labels is not None and (
-            isinstance(labels, str | Mapping | set | frozenset) or len(set(labels)) < len(labels)
-        ):
-            raise ValueError(f"ClasswiseWrapper: labels must be a list of distinct names in order, but is {labels!r}.")
         if not isinstance(prefix, str | None) or not isinstance(postfix, str | None):
             raise ValueError(f"ClasswiseWrapper: prefix and postfix must be strings, but are {prefix!r}, {postfix!r}.")
-        self.labels = None if labels is None else list(labels)
+        self.labels = None if labels is None else _distinct(labels)
         self._prefix = prefix or ("" if postfix else f"{type(metric).__name__.lower()}_")
         self._postfix = postfix or ""
 
@@ -64,6 +70,16 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
         usual_prefix = "" if self._postfix else f"{type(self.metric).__name__.lower()}_"
         settings = {"labels": self.labels, "prefix": self._prefix, "postfix": self._postfix}
         return changed_settings(settings, {"labels": None, "prefix": usual_prefix, "postfix": ""})
+
+    def _tree_merge(self, work: Transaction, other: Any) -> None:
+        theirs = other.labels if isinstance(other, ClasswiseWrapper) else None
+        if (
+            self.labels
+            and theirs
+            and (clash := clash_of({"labels": as_text(theirs)}, {"labels": as_text(self.labels)}))
+        ):
+            raise ValueError(f"ClasswiseWrapper: cannot merge a state that was counted under other names: {clash}.")
+        super()._tree_merge(work, other)
 
     def _key(self, label: Any) -> str:
         return f"{self._prefix}{label}{self._postfix}"
@@ -120,6 +136,6 @@ class ClasswiseWrapper(PresentingWrapper[dict[str, Tensor]]):
         def bare(result: Mapping[str, Tensor]) -> dict[str, Tensor]:
             return {key.removeprefix(self._prefix).removesuffix(self._postfix): x for key, x in result.items()}
 
-        val = self.compute() if val is None else val
+        val = tree.defined_result(self) if val is None else val
         shown = bare(val) if isinstance(val, Mapping) else [bare(step) for step in val]
         return draw_values(Description(type(self.metric).__name__), shown, ax, label)

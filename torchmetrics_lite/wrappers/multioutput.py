@@ -10,7 +10,10 @@ from torch import Tensor, nn
 from .._common.errors import InvalidInputError
 from .._common.help import changed_settings, defaults_of
 from .._composition import tree
+from .._metric_state.merging import require_same_names
+from .._metric_state.transaction import Transaction
 from .._presentation.description import Axis, Description
+from .._statistics.frames import matched_columns
 from .._statistics.inputs import as_tensor, device_of
 from ..metric import Metric
 from ._checks import empty_copies, require_count, require_metric
@@ -19,20 +22,21 @@ from ._delegating import Call, DelegatingWrapper
 __all__ = ["MultioutputWrapper"]
 
 Inputs = dict[int | str, Any]  # by position or keyword
+_PREDICTIONS = "preds", "value"  # beside whichever input comes first
 
 
 class MultioutputWrapper(DelegatingWrapper[Tensor]):
     """Splits each input along `output_dim`, gives each part to its own copy of a metric, and stacks their results.
 
     Inputs are (N, ..., num_outputs) by default, and the result is (num_outputs, ...). A `sample_weight` may be (N,).
-    `remove_nans` drops an output's rows that hold a NaN, which waits for the device. A built-in metric's NaN scores are
-    left to its own `nan_strategy`. Without `squeeze_outputs`, each part keeps `output_dim` as an axis of one.
+    `remove_nans` drops an output's rows whose target is NaN, which waits for the device. A NaN prediction always
+    reaches the metric. Without `squeeze_outputs`, each part keeps `output_dim` as an axis of one.
 
     Args:
         base_metric: The metric to copy.
         num_outputs: The number of copies, and the length of `output_dim`.
         output_dim: The axis of the inputs along which the outputs lie.
-        remove_nans: Whether rows with a NaN are dropped.
+        remove_nans: Whether rows with a NaN in any input but the first are dropped.
         squeeze_outputs: Whether the parts lose `output_dim`.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
@@ -79,17 +83,14 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
             raise InvalidInputError(f"MultioutputWrapper: {problem}.")
         return list(tensor.split(1, dim))
 
-    def _left_to_the_metric(self) -> tuple[int | str, ...]:
-        """A built-in metric leaves out its own NaN scores or values, and must know how many there were."""
-        takers = [module for module in self.metrics[0].modules() if tree.is_metric(module) and not tree.held_by(module)]
-        return (0, "preds", "value") if all("_built_in" in vars(taker) for taker in takers) else ()
-
     def _without_nan_rows(self, tensors: Mapping[int | str, Tensor]) -> Inputs:
         axes = {key: int(x.ndim > 1 and self.output_dim % x.ndim == 0) for key, x in tensors.items()}
         rows = {key: x.movedim(axes[key], 0) for key, x in tensors.items()}
         if len(lengths := {len(x) for x in rows.values()}) > 1:
             raise InvalidInputError(f"MultioutputWrapper: the inputs differ in their rows: {sorted(lengths)}.")
-        floats = [x for key, x in rows.items() if x.is_floating_point() and key not in self._left_to_the_metric()]
+        floats = [
+            x for key, x in rows.items() if x.is_floating_point() and key not in (next(iter(rows)), *_PREDICTIONS)
+        ]
         nans = [x.isnan().unsqueeze(-1).flatten(1).any(1) for x in floats]
         if not nans:
             return {}
@@ -98,6 +99,22 @@ class MultioutputWrapper(DelegatingWrapper[Tensor]):
 
     def _held_metrics(self) -> Sequence[Any]:
         return list(self.metrics)
+
+    def _tree_stage(self, work: Transaction, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tree.StepOutcome:
+        store = self._metric_state.store
+        inputs: Inputs = dict([*enumerate(args), *kwargs.items()])
+        frames, columns = matched_columns("MultioutputWrapper", inputs, None, store.names)
+        if frames:
+            work.commits.append((store.learn_names, columns))
+            args, kwargs = (
+                [frames.get(i, x) for i, x in enumerate(args)],
+                {k: frames.get(k, x) for k, x in kwargs.items()},
+            )
+        return super()._tree_stage(work, args, kwargs)
+
+    def _tree_merge(self, work: Transaction, other: Any) -> None:
+        super()._tree_merge(work, other)
+        require_same_names(self, other)
 
     def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Call]:
         given: list[tuple[int | str, Any]] = [*enumerate(args), *kwargs.items()]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from .._common.errors import InvalidInputError
+from .._common.errors import InvalidInputError, for_each_group
 from .._common.help import changed_settings, defaults_of, joined
 from .._common.types import BaseOptions
 from .._composition import tree
@@ -21,13 +21,13 @@ from .._kernels.screening import read_labels
 from .._metric_state.transaction import Transaction
 from .._partitions.naming import cluster_ids
 from .._partitions.partition import Partition, SubsetResults
-from .._partitions.samples import length_of
 from .._partitions.stacked import StackedParts
 from .._presentation.description import Description, Kind
 from .._presentation.groups import Groups
 from .._resampling import buckets as bucketing
 from .._resampling.estimates import gap_between, interval_of
 from .._resampling.replicates import Method, MethodName, Replicates, method_of, replicates_of
+from .._statistics.columns import length_of
 from ..collections import MetricCollection
 from ..metric import Metric
 from ._checks import metrics_of, refuse_cuda_graph
@@ -191,7 +191,7 @@ class Resampled(PartitionedWrapper[Any]):
         A collection gets a dict of them, without its curves and tables of counts. A `ByGroup` gets `Groups` of them.
         `method="bootstrap"` takes the percentiles of `resamples` draws of the buckets.
         """
-        chosen, members = method_of("Resampled", level, method, resamples), self.subset_results()
+        chosen, members = method_of("Resampled", level, method, resamples), self.subset_results_of_distinct_rows()
 
         def intervals(group: int | None) -> Any:
             found = replicates(self, members, group, chosen)
@@ -200,8 +200,7 @@ class Resampled(PartitionedWrapper[Any]):
         overall = intervals(None)
         if self.partition.groups is None:
             return overall
-        groups = {name: intervals(index) for index, name in enumerate(self.partition.groups)}
-        return with_values(self.groups_of(members), overall, groups)
+        return with_values(self.groups_of(members), overall, for_each_group(self.partition.groups, intervals))
 
     def difference(
         self, a: Any, b: Any, level: float = 0.95, *, method: MethodName = "jackknife", resamples: int = 2000
@@ -214,7 +213,7 @@ class Resampled(PartitionedWrapper[Any]):
         if a not in names or b not in names or a == b:
             wanted = f"two of the groups {list(names)!r:.200}" if names else "two groups of a Resampled(ByGroup(...))"
             raise ValueError(f"Resampled: difference takes {wanted}, but got {a!r} and {b!r}.")
-        members = self.subset_results()
+        members = self.subset_results_of_distinct_rows()
         ours, theirs = (replicates(self, members, names.index(name), chosen) for name in (a, b))
         by_key = Differences({key: gap_between(ours[key], theirs[key], level) for key in ours})
         return by_key.get(None, by_key)

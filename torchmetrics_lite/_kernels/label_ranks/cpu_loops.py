@@ -75,45 +75,67 @@ def _screen(marks: Any, count: int) -> tuple[int, int, int]:
 
 
 @inner
-def _keep_best(scores: Any, marks: Any, count: int, ahead: Any, depth: int, kept: int, best: Any, hits: Any) -> int:
-    """Lets a tile compete with the `kept` best labels so far. Returns how many there are now, or -1 for a NaN."""
+def _keep_best(scores: Any, marks: Any, count: int, ahead: Any, depth: int, best: Any, hits: Any, spare: Any) -> bool:
+    """Lets a tile compete with the best labels so far. False for a NaN.
+
+    `spare` counts the other labels that tie with the last of the best, and the true ones among them.
+    """
     for start in range(0, count, _STRETCH):
         fetch(ahead, start + _AHEAD, np.int64(_STRETCH), scores)
         least = best[depth - 1]
-        if kept == depth and start + _STRETCH <= count:
+        if start + _STRETCH <= count:
             highest, has_nan = peak(scores, start, _STRETCH)
-            if highest <= least and not has_nan:
+            if (highest < least or highest == -np.inf) and not has_nan:
                 continue
         for i in range(start, min(start + _STRETCH, count)):
-            if (kept == depth and scores[i] <= least) or marks[i] < 0:
+            if scores[i] < least or marks[i] < 0:
                 continue
             if scores[i] != scores[i]:
-                return -1
-            kept = min(kept + 1, depth)
-            place = kept - 1
+                return False
+            if scores[i] == least:
+                spare[0], spare[1] = spare[0] + 1, spare[1] + marks[i]
+                continue
+            place, pushed_out = depth - 1, hits[depth - 1]
             while place and best[place - 1] < scores[i]:
                 best[place], hits[place] = best[place - 1], hits[place - 1]
                 place -= 1
             best[place], hits[place] = scores[i], marks[i]
-            least = best[depth - 1]
-    return kept
+            still_ties, least = best[depth - 1] == least, best[depth - 1]
+            spare[0], spare[1] = (spare[0] + 1) * still_ties, (spare[1] + pushed_out) * still_ties
+    return True
+
+
+@inner
+def _share_places(depth: int, best: Any, hits: Any, spare: Any) -> None:
+    start = 0
+    while start < depth:
+        end, labels, true = start, 0.0, 0.0
+        while end < depth and best[end] == best[start]:
+            end, labels, true = end + 1, labels + 1, true + hits[end]
+        if end == depth:
+            labels, true = labels + spare[0], true + spare[1]
+        for place in range(start, end):
+            hits[place] = true / labels if best[start] > -np.inf else 0.0
+        start = end
 
 
 @batch_loop(room=lambda plan: plan.top_k)
 def find_best_labels(plan: Any, share: Share, best: Any) -> int:
-    labels, depth, marks, room = plan.classes, plan.top_k, tile(i32), tile(best)
-    best[depth - 1] = 0
+    labels, depth, marks, room, spare = plan.classes, plan.top_k, tile(i32), tile(best), tile(np.float64)
     for example in range(share.begin, share.end):
-        found, kept = pointer(share.sums, (2 + depth) * example, share.sums), np.int64(0)
+        found = pointer(share.sums, (2 + depth) * example, share.sums)
+        hits, spare[0], spare[1] = pointer(found, 2, found), 0, 0
+        for place in range(depth):
+            best[place] = -np.inf
         for start in range(example * labels, (example + 1) * labels, TILE):
             count = min(TILE, (example + 1) * labels - start)
             scores = _load_tile(plan, share, start, count, marks, room)
             positives, counted, bad = _screen(marks, count)
             ahead = locate(share.preds, plan.preds, start)
-            kept = _keep_best(scores, marks, count, ahead, depth, kept, best, pointer(found, 2, found))
-            if bad or kept < 0:
+            if bad or not _keep_best(scores, marks, count, ahead, depth, best, hits, spare):
                 return 0
             share.cells[example] += counted
             found[1] += positives
+        _share_places(depth, best, hits, spare)
         found[0] = share.cells[example] > 0
     return 1

@@ -20,7 +20,8 @@ class Ranks(NamedTuple):
     tally: Tensor
     rows: Tensor  # int64: each example's entries that were counted
     # float64, for each example: whether it is whole, and then its coverage, average precision and loss. With a depth:
-    # whether it is whole, its true labels, and for each of its best labels whether that is one.
+    # whether it is whole, its true labels, and for each of the best places the share of true labels among
+    # those that tie for it. A label at minus infinity takes no place.
     found: Tensor
 
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..screening import Rows, screen
 from .options import Ranks, RankSpec
@@ -20,15 +21,17 @@ def _of_whole_ranking(scores: Tensor, valid: Tensor, relevant: Tensor) -> Tensor
 
 
 def _of_best(scores: Tensor, valid: Tensor, relevant: Tensor, depth: int) -> Tensor:
-    """Of tied labels the lower index wins, which `topk` alone does not promise."""
-    scores, labels = scores.where(valid, -torch.inf), scores.shape[1]
-    last = scores.topk(depth).values[:, -1:]
-    earliness = torch.arange(labels, 0, -1, dtype=torch.int32, device=scores.device)
-    claims = earliness.where(scores <= last, earliness + labels) * (valid & (scores >= last))
-    chosen = claims.topk(depth).indices
-    best = chosen.gather(1, scores.gather(1, chosen).argsort(dim=1, descending=True, stable=True))
+    """Tied labels share their places. Only the last tie can reach beyond the best."""
+    scores = scores.where(valid, -torch.inf)
+    best, chosen = scores.topk(depth)
+    hits = pad(relevant.gather(1, chosen).cumsum(1, dtype=torch.float64), (1, 0))
+    tie_start, tie_end = (torch.searchsorted(-best, -best, right=right) for right in (False, True))
+    shares = (hits.gather(1, tie_end) - hits.gather(1, tie_start)) / (tie_end - tie_start)
+    is_last = scores == best[:, -1:]
+    last_share = (is_last & relevant).sum(1, keepdim=True, dtype=torch.float64) / is_last.sum(1, keepdim=True)
+    shares = shares.where(tie_end < depth, last_share).where(best > -torch.inf, 0)
     positives = relevant.sum(1, keepdim=True, dtype=torch.float64)
-    return torch.cat([torch.ones_like(positives), positives, relevant.gather(1, best).double()], 1)
+    return torch.cat([torch.ones_like(positives), positives, shares], 1)
 
 
 def _of_piece(spec: RankSpec, rows: Rows) -> Ranks:

@@ -15,7 +15,7 @@ from ..numba_blocks.evidence import is_above, is_far, is_outside
 from ..numba_blocks.memory import convert, inline, inner, kind_of, pointer, summing, tile, tile_starts
 from ..numba_blocks.tiles import BAD_LABEL, fetch, load_scores, locate
 from ..numba_runtime.records import FLOAT32, TILE
-from ..tally import ABOVE, BAD, COUNTED, FAR, NAN, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
+from ..tally import ABOVE, BAD, COUNTED, FAR, NAN, OUTSIDE, UNNORMALISED, sum_tolerance
 from .cpu_sums import add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
 from .records import ROWS
 
@@ -237,11 +237,15 @@ def _share_planes(plan: Any, logits: int, preds: int, start: int, count: int, di
             rival[i] = max(rival[i], shares[i])
 
 
+_sum_tolerance = inner(sum_tolerance)
+
+
 @inner
 def _screen(plan: Any, digest: Any, count: int, tally: Any) -> bool:
     """Tallies a tile, and leaves a negative label on each row that is not counted. False if it proves to be logits."""
     labels, strict, distributions = digest.labels, plan.strict != 0, plan.distributions != 0
     counted = bad = nans = outside = far = above = unnormalised = 0
+    tolerance = _sum_tolerance(plan.classes)
     for i in range(count):
         label, plausible, mass = labels[i], digest.outside[i] == 0, digest.mass[i]
         nan = (label >= 0) & (not digest.top[i] > -np.inf)
@@ -252,7 +256,7 @@ def _screen(plan: Any, digest: Any, count: int, tally: Any) -> bool:
         outside += digest.outside[i] * valid
         far += digest.far[i] * valid
         above += valid & is_above(digest.top[i])
-        unnormalised += distributions & valid & plausible & (abs(mass - 1) > SUM_TOLERANCE)
+        unnormalised += distributions & valid & plausible & (abs(mass - 1) > tolerance)
         labels[i] = label if valid else i32(BAD_LABEL)
     tally[COUNTED] += counted
     tally[BAD] += bad

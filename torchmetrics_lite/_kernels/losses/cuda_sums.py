@@ -19,7 +19,6 @@ from ..triton_runtime.blocks import (
     OUTSIDE,
     TALLY,
     add,
-    beyond,
     is_above,
     is_far,
     is_outside,
@@ -38,7 +37,9 @@ from .cuda_formulas import (
 )
 from .cuda_softmax import Scan, load_classes, scan_columns, scan_rows, settle_infinities
 
-DOUBLE, UNNORMALISED, SUM_TOLERANCE = map(tl.constexpr, (tallies.DOUBLE, tallies.UNNORMALISED, tallies.SUM_TOLERANCE))
+DOUBLE, UNNORMALISED = tl.constexpr(tallies.DOUBLE), tl.constexpr(tallies.UNNORMALISED)
+ROUNDING_OF_EACH = tl.constexpr(tallies.ROUNDING_OF_EACH)
+LEAST_SUM_TOLERANCE, MOST_SUM_TOLERANCE = map(tl.constexpr, (tallies.LEAST_SUM_TOLERANCE, tallies.MOST_SUM_TOLERANCE))
 
 
 @triton.jit
@@ -209,7 +210,8 @@ def sum_losses(
             tally = _plus(tally, FAR, tl.sum(tl.where(valid, far, 0)))
             tally = _plus(tally, ABOVE, _count(valid & is_above(scan.top if MULTICLASS else scores)))
         if DISTRIBUTIONS:
-            off = beyond(scan.total - 1, -SUM_TOLERANCE, SUM_TOLERANCE)
+            rounding = ROUNDING_OF_EACH * classes + ROUNDING_OF_EACH / 2
+            off = tl.abs(scan.total - 1) > tl.minimum(tl.maximum(rounding, LEAST_SUM_TOLERANCE), MOST_SUM_TOLERANCE)
             tally = _plus(tally, UNNORMALISED, _count(valid & off & (outside == 0)))
         counted = _count(valid)
         tally = _plus(_plus(_plus(tally, COUNTED, counted), NAN, nans), BAD, _count(live) - counted - nans)

@@ -9,7 +9,7 @@ from torch.nn.functional import logsigmoid, pad
 from ..._common.devices import is_traced
 from ..batch import SUMS, TABLE, Batch, Staged, State, staged_sums
 from ..screening import Rows, is_outside, screen, settle_infinities
-from ..tally import DOUBLE, OUTSIDE, SUM_TOLERANCE, UNNORMALISED
+from ..tally import DOUBLE, OUTSIDE, UNNORMALISED, sum_tolerance
 from .options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions
 
 
@@ -121,7 +121,7 @@ def _tally(spec: LossSpec, rows: Rows) -> Tensor:
     if wants_distributions(spec):
         scores = rows.preds.detach()
         plausible = ~(is_outside(scores.amin(1, keepdim=True)) | is_outside(scores.amax(1, keepdim=True)))
-        off = (scores.sum(1, keepdim=True) - 1).abs() > SUM_TOLERANCE
+        off = (scores.sum(1, keepdim=True) - 1).abs() > sum_tolerance(scores.shape[1])
         tally[UNNORMALISED] = (off & plausible & rows.valid).sum()
     return tally
 

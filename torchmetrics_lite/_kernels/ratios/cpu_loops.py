@@ -49,13 +49,13 @@ def average_ratio(
     if stream_at:
         logits = pointer(stream_at, 0, np.int64)[OUTSIDE] > 0
     table, numbers = pointer(table_at, 0, np.int64), pointer(numbers_at, 0, np.float64)
-    is_mostly_nan = checks_nans and _too_many_nans(table[NAN], table[COUNTED])
+    lacks_rows = table[COUNTED] == 0 or (checks_nans != 0 and _too_many_nans(table[NAN], table[COUNTED]))
     total = weights = plain_total = known = 0.0
     for index in range(classes):
         counts = _outcomes(table, index, multiclass, logits)
         part, whole = _combined(numbers, PART, counts), _combined(numbers, WHOLE, counts)
         value = part / whole if whole else numbers[ZERO_DIVISION]
-        if is_mostly_nan or (table[COUNTED] and counts == (0, 0, 0, 0)):
+        if lacks_rows or counts == (0, 0, 0, 0):
             value = np.nan
         if average == PER_CLASS:
             out[index] = value
@@ -70,5 +70,5 @@ def average_ratio(
     if average == WEIGHTED_OR_ALIKE and not weights:
         total, weights = plain_total, known
     if average != PER_CLASS:
-        out[0] = np.nan if is_mostly_nan else total / weights if weights else numbers[ZERO_DIVISION]
+        out[0] = np.nan if lacks_rows else total / weights if weights else numbers[ZERO_DIVISION]
     return 0

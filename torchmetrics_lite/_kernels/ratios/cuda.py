@@ -79,8 +79,8 @@ def average_ratio(
         logits = (tl.load(evidence + OUTSIDE) > 0).to(tl.int32)
     zero_division = tl.load(numbers + ZERO_DIVISION)
     counted, nans = tl.load(table + COUNTED), tl.load(table + NAN)
-    too_many_nans = (counted < nans * (ROWS_PER_NAN - 1)) & ((nans >= FEW_NANS) | (counted == 0))
-    nan_if_too_many = tl.where(too_many_nans & (checks_nans != 0), float("nan"), 0.0)
+    too_many_nans = (counted < nans) | ((counted < nans * (ROWS_PER_NAN - 1)) & (nans >= FEW_NANS))
+    nan_without_rows = tl.where((counted == 0) | (too_many_nans & (checks_nans != 0)), float("nan"), 0.0)
     total, weights = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     plain_total, known = tl.zeros([BLOCK], tl.float64), tl.zeros([BLOCK], tl.float64)
     start = 0
@@ -89,9 +89,9 @@ def average_ratio(
         live = index < classes
         tp, fp, tn, fn = _outcomes(table, index, live, logits, MULTICLASS)
         part, whole = _combined(numbers + PART, tp, fp, tn, fn), _combined(numbers + WHOLE, tp, fp, tn, fn)
-        value = tl.where((counted > 0) & (tp + fp + tn + fn == 0), float("nan"), _quotient(part, whole, zero_division))
+        value = tl.where(tp + fp + tn + fn == 0, float("nan"), _quotient(part, whole, zero_division))
         if AVERAGE == PER_CLASS:
-            tl.store(out + index, (value + nan_if_too_many).to(out.dtype.element_ty), live)
+            tl.store(out + index, (value + nan_without_rows).to(out.dtype.element_ty), live)
         elif AVERAGE == MICRO:
             total, weights = total + part, weights + whole
         else:
@@ -108,7 +108,7 @@ def average_ratio(
         if AVERAGE == WEIGHTED_OR_ALIKE:
             otherwise = _quotient(tl.sum(plain_total), tl.sum(known), zero_division)
         average = _quotient(tl.sum(total), tl.sum(weights), otherwise)
-        tl.store(out, (average + nan_if_too_many).to(out.dtype.element_ty))
+        tl.store(out, (average + nan_without_rows).to(out.dtype.element_ty))
 
 
 def _launch(ratio: RatioOptions, table: Tensor, logits: bool | Tensor, out: Tensor, numbers: Tensor) -> Launch:

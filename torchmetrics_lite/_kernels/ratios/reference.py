@@ -10,4 +10,5 @@ from .options import RatioOptions
 def by_formula(ratio: RatioOptions, table: Tensor, logits: bool | Tensor) -> Tensor:
     cells = table.cpu()
     value = ratio.formula(cells, logits if isinstance(logits, bool) else bool(logits[OUTSIDE])).to(table.device)
-    return value + torch.nan if ratio.checks_nans and too_many_nans(cells[NAN], cells[COUNTED]) else value
+    lacks_rows = cells[COUNTED] == 0 or (ratio.checks_nans and too_many_nans(cells[NAN], cells[COUNTED]))
+    return value + torch.nan if lacks_rows else value

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..._formulas.calibration import Reliability
 from ..._formulas.sweep import Sweep, decision_curve
+from ..._kernels.tally import HIGH, LOW
 from .canvas import MOST_IN_LEGEND, Picture, array, canvas, legend, named, short
 from .zoom import remove_zoom, zoom_on_corner
 
@@ -193,7 +194,7 @@ def draw_sweeps(
 
 def draw_net_benefit(sweep: Sweep, ax: Axes | None, label: str | None) -> Picture:
     thresholds, rows = array(sweep.thresholds), float(sweep.tp[0] + sweep.fp[0] + sweep.tn[0] + sweep.fn[0])
-    if ((thresholds < 0) | (thresholds > 1)).any():
+    if ((thresholds < LOW) | (thresholds > HIGH)).any():
         raise ValueError("A decision curve needs thresholds that are probabilities, but these are raw scores.")
     prevalence = float(sweep.tp[0] + sweep.fn[0]) / rows if rows else 0.0
     ax = _frame(ax, "Threshold probability", "Net benefit", square=False)

@@ -77,7 +77,7 @@ def multiclass_accuracy(
 def multilabel_accuracy(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     multidim_average: MultidimAverage = "global",

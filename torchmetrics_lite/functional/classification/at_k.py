@@ -11,8 +11,8 @@ from ..._definitions import catalog
 def multilabel_precision_at_k(
     preds: Data,
     target: Data,
-    num_labels: int,
-    k: int,
+    num_labels: int | None = None,
+    k: int | None = None,
     zero_division: float = 0,
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -45,8 +45,8 @@ def multilabel_precision_at_k(
 def multilabel_recall_at_k(
     preds: Data,
     target: Data,
-    num_labels: int,
-    k: int,
+    num_labels: int | None = None,
+    k: int | None = None,
     zero_division: float = 0,
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -79,8 +79,8 @@ def multilabel_recall_at_k(
 def multilabel_ndcg(
     preds: Data,
     target: Data,
-    num_labels: int,
-    k: int,
+    num_labels: int | None = None,
+    k: int | None = None,
     zero_division: float = 0,
     ignore_index: int | None = None,
     validate_args: bool = True,

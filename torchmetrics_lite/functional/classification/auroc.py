@@ -43,7 +43,7 @@ def binary_auroc(
 def multiclass_auroc(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
@@ -80,7 +80,7 @@ def multiclass_auroc(
 def multilabel_auroc(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     average: Average = "macro",
     thresholds: Thresholds = None,
     ignore_index: int | None = None,

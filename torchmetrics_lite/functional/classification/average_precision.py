@@ -38,7 +38,7 @@ def binary_average_precision(
 def multiclass_average_precision(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
@@ -73,7 +73,7 @@ def multiclass_average_precision(
 def multilabel_average_precision(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     average: Average = "macro",
     thresholds: Thresholds = None,
     ignore_index: int | None = None,

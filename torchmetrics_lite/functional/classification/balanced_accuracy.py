@@ -38,7 +38,7 @@ def binary_balanced_accuracy(
 def multiclass_balanced_accuracy(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     *,

@@ -32,7 +32,7 @@ def binary_brier_score(
 def multiclass_brier_score(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],

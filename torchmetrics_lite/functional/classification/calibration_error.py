@@ -48,7 +48,7 @@ def binary_calibration_error(
 def multiclass_calibration_error(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     n_bins: int = 15,
     norm: Norm = "l1",
     ignore_index: int | None = None,

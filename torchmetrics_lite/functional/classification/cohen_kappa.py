@@ -43,7 +43,7 @@ def binary_cohen_kappa(
 def multiclass_cohen_kappa(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     weights: KappaWeights = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

@@ -42,7 +42,7 @@ def multiclass_comparison(
     preds_a: Data,
     preds_b: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],

@@ -44,7 +44,7 @@ def binary_confusion_matrix(
 def multiclass_confusion_matrix(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     normalize: Normalize = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -79,7 +79,7 @@ def multiclass_confusion_matrix(
 def multilabel_confusion_matrix(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     normalize: Normalize = None,
     ignore_index: int | None = None,

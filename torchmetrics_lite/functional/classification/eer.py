@@ -38,7 +38,7 @@ def binary_eer(
 def multiclass_eer(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     thresholds: Thresholds = None,
     average: Average = None,
     ignore_index: int | None = None,
@@ -73,7 +73,7 @@ def multiclass_eer(
 def multilabel_eer(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

@@ -1,24 +1,26 @@
 """Named entities, scored whole."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 from typing_extensions import Unpack
 
 from ..._accumulation.functions import evaluate
-from ..._common.types import Average, Data, EntityKeywords
+from ..._common.types import Average, Data, EntityKeywords, TaggingScheme
 from ..._definitions import catalog
 
 
 def entity_precision(
     preds: Data,
     target: Data,
-    tags: Sequence[str],
+    tags: Sequence[str] | Mapping[int, str],
     average: Average = "micro",
     strict: bool = False,
     ignore_index: int | None = -100,
     zero_division: float = 0,
     validate_args: bool = True,
+    *,
+    scheme: TaggingScheme | None = None,
     **kwargs: Unpack[EntityKeywords],
 ) -> Tensor:
     """The share of predicted entities whose type, start and end are right.
@@ -39,6 +41,7 @@ def entity_precision(
         tags=tags,
         average=average,
         strict=strict,
+        scheme=scheme,
         ignore_index=ignore_index,
         zero_division=zero_division,
         validate_args=validate_args,
@@ -48,12 +51,14 @@ def entity_precision(
 def entity_recall(
     preds: Data,
     target: Data,
-    tags: Sequence[str],
+    tags: Sequence[str] | Mapping[int, str],
     average: Average = "micro",
     strict: bool = False,
     ignore_index: int | None = -100,
     zero_division: float = 0,
     validate_args: bool = True,
+    *,
+    scheme: TaggingScheme | None = None,
     **kwargs: Unpack[EntityKeywords],
 ) -> Tensor:
     """The share of true entities that are predicted with their type, start and end.
@@ -74,6 +79,7 @@ def entity_recall(
         tags=tags,
         average=average,
         strict=strict,
+        scheme=scheme,
         ignore_index=ignore_index,
         zero_division=zero_division,
         validate_args=validate_args,
@@ -83,12 +89,14 @@ def entity_recall(
 def entity_f1_score(
     preds: Data,
     target: Data,
-    tags: Sequence[str],
+    tags: Sequence[str] | Mapping[int, str],
     average: Average = "micro",
     strict: bool = False,
     ignore_index: int | None = -100,
     zero_division: float = 0,
     validate_args: bool = True,
+    *,
+    scheme: TaggingScheme | None = None,
     **kwargs: Unpack[EntityKeywords],
 ) -> Tensor:
     """The F1 score of whole entities, as seqeval and CoNLL's script report it.
@@ -109,6 +117,7 @@ def entity_f1_score(
         tags=tags,
         average=average,
         strict=strict,
+        scheme=scheme,
         ignore_index=ignore_index,
         zero_division=zero_division,
         validate_args=validate_args,

@@ -11,7 +11,7 @@ from ..._definitions import catalog
 def multiclass_exact_match(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     multidim_average: MultidimAverage = "global",
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -40,7 +40,7 @@ def multiclass_exact_match(
 def multilabel_exact_match(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     multidim_average: MultidimAverage = "global",
     ignore_index: int | None = None,

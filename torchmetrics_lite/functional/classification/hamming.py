@@ -40,7 +40,7 @@ def binary_hamming_distance(
 def multiclass_hamming_distance(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     top_k: int = 1,
     multidim_average: MultidimAverage = "global",
@@ -77,7 +77,7 @@ def multiclass_hamming_distance(
 def multilabel_hamming_distance(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     multidim_average: MultidimAverage = "global",

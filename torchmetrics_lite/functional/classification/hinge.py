@@ -41,7 +41,7 @@ def binary_hinge_loss(
 def multiclass_hinge_loss(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     squared: bool = False,
     multiclass_mode: HingeMode = "crammer-singer",
     ignore_index: int | None = None,

@@ -53,7 +53,7 @@ def binary_jaccard_index(
 def multiclass_jaccard_index(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -90,7 +90,7 @@ def multiclass_jaccard_index(
 def multilabel_jaccard_index(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     ignore_index: int | None = None,

@@ -32,7 +32,7 @@ def binary_log_loss(
 def multiclass_log_loss(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],

@@ -43,7 +43,7 @@ def binary_logauc(
 def multiclass_logauc(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     fpr_range: tuple[float, float] = (0.001, 0.1),
     average: Average = "macro",
     thresholds: Thresholds = None,
@@ -81,7 +81,7 @@ def multiclass_logauc(
 def multilabel_logauc(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     fpr_range: tuple[float, float] = (0.001, 0.1),
     average: Average = "macro",
     thresholds: Thresholds = None,

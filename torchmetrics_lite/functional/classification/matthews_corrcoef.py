@@ -38,7 +38,7 @@ def binary_matthews_corrcoef(
 def multiclass_matthews_corrcoef(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],
@@ -65,7 +65,7 @@ def multiclass_matthews_corrcoef(
 def multilabel_matthews_corrcoef(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     ignore_index: int | None = None,
     validate_args: bool = True,

@@ -52,7 +52,7 @@ def binary_negative_predictive_value(
 def multiclass_negative_predictive_value(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     top_k: int = 1,
     multidim_average: MultidimAverage = "global",
@@ -91,7 +91,7 @@ def multiclass_negative_predictive_value(
 def multilabel_negative_predictive_value(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     multidim_average: MultidimAverage = "global",

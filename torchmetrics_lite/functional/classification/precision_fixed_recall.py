@@ -43,8 +43,8 @@ def binary_precision_at_fixed_recall(
 def multiclass_precision_at_fixed_recall(
     preds: Data,
     target: Data,
-    num_classes: int,
-    min_recall: float,
+    num_classes: int | None = None,
+    min_recall: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -79,8 +79,8 @@ def multiclass_precision_at_fixed_recall(
 def multilabel_precision_at_fixed_recall(
     preds: Data,
     target: Data,
-    num_labels: int,
-    min_recall: float,
+    num_labels: int | None = None,
+    min_recall: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

@@ -52,7 +52,7 @@ def binary_precision(
 def multiclass_precision(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     top_k: int = 1,
     multidim_average: MultidimAverage = "global",
@@ -91,7 +91,7 @@ def multiclass_precision(
 def multilabel_precision(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     multidim_average: MultidimAverage = "global",
@@ -213,7 +213,7 @@ def binary_recall(
 def multiclass_recall(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     top_k: int = 1,
     multidim_average: MultidimAverage = "global",
@@ -252,7 +252,7 @@ def multiclass_recall(
 def multilabel_recall(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     multidim_average: MultidimAverage = "global",

@@ -38,7 +38,7 @@ def binary_precision_recall_curve(
 def multiclass_precision_recall_curve(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     thresholds: Thresholds = None,
     average: Average = None,
     ignore_index: int | None = None,
@@ -76,7 +76,7 @@ def multiclass_precision_recall_curve(
 def multilabel_precision_recall_curve(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

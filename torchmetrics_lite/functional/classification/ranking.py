@@ -11,7 +11,7 @@ from ..._definitions import catalog
 def multilabel_coverage_error(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],
@@ -38,7 +38,7 @@ def multilabel_coverage_error(
 def multilabel_ranking_average_precision(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],
@@ -66,7 +66,7 @@ def multilabel_ranking_average_precision(
 def multilabel_ranking_loss(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
     **kwargs: Unpack[Keywords],

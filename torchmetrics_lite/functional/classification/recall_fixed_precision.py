@@ -43,8 +43,8 @@ def binary_recall_at_fixed_precision(
 def multiclass_recall_at_fixed_precision(
     preds: Data,
     target: Data,
-    num_classes: int,
-    min_precision: float,
+    num_classes: int | None = None,
+    min_precision: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -79,8 +79,8 @@ def multiclass_recall_at_fixed_precision(
 def multilabel_recall_at_fixed_precision(
     preds: Data,
     target: Data,
-    num_labels: int,
-    min_precision: float,
+    num_labels: int | None = None,
+    min_precision: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

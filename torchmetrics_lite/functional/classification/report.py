@@ -36,7 +36,7 @@ def classification_report(
     >>> report.to_dict()["one_class"]["accuracy"]
     0.8
     """
-    known_task, size = report_size("classification_report", task, num_classes, num_labels, kwargs)
+    known_task, size = report_size("classification_report", task, num_classes, num_labels)
     return evaluate(
         "classification_report",
         catalog.REPORT,

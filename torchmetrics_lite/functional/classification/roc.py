@@ -38,7 +38,7 @@ def binary_roc(
 def multiclass_roc(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     thresholds: Thresholds = None,
     average: Average = None,
     ignore_index: int | None = None,
@@ -75,7 +75,7 @@ def multiclass_roc(
 def multilabel_roc(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

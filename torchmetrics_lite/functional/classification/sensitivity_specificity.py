@@ -43,8 +43,8 @@ def binary_sensitivity_at_specificity(
 def multiclass_sensitivity_at_specificity(
     preds: Data,
     target: Data,
-    num_classes: int,
-    min_specificity: float,
+    num_classes: int | None = None,
+    min_specificity: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -79,8 +79,8 @@ def multiclass_sensitivity_at_specificity(
 def multilabel_sensitivity_at_specificity(
     preds: Data,
     target: Data,
-    num_labels: int,
-    min_specificity: float,
+    num_labels: int | None = None,
+    min_specificity: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

@@ -40,7 +40,7 @@ def binary_specificity(
 def multiclass_specificity(
     preds: Data,
     target: Data,
-    num_classes: int,
+    num_classes: int | None = None,
     average: Average = "macro",
     top_k: int = 1,
     multidim_average: MultidimAverage = "global",
@@ -77,7 +77,7 @@ def multiclass_specificity(
 def multilabel_specificity(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     threshold: LabelThresholds = 0.5,
     average: Average = "macro",
     multidim_average: MultidimAverage = "global",

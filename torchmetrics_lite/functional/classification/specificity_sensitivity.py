@@ -43,8 +43,8 @@ def binary_specificity_at_sensitivity(
 def multiclass_specificity_at_sensitivity(
     preds: Data,
     target: Data,
-    num_classes: int,
-    min_sensitivity: float,
+    num_classes: int | None = None,
+    min_sensitivity: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
@@ -79,8 +79,8 @@ def multiclass_specificity_at_sensitivity(
 def multilabel_specificity_at_sensitivity(
     preds: Data,
     target: Data,
-    num_labels: int,
-    min_sensitivity: float,
+    num_labels: int | None = None,
+    min_sensitivity: float | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

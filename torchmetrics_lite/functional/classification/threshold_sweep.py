@@ -38,7 +38,7 @@ def binary_threshold_sweep(
 def multilabel_threshold_sweep(
     preds: Data,
     target: Data,
-    num_labels: int,
+    num_labels: int | None = None,
     thresholds: Thresholds = None,
     ignore_index: int | None = None,
     validate_args: bool = True,

@@ -11,7 +11,7 @@ from ..._formulas.mistakes import Mistakes
 def binary_worst_mistakes(
     preds: Data,
     target: Data,
-    k: int,
+    k: int = 10,
     ids: Data | None = None,
     threshold: Threshold = 0.5,
     ignore_index: int | None = None,
@@ -45,8 +45,8 @@ def binary_worst_mistakes(
 def multiclass_worst_mistakes(
     preds: Data,
     target: Data,
-    num_classes: int,
-    k: int,
+    num_classes: int | None = None,
+    k: int = 10,
     ids: Data | None = None,
     ignore_index: int | None = None,
     validate_args: bool = True,
