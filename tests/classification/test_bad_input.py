@@ -42,7 +42,7 @@ Z = torch.zeros
         (lambda: c.ClassificationReport("multiclass", 3, class_names=["a", "b"]), "class_names must hold 3"),
         (lambda: c.ClassificationReport("binary", class_names=["a", "a"]), "distinct"),
         (lambda: torchmetrics_lite.Accuracy("regression"), "task must be one of 'binary', 'multiclass', 'multilabel'"),
-        (lambda: torchmetrics_lite.AUROC("multilabel"), "num_labels must be"),
+        (lambda: torchmetrics_lite.AUROC("multilabel"), "num_labels is needed"),
         (lambda: c.MulticlassConfusionMatrix(50_000), "18.6 GiB, over 8 GiB. MulticlassStatScores"),
         (lambda: c.MulticlassAUROC(250_000, thresholds=10_000), "over 8 GiB. .*thresholds='auto'"),
     ],

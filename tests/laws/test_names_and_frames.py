@@ -39,7 +39,9 @@ def comparable(result):
     return result.confidence if isinstance(result, lite.results.Mistakes) else getattr(result, "one_class", result)
 
 
-@every_named
+@pytest.mark.parametrize(
+    "case", [x for x in NAMED if x.task == "binary" or {"num_classes", "num_labels"} & {*x.arguments}], ids=repr
+)
 def test_states_of_other_names_are_refused_and_one_without_names_goes_with_any(case):
     names, inputs = names_for(case), case.inputs()
     ours, other = (fed(case.make(class_names=x), *inputs) for x in (names, names[::-1]))

@@ -84,7 +84,7 @@ def evaluate(  # type: ignore[type-var]
     if weight is not None:
         batch = batch.changed(weight=weight)
     raw, remark = batch, None
-    if has_columns_or_text(batch) or scorer.settings.labels_are_names:
+    if has_columns_or_text(batch) or scorer.settings.class_keys is not None:
         batch, remark, _ = read_by_names(scorer.statistic, batch, (scorer.settings,), (), None)
     batch = scorer.statistic.arranged(batch, (scorer.settings,), None)
     all_or_none(accumulator.stage, batch, own)

@@ -108,7 +108,8 @@ class StatisticEvaluator(Evaluator):
     def stage_batch(self, work: Transaction, given: Batch, sharers: Sequence[Any]) -> OwnState | None:
         state, accumulator = self.state, self.accumulator
         store, own, raw, remark = state.store, None, given, None
-        if self._renames_numbers or work.relatives.rename_numbers or has_columns_or_text(given):
+        is_plain_pair = type(given.preds) is type(given.target) is Tensor and given.weight is given.extra is None
+        if self._renames_numbers or work.relatives.rename_numbers or (not is_plain_pair and has_columns_or_text(given)):
             given, remark = self._read_by_names(work, given, sharers)
         if accumulator.arranges_tensors:
             given = self._arranged(given, sharers)

@@ -56,7 +56,10 @@ class Flaw(NamedTuple):
 
 def first_reason(flaws: Iterable[Flaw]) -> str | None:
     """Of those that hold anywhere. It waits for the device."""
-    return next((flaw.reason for flaw in flaws if torch.as_tensor(flaw.holds).any()), None)
+    for holds, reason in flaws:
+        if holds is True or (isinstance(holds, Tensor) and holds.any()):
+            return reason
+    return None
 
 
 def nan_where_flawed(flaws: Iterable[Flaw], result: Result) -> Result:

@@ -207,6 +207,8 @@ class Scorer:
 
     def flaws_of_rows(self, tally: Tally, stream: Tally) -> list[Flaw]:
         """Against any result of the rows with this tally, which are all of a stream or one batch."""
+        if type(tally) is list and tally[COUNTED] and not tally[NAN]:
+            return self.statistic.flaws(tally, stream)
         flaws = []
         if self._minds_nan_rows:
             reason = f"too many rows are {self.statistic.nan_phrase}. {nan_rows.WITH_IGNORE}"
@@ -235,8 +237,7 @@ class Scorer:
         """After the errors and warnings about a whole stream's rows."""
         settings, tally, stream = self.settings, snapshot.tally, snapshot.stream
         review(settings, self.statistic, tally, stream)
-        reason = stream.loss or next((flaw.reason for flaw in self.flaws_of_rows(tally, tally) if flaw.holds), None)
-        if reason is not None:
+        if (reason := stream.loss or first_reason(self.flaws_of_rows(tally, tally))) is not None:
             return reason
         if tally[NAN] and not settings.ignores_nan:
             warn_of_nan_rows(settings, self.statistic)
@@ -277,7 +278,7 @@ class Scorer:
     def _remarks_on_stream(self, snapshot: Snapshot) -> Remarks:
         """None if all has been said. Nor is an aggregate worth a second wait for its device."""
         tally = snapshot.tally
-        if not snapshot.stream.touched or any(flaw.holds for flaw in self.flaws_of_rows(tally, tally)):
+        if not snapshot.stream.touched or first_reason(self.flaws_of_rows(tally, tally)):
             return Remarks.NONE
         if self.definition.needs_rows:
             return Remarks.ALL if tally[COUNTED] else Remarks.NONE

@@ -320,7 +320,7 @@ class Store:
     def declare_built_in(self, slots: Mapping[str, Slot]) -> None:
         """Those that follow from a metric's arguments. An unpickled store holds their values already."""
         for name, slot in slots.items():
-            if name not in self.slots and name not in self.values:
+            if not (slot.lazy or name in self.slots or name in self.values):
                 self.declare(name, slot)
         self.slots = {**slots, **self.slots}
 

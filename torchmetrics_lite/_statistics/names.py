@@ -22,7 +22,7 @@ from .frames import matched_columns
 from .inputs import AS_A_MISS, is_usual, number_as_text
 from .name_index import UNKNOWN, NameIndex
 
-_NUMBERS = Tensor, float
+_NUMBERS = Tensor, float, int
 _SHOWN = {"extra": "preds_b", "weight": "sample_weight"}
 _FIELD_OF = {_SHOWN.get(field, field): field for field in ("target", "preds", "extra", "weight", "mask")}
 

@@ -78,7 +78,7 @@ def _screen(marks: Any, count: int) -> tuple[int, int, int]:
 def _keep_best(scores: Any, marks: Any, count: int, ahead: Any, depth: int, best: Any, hits: Any, spare: Any) -> bool:
     """Lets a tile compete with the best labels so far. False for a NaN.
 
-    `spare` counts the other labels that tie with the last of the best, and the true ones among them.
+    `spare` counts the other labels that tie with the last of the best, the true ones among them, and the places taken.
     """
     for start in range(0, count, _STRETCH):
         fetch(ahead, start + _AHEAD, np.int64(_STRETCH), scores)
@@ -95,20 +95,24 @@ def _keep_best(scores: Any, marks: Any, count: int, ahead: Any, depth: int, best
             if scores[i] == least:
                 spare[0], spare[1] = spare[0] + 1, spare[1] + marks[i]
                 continue
-            place, pushed_out = depth - 1, hits[depth - 1]
+            place, pushed_out = min(spare[2], depth - 1), int(hits[depth - 1])
+            spare[2] = place + 1
             while place and best[place - 1] < scores[i]:
                 best[place], hits[place] = best[place - 1], hits[place - 1]
                 place -= 1
             best[place], hits[place] = scores[i], marks[i]
-            still_ties, least = best[depth - 1] == least, best[depth - 1]
+            still_ties, least = (best[depth - 1] == least) & (least > -np.inf), best[depth - 1]
             spare[0], spare[1] = (spare[0] + 1) * still_ties, (spare[1] + pushed_out) * still_ties
     return True
 
 
 @inner
 def _share_places(depth: int, best: Any, hits: Any, spare: Any) -> None:
+    ties = spare[0] + (best[depth - 1] == -np.inf)
+    for place in range(depth - 1):
+        ties += best[place] == best[place + 1]
     start = 0
-    while start < depth:
+    while ties and start < depth:
         end, labels, true = start, 0.0, 0.0
         while end < depth and best[end] == best[start]:
             end, labels, true = end + 1, labels + 1, true + hits[end]
@@ -121,10 +125,10 @@ def _share_places(depth: int, best: Any, hits: Any, spare: Any) -> None:
 
 @batch_loop(room=lambda plan: plan.top_k)
 def find_best_labels(plan: Any, share: Share, best: Any) -> int:
-    labels, depth, marks, room, spare = plan.classes, plan.top_k, tile(i32), tile(best), tile(np.float64)
+    labels, depth, marks, room, spare = plan.classes, plan.top_k, tile(i32), tile(best), tile(np.int64)
     for example in range(share.begin, share.end):
         found = pointer(share.sums, (2 + depth) * example, share.sums)
-        hits, spare[0], spare[1] = pointer(found, 2, found), 0, 0
+        hits, spare[0], spare[1], spare[2] = pointer(found, 2, found), 0, 0, 0
         for place in range(depth):
             best[place] = -np.inf
         for start in range(example * labels, (example + 1) * labels, TILE):
