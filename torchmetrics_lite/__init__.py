@@ -8,6 +8,7 @@ from . import (
     classification as classification,
     distributed as distributed,
     regression as regression,
+    text as text,
     wrappers as wrappers,
 )
 from ._common.elsewhere import missing_attribute as _missing_attribute
@@ -61,6 +62,7 @@ from .regression import (
     R2Score as R2Score,
     SpearmanCorrCoef as SpearmanCorrCoef,
 )
+from .text import BitsPerByte as BitsPerByte, TokenAccuracy as TokenAccuracy, TokenEntropy as TokenEntropy
 from .wrappers import (
     BootStrapper as BootStrapper,
     ClasswiseWrapper as ClasswiseWrapper,
@@ -73,11 +75,11 @@ from .wrappers import (
 __version__ = "0.1.0"
 
 _explain_arguments([Metric])
-for _module in (aggregation, classification, regression):
+for _module in (aggregation, classification, regression, text):
     _explain_arguments(getattr(_module, name) for name in _module.__all__)
 
 # These are loaded at their first use, which keeps the import short beside torch's.
-_LAZY_MODULES = ("functional", "results", "utilities")
+_LAZY_MODULES = ("functional", "huggingface", "results", "utilities")
 _LAZY_NAMES = {
     "ByGroup": "wrappers.by_group",
     "Resampled": "wrappers.resampled",
@@ -86,7 +88,7 @@ _LAZY_NAMES = {
 }
 
 if _typing.TYPE_CHECKING:
-    from . import functional as functional, results as results, utilities as utilities
+    from . import functional as functional, huggingface as huggingface, results as results, utilities as utilities
     from ._comparison.comparing import compare as compare
     from ._comparison.tabulating import table as table
     from .wrappers.by_group import ByGroup as ByGroup

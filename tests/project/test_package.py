@@ -24,10 +24,11 @@ LAYERS = [
     "_composition",
     "metric",
     "collections _partitions _built_in",
-    "_resampling",
+    "_resampling _token_metric",
     "wrappers",
     "aggregation _comparison",
-    "classification regression functional results",
+    "classification regression functional results huggingface",
+    "text",
     "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}
@@ -61,6 +62,7 @@ def public_names():
         t.functional,
         t.aggregation,
         t.regression,
+        t.text,
         t.wrappers,
         t.distributed,
         t.results,

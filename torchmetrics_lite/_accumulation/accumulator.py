@@ -60,7 +60,8 @@ class Accumulator:
 
     def stage(self, work: Transaction, given: Batch, destination: Destination) -> tuple[int, int]:
         """Returns the bad and the NaN rows if the host knows them without waiting, else zeros."""
-        layout = None if destination.keeps_graph and self.statistic.needs_torch(given) else layout_of(given)
+        is_special = work.digests is not None or (destination.keeps_graph and self.statistic.needs_torch(given))
+        layout = None if is_special else layout_of(given)
         if layout is None or (plan := self._plans.get(layout)) is None:
             return self._check_and_stage(work, given, destination, layout)
         (launch, lazy, traits), spec = plan, self._spec
@@ -83,8 +84,22 @@ class Accumulator:
         destination.note(work, self._traits(batch))
         if not batch.rows.numel():
             return 0, 0
+        if not statistic.condenses(batch, work.digests is not None):
+            is_plannable = layout is not None and _is_view_of(batch, given)
+            return self._stage_on(device, work, batch, destination, layout if is_plannable else None)
+        spec, work.digests = self.spec_on(device), work.digests and work.digests.for_batch(given)
+        rows = self._stage_on(device, work, statistic.condensed(spec, batch, work.digests), destination, None)
+        if lost := statistic.lost_in_condensing(spec, batch):
+            destination.take(work, lost)
+        return rows
+
+    def _stage_on(
+        self, device: torch.device, work: Transaction, batch: Batch, destination: Destination, layout: Hashable
+    ) -> tuple[int, int]:
+        """On that device, or on the CPU if it lacks the precision."""
+        statistic = self.statistic
         if has_float64(device) or not (statistic.needs_float64 or batch.weight is not None):
-            has_a_plan = layout is not None and statistic.kernel(batch) is not None and _is_view_of(batch, given)
+            has_a_plan = layout is not None and statistic.kernel(batch) is not None
             plan_under = layout if has_a_plan else None
             return self._stage_checked(work, self.spec_on(device), batch, destination, plan_under)
         on_cpu = OwnState(self.slots, CPU)
@@ -97,7 +112,7 @@ class Accumulator:
     ) -> tuple[int, int]:
         """Keeps a plan under `layout`, if that is given and one launch does all the work."""
         statistic, counted, masked_target = self.statistic, batch, None
-        if batch.mask is not None and statistic.masks_by_label:
+        if batch.mask is not None and batch.target is not None and statistic.masks_by_label:
             spec, counted, masked_target = _with_mask_as_label(spec, batch)
         if (kernel := statistic.kernel(counted)) is None:
             added = statistic.summarise(spec, counted)

@@ -22,7 +22,7 @@ class Settings:
     """A metric's arguments as plain values. One that the metric does not take keeps its default here."""
 
     name: str
-    task: str  # of classification, or "values", "errors" or "agreement" for numbers
+    task: str  # of classification, "tokens", or for numbers "values", "errors" or "agreement"
     dtype: torch.dtype = torch.float32
     num_classes: int | None = None
     num_labels: int | None = None
@@ -70,6 +70,7 @@ class Settings:
     num_outputs: int | None = None  # None if the batches decide
     adjusted: int = 0
     multioutput: str = "uniform_average"
+    token_bytes: bytes | None = None  # an int32 for each id
 
     @property
     def ignores_nan(self) -> bool:
@@ -210,6 +211,12 @@ def _limits(value: Any) -> tuple[float, ...]:
     return low, high
 
 
+def _token_bytes(value: Any) -> bytes:
+    lengths = np.asarray(value.detach().cpu().double() if isinstance(value, torch.Tensor) else value, np.float64)
+    _require(lengths.ndim == 1 and lengths.any() and ((lengths >= 0) & (lengths < 2**24) & (lengths % 1 == 0)).all())
+    return lengths.astype("<i4").tobytes()
+
+
 def _nan_strategy_of_values(value: Any) -> Any:
     return float(value) if isinstance(value, int | float) else _one_of("error", "warn", "ignore", "disable")[1](value)
 
@@ -312,6 +319,7 @@ _RULES: dict[str, Rule] = {
     "num_outputs": ("a positive integer", _integer(1)),
     "adjusted": ("an integer of 0 or more", _integer(0)),
     "multioutput": _one_of("raw_values", "uniform_average", "variance_weighted"),
+    "token_bytes": ("a whole number of 0 or more for each id of the vocabulary, in their order", _token_bytes),
     **dict.fromkeys(("min_precision", "min_recall", "min_sensitivity", "min_specificity", "min_tpr"), _SHARE),
 }
 _RULES_OF_VALUES = {"nan_strategy": ("'error', 'warn', 'ignore', 'disable' or a number", _nan_strategy_of_values)}
@@ -324,9 +332,9 @@ def parse_settings(name: str, task: str, arguments: Mapping[str, Any], averages:
         field = _FIELDS.get(argument, argument)
         expected, parse = rules[field]
         try:
-            found[field] = parse(_plain(value))
+            found[field] = parse(value if field == "token_bytes" else _plain(value))
         except (TypeError, ValueError):
-            raise ValueError(f"{name}: {argument} must be {expected}, but is {value!r}.") from None
+            raise ValueError(f"{name}: {argument} must be {expected}, but is {value!r:.300}.") from None
     if getattr(arguments.get("thresholds"), "dtype", None) in (torch.float64, np.float64):
         found["thresholds_dtype"] = torch.float64
     settings = Settings(name, task, **found | _with_names(name, task, found))

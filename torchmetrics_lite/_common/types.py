@@ -113,6 +113,14 @@ class RegressionKeywords(_Validating, _Weighing):
     """Keywords of a regression function."""
 
 
+class TokenOptions(BaseOptions, _Screening):
+    """Keywords of a class of a language model's tokens."""
+
+
+class TokenKeywords(_Screening, _Weighing):
+    """Keywords of a function of a language model's tokens."""
+
+
 class EntityKeywords(_Scaling, _Weighing):
     """Keywords of a function whose tags name its classes."""
 

@@ -39,6 +39,11 @@ def _task_of(scorer: Scorer) -> tuple[Any, ...]:
     return settings.task, settings.classes, settings.ignore_index, settings.num_outputs, form
 
 
+def _spans_tokenizers(scorer: Scorer) -> bool:
+    """Bits per byte are for comparing models that cut the same text into other tokens."""
+    return scorer.settings.token_bytes is not None
+
+
 def _targets_of(readout: Any) -> Tensor | None:
     """A loss does not keep them."""
     if isinstance(readout, Counts):
@@ -71,7 +76,7 @@ def _rows_in_parts(results: StackedResults, partition: Partition) -> Rows:
 def seen_in_parts(members: Sequence[SubsetResults], partition: Partition) -> Seen:
     seen: Seen = {}
     for results in members:
-        if isinstance(results, StackedResults):
+        if isinstance(results, StackedResults) and not _spans_tokenizers(results.scorer):
             task = _task_of(results.scorer)
             if task not in seen or seen[task].targets is None:
                 seen[task] = _rows_in_parts(results, partition)
@@ -85,7 +90,8 @@ def seen_by(metric: Any) -> Seen:
         if isinstance(member, PartitionedWrapper):
             seen |= seen_in_parts(member.subset_results(), member.partition)
         elif isinstance(evaluator := evaluator_of(member), StatisticEvaluator):
-            if evaluator.scorer.settings.task == "values":  # A loss may have a value for each step, not for each row.
+            # A loss may have a value for each step, not for each row.
+            if evaluator.scorer.settings.task == "values" or _spans_tokenizers(evaluator.scorer):
                 continue
             snapshot, task = evaluator.snapshot(), _task_of(evaluator.scorer)
             left_out = snapshot.tally[BAD] + snapshot.tally[NAN]  # by one model, perhaps, and not by another

@@ -10,10 +10,12 @@ from torch import Tensor
 from .._accumulation.evaluator import Evaluator, evaluator_of
 from .._accumulation.statistic_evaluator import StatisticEvaluator
 from .._common.errors import InvalidInputError
+from .._definitions.definition import Scorer
 from .._metric_state import merging
 from .._metric_state.metric_state import MetricState, has_metric_state, state_of
 from .._metric_state.store import Store
-from .._metric_state.transaction import Relatives, Transaction, stage_merge
+from .._metric_state.transaction import Digests, Relatives, Transaction, stage_merge
+from .._statistics.partitioned import Partitioned
 from . import tree
 from .sharing import Sharing, claim
 from .tree import Outcome
@@ -35,9 +37,21 @@ def _resembles(name: str, keyword: str) -> bool:
     )
 
 
-def _relatives_among(metrics: Sequence[Any]) -> Relatives:
+def scorers_among(metrics: Sequence[Any]) -> list[Scorer]:
+    """Of all built-in metrics in these trees."""
     evaluators = [vars(module).get("_built_in") for metric in metrics for module in metric.modules()]
-    settings = [x.scorer.settings for x in evaluators if isinstance(x, StatisticEvaluator)]
+    return [evaluator.scorer for evaluator in evaluators if isinstance(evaluator, StatisticEvaluator)]
+
+
+def token_keywords_among(metrics: Sequence[Any]) -> list[str]:
+    """One for each of their metrics of tokens."""
+    statistics = [scorer.statistic for scorer in scorers_among(metrics)]
+    keywords = [(x.inner if isinstance(x, Partitioned) else x).token_keyword for x in statistics]
+    return list(filter(None, keywords))
+
+
+def _relatives_among(metrics: Sequence[Any]) -> Relatives:
+    settings = [scorer.settings for scorer in scorers_among(metrics)]
     named = tuple({(x.task, x.class_keys): x for x in settings if x.class_keys is not None}.values())
     return Relatives(named, any(x.labels_are_names for x in named))
 
@@ -56,6 +70,8 @@ class Members:
         # Among users' metrics alone, `mask` is a keyword like any other, which goes to those that take it.
         self._has_built_in_metric = any("_built_in" in vars(x) for taker in self._takers for x in taker.modules())
         self._relatives = _relatives_among(self._takers)
+        token_keywords = token_keywords_among(self._takers)
+        self._shared_token_keywords = frozenset(token_keywords) if len(token_keywords) > 1 else None
         self._passed_over: set[str] = set()
         self._evaluators = [evaluator_of(taker) for taker in self._takers]
         self._others = [place for place, evaluator in enumerate(self._evaluators) if evaluator is None]
@@ -102,6 +118,8 @@ class Members:
         keywords, staged = self._keywords_by_place(kwargs) if kwargs else None, {}
         outer = work.relatives
         work.relatives = outer if outer.named else self._relatives
+        if self._shared_token_keywords and work.digests is None:
+            work.digests = Digests(self._shared_token_keywords)
         for place, leader, sharers in self._leaders:
             staged[place] = leader.stage(work, args, keywords[place] if keywords else _NO_KEYWORDS, sharers, parts)
         for place in self._others:

@@ -19,6 +19,30 @@ def preds_and_target(
     return Batch(preds, target, sample_weight, parts, mask)
 
 
+def tokens(
+    keyword: str,
+    settings: Settings,
+    parts: Any,
+    /,
+    preds: Any = None,
+    target: Any = None,
+    *,
+    loss: Any = None,
+    predicted: Any = None,
+    entropy: Any = None,
+    sample_weight: Any = None,
+    mask: Any = None,
+) -> Batch:
+    """Logits come first. A metric passes over the keywords of its relatives."""
+    if target is None:
+        raise TypeError(f"{settings.name} needs target, the ids of the tokens that were to be predicted.")
+    if preds is not None:
+        return Batch(preds, target, sample_weight, parts, mask)
+    if (stand_in := {"loss": loss, "predicted": predicted, "entropy": entropy}[keyword]) is None:
+        raise InvalidInputError(f"{settings.name} needs logits, or else the keyword {keyword}= for each token.")
+    return Batch(stand_in, target, sample_weight, parts, mask, stand_in)
+
+
 def confidence_and_correct(
     settings: Settings, parts: Any, /, confidence: Any, correct: Any, *, sample_weight: Any = None, mask: Any = None
 ) -> Batch:

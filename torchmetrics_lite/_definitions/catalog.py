@@ -12,6 +12,7 @@ from .._common.devices import CPU
 from .._common.settings import Settings
 from .._formulas import (
     abstention,
+    aggregates,
     agreement,
     areas,
     binning,
@@ -29,7 +30,7 @@ from .._formulas import (
 )
 from .._formulas.counts import RatioFormula
 from .._presentation.description import Axis, Description, Kind, key_pattern
-from .._statistics import row_sums
+from .._statistics import row_sums, tokens
 from .._statistics.base import Statistic
 from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
 from .._statistics.entities import Entities
@@ -340,9 +341,30 @@ BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, diff
 LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True, limits=_NOT_NEGATIVE)
 PERPLEXITY = replace(
     LOG_LOSS,
+    statistic=tokens.TokenLogLoss.of,
+    bind=partial(bindings.tokens, tokens.TokenLogLoss.token_keyword),
     formula=_rounded(lambda readout, _: sums.row_mean("loss", readout).exp()),
     any_classes=True,
     limits=(1, math.inf),
+)
+
+
+def _of_tokens(kind: type[tokens.TokenMean], fields: tuple[str, ...], formula: Formula, **more: Any) -> Definition:
+    return Definition(
+        lambda settings: kind(settings.ignore_index, *(getattr(settings, field) for field in fields)),
+        formula,
+        bind=partial(bindings.tokens, kind.token_keyword),
+        any_classes=True,
+        lacking=("class_names", "from_logits"),
+        why_nan="no token has a weight.",
+        **more,
+    )
+
+
+TOKEN_ACCURACY = _of_tokens(tokens.TokenHits, ("top_k",), aggregates.mean)
+TOKEN_ENTROPY = _of_tokens(tokens.TokenEntropies, (), aggregates.mean, higher_is_better=None, limits=_NOT_NEGATIVE)
+BITS_PER_BYTE = _of_tokens(
+    tokens.LossPerByte, ("token_bytes",), aggregates.mean_in_bits, higher_is_better=False, limits=_NOT_NEGATIVE
 )
 COVERAGE_ERROR = Definition(LabelRanking.of, _rounded(_mean("coverage")), False, limits=_NOT_NEGATIVE)
 RANKING_AVERAGE_PRECISION = Definition(LabelRanking.of, _rounded(_mean("precision")))

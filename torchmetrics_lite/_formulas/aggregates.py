@@ -1,5 +1,6 @@
 """The results of plain values."""
 
+import math
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -21,6 +22,10 @@ def as_it_is(aggregate: Aggregate, settings: Settings) -> Tensor:
 def mean(aggregate: Aggregate, settings: Settings) -> Tensor:
     assert aggregate.weight is not None
     return (aggregate.value / aggregate.weight).to(settings.dtype)
+
+
+def mean_in_bits(nats: Aggregate, settings: Settings) -> Tensor:
+    return mean(nats._replace(value=nats.value / math.log(2)), settings)
 
 
 def is_share(tally: Any, settings: Settings) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from .._common.settings import Settings
-from .._kernels.batch import Staged, Step
+from .._kernels.batch import Batch, Staged, Step
 from .store import Store
 
 Result = TypeVar("Result")
@@ -26,8 +26,23 @@ class Relatives(NamedTuple):
 _NO_RELATIVES = Relatives()
 
 
+class Digests:
+    """What has been made of one batch of logits, so that several metrics read it once."""
+
+    def __init__(self, keywords: frozenset[str], given: Batch | None = None) -> None:
+        self.keywords = keywords  # what those metrics need of each token
+        self.found: dict[int | None, Any] = {}
+        self._given = given
+
+    def for_batch(self, given: Batch) -> "Digests":
+        """Itself, unless the batch is another, as it is for each task of a `MultitaskWrapper`."""
+        own = self._given
+        is_same = own is not None and own.preds is given.preds and own.target is given.target and own.mask is given.mask
+        return self if is_same else Digests(self.keywords, given)
+
+
 class Transaction:
-    __slots__ = ("afterwards", "commits", "relatives", "scores_batch", "stores", "undos", "users_steps")
+    __slots__ = ("afterwards", "commits", "digests", "relatives", "scores_batch", "stores", "undos", "users_steps")
 
     def __init__(self, scores_batch: bool) -> None:
         self.scores_batch = scores_batch  # whether the batch is to have a result of its own, as in `forward`
@@ -35,6 +50,7 @@ class Transaction:
         self.commits: list[Step] = []
         self.undos: list[Step] = []
         self.relatives = _NO_RELATIVES
+        self.digests: Digests | None = None  # if several metrics of tokens take the batch
         self.users_steps: list[Callable[[], object]] = []
         self.afterwards: list[tuple[Callable[[], object], Store | None]] = []
 

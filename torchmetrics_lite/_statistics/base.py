@@ -21,6 +21,7 @@ from .._kernels.modes import NUMBERS
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
 from .._metric_state.store import MOST_STATE_BYTES, Slot, Store, Values, summed
+from .._metric_state.transaction import Digests
 from . import inputs
 
 Kernel: TypeAlias = Family[KernelSpec, Staged]
@@ -42,7 +43,8 @@ class ScoreEvidence(NamedTuple):
 class Statistic(ABC):
     """What a metric keeps of its batches. Its fields are all that affects this, so equal ones can share a state.
 
-    A batch passes `arranged`, then `prepare`, and then either its `kernel` or `summarise`. `read` gives the result.
+    A batch passes `arranged`, `prepare`, perhaps `condensed`, and then either its `kernel` or `summarise`. `read` gives
+    the result.
     """
 
     saved_name: ClassVar[str]  # in checkpoints, so it never changes
@@ -51,6 +53,7 @@ class Statistic(ABC):
     needs_float64: ClassVar[bool] = True  # to count an unweighted batch
     keeps_targets: ClassVar[bool] = True  # whether its read-out shows what the targets were, if there are any
     numbers_rows: ClassVar[bool] = False  # whether samples without ids are known by their position in the stream
+    token_keyword: ClassVar[str] = ""  # of a language model's metric: the one that can stand in for logits
     cheaper: ClassVar[str] = "Use fewer classes."
 
     def unless_too_large(self, owner: str) -> Self:
@@ -139,6 +142,18 @@ class Statistic(ABC):
     def needs_torch(self, batch: Batch) -> bool:
         """Whether a result has to be made of this batch by torch's operations, as for a derivative."""
         return self.differentiable and (_wants_derivative(batch.preds) or _wants_derivative(batch.target))
+
+    def condenses(self, batch: Batch, is_shared: bool) -> bool:
+        """Whether this checked batch is to be `condensed`. `is_shared` says that other metrics may digest it too."""
+        return False
+
+    def condensed(self, spec: KernelSpec, batch: Batch, shared: Digests | None) -> Batch:
+        """As plain values, one for each row."""
+        raise NotImplementedError
+
+    def lost_in_condensing(self, spec: KernelSpec, batch: Batch) -> Values:
+        """What the batch adds to states that its condensed form does not reach."""
+        return {}
 
     def kernel(self, batch: Batch) -> Kernel | None:
         """The family that adds a checked batch straight to the states. Without one, `summarise` serves."""

@@ -12,7 +12,7 @@ from .._common.devices import has_float64
 from .._common.errors import InvalidInputError
 from .._common.names import is_missing
 from .._kernels.addresses import is_plain, was_freed
-from .._kernels.batch import Batch, spread_samples
+from .._kernels.batch import spread_samples
 from .columns import array_of, frame_of, with_column
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
@@ -291,15 +291,6 @@ def fit_multiclass(
     else:
         advice = f"With num_classes={classes}, scores are (N, {classes or 'C'}, ...) and labels are (N, ...)."
     raise mismatch(owner, preds, target, advice)
-
-
-def with_classes_on_axis_1(owner: str, given: Batch) -> Batch:
-    """For scores that have them on the last axis. It is a view."""
-    device = device_of(torch.device("cpu"), given.preds, given.target)
-    preds, target = as_tensor(owner, "preds", given.preds, device), as_tensor(owner, "target", given.target, device)
-    if preds.ndim < 2 or preds.shape[:-1] != target.shape:
-        raise mismatch(owner, preds, target, "They must be (batch, tokens, vocabulary) and (batch, tokens).")
-    return given.changed(preds=preds.movedim(-1, 1), target=target)
 
 
 def fit_rows(owner: str, role: str, rows: Tensor, target: Tensor) -> Tensor:

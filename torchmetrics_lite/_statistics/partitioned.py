@@ -31,21 +31,23 @@ from .._kernels.spec import KernelSpec
 from .._kernels.tally import COUNTED, NAN, TALLY
 from .._kernels.terms import rows_by_part
 from .._metric_state.store import GROWING, Slot, Store, Values, summed
+from .._metric_state.transaction import Digests
 from . import inputs
 from .base import Kernel, LazyState, ScoreEvidence, Statistic, Tally
 from .classes import Tabulated
 from .specs import spec_for
 from .subsets import KeptSubsets, Subsets, SummedSubsets
+from .token_inputs import kept_tokens
 
 
-def _checksum_of_targets(batch: Batch, tally: Tensor) -> Tensor:
+def _checksum_of_targets(batch: Batch, rows: Tensor) -> Tensor:
     """After the rows that it covers. It does not depend on the batches, and changes if samples change their parts."""
     assert batch.groups is not None
     labels, parts = batch.target.long().clamp(min=0), by_sample(batch.groups).long()
     if batch.extra is not None:  # a soft target
         labels = labels + batch.extra.argmax(1)
     of_samples = labels if labels.ndim == 1 else labels.flatten(1).sum(1)
-    return torch.stack([tally[COUNTED : NAN + 1].sum(), (of_samples * parts * parts).sum()])
+    return torch.stack([rows, (of_samples * parts * parts).sum()])
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,20 @@ class Partitioned(Statistic):
     def has_extra_dims(self, batch: Batch) -> bool:
         return self.inner.has_extra_dims(batch)
 
+    def condenses(self, batch: Batch, is_shared: bool) -> bool:
+        return self.inner.condenses(batch, is_shared)
+
+    def condensed(self, spec: KernelSpec, batch: Batch, shared: Digests | None) -> Batch:
+        return self.inner.condensed(spec, batch, shared)
+
+    def lost_in_condensing(self, spec: KernelSpec, batch: Batch) -> Values:
+        if not self._checks_targets:
+            return {}
+        is_kept, target = kept_tokens(batch, spec.ignore_index), batch.target
+        rows = target.new_full((), target.numel(), dtype=torch.int64) if is_kept is None else is_kept.sum()
+        kept = Batch(batch.preds, target if is_kept is None else target.where(is_kept, 0), groups=batch.groups)
+        return {TARGETS: _checksum_of_targets(kept, rows)}
+
     def kernel(self, batch: Batch) -> Kernel | None:
         return self.inner.kernel(batch)
 
@@ -139,8 +155,8 @@ class Partitioned(Statistic):
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
         own = self.inner.summarise(spec, batch)
-        if self._checks_targets:
-            own = {**own, TARGETS: _checksum_of_targets(batch, own[TABLE])}
+        if self._checks_targets and batch.target is not None:
+            own = {**own, TARGETS: _checksum_of_targets(batch, own[TABLE][COUNTED : NAN + 1].sum())}
         return own if ROWS in own else {**own, ROWS: rows_by_part(spec, batch, not any(left_out(own[TABLE])))}
 
     # Results

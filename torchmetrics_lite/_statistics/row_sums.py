@@ -25,7 +25,7 @@ from .._kernels.tally import COUNTED, OUTSIDE, UNNORMALISED, sum_tolerance
 from .._metric_state.store import Slot, Values, summed
 from .base import Kernel, ScoreEvidence, Tally
 from .classes import ClassStatistic, choose
-from .inputs import as_tensors, with_classes_on_axis_1
+from .inputs import as_tensors
 
 
 class ScoreSums(ClassStatistic):
@@ -92,8 +92,6 @@ class ScoringRule(Loss):
         """A multiclass target may be soft: of the scores' shape, with rows that sum to 1."""
         if self.task != "multiclass":
             return super().prepare(owner, device, given)
-        if self.classes is None:  # A language model's scores have their classes last, and each batch says how many.
-            return super().prepare(owner, device, with_classes_on_axis_1(owner, given))
         preds, target = as_tensors(owner, given.preds, given.target, device)
         if preds.shape != target.shape or preds.ndim < 2 or preds.shape[1] != self.classes:
             return super().prepare(owner, device, given.changed(preds=preds, target=target))

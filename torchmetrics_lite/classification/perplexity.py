@@ -5,17 +5,18 @@ from typing import Any
 from torch import Tensor
 from typing_extensions import Unpack
 
-from .._common.types import Data, Options
+from .._common.types import Options
 from .._definitions import catalog
+from .._token_metric import TokenMetric
 from ._metric import ClassificationMetric
 
 
-class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, task="multiclass"):
+class Perplexity(TokenMetric, ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, task="multiclass"):
     """The exponential of the mean log loss over all tokens. A uniform guess among V tokens scores V.
 
     `preds` are logits of shape (batch, tokens, vocabulary), with the classes on the last axis, and `target` has shape
     (batch, tokens). Shift them yourself: `update(logits[:, :-1], tokens[:, 1:])` copies nothing.
-    `update` also takes `sample_weight`. `compute` returns a scalar.
+    Without logits, `update` takes `loss=` and `target=`. `compute` returns a scalar.
 
     Args:
         from_logits: True (the default) if `preds` are logits, False if they are probabilities. Those are not
@@ -34,14 +35,3 @@ class Perplexity(ClassificationMetric[Tensor], definition=catalog.PERPLEXITY, ta
 
     def _built_in_defaults(self) -> dict[str, Any]:
         return super()._built_in_defaults() | {"from_logits": True}
-
-    def update(self, preds: Data, target: Data, *, sample_weight: Data | None = None, mask: Data | None = None) -> None:
-        """Adds a batch.
-
-        Args:
-            preds: Logits (batch, tokens, vocabulary).
-            target: The tokens that they predict, as (batch, tokens).
-            sample_weight: (batch,) or (batch, tokens): finite weights of 0 or more.
-            mask: Boolean, (batch,) or (batch, tokens). Rows that are False count for nothing.
-        """
-        super().update(preds, target, sample_weight=sample_weight, mask=mask)

@@ -26,6 +26,7 @@ _NUMBERS = "mode classes limit top_k bins shift class_step table_size groups ign
 _NUMBERS += " raw_table odds_table rows run tile periodic packed_entries one_cut planes pair_lanes pair_cells"
 _NUMBERS += " cuts logit_cuts guide cells steps group_step group_repeat weight_repeat lists lane_step"
 _NUMBERS += " ratios samplewise sums_width mask_repeat part_bytes replaces_nan states reduction writes_state"
+_NUMBERS += " with_softmax"
 PLAN = np.dtype(
     [(name, VIEW) for name in ("preds", "target", "group", "weight", "mask", "slot", "cut")]
     + [(name, np.int64) for name in _NUMBERS.split()]

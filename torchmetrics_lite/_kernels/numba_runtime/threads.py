@@ -40,8 +40,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Shares the tasks between this thread and the pool. However the call ends, none is running or will start."""
+def side_by_side(tasks: Sequence[Callable[[], Result]], threads: int | None = None) -> list[Result]:
+    """Shares the tasks between this thread and the pool. However the call ends, none is running or will start.
+
+    By default there is a thread for each.
+    """
     waiting = deque(enumerate(tasks))
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
@@ -59,7 +62,7 @@ def side_by_side(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
                     errors.append(error)
 
     pool = _pool()
-    locks = [threading.Lock() for _ in range(pool.hire(len(tasks) - 1))]
+    locks = [threading.Lock() for _ in range(pool.hire((threads or len(tasks)) - 1))]
     try:
         for lock in locks:
             pool.jobs.put(functools.partial(contextvars.copy_context().run, work, lock))

@@ -12,7 +12,7 @@ import triton
 from torch import Tensor
 
 from ..addresses import LeftToTorchError, address_of, require_plain, span, table_address
-from ..batch import TABLE, Batch, Staged, State
+from ..batch import ROWS, TABLE, Batch, Staged, State
 from ..dispatch import AddressLaunch
 from ..spec import KernelSpec
 from .compiler import INTERPRETED, self_tested_kernel
@@ -86,7 +86,8 @@ class Launcher(AddressLaunch):
         require_plain(*batch, *spec.constants())
         self._spans = {name: span(x) for name in _INPUTS if (x := getattr(batch, name)) is not None}
         self._outs = {
-            name: (cells, torch.int64 if name == TABLE else torch.float64) for name, (_, cells) in plan.outs.items()
+            name: (cells, torch.int64 if name in (TABLE, ROWS) else torch.float64)
+            for name, (_, cells) in plan.outs.items()
         }
         self._adds_floats = any(name != TABLE for name in plan.outs)
         self._require_free_order()

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple, TypeAlias
 
+from torch import Tensor
+
 from ..spec import KernelSpec
 
 NO_LIMITS = (-math.inf, math.inf)
@@ -14,6 +16,7 @@ class ValueOptions(NamedTuple):
     limits: tuple[float, float]  # A value outside them is a bad row.
     nan_value: float | None  # what a NaN counts as, which may be NaN itself. None leaves its row out.
     refuses_nan: bool
+    factor_by_label: Tensor | None = None  # for a statistic that looks each value's factor up
 
 
 ValueSpec: TypeAlias = KernelSpec[ValueOptions]
