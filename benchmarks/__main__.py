@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-from . import contenders, experience, new_environment, parted, races, start_up, tasks, values, workloads
+from . import contenders, experience, new_environment, parted, races, start_up, tasks, tokens, values, workloads
 
 # The tables of workloads: a title, the rows, and how they are timed.
 TABLES = {
@@ -36,6 +36,7 @@ PARTS = {
     "new_environment": new_environment.table,
     "headline": partial(table, "headline"),
     "large": partial(table, "large"),
+    "tokens": tokens.table,
     "everyday": partial(table, "everyday"),
     "tasks": tasks.table,
     "values": values.table,

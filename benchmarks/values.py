@@ -17,7 +17,7 @@ MASKED += [replace(MACRO, metric="LogLoss"), Workload("", "MeanMetric", (256,)),
 FOUR = "MeanSquaredError", "MeanAbsoluteError", "R2Score", "PearsonCorrCoef"
 
 
-def _raced(name, ours, opponent, theirs, device, **timing):
+def raced(name, ours, opponent, theirs, device, **timing):
     times = race({"ours": ours, "theirs": theirs}, device, **timing)
     peer = f"{duration(times['theirs'])} ({opponent})"
     row(name, duration(times["ours"]), peer, f"{times['theirs'] / times['ours']:.1f}")
@@ -36,7 +36,7 @@ def masks(device, workloads=MASKED, **timing):
         mask = (torch.rand(shape, generator=torch.Generator().manual_seed(1)) < 0.8).to(device)
         masked = partial(contenders.ours(work, device).update, *inputs, mask=mask)
         selected = partial(_update_selected, contenders.ours(work, device).update, inputs, mask)
-        _raced(f"{work}, `mask=`", masked, "ours on `preds[mask]`", selected, device, **timing)
+        raced(f"{work}, `mask=`", masked, "ours on `preds[mask]`", selected, device, **timing)
 
 
 def _pairs(shape, device):
@@ -59,7 +59,7 @@ def regression(device, shapes=((256,), (4 * M,), (4096, 8)), **timing):
             ours, theirs = (_four(package, shape, device) for package in (lite, torchmetrics))
             torch.testing.assert_close(ours(*inputs), theirs(*inputs), atol=1e-3, rtol=1e-3)
             ours, theirs = (partial(getattr(metrics, call), *inputs) for metrics in (ours, theirs))
-            _raced(f"four regression metrics `{call}`, {size}", ours, "torchmetrics", theirs, device, **timing)
+            raced(f"four regression metrics `{call}`, {size}", ours, "torchmetrics", theirs, device, **timing)
 
 
 def rank_correlation(device, rows=12_800, **timing):
@@ -73,7 +73,7 @@ def rank_correlation(device, rows=12_800, **timing):
         return [spearmanr(*arrays) for _ in range(30)]
 
     name = f"SpearmanCorrCoef, an interval of {rows:,} rows"
-    _raced(name, metric.confidence_interval, "30 of SciPy's `spearmanr`", thirty_values, device, **timing)
+    raced(name, metric.confidence_interval, "30 of SciPy's `spearmanr`", thirty_values, device, **timing)
 
 
 def table(device):

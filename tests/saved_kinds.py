@@ -83,6 +83,15 @@ AGGREGATORS = [lite.SumMetric, lite.MeanMetric, lite.MinMetric, lite.MaxMetric, 
 REGRESSION = [lite.MeanSquaredError, lite.MeanAbsoluteError, lite.R2Score, lite.PearsonCorrCoef, lite.SpearmanCorrCoef]
 
 
+def tokens(seed):
+    scores, target = MULTICLASS.inputs(seed=seed)
+    return torch.stack([scores, scores.flip(0)], 1), torch.stack([target, target], 1)
+
+
+def of_tokens():
+    return MetricCollection([lite.Perplexity(), lite.TokenAccuracy(2), lite.TokenEntropy(), lite.BitsPerByte(range(4))])
+
+
 def regression():
     return MetricCollection([kind() for kind in REGRESSION])
 
@@ -94,6 +103,8 @@ KINDS = {
     "R2Score of two outputs": Kind(lite.R2Score, two_outputs),
     "Resampled(ByGroup(regression))": Kind(lambda: Resampled(ByGroup(regression(), 3), 4), keywords=("groups",)),
     "Resampled(MeanMetric)": Kind(lambda: Resampled(lite.MeanMetric(limits=(0, 1)), 4), values, ("sample_weight",)),
+    "tokens": Kind(of_tokens, tokens),
+    "Resampled(ByGroup(tokens))": Kind(lambda: Resampled(ByGroup(of_tokens(), 3), 4), tokens, ("groups",)),
     "collection": Kind(mixed),
     "ByGroup(collection)": Kind(lambda: ByGroup(mixed(), 3), keywords=("groups",)),
     "ByGroup(MeanMetric)": Kind(lambda: ByGroup(lite.MeanMetric(), [2, 0, 1]), values, ("groups",)),

@@ -66,7 +66,7 @@ def test_perplexity_equals_torchmetrics_on_shifted_tokens():
         want, metric = torchmetrics.text.Perplexity(-100)(*inputs), Perplexity(-100)
         assert_same([metric(*inputs), fed(metric, *inputs).compute()], [want, want])
         assert_same(fed(ByGroup(Perplexity(-100), 2), *inputs, groups=[0, 1]).compute().overall, want)
-    with pytest.raises(InvalidInputError, match="batch, tokens, vocabulary"):
+    with pytest.raises(InvalidInputError, match="equally many tokens"):
         metric.update(logits, tokens[:, 1:])
 
 

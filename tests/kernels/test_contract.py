@@ -8,7 +8,16 @@ from unittest import mock
 import pytest
 import torch
 
-from torchmetrics_lite import ByGroup, MeanMetric, R2Score, Resampled, _kernels, classification as c, use_backend
+from torchmetrics_lite import (
+    ByGroup,
+    MeanMetric,
+    R2Score,
+    Resampled,
+    TokenEntropy,
+    _kernels,
+    classification as c,
+    use_backend,
+)
 from torchmetrics_lite._kernels import backends
 from torchmetrics_lite._kernels.addresses import LeftToTorchError
 from torchmetrics_lite._kernels.ranking.options import CURVE, ORDERED_PAIRS
@@ -39,6 +48,7 @@ CALLS = {
     "ratios": lambda n: c.BinaryF1Score(ignore_index=n)(SCORES, TARGET),
     "masking": lambda n: _twice(c.BinaryStatScores(ignore_index=n), mask=SCORES > 0),
     "values": lambda n: fed(fed(MeanMetric(limits=(-99, 99 + n)), SCORES), SCORES, TARGET).compute(),
+    "tokens": lambda n: TokenEntropy(ignore_index=n)(SCORES.view(-1, 3), TARGET[::3]),
     "moments": lambda n: _twice(ByGroup(R2Score(), 2 + n), groups=TARGET * 0).overall,
     "hashing": lambda n: fed(Resampled(c.BinaryStatScores(), seed=n), SCORES, TARGET, cluster=TARGET).compute(),
 }

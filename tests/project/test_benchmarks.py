@@ -17,6 +17,7 @@ from benchmarks import (
     races,
     start_up,
     timing,
+    tokens,
     workloads,
 )
 from benchmarks.contender import Contender
@@ -153,8 +154,8 @@ def test_missing_peers_and_parts_out_of_time_are_skipped_and_named(monkeypatch, 
     monkeypatch.setattr(contenders, "MISSING", ["torcheval", "ignite"])
     command.run(command.PARTS, CUDA, deadline=240)
     printed = capsys.readouterr().out
-    assert started == ["headline", "large", "everyday"]
-    skipped = "tasks values training_step start_up families sweep memory billion intervals parted"
+    assert started == ["headline", "large", "tokens"]
+    skipped = "everyday tasks values training_step start_up families sweep memory billion intervals parted"
     assert f"Out of time, and so skipped: {skipped}." in printed
     assert "Not installed, and so skipped: torcheval, ignite." in printed
     assert list(contenders.peers(workloads.BINARY, CPU)) == ["torchmetrics"]
@@ -176,6 +177,7 @@ def test_every_family_has_a_workload():
         else:
             metric = contenders.ours(work, CPU).compute.__self__
             timed.append(metric._built_in_definition if work.task else type(metric))
+    timed += [metric._built_in_definition for metric in tokens.all_five(9).values()]
     families = {name: item for name, item in vars(catalog).items() if isinstance(item, Definition)}
     families |= {name: getattr(aggregation, name) for name in aggregation.__all__}
     assert [name for name, family in families.items() if not any(family is one for one in timed)] == []

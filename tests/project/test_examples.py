@@ -11,7 +11,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import experience, races, values, workloads
+from benchmarks import experience, races, tokens, values, workloads
 from examples import digits
 
 from ..helpers import ROOT, python
@@ -94,5 +94,7 @@ def test_the_benchmark_runs_and_its_contenders_agree(capsys):
     values.regression(shapes=[(20,), (20, 3)], **quickly)
     values.rank_correlation(rows=200, **quickly)
     assert len(capsys.readouterr().out.splitlines()) == len(values.MASKED) + 5
+    tokens.table(batches=[((2, 3, 20), torch.float32)], **quickly)
+    assert capsys.readouterr().out.count("2 x 3 x 20 float32") == 4
     experience.billion(torch.device("cpu"), total=1000)
     assert "| 1,000 |" in capsys.readouterr().out

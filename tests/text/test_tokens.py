@@ -201,6 +201,29 @@ def test_other_logits_and_other_ignored_ids_get_their_own_pass():
     assert_close([got["some"], got["all"]], [hits[padded != 0].mean(), hits.mean()])
 
 
+@pytest.mark.parametrize("from_logits", [True, False])
+def test_a_compiled_step_traces_the_update(from_logits):
+    (logits, target), metrics = batch(), all_five(37)
+    given = {"preds": logits} if from_logits else without_logits(logits, target)
+    metrics.update(*batch(seed=1))
+    metrics.reset()
+    torch.compile(lambda: metrics.update(target=target, **given), backend="eager", fullgraph=True)()
+    assert_equals_formula(metrics.compute(), by_formula(logits, target))
+
+
+@pytest.mark.cuda
+def test_an_update_by_source_never_waits_for_the_device():
+    metrics, groups = Resampled(ByGroup(all_five(9001), 2)), torch.arange(6, device="cuda") % 2
+    logits, target = (x.cuda() for x in batch(vocabulary=9001, dtype=torch.bfloat16))
+    metrics.update(logits, target, groups=groups, cluster=groups)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        metrics.update(logits, target, groups=groups, cluster=groups)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert_equals_formula(metrics.compute().overall, by_formula(logits.cpu(), target.cpu()))
+
+
 def test_the_state_does_not_grow_with_the_vocabulary():
     def size(vocabulary):
         metric = fed(ByGroup(all_five(vocabulary), 50), *batch((2, 3), vocabulary), groups=[0, 1])
@@ -281,6 +304,6 @@ def test_models_are_compared_on_the_same_tokens_or_by_bits_per_byte():
         ours = run(kind(), logits, target)
         assert compare(ours, run(kind(), logits, target)).difference == 0
         with pytest.raises(ValueError, match="other targets"):
-            compare(ours, run(kind(), logits.flip(0), target.flip(0)))
+            compare(ours, run(kind(), logits, target.masked_fill(target > 0, 2)))
     ours, theirs = run(BitsPerByte([1] * 37), logits, target), run(BitsPerByte([2] * 50), *batch((60, 5), 50))
     assert_close(compare(ours, theirs).difference, ours.compute() - theirs.compute(), 1e-5)

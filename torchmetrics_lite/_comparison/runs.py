@@ -16,7 +16,7 @@ from .._presentation.groups import Groups
 from .._resampling.jackknife import jackknife_variance
 from .._resampling.replicates import Method, Replicates
 from ..wrappers.resampled import Resampled, replicates
-from .same_rows import Seen, other_rows, refuse_other_rows, seen_in_parts
+from .same_rows import Seen, other_rows, refuse_other_rows, rows_to_pair, seen_in_parts
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _blank_without_rows(one: Replicates) -> Replicates:
 def run_of(owner: str, name: str, metric: Resampled, method: Method, label: str | None = None) -> Run:
     """`label` names a lone metric, in place of its class."""
     members = metric.subset_results_of_distinct_rows()
-    rows = [max(counts) for counts in zip(*(member.rows for member in members))]
+    rows = rows_to_pair(members)
     if not any(rows):
         raise ValueError(f"{owner}: {name} has seen no rows. Update it first, and do not reset it.")
 

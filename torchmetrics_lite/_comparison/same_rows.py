@@ -44,6 +44,16 @@ def _spans_tokenizers(scorer: Scorer) -> bool:
     return scorer.settings.token_bytes is not None
 
 
+def rows_to_pair(members: Sequence[SubsetResults]) -> list[int]:
+    """Of each part, as far as another model must have as many."""
+
+    def of_member(member: SubsetResults) -> list[int]:
+        is_any_number = isinstance(member, StackedResults) and _spans_tokenizers(member.scorer)
+        return [min(rows, 1) for rows in member.rows] if is_any_number else member.rows
+
+    return [max(counts) for counts in zip(*map(of_member, members))]
+
+
 def _targets_of(readout: Any) -> Tensor | None:
     """A loss does not keep them."""
     if isinstance(readout, Counts):

@@ -187,7 +187,7 @@ def _of_values(
     if is_share(whole.tally, results.scorer.settings):
         none, settings = torch.zeros_like(totals), Settings(results.scorer.settings.name, "binary", torch.float64)
         amounts = torch.stack([totals, none, none, weights - totals], 1)
-        return _of_counts(catalog.ACCURACY, settings, amounts, clump, float(rows.sum()), whole.tally[WEIGHED] > 0)
+        return _of_counts(catalog.RECALL, settings, amounts, clump, float(rows.sum()), whole.tally[WEIGHED] > 0)
     if math.isinf(span := highest - lowest):
         return Corrections(weights[:, None], limits)
     steps = margins.steps_of_a_mean((value - lowest) / span, (weights.sum() / clump(weights)).minimum(rows.sum()))

@@ -16,7 +16,7 @@ class Perplexity(TokenMetric, ClassificationMetric[Tensor], definition=catalog.P
 
     `preds` are logits of shape (batch, tokens, vocabulary), with the classes on the last axis, and `target` has shape
     (batch, tokens). Shift them yourself: `update(logits[:, :-1], tokens[:, 1:])` copies nothing.
-    Without logits, `update` takes `loss=` and `target=`. `compute` returns a scalar.
+    `update` also takes `sample_weight`, and `loss=` in place of logits. `compute` returns a scalar.
 
     Args:
         from_logits: True (the default) if `preds` are logits, False if they are probabilities. Those are not

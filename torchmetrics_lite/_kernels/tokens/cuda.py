@@ -66,10 +66,7 @@ def _take_chunk(
         is_better = live & ((logits > own) | ((logits == own) & (places < own_place)))
         logits = tl.where(live, logits, -INF)
     most = tl.full([], MOST, logits.dtype)
-    if logits.dtype == tl.float64:
-        finite = tl.where(logits < -most, -most, tl.where(logits > most, most, logits))
-    else:
-        finite = tl.clamp(logits, -MOST, MOST, tl.PropagateNan.ALL)
+    finite = tl.minimum(tl.maximum(logits, -most, tl.PropagateNan.ALL), most, tl.PropagateNan.ALL)
     higher = tl.maximum(top, tl.max(finite, 0))
     if WITH_SOFTMAX:
         total, weighted = _rescaled(top, higher, total, weighted)
@@ -103,7 +100,8 @@ def digest_tokens(
     BLOCK: tl.constexpr,
 ) -> None:
     """Infinite logits are clamped to MOST, the largest finite number of their precision."""
-    index, real = tl.program_id(0), numbers.dtype.element_ty
+    real: tl.constexpr = numbers.dtype.element_ty
+    index = tl.program_id(0)
     sample, token = index // tokens, index % tokens
     given = load(target + sample * target_sample_step + token * target_token_step, None, True)
     label, is_known, kept = validate_labels(given, vocabulary, IGNORE)
