@@ -12,7 +12,19 @@ from pathlib import Path
 
 import torch
 
-from . import contenders, experience, new_environment, parted, races, start_up, tasks, tokens, values, workloads
+from . import (
+    answers,
+    contenders,
+    experience,
+    new_environment,
+    parted,
+    races,
+    start_up,
+    tasks,
+    tokens,
+    values,
+    workloads,
+)
 
 # The tables of workloads: a title, the rows, and how they are timed.
 TABLES = {
@@ -49,6 +61,7 @@ PARTS = {
     "billion": experience.billion,
     "intervals": experience.intervals,
     "parted": parted.tables,
+    "answers": answers.table,
 }
 ONLY_ON = {"large": "cuda", "threads": "cpu", "new_environment": "cpu"}
 

@@ -61,7 +61,7 @@ class Case:
 
     @property
     def weighs(self):
-        return not re.search("Hinge|Calibration|Ranking|CoverageError|Comparison|Mistakes", self.name)
+        return not re.search("Hinge|Ranking|CoverageError|Comparison|Mistakes", self.name)
 
     def make(self, package=classification, **more):
         return getattr(package, self.name)(**self.arguments | more)

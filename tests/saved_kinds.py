@@ -74,7 +74,8 @@ def _of_statistics():
         if case.weighs:
             yield f"{case!r}, weighted", Kind(case.make, case.inputs, ("sample_weight",))
         if len(case.inputs()) == 2 and not case.samplewise and "Mistakes" not in case.name and "auto" not in repr(case):
-            keywords = ("groups", "sample_weight") if case.weighs else ("groups",)
+            was_weighted = case.weighs and "Calibration" not in case.name  # in every release that saved it
+            keywords = ("groups", "sample_weight") if was_weighted else ("groups",)
             yield f"ByGroup({case!r})", Kind(lambda case=case: ByGroup(case.make(), SITES), case.inputs, keywords)
             yield f"Resampled({case!r})", Kind(lambda case=case: Resampled(case.make(), 4), case.inputs, ("cluster",))
 

@@ -5,9 +5,9 @@ from ._formulas.calibration import Reliability
 from ._formulas.comparison import Comparison, Difference
 from ._formulas.intervals import Interval
 from ._formulas.mistakes import Mistakes
-from ._formulas.report import Report
 from ._formulas.sweep import Point, Sweep, Sweeps
 from ._presentation.groups import Groups
+from ._presentation.report import Report
 
 __all__ = [
     "Comparison",

@@ -134,7 +134,7 @@ def test_keywords_go_to_the_members_that_take_them():
     assert_close([result["BinaryAccuracy"], result["MeanMetric"], result["group_0"][0]], [0.5, 3, 0.5])
 
 
-@pytest.mark.parametrize("other", [custom.Errors, custom.FlippedF1, c.BinaryHingeLoss, c.BinaryCalibrationError])
+@pytest.mark.parametrize("other", [custom.Errors, custom.FlippedF1, c.BinaryHingeLoss])
 def test_sample_weight_is_never_dropped(other):
     metrics = MetricCollection([c.BinaryAccuracy(), other()])
     with pytest.raises(InvalidInputError, match=f"{other.__name__} cannot weigh"):

@@ -24,7 +24,7 @@ from torchmetrics_lite import (
 )
 from torchmetrics_lite._resampling import buckets
 from torchmetrics_lite._resampling.replicates import Method
-from torchmetrics_lite.wrappers.resampled import replicates
+from torchmetrics_lite.wrappers.resampled import replicator
 
 from ..helpers import assert_close, assert_same, fed, generator
 from ..registry import REGISTRY, ROWS, STATISTICS
@@ -120,7 +120,7 @@ def test_replicates_of_an_averaged_area_within_groups(average):
     metric = Resampled(ByGroup(c.MulticlassAUROC(3, average), NAMES), buckets=5)
     metric.update(scores, target, groups=SITES, cluster=torch.arange(ROWS))
     bucket = buckets.of_clusters("", torch.arange(ROWS), 5, 0, CPU)
-    found = replicates(metric, metric.subset_results(), 1, Method())[None]
+    found = replicator(metric, metric.subset_results(), Method())(1)[None]
     for index, value in enumerate(found.varied):
         rows = (SITES == 1) & (bucket != index)
         assert_close(value, c.MulticlassAUROC(3, average)(scores[rows], target[rows]))

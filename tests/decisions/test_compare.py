@@ -282,11 +282,12 @@ def test_a_wide_table_continues_below():
     assert max(map(len, text.splitlines())) <= 120 and text.count("0.500 [0.400, 0.600]") == 12
 
 
-def test_the_plot_shows_values_intervals_and_p_values():
-    figure, ax = awkward().plot()
+def test_the_plot_shows_differences_with_intervals_and_p_values():
+    figure, ax = (summary := awkward()).plot()
+    gap = summary.entries[2].difference
     figure.canvas.draw()
-    assert [line.get_xdata()[0] for line in ax.lines if line.get_marker() == "o"] == [0.5] * 4
-    assert ax.collections[2].get_segments()[0].tolist() == [[0.4, 2], [0.6, 2]]
+    assert [line.get_xdata()[0] for line in ax.lines if line.get_marker() == "o"] == [gap.difference] * 4
+    assert ax.collections[2].get_segments()[0].tolist() == [[gap.low, 2], [gap.high, 2]]
     assert [text.get_text() for text in ax.texts] == ["p < 0.001"] * 4
     plt.close(figure)
 

@@ -155,7 +155,7 @@ def test_missing_peers_and_parts_out_of_time_are_skipped_and_named(monkeypatch, 
     command.run(command.PARTS, CUDA, deadline=240)
     printed = capsys.readouterr().out
     assert started == ["headline", "large", "tokens"]
-    skipped = "everyday tasks values training_step start_up families sweep memory billion intervals parted"
+    skipped = "everyday tasks values training_step start_up families sweep memory billion intervals parted answers"
     assert f"Out of time, and so skipped: {skipped}." in printed
     assert "Not installed, and so skipped: torcheval, ignite." in printed
     assert list(contenders.peers(workloads.BINARY, CPU)) == ["torchmetrics"]

@@ -11,7 +11,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import experience, races, tokens, values, workloads
+from benchmarks import answers, experience, races, tokens, values, workloads
 from examples import digits
 
 from ..helpers import ROOT, python
@@ -53,6 +53,21 @@ def test_study(tmp_path, monkeypatch):
     area = roc_auc_score(frame["truth"] == "malignant", frame["ours"])
     assert f"mathbf{{{100 * area:.1f}}}" in (tmp_path / "out" / "table.tex").read_text()
     assert len(list(tmp_path.glob("out/*_by_site.png"))) == 2
+
+
+def test_leaderboard():
+    summary = runpy.run_path(str(ROOT / "examples" / "leaderboard.py"))["summary"]
+    assert [entry.model for entry in summary.entries][::4] == ["large", "tiny"]
+    assert summary["tiny", "accuracy"].ranks == (5, 5)
+    assert summary["medium", "accuracy"].ranks == summary["medium, tuned", "accuracy"].ranks
+
+
+@pytest.mark.exhaustive
+@pytest.mark.filterwarnings("ignore")
+def test_the_benchmark_of_answers_runs(capsys):
+    answers.against_polars(torch.device("cpu"), users=50, rounds=1, turn=1e-4)
+    answers.growth(torch.device("cpu"), scale=0.001)
+    assert capsys.readouterr().out.count("\n| ") == len(answers.JOBS) + 5
 
 
 def test_two_heads():

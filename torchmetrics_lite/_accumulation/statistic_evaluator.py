@@ -43,6 +43,7 @@ class StatisticEvaluator(Evaluator):
         self.in_parts: StatisticEvaluator | None = None  # the one that has its rows, if this is only a template
         state.config = scorer.statistic.config()
         state.declare_built_in(self.accumulator.slots)
+        state.store.values.update(scorer.statistic.upgraded(state.store.values))
         self._take_names(scorer.settings)
 
     def _take_names(self, settings: Settings) -> None:

@@ -4,12 +4,14 @@ import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, TypeVar
 
 import torch
+
+from .progress import with_progress
 
 Found = TypeVar("Found")
 _LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in (os.path.dirname(__file__), torch.__file__))
@@ -51,10 +53,10 @@ class GroupWarnings:
 _holding_back: ContextVar[GroupWarnings | None] = ContextVar("holding_back", default=None)
 
 
-def for_each_group(names: Iterable[object], find: Callable[[int], Found]) -> dict[Any, Found]:
+def for_each_group(names: Collection[object], find: Callable[[int], Found]) -> dict[Any, Found]:
     """By name, what `find` gives for each group's index. It warns once for all of them."""
     warned, found = GroupWarnings(), {}
-    for index, name in enumerate(names):
+    for index, name in enumerate(with_progress(names, len(names), "groups")):
         with warned.about(name):
             found[name] = find(index)
     warned.release()

@@ -59,8 +59,8 @@ SHARED_ARGUMENTS = _entries("""
     nan_strategy: With "warn" (the default) a few rows with a NaN score are left out, and many make the result NaN.
         "ignore" leaves out any number, and "error" refuses them.
     validate_args: True refuses an invalid row, such as a bad label. False leaves it out, with a warning.
-    sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss, calibration, label
-        ranking, comparisons, worst mistakes and Spearman's correlation take none.
+    sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss, label ranking,
+        comparisons, worst mistakes and Spearman's correlation take none.
     mask: Boolean, (N,) or the shape of `target`. A row that is False counts for nothing, whatever it holds.
     sync_on_compute: Whether `compute` covers all ranks (the default), or this one alone.
     dist_sync_on_step: Whether `forward` also covers all ranks, at the cost of a sync in each step. False by default.

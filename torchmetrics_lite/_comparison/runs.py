@@ -15,7 +15,7 @@ from .._partitions.partition import Partition
 from .._presentation.groups import Groups
 from .._resampling.jackknife import jackknife_variance
 from .._resampling.replicates import Method, Replicates
-from ..wrappers.resampled import Resampled, replicates
+from ..wrappers.resampled import Resampled, replicator
 from .same_rows import Seen, other_rows, refuse_other_rows, rows_to_pair, seen_in_parts
 
 
@@ -64,17 +64,19 @@ def run_of(owner: str, name: str, metric: Resampled, method: Method, label: str 
     if not any(rows):
         raise ValueError(f"{owner}: {name} has seen no rows. Update it first, and do not reset it.")
 
-    def of_group(group: int | None) -> dict[str | None, Replicates]:
-        return {key: _blank_without_rows(one) for key, one in replicates(metric, members, group, method).items()}
+    replicates, shown = replicator(metric, members, method), metric.partition.shown
 
-    by_group = for_each_group(metric.partition.groups or (), of_group).values()
+    def of_group(group: int | None) -> dict[str | None, Replicates]:
+        return {key: _blank_without_rows(one) for key, one in replicates(group).items()}
+
+    by_group = for_each_group(shown.groups or (), of_group).values()
     found: dict[int | None, dict[str | None, Replicates]] = dict([(None, of_group(None)), *enumerate(by_group)])
     return Run(
         metric.partition,
         label or type(metric.template).__name__,
         rows,
         found,
-        metric.groups_of(members) if metric.partition.groups else None,
+        metric.groups_of(members) if shown.groups else None,
         seen_in_parts(members, metric.partition),
         max(member.left_out for member in members),
     )

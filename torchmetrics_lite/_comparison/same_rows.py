@@ -18,8 +18,10 @@ from .._formulas.regression import Moments, RankedPairs
 from .._kernels.batch import TARGETS
 from .._kernels.moments.columns import TARGET_MEAN
 from .._kernels.tally import BAD, COUNTED, NAN
+from .._partitions.averaged import AveragedResults
 from .._partitions.partition import Partition, SubsetResults
 from .._partitions.stacked import StackedResults
+from .._statistics.variations import Fixed
 from ..wrappers._checks import metrics_of
 from ..wrappers._partitioned import PartitionedWrapper
 
@@ -44,6 +46,10 @@ def _spans_tokenizers(scorer: Scorer) -> bool:
     return scorer.settings.token_bytes is not None
 
 
+def _in_all_parts(member: SubsetResults) -> SubsetResults:
+    return member.by_group if isinstance(member, AveragedResults) else member
+
+
 def rows_to_pair(members: Sequence[SubsetResults]) -> list[int]:
     """Of each part, as far as another model must have as many."""
 
@@ -51,7 +57,7 @@ def rows_to_pair(members: Sequence[SubsetResults]) -> list[int]:
         is_any_number = isinstance(member, StackedResults) and _spans_tokenizers(member.scorer)
         return [min(rows, 1) for rows in member.rows] if is_any_number else member.rows
 
-    return [max(counts) for counts in zip(*map(of_member, members))]
+    return [max(counts) for counts in zip(*map(of_member, map(_in_all_parts, members)))]
 
 
 def _targets_of(readout: Any) -> Tensor | None:
@@ -78,14 +84,18 @@ def _rows_in_parts(results: StackedResults, partition: Partition) -> Rows:
     subsets, total = results.subsets, sum(results.entries) + results.left_out
     if (checksum := subsets.values.get(TARGETS)) is not None:
         return Rows(total, checksum[1].cpu() if checksum[0] == total else None)
-    buckets = list(subsets.each_alone(partition.span(), partition.buckets, results.precise_settings))
-    found = [targets for targets in map(_targets_of, buckets) if targets is not None]
-    return Rows(total, torch.stack(found).cpu() if found else None, _slack(buckets[0], results.left_out))
+    span, settings = partition.span(), results.precise_settings
+    if _targets_of(whole := subsets.union(span, settings)) is None:
+        return Rows(total, None)
+    found = subsets.scored(
+        lambda x, _: torch.as_tensor(_targets_of(x)), span, 1, partition.buckets, Fixed.EACH_BUCKET, settings
+    )[0]
+    return Rows(total, found.cpu(), _slack(whole, results.left_out))
 
 
 def seen_in_parts(members: Sequence[SubsetResults], partition: Partition) -> Seen:
     seen: Seen = {}
-    for results in members:
+    for results in map(_in_all_parts, members):
         if isinstance(results, StackedResults) and not _spans_tokenizers(results.scorer):
             task = _task_of(results.scorer)
             if task not in seen or seen[task].targets is None:

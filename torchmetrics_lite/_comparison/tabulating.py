@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from .._common.errors import InvalidInputError, for_each_group, warn
+from .._common.progress import with_progress
 from .._composition import tree
 from .._formulas.comparison import Difference, holm
 from .._formulas.distributions import t_quantile
@@ -24,6 +25,7 @@ from ..collections import MetricCollection
 from ..metric import Metric
 from ..wrappers.resampled import Resampled
 from .comparing import differences_of
+from .ranks import best_first, ranks_of
 from .runs import Run, Sample, listed, refuse_repeats, refuse_unpaired, run_of, samples_of
 from .same_rows import refuse_other_rows, seen_by
 from .summary import Entry, Table
@@ -61,7 +63,7 @@ def _add_columns(found: dict[str, _Estimate], columns: Sequence[str], descriptio
 
 def _sources(run: Run) -> dict[tuple[str, Any], tuple[int | None, str | None]]:
     """For each metric's and group's name, where it is in `run.found`."""
-    groups = [(None, None), *enumerate(run.partition.groups or ())]
+    groups = [(None, None), *enumerate(run.partition.shown.groups or ())]
     return {(key or run.metric, name): (index, key) for key in run.found[None] for index, name in groups}
 
 
@@ -75,7 +77,7 @@ def _resampled_estimates(run: Run, level: float) -> dict[str, _Estimate]:
         return {key: interval_of(one, level) for key, one in run.found[group].items() if any(one.rows)}
 
     found: dict[str, _Estimate] = {}
-    by_group = {None: intervals(None), **for_each_group(run.partition.groups or (), intervals)}
+    by_group = {None: intervals(None), **for_each_group(run.partition.shown.groups or (), intervals)}
     for (metric, name), (group, key) in _sources(run).items():
         one, interval = run.found[group][key], by_group[name].get(key)
         figures = [one.value.tolist()] if interval is None else [interval.value, interval.low, interval.high]
@@ -270,6 +272,20 @@ def _against(name: str, against: str, parts: Mapping[str, list[_Part]], level: f
     return found
 
 
+def _ranked(entries: list[Entry], parts: Mapping[str, list[_Part]], level: float) -> list[Entry]:
+    for name in (name for name, own in parts.items() if not all(part.runs for part in own)):
+        raise ValueError(f"table: ranks come from paired tests, so {name!r} must be a Resampled, and spread not 'sd'.")
+    pairs: dict[str, dict[tuple[str, str], Difference]] = {entry.metric: {} for entry in entries}
+    for a, b in with_progress(itertools.combinations(parts, 2), math.comb(len(parts), 2), "pairs of models"):
+        for column, gap in _against(a, b, parts, level).items():
+            pairs[column][a, b] = gap
+    columns: dict[str, list[Entry]] = {}
+    for entry in entries:
+        columns.setdefault(entry.metric, []).append(entry)
+    ranks = {column: ranks_of(own, pairs[column], level) for column, own in columns.items()}
+    return best_first([replace(entry, ranks=ranks[entry.metric].get(entry.model)) for entry in entries])
+
+
 def table(
     models: Mapping[str, _Metrics | Sequence[_Metrics]],
     against: str | None = None,
@@ -278,6 +294,7 @@ def table(
     spread: Literal["interval", "sd"] = "interval",
     method: MethodName = "jackknife",
     resamples: int = 2000,
+    ranks: bool = False,
 ) -> Table:
     """A `Table` with a row for each model and a column for each metric, group and class, with intervals.
 
@@ -292,6 +309,8 @@ def table(
             have seen different rows, as folds do.
         method: "bootstrap" draws the buckets and the runs again, and takes percentiles.
         resamples: How often it does.
+        ranks: True sorts the models by the first column, and gives each entry the ranks that paired tests allow, such
+            as "2-4". They are adjusted by Holm's method over all pairs of a column. It needs `Resampled` metrics.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> ours, baseline = BinaryAccuracy(), BinaryAccuracy()
@@ -321,5 +340,6 @@ def table(
     for name, own in parts.items():
         gaps = {} if against is None or name == against else _against(name, against, parts, level)
         entries += [replace(entry, difference=gaps.get(column)) for column, entry in _entries_of(name, own).items()]
+    entries = _ranked(entries, parts, level) if ranks else entries
     adjusted = holm([entry.difference.p_value if entry.difference else math.nan for entry in entries])
     return Table(tuple(replace(entry, p_holm=p) for entry, p in zip(entries, adjusted)), against, level, spread)

@@ -89,6 +89,11 @@ class Node(nn.Module):
     def _tree_before_sync(self) -> None:
         """Brings the states within up to date."""
 
+    def _tree_continue_from(self, earlier: Any) -> None:
+        """For an empty node: takes over what its twin with the batch before knows of the whole stream."""
+        if (built_in := vars(self).get("_built_in")) is not None:
+            built_in.continue_from(state_of(earlier).store)
+
     # What all do alike
 
     def sync(
@@ -283,6 +288,13 @@ def stage_merging_held(work: Transaction, holder: nn.Module, other: nn.Module) -
         stage_merging(work, held, theirs[path])
 
 
+def continue_from(metric: Any, earlier: Any) -> None:
+    is_wrapper = isinstance(metric, Node) and metric._tree_answers_for_held
+    for node, twin in zip(metric.modules(), earlier.modules()) if is_wrapper else [(metric, earlier)]:
+        if isinstance(node, Node):
+            node._tree_continue_from(twin)
+
+
 def merge_into(metric: Any, other: Any) -> None:
     all_or_none(stage_merging, metric, other)
 
@@ -417,6 +429,6 @@ def require_room_for_copies(owner: str, metric: nn.Module, count: int) -> None:
     require_room(owner, f"{count:,} copies of its metric", count * state_bytes(metric))
 
 
-def require_room(owner: str, what: str, nbytes: int) -> None:
+def require_room(owner: str, what: str, nbytes: int, advice: str = "") -> None:
     if nbytes > MOST_STATE_BYTES:
-        raise ValueError(f"{owner}: {what} would take {nbytes / 2**30:,.1f} GiB, and the limit is 8 GiB.")
+        raise ValueError(f"{owner}: {what} would take {nbytes / 2**30:,.1f} GiB, and the limit is 8 GiB.{advice}")

@@ -15,6 +15,7 @@ from .._formulas import (
     aggregates,
     agreement,
     areas,
+    baselines,
     binning,
     calibration,
     comparison,
@@ -23,15 +24,16 @@ from .._formulas import (
     fairness,
     mistakes,
     operating_points,
-    report,
     sample_means,
     sums,
     sweep,
 )
 from .._formulas.counts import RatioFormula
+from .._presentation import report
 from .._presentation.description import Axis, Description, Kind, key_pattern
 from .._statistics import row_sums, tokens
 from .._statistics.base import Statistic
+from .._statistics.confidences import Confidences
 from .._statistics.counts import ClassCounts, ConfusionTable, GroupCounts, SampleCounts, cut_fields
 from .._statistics.entities import Entities
 from .._statistics.histogram import AutoHistogram, Histogram
@@ -40,7 +42,7 @@ from .._statistics.label_sets import LabelsAndSets, LabelSets
 from .._statistics.mistakes import WorstRows
 from .._statistics.pairs import Pairs
 from .._statistics.sample_means import SampleRatios
-from .._statistics.scores import Scores, UnweightedScores
+from .._statistics.scores import Scores
 from . import bindings, uncertainty
 from .definition import NO_AVERAGE, USUAL_AVERAGES, Definition, Formula
 from .nan_rows import NEGATIVES, POSITIVES
@@ -337,8 +339,22 @@ HINGE_LOSS = Definition(
     limits=_NOT_NEGATIVE,
     per_class=lambda s: s.task == "multiclass" and s.multiclass_mode == "one-vs-all",
 )
-BRIER_SCORE = Definition(row_sums.Brier.of, _rounded(_mean("loss")), False, differentiable=True, limits=(0, 2))
-LOG_LOSS = Definition(row_sums.LogLoss.of, _rounded(_mean("loss")), False, differentiable=True, limits=_NOT_NEGATIVE)
+BRIER_SCORE = Definition(
+    row_sums.Brier.of,
+    _rounded(_mean("loss")),
+    False,
+    differentiable=True,
+    limits=(0, 2),
+    baseline=partial(uncertainty.constant_probabilities, baselines.guessed_brier_score),
+)
+LOG_LOSS = Definition(
+    row_sums.LogLoss.of,
+    _rounded(_mean("loss")),
+    False,
+    differentiable=True,
+    limits=_NOT_NEGATIVE,
+    baseline=partial(uncertainty.constant_probabilities, baselines.guessed_log_loss),
+)
 PERPLEXITY = replace(
     LOG_LOSS,
     statistic=tokens.TokenLogLoss.of,
@@ -346,6 +362,7 @@ PERPLEXITY = replace(
     formula=_rounded(lambda readout, _: sums.row_mean("loss", readout).exp()),
     any_classes=True,
     limits=(1, math.inf),
+    baseline=None,
 )
 
 
@@ -380,9 +397,8 @@ PRECISION_AT_K, RECALL_AT_K, NDCG = map(_at_k, ("precision", "recall", "ndcg"))
 
 
 def _confidences(settings: Settings) -> Statistic:
-    if settings.strategy == "quantile":
-        return UnweightedScores.of(settings)
-    return row_sums.CalibrationBins.of(settings, bins=settings.n_bins)
+    bins = row_sums.CalibrationBins.of(settings, bins=settings.n_bins)  # It refuses too many.
+    return Confidences.of(settings) if settings.strategy == "quantile" else bins
 
 
 CALIBRATION_ERROR = Definition(

@@ -35,7 +35,7 @@ Result = TypeVar("Result")
 
 NO_AVERAGE = ("none", None)
 USUAL_AVERAGES = ("micro", "macro", "weighted", *NO_AVERAGE)
-NO_BASELINE = "has no baseline: that needs a metric of class counts, AUROC or average precision."
+NO_BASELINE = "has no baseline: that needs a metric of class counts, AUROC, average precision, log loss or Brier score."
 NO_INTERVAL = "intervals are offered for scores made of class counts, binary AUROC, average precision and shares"
 _KINDS_OF_NUMBERS = Kind.NUMBER, Kind.OPERATING_POINT, Kind.DICT
 
@@ -166,11 +166,17 @@ class Scorer:
     def _with_nan_for_zero_division(self) -> Settings:
         return replace(self.settings, zero_division=math.nan)
 
-    def defined(self, result: Any, read: Callable[[], Any]) -> Any:
+    @property
+    def scores_at_once(self) -> bool:
+        """Whether it is a score whose formula can run under `torch.vmap`."""
+        has_fixed_shapes = self.settings.multi_class != "ovo" and self.settings.thresholds != "auto"
+        return self.definition.kind is Kind.NUMBER and self.describe().is_score and has_fixed_shapes
+
+    def defined(self, result: Any, read: Callable[[], Any], may_look: bool = True) -> Any:
         """A result with NaN wherever it is 0 / 0, unless `zero_division=1`. `read` gives the read-out behind it."""
         definition = self.definition
         if definition.kind is Kind.NUMBER and definition.takes_zero_division and definition.last_axis is None:
-            if self.settings.zero_division != 0 or (on_host(result) and _lies_between_0_and_1(result)):
+            if self.settings.zero_division != 0 or (may_look and on_host(result) and _lies_between_0_and_1(result)):
                 return result
             undefined = definition.formula(read(), self._with_nan_for_zero_division).isnan()
         elif definition.undefined is not None:

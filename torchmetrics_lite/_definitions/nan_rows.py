@@ -23,7 +23,7 @@ REASON = f"the rows that are NaN may be too many of a group's, a label's or a cl
 class RowsBehind(NamedTuple):
     """What the host knows of the rows behind a read-out."""
 
-    counted: int
+    counted: Any  # an int, or a tensor where many groups are judged at once
     nan: int  # of the whole stream
     is_whole: bool = True  # False for one group's rows
 
@@ -45,19 +45,17 @@ def _outnumbered(rows: Tensor, nan: int) -> Tensor:
     return (rows < nan - 0.5) & (nan >= FEW_NANS)
 
 
-def _labels_in_doubt(rows: Tensor, nan: int, can_tell: bool) -> Tensor:
+def _labels_in_doubt(rows: Tensor, nan: int, can_tell: Tensor) -> Tensor:
     """Unless some were ignored, the rows that a label has fewer than others were NaN."""
     fewer = rows.max() - rows
-    if not can_tell or fewer.sum() > nan:
-        return _outnumbered(rows, nan)
-    are_too_many: Tensor = too_many_nans(fewer + (nan - fewer.sum()) / len(rows), rows)
-    return are_too_many
+    are_too_many = too_many_nans(fewer + (nan - fewer.sum()) / len(rows), rows)
+    return torch.where(can_tell & (fewer.sum() <= nan), are_too_many, _outnumbered(rows, nan))
 
 
 def _could_spoil_a_mean(positives: Tensor, nan: int) -> Tensor:
     """Whether they could be most of the rows of over 5% of the classes."""
-    sizes = positives[positives > 0].sort().values
-    return ROWS_PER_NAN * _outnumbered(sizes.cumsum(0), nan).sum() > len(sizes)
+    sizes = positives.where(positives > 0, torch.inf).sort().values
+    return ROWS_PER_NAN * _outnumbered(sizes.cumsum(0), nan).sum() > (positives > 0).sum()
 
 
 def in_doubt(
@@ -65,18 +63,27 @@ def in_doubt(
 ) -> Tensor | bool:
     """For the whole result, or with `per_class` for each class. `rests_on` is for a binary value."""
     rows, nan, is_whole = behind
-    if not is_whole and rows < nan and nan >= FEW_NANS:
-        return True
-    if settings.tags or (sides := _sides_of(readout)) is None:
-        return False
+    rows = rows.cpu() if isinstance(rows, Tensor) else rows
+    is_outnumbered: Tensor | bool = not is_whole and nan >= FEW_NANS and rows < nan
+    if is_outnumbered is True or settings.tags or (sides := _sides_of(readout)) is None:
+        return is_outnumbered
+    doubts = _sides_in_doubt(sides, RowsBehind(rows, nan, is_whole), settings, rests_on, per_class)
+    return doubts.logical_or(torch.as_tensor(is_outnumbered)) if isinstance(doubts, Tensor) else is_outnumbered
+
+
+def _sides_in_doubt(
+    sides: tuple[Tensor, Tensor], behind: RowsBehind, settings: Settings, rests_on: tuple[str, ...], per_class: bool
+) -> Tensor | bool:
+    rows, nan, is_whole = behind
     all_rows = sides[0].sum() if settings.task == "multiclass" else (sides[0] + sides[1]).sum()
     positives, negatives = (side * rows / all_rows for side in sides)  # Weights become rows.
     if settings.task == "binary" and positives.ndim:  # by group
-        return bool((_outnumbered(positives + negatives, nan) & (positives + negatives > 0)).any())
+        return (_outnumbered(positives + negatives, nan) & (positives + negatives > 0)).any()
     if settings.task == "binary":
-        return any(_outnumbered({POSITIVES: positives, NEGATIVES: negatives}[side], nan) for side in rests_on)
+        needed = [{POSITIVES: positives, NEGATIVES: negatives}[side] for side in rests_on]
+        return bool(needed) and _outnumbered(torch.stack(needed), nan).any()
     if settings.task == "multilabel":
-        doubts = _labels_in_doubt(positives + negatives, nan, is_whole and bool(all_rows == rows))
+        doubts = _labels_in_doubt(positives + negatives, nan, (all_rows == rows) & is_whole)
     else:
         doubts = _outnumbered(positives, nan)
     if settings.chosen_classes is not None:
@@ -85,4 +92,4 @@ def in_doubt(
         return doubts
     if settings.average in ("micro", "weighted"):
         return False
-    return bool(doubts.any() if settings.task == "multilabel" else _could_spoil_a_mean(positives, nan))
+    return doubts.any() if settings.task == "multilabel" else _could_spoil_a_mean(positives, nan)

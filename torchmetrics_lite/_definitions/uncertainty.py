@@ -1,11 +1,13 @@
 """The baselines and the intervals that the catalog's definitions choose from."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from .._common.nan_results import nan_with_warning
 from .._common.settings import Settings
 from .._formulas import baselines, intervals
 from .._formulas.aggregates import Aggregate, is_share
@@ -14,9 +16,9 @@ from .._formulas.areas import class_average
 from .._formulas.counts import Counts, Ratio, without_ignored_class
 from .._formulas.curves import Ranking
 from .._formulas.intervals import Interval, NoInterval
-from .._formulas.margins import absent_share, for_absent_classes
+from .._formulas.margins import Sides, absent_share, warn_of_absent_classes
 from .._formulas.sums import Sums, exact_matches
-from .._kernels.tally import WEIGHED
+from .._kernels.tally import WEIGHED, sum_tolerance
 from .definition import NO_BASELINE, NO_INTERVAL, Definition
 
 # Baselines
@@ -41,6 +43,22 @@ def guessing(definition: Definition, readout: Any, settings: Settings, strategy:
     if settings.classes is None:
         raise ValueError(f"{settings.name}: a baseline needs the count of each class. Pass num_classes.")
     return definition.formula(baselines.guessed_counts(readout, strategy, settings), settings)
+
+
+def constant_probabilities(
+    loss: Callable[[Tensor, str, Settings], Tensor],
+    definition: Definition,
+    sums: Sums,
+    settings: Settings,
+    strategy: str,
+) -> Tensor:
+    if strategy == "majority":
+        raise ValueError(f"{settings.name}: a loss has the baselines 'prior' and 'uniform'. Pass one of those.")
+    support = sums.totals["support"]
+    rounding = sum_tolerance(len(support)) if support[-1] else 1e-9  # Soft targets need only nearly sum to 1.
+    lacks_rows = bool(support[:-1].sum() < (1 - rounding) * sums.totals["rows"])
+    reason = "the state was saved by a release that did not count the classes." if lacks_rows else None
+    return nan_with_warning(settings.name, loss(support, strategy, settings).to(settings.dtype), reason)
 
 
 # Intervals
@@ -81,7 +99,10 @@ def of_counts(definition: Definition, readout: Any, settings: Settings, level: f
     score, multiclass = partial(_score, definition, settings), settings.task == "multiclass"
     value, sides = intervals.bootstrap_of_counts(score, readout, multiclass, level, seed)
     if multiclass and isinstance(readout, Counts):
-        sides = for_absent_classes(settings.name, sides, absent_share(_averaged_sizes(readout, settings), settings))
+        warn_of_absent_classes(
+            settings.name, absent := float(absent_share(_averaged_sizes(readout, settings), settings))
+        )
+        sides = Sides(sides.below + absent, sides.above + absent)
     return intervals.interval_around(value, sides, "bootstrap", definition.limits)
 
 

@@ -49,7 +49,7 @@ def class_average(
     areas = per_class(ranking)
     defined = ranking.positives > 0
     if needs_negatives:
-        defined &= ranking.negatives > 0
+        defined = defined & (ranking.negatives > 0)
     return _mean(areas.where(defined, torch.nan), ranking, settings)
 
 
@@ -131,6 +131,8 @@ def precision_area(tp: Tensor, fp: Tensor, positives: Tensor) -> Tensor:
 
 def average_precision(ranking: Ranking, settings: Settings) -> Tensor:
     def per_class(ranking: Ranking) -> Tensor:
+        if (area := ranking.mean_precision()) is not None:
+            return area
         return _summed(lambda piece: precision_area(*piece.closed_counts(), piece.positives), ranking)
 
     return class_average(per_class, ranking, settings, needs_negatives=False)

@@ -48,6 +48,23 @@ def guessed_counts(counts: Counts, strategy: str, settings: Settings) -> Counts:
     return Counts(tp, fp, negatives - fp, positives - tp, weighted=True)
 
 
+def _constant_guess(support: Tensor, strategy: str, settings: Settings) -> tuple[Tensor, Tensor]:
+    """The classes' shares, and the probabilities that a constant model gives them."""
+    return support[:-1] / support[:-1].sum(), _guesses(support[:-1], strategy, settings)
+
+
+def guessed_log_loss(support: Tensor, strategy: str, settings: Settings) -> Tensor:
+    shares, guess = _constant_guess(support, strategy, settings)
+    return -torch.xlogy(shares, guess).sum()
+
+
+def guessed_brier_score(support: Tensor, strategy: str, settings: Settings) -> Tensor:
+    """The last cell of `support` is what the squares of soft targets lack to sum to 1."""
+    shares, guess = _constant_guess(support, strategy, settings)
+    score = 1 - support[-1] / support[:-1].sum() - 2 * shares @ guess + guess @ guess
+    return score / 2 if len(shares) == 2 else score
+
+
 def guessed_matrix(matrix: Matrix, strategy: str, settings: Settings) -> Matrix:
     support = to_float64(matrix.cells.sum(-1))
     return Matrix(support[:, None] * _guesses(support, strategy, settings))

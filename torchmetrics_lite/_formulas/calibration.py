@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .._common.settings import Settings
 from .counts import Ratio
-from .curves import Ranking
+from .curves import Ranking, as_probabilities
+
+_ROUNDING = 1e-6  # of a row
 
 
 class Bins(NamedTuple):
@@ -39,17 +41,39 @@ class Reliability:
     rows: Tensor
 
 
-def bins_of(readout: Bins | Ranking, settings: Settings, whole: Bins | Ranking | None = None) -> Bins:
-    """Kept scores are cut at their quantiles, or those of a `whole`, as by scikit-learn's `calibration_curve`."""
+def _points(ranking: Ranking) -> tuple[Tensor, bool]:
+    """The rows, the hits and the confidence at each score, rising. And whether the scores were float64."""
+    curve = ranking.curve()
+    rows, hits = (pad(counts, (1, 0)).diff() for counts in (curve.tp + curve.fp, curve.tp))
+    confidence = as_probabilities(curve.cuts, curve.logits).double().clamp(0, 1)
+    return torch.stack([rows, hits, confidence]).flip(1), curve.dtype == torch.float64
+
+
+def _quantiles(points: Tensor, bins: int) -> Tensor:
+    """The highest confidence of each bin but the last. A row of weight 2 counts as two rows."""
+    rows, _, confidence = points
+    steps = torch.arange(1, bins, dtype=torch.float64, device=points.device) / bins
+    if not len(rows):
+        return steps
+    up_to, one_row = rows.cumsum(0), rows.where(rows > 0, 1).min().clamp(max=1)
+    places = torch.searchsorted(up_to, steps * (up_to[-1] - one_row) + _ROUNDING * one_row, right=True)
+    return torch.gather(confidence, 0, places.clamp(max=len(rows) - 1))
+
+
+def edges_of(readout: Bins | Ranking, settings: Settings) -> Tensor | None:
+    """Where `bins_of` would cut kept scores."""
+    return None if isinstance(readout, Bins) else _quantiles(_points(readout)[0], settings.n_bins)
+
+
+def bins_of(readout: Bins | Ranking, settings: Settings, edges: Tensor | None = None) -> Bins:
+    """By default, kept scores are cut at their quantiles, as by scikit-learn's `calibration_curve`."""
     if isinstance(readout, Bins):
         return readout
-    confidence, hits, double = readout.confidences()
-    ranked = (whole.confidences()[0] if isinstance(whole, Ranking) else confidence).numpy(force=True)
-    steps = np.linspace(0, 1, settings.n_bins + 1)[1:-1]
-    edges = np.percentile(ranked, 100 * steps) if len(ranked) else steps
-    index = torch.bucketize(confidence, confidence.new_tensor(edges))
-    columns = torch.stack([torch.ones_like(confidence), hits.double(), confidence])
-    rows, hits, confidence = columns.new_zeros(3, settings.n_bins).index_add_(1, index, columns)
+    points, double = _points(readout)
+    edges = _quantiles(points, settings.n_bins) if edges is None else edges
+    rows, hits, confidence = points
+    columns, index = torch.stack([rows, hits, rows * confidence]), torch.searchsorted(edges, confidence.contiguous())
+    rows, hits, confidence = columns.new_zeros(3, settings.n_bins).scatter_add(1, index.expand(3, -1), columns)
     return Bins(rows, hits, confidence, double)
 
 
@@ -57,7 +81,9 @@ def reliability(readout: Bins | Ranking, settings: Settings) -> Reliability:
     bins = bins_of(readout, settings)
     rows, hits, confidence = (column[bins.rows > 0] for column in bins[:3])
     dtype = torch.float64 if bins.double else settings.dtype
-    return Reliability((confidence / rows).to(dtype), (hits / rows).to(dtype), rows.long())
+    return Reliability(
+        (confidence / rows).to(dtype), (hits / rows).to(dtype), rows if rows.frac().any() else rows.long()
+    )
 
 
 def error(bins: Bins, settings: Settings) -> Tensor:

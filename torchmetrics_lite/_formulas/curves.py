@@ -174,15 +174,12 @@ class Ranking(ABC):
         """At [a, b], how often class a's score puts a row of a above a row of b. Only exact multiclass scores tell."""
         raise NotImplementedError
 
-    def confidences(self) -> tuple[Tensor, Tensor, bool]:
-        """Each row's probability in float64, whether that came true, and whether the scores were float64.
-
-        It is that of a positive, or of the predicted class. Only exact scores tell.
-        """
-        raise NotImplementedError
-
     def ordered_share(self) -> Tensor | None:
         """The share of positive-negative pairs in the right order, if there is a shorter way than the curves."""
+        return None
+
+    def mean_precision(self) -> Tensor | None:
+        """The same for the average precision."""
         return None
 
     def in_extreme_orders(self) -> "tuple[Ranking, Ranking] | None":

@@ -19,6 +19,7 @@ from .counts import Counts
 FEW = 10  # rows, from which on a count is about normal
 _FADED = 4  # rows of the worst kind
 _MOST_TRIED = 32  # classes or cells
+MOST_TRIALS = 4 * _MOST_TRIED
 
 
 class Sides(NamedTuple):
@@ -71,31 +72,31 @@ def for_few_rows(margins: Sides, steps: Sides, level: float) -> Sides:
     return Sides(*(half + half.hypot(margin) for half, margin in zip(halves, margins)))
 
 
-def absent_share(sizes: Tensor, settings: Settings) -> float:
+def absent_share(sizes: Tensor, settings: Settings) -> Tensor:
     """How much of a mean over classes is up to those without rows. `sizes` are those of the classes that it takes."""
     is_mean = settings.task != "binary" and settings.average in ("macro", "harmonic_macro")
-    return float((sizes == 0).double().mean()) if is_mean else 0.0
+    return (sizes == 0).double().mean() * is_mean
 
 
-def for_absent_classes(subject: str, margins: Sides, share: float) -> Sides:
-    """New data may hold them, with any value."""
-    if not share:
-        return margins
-    advice = "Choose the others with classes= for a narrower one."
-    warn(
-        f"{subject}: {share:.0%} of the classes have no rows, and the interval allows for any value of theirs. {advice}"
-    )
-    return Sides(margins.below + share, margins.above + share)
+def warn_of_absent_classes(subject: str, share: float) -> None:
+    """New data may hold them, with any value. So an interval reaches that much further each way."""
+    if share:
+        problem = f"{share:.0%} of the classes have no rows, and the interval allows for any value of theirs"
+        warn(f"{subject}: {problem}. Choose the others with classes= for a narrower one.")
 
 
-def steps_of_a_mean(value: Tensor, rows: Tensor, share: float = 1.0) -> Sides:
+def steps_of_a_mean(value: Tensor, rows: Tensor, share: Tensor | float = 1.0) -> Sides:
     """How far one more row moves a mean of numbers from 0 to 1, which makes up `share` of the value.
 
     It fades as the rows at hand add up to four of that worst kind, as their own spread then takes over.
     """
 
     def step(ahead: Tensor, behind: Tensor) -> Tensor:
-        return ahead.clamp(0, share) / (rows + 1) * (1 - rows * behind / _FADED).clamp(0, 1)
+        return (
+            ahead.clamp(min=0).minimum(torch.as_tensor(share, dtype=ahead.dtype))
+            / (rows + 1)
+            * (1 - rows * behind / _FADED).clamp(0, 1)
+        )
 
     return Sides(step(value, 1 - value), step(1 - value, value))
 
@@ -125,8 +126,11 @@ def steps_of_counts(
         chosen = (torch.arange(len(size), device=size.device) == rarest[:, None]) & (size > 0)
         trials = (kinds[:, None, :, None] * chosen[:, None] * added).flatten(0, 1)
         if multiclass and len(rarest) > 1:  # One class's miss is another's false alarm: that of the next rarest.
-            misses, places = trials.view(4, len(rarest), 4, -1)[3], torch.arange(len(rarest), device=size.device)
-            misses[places, 1, rarest[(places == 0).long()]] = misses[places, 3, rarest]
+            other = rarest[(torch.arange(len(rarest), device=size.device) == 0).long()]
+            alarms = (torch.arange(len(size), device=size.device) == other[:, None]) * (chosen * added[3]).sum(1)[
+                :, None
+            ]
+            trials = trials + (kinds[3, :, None, None, None] * kinds[1, :, None] * alarms[:, None]).flatten(0, 1)
     tp, fp, tn, fn = (table + trials).unbind(1)
     return _farthest(score(Counts(tp, fp, tn, fn, counts.weighted)) - value)
 

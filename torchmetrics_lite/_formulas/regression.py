@@ -82,11 +82,11 @@ def _ties(numbers: Tensor) -> Tensor:
     """For each number, how many distinct ones on the last axis are lower."""
     ordered, order = numbers.sort()
     rises = torch.cat([torch.zeros_like(order[:, :1]), ordered[:, 1:] != ordered[:, :-1]], 1)
-    return torch.empty_like(order).scatter_(1, order, rises.cumsum(1))
+    return torch.empty_like(order).scatter(1, order, rises.cumsum(1))
 
 
 class RankedPairs:
-    """Preds and target as (outputs, rows). They are sorted once, whichever rows count."""
+    """Preds and target as (outputs, rows), and how often each counts. They are sorted once, whichever rows count."""
 
     def __init__(self, preds: Tensor, target: Tensor, counts: Tensor, whole: "RankedPairs | None" = None) -> None:
         self.preds, self.target, self.counts, self._whole = preds, target, counts, whole
@@ -94,6 +94,10 @@ class RankedPairs:
     @property
     def device(self) -> torch.device:
         return self.preds.device
+
+    @property
+    def width(self) -> int:
+        return 2 * len(self.preds)
 
     @functools.cached_property
     def _ties(self) -> Tensor:
@@ -103,18 +107,19 @@ class RankedPairs:
     def of_rows(self, rows: Tensor) -> "RankedPairs":
         return RankedPairs(self.preds[:, rows], self.target[:, rows], self.counts[:, rows])
 
-    def without(self, left_out: Tensor) -> "RankedPairs":
-        return RankedPairs(self.preds, self.target, self.counts & ~left_out, self)
+    def repeated(self, times: Tensor) -> "RankedPairs":
+        return RankedPairs(self.preds, self.target, self.counts * times, self)
 
     @functools.cached_property
     def spreads(self) -> tuple[Tensor, Tensor, Tensor]:
         """Of the ranks: the joint one, that of preds and that of the target. Ties get their mean rank."""
         counts = self.counts.double().repeat(2, 1)
-        tied = torch.zeros_like(counts).scatter_add_(1, self._ties, counts)
+        tied = torch.zeros_like(counts).scatter_add(1, self._ties, counts)
         up_to = tied.cumsum(1)
         about_the_middle = up_to.sub_((tied + up_to[:, -1:]).mul_(0.5))
-        preds, target = about_the_middle.gather(1, self._ties).mul_(counts).chunk(2)
-        return (preds * target).sum(1), preds.square().sum(1), target.square().sum(1)
+        ranks = about_the_middle.gather(1, self._ties)
+        (preds, target), (counted_preds, counted_target) = ranks.chunk(2), (ranks * counts).chunk(2)
+        return (counted_preds * target).sum(1), (counted_preds * preds).sum(1), (counted_target * target).sum(1)
 
 
 def spearman(pairs: RankedPairs, settings: Settings) -> Tensor:

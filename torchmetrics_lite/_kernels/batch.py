@@ -19,6 +19,7 @@ from .tally import BAD, NAN, TALLY
 TABLE = "_table"  # int64: the tally, then the spec's table if it has a fixed size
 WEIGHTED = "_weighted"  # float64: the same table for weighted batches
 SUMS = "_sums"  # float64
+SUPPORT = "_support"  # float64: each class's weight, and then by how much soft targets fall short of one-hot ones
 MOMENTS, BY_OUTPUT = "_moments", "_moments_by_output"  # float64: of one output, and of several
 ROWS = "_rows"  # int64: the rows of each group, but for those that its int64 table shows
 TARGETS = "_targets"  # int64: the rows that it covers, and a checksum of the targets in each bucket

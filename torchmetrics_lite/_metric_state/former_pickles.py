@@ -24,6 +24,7 @@ _MODULES = {
     "collection": "collections",
     "_state": "_metric_state.former_pickles",
     "_formulas.groups": "_presentation.groups",
+    "_formulas.report": "_presentation.report",
     "_evaluation": "wrappers",
     "_evaluation.by_group": "wrappers.by_group",
     "_evaluation.resampled": "wrappers.resampled",

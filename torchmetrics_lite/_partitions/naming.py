@@ -64,10 +64,21 @@ def partition_by(groups: Any) -> Partition:
     return Partition(tuple(itertools.product(*levels)), factors=tuple(groups))
 
 
+def _require_few_clusters(count: int) -> None:
+    if not 2 <= count <= _MOST_CLUSTERS:
+        advice = "For more, pass a number of buckets to hash them into."
+        raise ValueError(f"Resampled: buckets takes 2 to {_MOST_CLUSTERS:,} ids, but has {count:,}. {advice}")
+
+
 def cluster_ids(buckets: Any) -> tuple[Any, ...] | None:
     """From `Resampled`'s argument, if that lists them. They are sorted, so that ranks and models agree."""
     if not _is_listing(buckets):
         return None
+    if isinstance(buckets, range | Set | Mapping):  # Their ids are distinct, and others may repeat.
+        _require_few_clusters(len(buckets))
+    elif isinstance(buckets, Tensor) or (isinstance(buckets, np.ndarray) and buckets.dtype.kind in "iu"):
+        buckets = buckets.unique() if isinstance(buckets, Tensor) else np.unique(buckets)
+        _require_few_clusters(len(buckets))
     given = set(
         buckets.tolist()
         if isinstance(buckets, Tensor)
@@ -75,9 +86,7 @@ def cluster_ids(buckets: Any) -> tuple[Any, ...] | None:
     )
     _require_none_missing("Resampled", with_column("buckets", buckets), given)
     ids = set(map(key_of_name, given))
-    if not 2 <= len(ids) <= _MOST_CLUSTERS:
-        advice = "For more, pass a number of buckets to hash them into."
-        raise ValueError(f"Resampled: buckets takes 2 to {_MOST_CLUSTERS:,} ids, but has {len(ids):,}. {advice}")
+    _require_few_clusters(len(ids))
     return tuple(sorted(ids, key=lambda item: (isinstance(item, str), item)))
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,7 @@ from .._accumulation.evaluator import evaluator_of
 from .._accumulation.statistic_evaluator import StatisticEvaluator
 from .._common.devices import CPU, moved
 from .._common.nested import map_tensors, squeezed
+from .._common.progress import with_progress
 from .._common.settings import Settings
 from .._composition.tree import Outcome, keywords_of, optional_keywords_of
 from .._definitions.definition import Definition, Remarks, Scorer
@@ -25,6 +27,7 @@ from .._metric_state.store import Saved
 from .._presentation.description import SAMPLES, Kind
 from .._statistics.partitioned import Partitioned
 from .._statistics.subsets import Subsets
+from .._statistics.variations import Fixed
 from ..metric import Metric
 from .copied import CopiedParts
 from .partition import Draws, Partition, SubsetResults
@@ -41,10 +44,18 @@ class StackedResults(SubsetResults):
         return self.subsets.rows().tolist()
 
     @functools.cached_property
-    def rows(self) -> list[int]:  # type: ignore[override]
+    def row_counts(self) -> Tensor:
         """A multilabel example is one row."""
-        labels = self.scorer.settings.num_labels or 1
-        return [-(-entries // labels) for entries in self.entries]
+        entries, labels = self.subsets.rows().cpu(), self.scorer.settings.num_labels or 1
+        return entries if labels == 1 else -(-entries // labels)
+
+    @functools.cached_property
+    def rows(self) -> list[int]:  # type: ignore[override]
+        return self.row_counts.tolist()
+
+    @property
+    def scores_at_once(self) -> bool:  # type: ignore[override]
+        return self.scorer.scores_at_once
 
     @functools.cached_property
     def tally(self) -> list[int] | None:
@@ -89,8 +100,39 @@ class StackedResults(SubsetResults):
         readouts = self.readouts(parts, buckets, draws, scorer.definition.takes_arrays)
         whole = next(readouts)
         yield scorer.defined(scorer.judged(whole, self._behind(parts), False, Remarks.NONE), lambda: whole)
-        for readout in readouts:
+        for readout in with_progress(readouts, buckets if draws is None else draws.resamples, "resamples"):
             yield scorer.defined(scorer.value(readout), lambda readout=readout: readout)  # type: ignore[misc]
+
+    def _judged_groups(self, scorer: Scorer, parts: slice, groups: int) -> Tensor:
+        """As (groups, 1, ...)."""
+        nan, is_whole = self.tally[NAN] if self.tally else 0, groups == 1 and parts == self.partition.span()
+
+        def judged(readout: Any, rows: Tensor) -> Tensor:
+            result = scorer.judged(readout, RowsBehind(rows, nan, is_whole), False, Remarks.NONE)
+            return squeezed(scorer.defined(result, lambda: readout, may_look=False))
+
+        return self.subsets.scored(judged, parts, groups, self.partition.buckets, Fixed.WHOLE, scorer.settings)
+
+    def value_of_each_group(self, groups: int) -> Tensor:
+        if not self.scores_at_once:
+            return super().value_of_each_group(groups)
+        values = self._judged_groups(self.scorer, self.partition.span(), groups)[:, 0]
+        is_empty = self.subsets.rows().view(groups, -1).sum(1).to(values.device) == 0
+        blanked: Tensor = moved(
+            values.masked_fill(is_empty.view(-1, *[1] * (values.ndim - 1)), math.nan), self.subsets.spec.device
+        )
+        return blanked
+
+    def numbers(self, parts: slice, groups: int, buckets: int, draws: Draws | None) -> Tensor:
+        if not self.scores_at_once:
+            return super().numbers(parts, groups, buckets, draws)
+        scorer = self.scorer.with_dtype(torch.float64)
+
+        def value(readout: Any, _: Tensor) -> Tensor:
+            return squeezed(scorer.defined(scorer.value(readout), lambda: readout, may_look=False))
+
+        varied = self.subsets.scored(value, parts, groups, buckets, draws or Fixed.WITHOUT_EACH_BUCKET, scorer.settings)
+        return torch.cat([self._judged_groups(scorer, parts, groups), varied], 1).cpu().double()
 
 
 def can_be_stacked(template: Metric) -> bool:

@@ -14,8 +14,8 @@ from torch import Tensor
 
 from .._formulas.comparison import Comparison, Difference
 from .._formulas.intervals import Interval
-from .._formulas.report import Report
 from .groups import Groups, main_value
+from .report import Report
 
 
 class Kind(enum.Enum):

@@ -14,7 +14,7 @@ from torch import Tensor
 from .._common.text import html_table, html_text, pandas, show_as_printed, text_table, visible
 from .._formulas.comparison import Difference, Differences
 from .._formulas.intervals import Interval
-from .._formulas.report import Report
+from .report import Report
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Groups(Mapping[Any, Any]):
     def __len__(self) -> int:
         return len(self.groups)
 
-    def _numbers(self, member: str | None) -> dict[Any, Any]:
+    def _numbers(self, member: str | None, min_rows: int) -> dict[Any, Any]:
         """Of the groups that have one."""
         if member not in self.higher_is_better:
             advice = "Pass no name" if None in self.higher_is_better else f"Pass one of {list(self.higher_is_better)}"
@@ -54,28 +54,27 @@ class Groups(Mapping[Any, Any]):
         values = {name: main_value(x if member is None else x[member]) for name, x in self.groups.items()}
         if any(not isinstance(value, float) and getattr(value, "shape", None) != () for value in values.values()):
             raise ValueError("Groups can only be ranked by a metric that gives one number. Choose an average.")
-        known = {
-            name: x for name, x in values.items() if self.rows[name] and x == x and (member, name) not in self.undefined
-        }
+        enough = {name: x for name, x in values.items() if self.rows[name] >= max(min_rows, 1)}
+        known = {name: x for name, x in enough.items() if x == x and (member, name) not in self.undefined}
         if not known:
-            raise ValueError("No group has a value: each lacks rows, or its value is undefined, as for 0 / 0.")
+            raise ValueError("No group has a value: each has too few rows, or its value is undefined, as for 0 / 0.")
         return known
 
-    def worst(self, member: str | None = None) -> tuple[Any, Any]:
-        """The name and the value of the group that does worst. Groups whose value is NaN are left out."""
-        numbers = self._numbers(member)
+    def worst(self, member: str | None = None, *, min_rows: int = 1) -> tuple[Any, Any]:
+        """The name and the value of the worst group. Those that are NaN, or below `min_rows`, are left out."""
+        numbers = self._numbers(member, min_rows)
         if (higher_is_better := self.higher_is_better[member]) is None:
             raise ValueError("This metric does not say whether higher is better, so no group is the worst.")
         return (min if higher_is_better else max)(numbers.items(), key=operator.itemgetter(1))
 
-    def gap(self, member: str | None = None) -> Any:
+    def gap(self, member: str | None = None, *, min_rows: int = 1) -> Any:
         """The highest value of any group, less the lowest. It leaves out the groups that `worst` does."""
-        numbers = self._numbers(member).values()
+        numbers = self._numbers(member, min_rows).values()
         return max(numbers) - min(numbers)
 
-    def ratio(self, member: str | None = None) -> Any:
+    def ratio(self, member: str | None = None, *, min_rows: int = 1) -> Any:
         """The lowest value over the highest, of the groups that `worst` takes. NaN if it is below 0, or 0 / 0."""
-        numbers = self._numbers(member).values()
+        numbers = self._numbers(member, min_rows).values()
         lowest, highest = min(numbers), max(numbers)
         return lowest / highest if lowest >= 0 and highest > 0 else lowest * math.nan
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from .._common.settings import Settings
 from .._definitions import catalog
 from .._formulas.bootstrap import percentiles
-from .._formulas.calibration import bins_of
+from .._formulas.calibration import bins_of, edges_of
 from .._formulas.distributions import binomial_bounds
 from .._partitions.stacked import StackedResults
 from .corrections import clump_for
@@ -73,8 +73,8 @@ def _independent_units(results: StackedResults, parts: slice, amounts_of: Callab
 def _least_ends(results: StackedResults, parts: slice, places: Tensor, heights: Tensor) -> tuple[Tensor, Tensor]:
     definition, settings = results.scorer.definition, results.precise_settings
     if definition is catalog.CALIBRATION_ERROR:
-        whole = results.subsets.union(parts, settings)
-        return _exact_ends(heights, _independent_units(results, parts, lambda x: bins_of(x, settings, whole).rows))
+        edges = edges_of(results.subsets.union(parts, settings), settings)
+        return _exact_ends(heights, _independent_units(results, parts, lambda x: bins_of(x, settings, edges).rows))
     positives, negatives = _independent_units(
         results, parts, lambda x: torch.stack([x.positives.sum(), x.negatives.sum()])
     )

@@ -1,6 +1,7 @@
 """The delete-a-bucket jackknife. docs/intervals.md gives the reasons for each step, and the coverage."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +11,9 @@ from .._common.errors import warn
 from .._formulas import margins
 from .._formulas.distributions import binomial_bounds, normal_quantile, poisson_bounds, t_quantile
 from .._formulas.margins import Sides
+from .._presentation.description import Description
 from .corrections import Corrections, corrections_for, effective_buckets
-from .replicates import Replicates
+from .replicates import Replicates, Stack
 
 ROUNDING = 1e-12  # of the value; a smaller standard error is none
 _AS_GOOD_AS_NORMAL = 1e8  # events
@@ -29,41 +31,67 @@ def jackknife_variance(varied: Tensor, rows: list[int]) -> tuple[Tensor, int]:
     return (moved - moved.mean(0)).square().sum(0) * (buckets - 1) / buckets, buckets - 1
 
 
+class _Ends(NamedTuple):
+    """Each has the groups on its first axis."""
+
+    low: Tensor
+    high: Tensor
+    lacks_an_interval: list[bool]  # though it has a value
+    is_undefined: Tensor  # without one of the buckets
+    absent: list[float]
+
+
 def ends(replicates: Replicates, level: float) -> tuple[Tensor, Tensor]:
     """NaN, with a warning, where the rows say nothing of the spread."""
-    value, corrections = replicates.value, corrections_for(replicates)
-    error = jackknife_variance(replicates.varied, replicates.rows)[0].sqrt()
-    degrees = max(float(effective_buckets(corrections.sizes.sum(1))) - 1, 1)
-    margin = float(t_quantile(level, degrees)) * error
-    lowest, highest = _limits(replicates, corrections, margin)
+    stack, index = replicates.stack, replicates.index
+    if level not in stack.ends:
+        stack.ends[level] = _ends_of_all(stack, level)
+    found: _Ends = stack.ends[level]
+    margins.warn_of_absent_classes(replicates.subject, found.absent[index])
+    if found.lacks_an_interval[index]:
+        warn(f"{replicates.subject}: {_why_not(replicates, bool(found.is_undefined[index]))}, so it has no interval.")
+    return found.low[index], found.high[index]
+
+
+def _ends_of_all(stack: Stack, level: float) -> _Ends:
+    """Here a value is (groups, classes), with one class for a plain number."""
+    groups, corrections = len(stack.values), corrections_for(stack)
+    value, varied = stack.values.reshape(groups, -1), stack.varied.reshape(groups, stack.rows.shape[1], -1)
+    is_filled = (stack.rows > 0)[..., None]
+    filled = is_filled.sum(1)
+    centre = varied.where(is_filled, 0).sum(1) / filled
+    variance = (varied - centre[:, None]).where(is_filled, 0).square().sum(1) * (filled - 1) / filled
+    error = variance.sqrt().where(filled > 1, torch.nan)
+    degrees = (effective_buckets(corrections.sizes.sum(2).T) - 1).clamp(min=1)
+    margin = torch.from_numpy(t_quantile(level, degrees.numpy()))[:, None] * error
+    lowest, highest = _limits(value, stack.description, corrections, margin)
     is_constant = error <= ROUNDING * value.abs()
 
     sides = _korn_graubard(value, margin.where(~is_constant, 0), lowest, highest, level)
     if corrections.noise is not None:
-        sides = Sides(margin + corrections.noise, sides.above)
+        sides = Sides(margin + corrections.noise.reshape(groups, -1), sides.above)
     if corrections.is_smooth:
-        moved = replicates.varied[torch.tensor(replicates.rows) > 0]
-        bias = (len(moved) - 1) * (moved.mean(0) - value)
+        bias = (filled - 1) * (centre - value)
         sides = Sides(sides.below + bias.clamp(min=0), sides.above - bias.clamp(max=0))
     lacks_a_floor = is_constant
     if corrections.steps is not None:
-        sides = sides.at_least(margins.for_unseen_rows(corrections.steps, level))
-        lacks_a_floor = is_constant & ((sum(corrections.steps) == 0) | replicates.results.extra_dims)
+        steps = Sides(*(side.reshape(groups, -1) for side in corrections.steps))
+        sides = sides.at_least(margins.for_unseen_rows(steps, level))
+        lacks_a_floor = is_constant & ((sum(steps) == 0) | stack.results.extra_dims)
     sides = sides.at_least(_without_spread(value, lacks_a_floor, corrections, lowest, highest, level))
-    sides = margins.for_absent_classes(replicates.subject, sides, corrections.absent)
+    absent = value.new_zeros(groups) if corrections.absent is None else corrections.absent
 
     has_interval = error.isfinite() & ~(is_constant & (highest - lowest).isinf())
-    if (value.isfinite() & ~has_interval).any():
-        warn(f"{replicates.subject}: {_why_not(replicates, error)}, so it has no interval.")
-    low, high = (value - sides.below).maximum(lowest), (value + sides.above).minimum(highest)
-    return low.where(has_interval, torch.nan), high.where(has_interval, torch.nan)
+    low = (value - sides.below - absent[:, None]).maximum(lowest).where(has_interval, torch.nan)
+    high = (value + sides.above + absent[:, None]).minimum(highest).where(has_interval, torch.nan)
+    lacking, is_undefined = ((value.isfinite() & ~has).any(1) for has in (has_interval, error.isfinite()))
+    return _Ends(low.view_as(stack.values), high.view_as(stack.values), lacking.tolist(), is_undefined, absent.tolist())
 
 
-def _limits(replicates: Replicates, corrections: Corrections, margin: Tensor) -> tuple[Tensor, Tensor]:
+def _limits(value: Tensor, description: Description, corrections: Corrections, margin: Tensor) -> tuple[Tensor, Tensor]:
     """For a user's metric, a score's limit of 1 and a loss's of 0 are assumed, and any that the margins stay within."""
-    value, better = replicates.value, replicates.description.higher_is_better
     if corrections.limits is None:
-        lowest, highest = 0.0, 1.0
+        lowest, highest, better = 0.0, 1.0, description.higher_is_better
         has_lowest = value >= (0 if better is False else margin)
         has_highest = value <= (1 if better is True else 1 - margin)
     else:
@@ -91,14 +119,14 @@ def _without_spread(
     value: Tensor, is_constant: Tensor, corrections: Corrections, lowest: Tensor, highest: Tensor, level: float
 ) -> Sides:
     """The rule of three, where nothing but the buckets is known to be independent."""
-    filled = (corrections.sizes > 0).sum(0).min()
+    filled = (corrections.sizes > 0).sum(1).amin(1, keepdim=True)
     share = margins.unseen_rows(level) / (filled + margins.unseen_rows(level)) * is_constant
     return Sides(*((room * share).nan_to_num(0, 0) for room in (value - lowest, highest - value)))
 
 
-def _why_not(replicates: Replicates, error: Tensor) -> str:
+def _why_not(replicates: Replicates, is_undefined: bool) -> str:
     if sum(rows > 0 for rows in replicates.rows) < 2:
         return "all its rows are in one bucket"
-    if (replicates.value.isfinite() & ~error.isfinite()).any():
+    if is_undefined:
         return "a value is not defined without one of the buckets"
     return "the value is the same without any one bucket"

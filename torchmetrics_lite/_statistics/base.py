@@ -84,6 +84,10 @@ class Statistic(ABC):
         """A state that is absent until a batch like this one comes, and that its kernel adds to."""
         return None
 
+    def upgraded(self, values: Values) -> Values:
+        """The states of an unpickled metric, which an earlier release may have kept in another form."""
+        return values
+
     def spec(self, device: torch.device) -> KernelSpec:
         return KernelSpec(device, NUMBERS, 1)
 

@@ -18,6 +18,7 @@ from .._common.settings import Settings
 from .._kernels.batch import (
     PARTS,
     ROWS,
+    SUPPORT,
     TABLE,
     TARGETS,
     WEIGHTED,
@@ -35,8 +36,9 @@ from .._metric_state.transaction import Digests
 from . import inputs
 from .base import Kernel, LazyState, ScoreEvidence, Statistic, Tally
 from .classes import Tabulated
+from .kept_subsets import KeptSubsets
 from .specs import spec_for
-from .subsets import KeptSubsets, Subsets, SummedSubsets
+from .subsets import Subsets, SummedSubsets
 from .token_inputs import kept_tokens
 
 
@@ -79,7 +81,8 @@ class Partitioned(Statistic):
         return replace(slot, default=slot.default.expand(self.parts, *slot.default.shape))
 
     def slots(self) -> dict[str, Slot]:
-        slots = {name: self._in_parts(name, slot) for name, slot in self.inner.slots().items()}
+        """Parts have no baseline, and so need no SUPPORT."""
+        slots = {name: self._in_parts(name, slot) for name, slot in self.inner.slots().items() if name != SUPPORT}
         slots[ROWS] = summed(self.parts)
         if self.grows:
             slots[PARTS] = slots[WEIGHTED_PARTS] = GROWING
@@ -95,6 +98,9 @@ class Partitioned(Statistic):
     def lazy_state(self, batch: Batch) -> LazyState | None:
         own = self.inner.lazy_state(batch)
         return None if own is None else (own[0], self._in_parts(*own))
+
+    def upgraded(self, values: Values) -> Values:
+        return self.inner.upgraded(values)
 
     def spec(self, device: torch.device) -> KernelSpec:
         return spec_for(self.inner, device).changed(groups=self.parts, per_sample=False)

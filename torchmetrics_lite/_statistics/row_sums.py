@@ -15,7 +15,7 @@ from .._common.settings import Settings
 from .._formulas.calibration import Bins
 from .._formulas.sums import Sums
 from .._kernels import losses
-from .._kernels.batch import SUMS, Batch
+from .._kernels.batch import SUMS, SUPPORT, Batch
 from .._kernels.losses import reference
 from .._kernels.losses.options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossOptions, width
 from .._kernels.modes import COUNTS, THRESHOLD
@@ -88,6 +88,14 @@ class Hinge(Loss):
 class ScoringRule(Loss):
     """A loss that takes a multiclass row for a distribution, and that scores too high for every class would flatter."""
 
+    def slots(self) -> dict[str, Slot]:
+        support = {} if self.classes is None else {SUPPORT: summed(max(self.classes, 2) + 1, dtype=torch.float64)}
+        return super().slots() | support
+
+    def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
+        sums = super().read(spec, values, evidence, settings)
+        return Sums({**sums.totals, "support": values[SUPPORT]}, sums.double) if SUPPORT in values else sums
+
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         """A multiclass target may be soft: of the scores' shape, with rows that sum to 1."""
         if self.task != "multiclass":
@@ -139,7 +147,7 @@ class Brier(ScoringRule):
     saved_name: ClassVar[str] = "Brier"
 
     def _options(self) -> LossOptions:
-        return LossOptions(BRIER)
+        return LossOptions(BRIER, with_support=True)
 
 
 class LogLoss(ScoringRule):
@@ -148,7 +156,9 @@ class LogLoss(ScoringRule):
     def _options(self) -> LossOptions:
         """A perplexity, which has no fixed number of classes, is that of the probabilities as they are."""
         is_perplexity = self.task == "multiclass" and self.classes is None
-        return LossOptions(UNCLIPPED_LOG if is_perplexity and not self.from_logits else LOG)
+        return LossOptions(
+            UNCLIPPED_LOG if is_perplexity and not self.from_logits else LOG, with_support=not is_perplexity
+        )
 
 
 @dataclass(frozen=True)
@@ -156,7 +166,6 @@ class CalibrationBins(ScoreSums):
     bins: int = 15
 
     saved_name: ClassVar[str] = "CalibrationBins"
-    weighs: ClassVar[bool] = False
     cheaper: ClassVar[str] = "Use a smaller n_bins."
 
     def _options(self) -> LossOptions:

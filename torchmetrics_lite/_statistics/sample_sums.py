@@ -14,6 +14,8 @@ from .._kernels.terms import place, with_bad_labels_unless_usable
 from .._metric_state.store import Slot, Values, summed
 from .classes import ClassStatistic
 
+_CPU_SUMS, _DEVICE_SUMS = 1 << 19, 1 << 23
+
 
 class BySample(NamedTuple):
     tally: Tensor
@@ -52,7 +54,19 @@ class SampleSums(ClassStatistic):
         return batch
 
     def summarise(self, spec: KernelSpec, batch: Batch) -> Values:
-        return summed_samples(spec, batch, self.by_sample)
+        """A few samples at a time, if each has many sums."""
+        step = max(1, (_CPU_SUMS if batch.preds.is_cpu else _DEVICE_SUMS) // torch.Size(self.shape).numel())
+        if torch.compiler.is_compiling() or len(batch.target) <= step:
+            return summed_samples(spec, batch, self.by_sample)
+        pieces = (
+            Batch._make(None if x is None else x[start : start + step] for x in batch)
+            for start in range(0, len(batch.target), step)
+        )
+        total = summed_samples(spec, next(pieces), self.by_sample)
+        for piece in pieces:
+            for name, added in summed_samples(spec, piece, self.by_sample).items():
+                total[name] += added
+        return total
 
 
 def summed_samples(spec: KernelSpec, batch: Batch, score: Callable[[KernelSpec, Tensor, Tensor], BySample]) -> Values:

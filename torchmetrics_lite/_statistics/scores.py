@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -28,12 +28,16 @@ class Exact(Ranking):
     """Rows of scores for each class, whose labels are 1, 0, or -1 to be left out."""
 
     def __init__(self, scores: Tensor, labels: Tensor, weights: Tensor | None, logits: bool, binary: bool) -> None:
-        self.scores, self.labels, self.weights, self._logits, self._binary = scores, labels, weights, logits, binary
+        self.scores, self.labels, self.weights, self.logits, self._binary = scores, labels, weights, logits, binary
         self.weighted, self.shares_cuts = weights is not None, binary
 
     @property
     def device(self) -> torch.device:
         return self.scores.device
+
+    @property
+    def width(self) -> int:
+        return len(self.scores)
 
     def _columns(self, totals: Tensor) -> tuple[Tensor, ...]:
         return to_float64(totals[:, 0] if self._binary else totals).unbind()
@@ -54,29 +58,37 @@ class Exact(Ranking):
         return self._totals[1]
 
     def curves(self) -> Iterator[Curve]:
-        return map(self._curve_of, range(len(self.scores)))
+        return map(self._curve_of_class, range(len(self.scores)))
 
-    def _curve_of(self, c: int) -> Curve:
+    def _curve_of_class(self, c: int) -> Curve:
         weights = None if self.weights is None else self.weights[c]
-        cuts, tp, fp = ranking.KERNEL.run(CURVE, self.scores[c], self.labels[c], weights)
+        return self.curve_of(*ranking.KERNEL.run(CURVE, self.scores[c], self.labels[c], weights))
+
+    def curve_of(self, cuts: Tensor, tp: Tensor, fp: Tensor) -> Curve:
         positives, negatives = (tp[-1:], fp[-1:]) if len(cuts) else (tp.new_zeros(1), tp.new_zeros(1))
-        return Curve(cuts, tp, fp, positives, negatives, self._logits, cuts.dtype, weighted=self.weighted)
+        return Curve(cuts, tp, fp, positives, negatives, self.logits, cuts.dtype, weighted=self.weighted)
+
+    def columns(self) -> tuple[Tensor, Tensor, Tensor | None]:
+        return self.scores, self.labels, self.weights
+
+    def with_columns(self, *columns: Any) -> "Exact":
+        """Other scores on the same scale, with their labels and weights. Each row of them is a class."""
+        scores, labels, weights = columns
+        return Exact(scores, labels, weights, self.logits, False)
 
     def of_rows(self, rows: Tensor) -> "Exact":
+        scores, labels = (x.gather(1, rows.expand(len(x), -1)) for x in (self.scores, self.labels))
         weights = None if self.weights is None else self.weights[:, rows]
-        return Exact(self.scores[:, rows], self.labels[:, rows], weights, self._logits, self._binary)
+        return Exact(scores, labels, weights, self.logits, self._binary)
 
     def of_classes(self, indices: tuple[int, ...]) -> "Exact":
         scores, labels = (take_classes(rows, indices, 0) for rows in (self.scores, self.labels))
         weights = None if self.weights is None else take_classes(self.weights, indices, 0)
-        return Exact(scores, labels, weights, self._logits, self._binary)
-
-    def without(self, left_out: Tensor) -> "Exact":
-        return Exact(self.scores, self.labels.masked_fill(left_out, -1), self.weights, self._logits, self._binary)
+        return Exact(scores, labels, weights, self.logits, self._binary)
 
     def pooled(self) -> "Exact":
         weights = None if self.weights is None else self.weights.reshape(1, -1)
-        return Exact(self.scores.reshape(1, -1), self.labels.reshape(1, -1), weights, self._logits, True)
+        return Exact(self.scores.reshape(1, -1), self.labels.reshape(1, -1), weights, self.logits, True)
 
     def pairwise_shares(self) -> Tensor:
         class_of_row, rows = (self.labels == 1).nonzero().unbind(1)
@@ -91,12 +103,6 @@ class Exact(Ranking):
             above = below[-1] - (below[tie_start] + below[tie_end]) / 2
             shares[c].index_add_(0, class_of_row, share_of_class * above)
         return shares.clamp_(0, 1)
-
-    def confidences(self) -> tuple[Tensor, Tensor, bool]:
-        scores, best = self.scores.max(0, keepdim=True)
-        labels = self.labels.gather(0, best)
-        scores, labels = scores[labels >= 0].double(), labels[labels >= 0]
-        return scores.sigmoid() if self._logits else scores.clamp(0, 1), labels == 1, self.scores.dtype == torch.float64
 
     def ordered_share(self) -> Tensor | None:
         if not self.scores.numel():
@@ -172,10 +178,3 @@ class Scores(ClassStatistic):
         own = labels == torch.arange(spec.classes, dtype=labels.dtype, device=device)[:, None]
         marks = own.view(torch.int8) - (labels < 0).view(torch.int8)
         return Exact(by_class, marks, None if weights is None else weights.expand_as(marks), logits, False)
-
-
-class UnweightedScores(Scores):
-    """For bins with equally many rows."""
-
-    saved_name: ClassVar[str] = "UnweightedScores"
-    weighs: ClassVar[bool] = False

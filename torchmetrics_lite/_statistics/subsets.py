@@ -1,23 +1,25 @@
 """The read-out of a statistic in parts. It gives the plain statistic's read-out for any range of the parts."""
 
+import copy
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
+from typing_extensions import Self
 
+from .._common.progress import with_progress
 from .._common.settings import Settings
-from .._kernels.batch import PARTS, ROWS, TABLE, WEIGHTED, WEIGHTED_PARTS, on_host
+from .._kernels.batch import ROWS, TABLE, WEIGHTED, on_host
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
 from .._metric_state.store import Values
-from .base import ScoreEvidence, Statistic, joined
+from .base import ScoreEvidence, Statistic
 from .classes import Tabulated
-from .left_out import LeftOutRanking, sums_of_the_others
-from .scores import Exact
+from .variations import Ask, Fixed, Variation, how_many_fit, joined_tensors, sums_of_the_others
 
 _TABLES = TABLE, WEIGHTED
 _OVER_AN_AXIS: dict[str, Any] = {"sum": torch.sum, "max": torch.amax, "min": torch.amin}
@@ -37,9 +39,20 @@ class Subsets(ABC):
     ) -> None:
         self.inner, self.parts, self.spec = inner, parts, spec
         self.values, self.evidence, self.settings = values, evidence, settings
+        self.view: Callable[[Any], Any] = lambda readout: readout
+
+    def through(self, view: Callable[[Any], Any]) -> Self:
+        """The same subsets, whose read-outs first pass a function. It is for states of a fixed size."""
+        twin = copy.copy(self)
+        twin.view = view
+        return twin
 
     def rows(self) -> Tensor:
         """For each part, the rows that were counted."""
+        return self._rows
+
+    @functools.cached_property
+    def _rows(self) -> Tensor:
         rows: Tensor = self.values[ROWS]
         if not isinstance(self.inner, Tabulated):
             return rows
@@ -63,6 +76,15 @@ class Subsets(ABC):
     ) -> Iterator[Any]:
         """That union with each bucket as often as a draw says."""
 
+    @abstractmethod
+    def scored(
+        self, ask: Ask, parts: slice, groups: int, buckets: int, variation: Variation, settings: Settings
+    ) -> Tensor:
+        """What `ask` makes of every variation of every group, as (groups, variations, ...).
+
+        With `groups=1`, all these parts are one group.
+        """
+
 
 def _reduced(reduction: Any, stacked: Tensor) -> Tensor:
     """Over the first axis."""
@@ -85,6 +107,33 @@ def _of_the_others(reduction: Any, stacked: Tensor) -> Tensor:
     return torch.cat([_reduced(reduction, torch.stack([partners, other_pairs])), outside[len(left) :]])
 
 
+def _drawn(draws: Tensor, reduction: Any, stacked: Tensor) -> Tensor:
+    """For each draw, the reduction over the places on the first axis, each as often as the draw says."""
+    draws = draws.to(stacked.device)
+    if reduction == "sum" and stacked.isfinite().all():
+        sums: Tensor = torch.tensordot(draws.double(), stacked.double(), 1)
+        return sums.to(stacked.dtype)
+    return torch.stack([_reduced(reduction, stacked[torch.repeat_interleave(draw)]) for draw in draws])
+
+
+# From a state with its buckets on the first axis to one with the variations there.
+_VARY: dict[Fixed, Callable[[Any, Tensor], Tensor]] = {
+    Fixed.WHOLE: lambda reduction, stacked: _reduced(reduction, stacked)[None],
+    Fixed.EACH_BUCKET: lambda _, stacked: stacked,
+    Fixed.WITHOUT_EACH_BUCKET: _of_the_others,
+}
+
+
+def _by_bucket_and_group(reduction: Any, by_part: Tensor, groups: int, buckets: int) -> Tensor:
+    """Groups beyond that many are merged."""
+    return _reduced(reduction, by_part.unflatten(0, (-1, groups, buckets))).transpose(0, 1)
+
+
+def _with_room_for_a_tally(states: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The inner statistic expects it before its tables, but takes the tally from the evidence."""
+    return {name: pad(state, (TALLY, 0)) if name in _TABLES else state for name, state in states.items()}
+
+
 class SummedSubsets(Subsets):
     """For states of a fixed size, whose parts combine as those of ranks do."""
 
@@ -99,10 +148,12 @@ class SummedSubsets(Subsets):
         return found
 
     def _read_each(self, stacked: dict[str, Tensor], settings: Settings, arrays: bool) -> Iterator[Any]:
-        """The inner statistic expects room for a tally before its tables, but takes the tally from the evidence."""
-        states = {name: pad(state, (TALLY, 0)) if name in _TABLES else state for name, state in stacked.items()}
+        states = _with_room_for_a_tally(stacked)
         evidence = self.evidence._replace(arrays=arrays and on_host(states[TABLE]))
-        return (self.inner.read(self.spec, dict(zip(states, own)), evidence, settings) for own in zip(*states.values()))
+        return (
+            self.view(self.inner.read(self.spec, dict(zip(states, own)), evidence, settings))
+            for own in zip(*states.values())
+        )
 
     def union(self, parts: slice, settings: Settings, arrays: bool = False) -> Any:
         total = {name: _reduced(how, state[parts])[None] for name, (how, state) in self._by_part.items()}
@@ -128,62 +179,36 @@ class SummedSubsets(Subsets):
             total = {name: _reduced(how, state[drawn])[None] for name, (how, state) in by_bucket.items()}
             yield from self._read_each(total, settings, arrays)
 
+    def scored(
+        self, ask: Ask, parts: slice, groups: int, buckets: int, variation: Variation, settings: Settings
+    ) -> Tensor:
+        states = {
+            name: (how, _by_bucket_and_group(how, x[parts], groups, buckets))
+            for name, (how, x) in self._by_part.items()
+        }
+        rows, cells = self.rows()[parts].view(groups, -1).sum(1), sum(x[0, 0].numel() for _, x in states.values())
 
-class KeptRows(Protocol):
-    """The read-out of a statistic that keeps its rows."""
+        evidence = self.evidence._replace(arrays=False)
 
-    @property
-    def device(self) -> torch.device: ...
+        def of_one(state: dict[str, Tensor], rows: Tensor) -> Tensor:
+            readout = self.inner.read(self.spec, _with_room_for_a_tally(state), evidence, settings)
+            return ask(self.view(readout), rows)
 
-    def of_rows(self, rows: Tensor) -> "KeptRows": ...
+        def of_groups(some: slice, vary: Callable[[Any, Tensor], Tensor]) -> Tensor:
+            varied = {name: vary(how, x[:, some]).transpose(0, 1) for name, (how, x) in states.items()}
+            shape = varied[TABLE].shape[:2]
+            flat = {name: x.flatten(0, 1) for name, x in varied.items()}
+            found: Tensor = torch.vmap(of_one)(flat, rows[some].repeat_interleave(shape[1]))
+            return found.reshape(*shape, *found.shape[1:])
 
-    def without(self, left_out: Tensor) -> "KeptRows": ...
+        def of_all(vary: Callable[[Any, Tensor], Tensor], variations: int) -> Tensor:
+            starts = range(0, groups, step := how_many_fit(variations * cells))
+            return joined_tensors(
+                of_groups(slice(i, i + step), vary) for i in with_progress(starts, len(starts), "groups")
+            )
 
-
-class KeptSubsets(Subsets):
-    """For a statistic that keeps its rows, each with its part."""
-
-    @functools.cached_property
-    def _all(self) -> tuple[KeptRows, Tensor]:
-        """All rows, and the part of each."""
-        rows: KeptRows = self.inner.read(self.spec, self.values, self.evidence, self.settings)
-        pieces = [joined(self.values[name], (), torch.uint8, self.spec.device) for name in (PARTS, WEIGHTED_PARTS)]
-        return rows, torch.cat([piece.to(rows.device, torch.int32) for piece in pieces])
-
-    @functools.cached_property
-    def _rows_by_part(self) -> tuple[Tensor, list[int]]:
-        """The rows in the order of their parts, and where each part starts."""
-        _, part_of_row = self._all
-        return part_of_row.argsort(stable=True), [0, *part_of_row.bincount(minlength=self.parts).cumsum(0).tolist()]
-
-    def _within(self, parts: slice) -> tuple[KeptRows, Tensor]:
-        if (parts.start, parts.stop) == (0, self.parts):
-            return self._all
-        (rows, part_of_row), (order, starts) = self._all, self._rows_by_part
-        chosen = order[starts[parts.start] : starts[parts.stop]]
-        return rows.of_rows(chosen), part_of_row[chosen]
-
-    def union(self, parts: slice, settings: Settings, arrays: bool = False) -> KeptRows:
-        return self._within(parts)[0]
-
-    def _bucketed(self, parts: slice, buckets: int) -> tuple[KeptRows, Tensor]:
-        rows, part_of_row = self._within(parts)
-        return rows, part_of_row.long() % buckets
-
-    def each_alone(self, parts: slice, buckets: int, settings: Settings) -> Iterator[Any]:
-        rows, bucket_of_row = self._bucketed(parts, buckets)
-        sizes = bucket_of_row.bincount(minlength=buckets).tolist()
-        return map(rows.of_rows, bucket_of_row.argsort(stable=True).split(sizes))
-
-    def without_each(self, parts: slice, buckets: int, settings: Settings, arrays: bool) -> Iterator[Any]:
-        rows, bucket_of_row = self._bucketed(parts, buckets)
-        if isinstance(rows, Exact):
-            return LeftOutRanking.each_of(rows, bucket_of_row, buckets)
-        return (rows.without(bucket_of_row == bucket) for bucket in range(buckets))
-
-    def redrawn(
-        self, parts: slice, buckets: int, draws: Iterable[Tensor], settings: Settings, arrays: bool
-    ) -> Iterator[Any]:
-        rows, bucket_of_row = self._bucketed(parts, buckets)
-        for counts in draws:
-            yield rows.of_rows(torch.repeat_interleave(counts.to(bucket_of_row.device)[bucket_of_row]))
+        if isinstance(variation, Fixed):
+            return of_all(_VARY[variation], 1 if variation is Fixed.WHOLE else buckets)
+        step = how_many_fit(max(cells, buckets))
+        chunks = with_progress(variation.in_chunks(step), -(-variation.resamples // step), "resamples")
+        return joined_tensors((of_all(functools.partial(_drawn, draws), len(draws)) for draws in chunks), 1)

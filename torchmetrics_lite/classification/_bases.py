@@ -16,7 +16,7 @@ from .._formulas.agreement import Matrix, cells
 from .._formulas.calibration import Reliability, reliability
 from .._formulas.comparison import Comparison
 from .._formulas.counts import Counts
-from .._formulas.report import Report
+from .._presentation.report import Report
 from ..metric import Result
 from ._metric import ClassificationMetric
 

@@ -30,8 +30,8 @@ class ClassificationMetric(BuiltInMetric[Result]):
                 Metrics of counts also take predicted labels, in the shape of `target`.
             target: (N, ...) of 0 and 1 if binary, (N, ...) from 0 to C - 1 if multiclass, and (N, L, ...) of 0 and 1
                 if multilabel. Each of its entries is a row.
-            sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss, calibration and
-                label ranking take none.
+            sample_weight: (N,), or the shape of `target`: finite weights of 0 or more. Hinge loss and label
+                ranking take none.
             mask: Boolean, (N,) or the shape of `target`. Rows that are False count for nothing.
         """
         self._built_in.add(Batch(preds, target, sample_weight, None, mask))  # type: ignore[arg-type]
@@ -45,6 +45,7 @@ class ClassificationMetric(BuiltInMetric[Result]):
         """This metric for a model that ignores its input, given the classes seen so far.
 
         "majority" always predicts the commonest class, "prior" guesses by the classes' shares, "uniform" at random.
+        For log loss and Brier score, the last two give those shares, or equal ones, as probabilities.
 
         >>> from torchmetrics_lite.classification import BinaryAccuracy
         >>> metric = BinaryAccuracy()

@@ -11,7 +11,8 @@ from ._bases import ByTask, CalibrationMetric
 class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="binary"):
     """The gap between predicted probability and the share of positives, over `n_bins` bins.
 
-    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1. `compute` returns a scalar.
+    `update` takes `preds` (N, ...) of scores, and `target` (N, ...) of 0 and 1.
+    It also takes `sample_weight`. `compute` returns a scalar.
 
     Args:
         n_bins: The number of bins of confidence.
@@ -42,7 +43,8 @@ class BinaryCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_E
 class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATION_ERROR, task="multiclass"):
     """The gap between confidence and accuracy, over `n_bins` bins of confidence.
 
-    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes. `compute` returns a scalar.
+    `update` takes `preds` (N, C, ...) of scores, and `target` (N, ...) of classes.
+    It also takes `sample_weight`. `compute` returns a scalar.
 
     Args:
         n_bins: The number of bins of confidence.
@@ -80,8 +82,8 @@ class MulticlassCalibrationError(CalibrationMetric, definition=catalog.CALIBRATI
 class CalibrationError(ByTask, CalibrationMetric):
     """The gap between confidence and accuracy, over `n_bins` bins of confidence, for the given task.
 
-    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass. `compute`
-    returns a scalar.
+    `update` takes `preds` and `target`: both (N, ...) if binary, (N, C, ...) and (N, ...) if multiclass.
+    It also takes `sample_weight`. `compute` returns a scalar.
 
     Args:
         n_bins: The number of bins of confidence.

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 def has_curve(wrapper: PartitionedWrapper[Any]) -> bool:
     """A calibration error has its reliability diagram."""
+    if wrapper.partition.average is not None:
+        return False
     return hasattr(type(wrapper.template), "bins") or tree.describe(wrapper.template).kind is Kind.CURVE
 
 

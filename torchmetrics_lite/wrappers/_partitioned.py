@@ -4,7 +4,7 @@ import copy
 import math
 from abc import abstractmethod
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from typing import Any
 
@@ -22,6 +22,7 @@ from .._formulas.sweep import Sweeps
 from .._interop import torchmetrics_compat
 from .._metric_state.metric_state import Options, state_of
 from .._metric_state.transaction import Transaction
+from .._partitions.averaged import AveragedResults
 from .._partitions.copied import CopiedParts
 from .._partitions.naming import indexes_of
 from .._partitions.partition import Partition, SubsetResults
@@ -34,8 +35,11 @@ from ..metric import Metric, Result
 from ._checks import empty_copies, metrics_of
 from ._delegating import DelegatingWrapper
 from .classwise import ClasswiseWrapper
+from .multitask import MultitaskWrapper
+from .running import Running
 
 Entry = tuple[str | None, int, Any]  # a value's key, which is None for a lone one, its member's index, and the value
+_FEW_GROUPS = 100
 
 
 def emptied_copy(owner: str, metric: Any) -> Any:
@@ -54,6 +58,11 @@ def counting_metric(member: Any) -> Any:
 def _can_be_stacked(owner: str, template: Metric, partition: Partition) -> bool:
     """Or else it must be copied. Raises if neither will do."""
     name = type(template).__name__
+    if isinstance(template, Running):
+        raise ValueError(f"{owner}: a window is of whole batches, so it goes outside: Running({owner}(metric, ...)).")
+    if isinstance(template, MultitaskWrapper):
+        advice = f"MultitaskWrapper({{task: {owner}(metric, ...)}}), whose update takes groups and cluster"
+        raise ValueError(f"{owner}: the tasks go outside, as in {advice}.")
     if isinstance(built_in := vars(template).get("_built_in"), StatisticEvaluator):
         if not built_in.scorer.definition.has_parts:
             raise ValueError(f"{owner}: {name} takes ids, groups or two models. Wrap a metric of preds and target.")
@@ -73,7 +82,10 @@ def _can_be_stacked(owner: str, template: Metric, partition: Partition) -> bool:
 def _in_parts(owner: str, templates: Sequence[Metric], partition: Partition) -> list[Metric]:
     stacked = [_can_be_stacked(owner, template, partition) for template in templates]
     statistics = {state_of(x).store for x, is_stacked in zip(templates, stacked) if is_stacked}
-    tree.require_room(owner, f"{partition.parts:,} parts", partition.parts * sum(store.nbytes for store in statistics))
+    is_micro = any(getattr(x, "average", None) == "micro" and getattr(x, "num_classes", None) for x in templates)
+    advice = " A micro average of counts needs no num_classes, and is tiny without. For tokens use TokenAccuracy."
+    nbytes = partition.parts * sum(store.nbytes for store in statistics)
+    tree.require_room(owner, f"{partition.parts:,} parts", nbytes, advice * is_micro)
     for template, is_stacked in zip(templates, stacked):
         if not is_stacked:
             tree.require_room_for_copies(owner, template, partition.parts)
@@ -83,6 +95,11 @@ def _in_parts(owner: str, templates: Sequence[Metric], partition: Partition) -> 
 def _without_rows(value: Any) -> Any:
     is_numeric = isinstance(value, Tensor | tuple | list | dict) and not is_dataclass(value)
     return as_nan(value) if is_numeric and not isinstance(value, Sweeps) else torch.tensor(math.nan)
+
+
+def _as_plain_number(description: Description) -> Description:
+    """A mean of operating points has no threshold."""
+    return description._replace(kind=Kind.NUMBER, plot=None)
 
 
 def assembled(entries: Sequence[Entry]) -> Any:
@@ -103,6 +120,8 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
     template: "Any"
     partition: Partition
     _own_keywords: frozenset[str]
+
+    full_state_update = False
 
     def __init__(self, template: Any, partition: Partition, options: Mapping[str, Any]) -> None:
         super().__init__(**options)
@@ -188,7 +207,7 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
             raise
         if step is None:
             return None
-        return lambda: self._kept_as_step(self._outcome_of([member.result for member in step()], Remarks.ON_NAN))
+        return lambda: self._kept_as_step(self._outcome_of(self._as_shown(x.result for x in step()), Remarks.ON_NAN))
 
     def _blame_any_stranger(self, kwargs: Mapping[str, Any]) -> None:
         """To a metric, a sample of no known part is one with a bad label."""
@@ -207,8 +226,11 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
     # Results
 
     def subset_results(self) -> list[SubsetResults]:
-        """One for each member, over all ranks."""
-        return list(self.parts.compute().values())
+        """One for each member, over all ranks. Their parts are those of `partition.shown`."""
+        return self._as_shown(self.parts.compute().values())
+
+    def _as_shown(self, members: Iterable[SubsetResults]) -> list[SubsetResults]:
+        return [x if self.partition.average is None else AveragedResults(x, self.partition) for x in members]
 
     def subset_results_of_distinct_rows(self) -> list[SubsetResults]:
         """For an interval or a test."""
@@ -236,6 +258,8 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
 
     def _tree_describe(self) -> Description:
         each = tree.describe(self.template).without_interval()
+        if self.partition.average is not None:
+            return each.mapped(_as_plain_number)
         if self.partition.groups is None:
             return each
         return Description(each.name, Kind.GROUPS, higher_is_better=each.higher_is_better, inner=each)
@@ -245,29 +269,46 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
 
     def _outcome_of(self, members: Sequence[SubsetResults], remarks: Remarks) -> Outcome:
         def own_remarks(member: SubsetResults) -> Remarks:
-            return Remarks.NONE if remarks is Remarks.ALL and not any(member.rows) else remarks
+            return Remarks.NONE if remarks is Remarks.ALL and not member.row_counts.any() else remarks
 
-        whole = [member.outcome(self.partition.span(), own_remarks(member)) for member in members]
+        whole = [member.outcome(slice(0, len(member.row_counts)), own_remarks(member)) for member in members]
         overall = self.entries([outcome.result for outcome in whole])
 
         def defined() -> Any:
             return assembled(self.entries([outcome.defined() for outcome in whole]))
 
-        if self.partition.groups is None:
+        if self.partition.groups is None or isinstance(members[0], AveragedResults):
             return Outcome(assembled(overall), defined)
         groups = self._by_group(members, whole, overall, remarks)
         return Outcome(groups, lambda: replace(groups, overall=defined()))
 
-    def groups_of(self, members: Sequence[SubsetResults]) -> Groups:
-        """The result by group, without warnings."""
-        result: Groups = self._outcome_of(members, Remarks.NONE).result
+    def groups_of(self, members: Sequence[SubsetResults], remarks: Remarks = Remarks.NONE) -> Groups:
+        """The result by group, by default without warnings."""
+        by_group = [member.by_group if isinstance(member, AveragedResults) else member for member in members]
+        result: Groups = self._outcome_of(by_group, remarks).result
         return result
+
+    def _finder(self, member: SubsetResults, overall: Any, remarks: Remarks) -> Callable[[int], Any]:
+        """From a group's index to its value. Of a few groups, each is asked for its own warnings."""
+        groups = len(self.partition.groups or ())
+        if groups <= _FEW_GROUPS or not member.scores_at_once:
+            return lambda group: self._value_of_group(member, self.partition.span(group), overall, remarks)
+        values = member.value_of_each_group(groups)
+        each, is_nan = values.unbind(), values.isnan().reshape(groups, -1).any(1).tolist()
+        warns = remarks is Remarks.ALL and bool(member.row_counts.any())
+
+        def value_of(group: int) -> Tensor:
+            if warns and is_nan[group]:
+                warn(f"{type(self).__name__}: a value is NaN, as it is 0 / 0 or has too few rows.")
+            return each[group]
+
+        return value_of
 
     def _value_of_group(self, member: SubsetResults, span: slice, overall: Any, remarks: Remarks) -> Any:
         """NaN for 0 / 0. That a batch lacks a group or a class is not worth a warning."""
         owner = type(self).__name__
         if not any(member.rows[span]):
-            if remarks is Remarks.ALL and any(member.rows):
+            if remarks is Remarks.ALL and member.row_counts.any():
                 warn(f"{owner}: the value is NaN, as there are no rows.")
             return _without_rows(overall)
         outcome = member.outcome(span, remarks)
@@ -284,15 +325,13 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
     def _by_group(
         self, members: Sequence[SubsetResults], whole: Sequence[Outcome], overall: Sequence[Entry], remarks: Remarks
     ) -> Groups:
-        def value_of(group: int) -> Any:
-            span = self.partition.span(group)
-            own = [self._value_of_group(x, span, of_all.result, remarks) for x, of_all in zip(members, whole)]
-            return assembled(self.entries(own))
-
-        values = for_each_group(self.partition.groups or (), value_of)
-        rows = {name: max(sum(x.rows[self.partition.span(i)]) for x in members) for i, name in enumerate(values)}
+        finders = [self._finder(member, of_all.result, remarks) for member, of_all in zip(members, whole)]
+        names = self.partition.groups or ()
+        values = for_each_group(names, lambda group: assembled(self.entries([find(group) for find in finders])))
+        counts = torch.stack([member.row_counts.view(len(names), -1).sum(1) for member in members]).amax(0)
+        rows = dict(zip(names, counts.tolist()))
         described = [tree.describe(member) for member in metrics_of(self.template)]
         better = {key: described[member].higher_is_better for key, member, _ in overall}
         counting = [counting_metric(member) for member in metrics_of(self.template)]
-        names = {key: _class_names_of(counting[member]) for key, member, _ in overall}
-        return Groups(assembled(overall), values, rows, better, factors=self.partition.factors, class_names=names)
+        classes = {key: _class_names_of(counting[member]) for key, member, _ in overall}
+        return Groups(assembled(overall), values, rows, better, factors=self.partition.factors, class_names=classes)

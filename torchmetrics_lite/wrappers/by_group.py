@@ -1,22 +1,24 @@
 """Any metric for each group of the samples."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from torch import Tensor
 from typing_extensions import Unpack
 
-from .._common.help import changed_settings
+from .._common.help import changed_settings, joined
 from .._common.types import BaseOptions
 from .._composition import tree
+from .._definitions.definition import Remarks
 from .._metric_state.transaction import Transaction
 from .._partitions.naming import partition_by
 from .._partitions.partition import Partition
 from .._presentation.groups import Groups
 from ..collections import MetricCollection
 from ..metric import Metric
+from ._checks import metrics_of
 from ._curves import draw_curves_of, has_curve
-from ._partitioned import PartitionedWrapper, emptied_copy
+from ._partitioned import PartitionedWrapper, counting_metric, emptied_copy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,24 +29,36 @@ __all__ = ["ByGroup"]
 
 
 def shown_groups(partition: Partition) -> str:
-    """The argument `groups`, for a repr."""
-    names = partition.groups or ()
+    """The arguments `groups` and `average`, for a repr."""
+    names, average = partition.groups or (), changed_settings({"average": partition.average}, {"average": None})
     if partition.factors:
-        return f"groups={ {factor: list(dict.fromkeys(own)) for factor, own in zip(partition.factors, zip(*names))} }"
-    return changed_settings({"groups": len(names) if names == tuple(range(len(names))) else names}, {})
+        levels = {factor: list(dict.fromkeys(own)) for factor, own in zip(partition.factors, zip(*names))}
+        return joined(f"groups={levels}", average)
+    return joined(changed_settings({"groups": len(names) if names == tuple(range(len(names))) else names}, {}), average)
 
 
-class ByGroup(PartitionedWrapper[Groups]):
+def _require_averageable(template: Any, average: Any) -> None:
+    if average not in ("macro", "weighted"):
+        raise ValueError(f"ByGroup: average must be 'macro', 'weighted' or None, but is {average!r}.")
+    for member in map(counting_metric, metrics_of(template)):
+        if not tree.describe(member).is_score:
+            raise ValueError(f"ByGroup: only scores have an average, and {type(member).__name__} gives none.")
+
+
+class ByGroup(PartitionedWrapper[Any]):
     """A metric or a collection for each group of the samples, and for all of them.
 
     Args:
         metric: What to measure. An empty copy of it is used.
         groups: The groups' names, or their number. A dict of such lists crosses them: each group is then named by a
             tuple, and `update` takes a dict or a DataFrame with those columns.
+        average: "macro" makes the result the mean of the groups' values, and "weighted" weighs each by its rows. Groups
+            without a value are left out. `by_group()` then gives the groups' own values.
         **kwargs: The options of `Metric`, which are set on that copy.
 
     `update` takes the metric's arguments and `groups`, of shape (N,): each sample's index into the names, or in a list
-    or an array its name. If any name is a number, numbers are always taken for names. `compute` gives `Groups`.
+    or an array its name. If any name is a number, numbers are always taken for names. `compute` gives `Groups`,
+    unless there is an `average`.
 
     >>> from torchmetrics_lite.classification import BinaryAccuracy
     >>> metric = ByGroup(BinaryAccuracy(), groups=["north", "south"])
@@ -60,15 +74,19 @@ class ByGroup(PartitionedWrapper[Groups]):
 
     _own_keywords = frozenset({"groups"})
 
-    _fixed_settings = ("metric", "groups")
+    _fixed_settings = ("metric", "groups", "average")
 
     def __init__(
         self,
         metric: Metric | MetricCollection,
         groups: int | Sequence[str] | Sequence[int] | Mapping[str, Sequence[Any]],
+        average: Literal["macro", "weighted"] | None = None,
         **kwargs: Unpack[BaseOptions],
     ) -> None:
-        super().__init__(emptied_copy("ByGroup", metric), partition_by(groups), kwargs)
+        template = emptied_copy("ByGroup", metric)
+        if average is not None:
+            _require_averageable(template, average)
+        super().__init__(template, partition_by(groups)._replace(average=average), kwargs)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.template!r}, {shown_groups(self.partition)})"
@@ -87,9 +105,13 @@ class ByGroup(PartitionedWrapper[Groups]):
         kwargs["groups"] = groups
         tree.add_batch(self, args, kwargs, False)
 
-    def forward(self, *args: Any, groups: Any = None, **kwargs: Any) -> Groups:
+    def forward(self, *args: Any, groups: Any = None, **kwargs: Any) -> Any:
         """Adds a batch, and returns its own result. It waits for the device, to count each group's rows."""
         return super().forward(*args, groups=groups, **kwargs)
+
+    def by_group(self) -> Groups:
+        """Each group's value, and that of all rows together. Without an `average`, `compute` gives the same."""
+        return self.groups_of(self.subset_results(), Remarks.ALL)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the groups against the overall value, or the curve or reliability diagram of each."""
@@ -97,4 +119,8 @@ class ByGroup(PartitionedWrapper[Groups]):
 
         if val is None and has_curve(self):
             return draw_curves_of(self, ax, label)
-        return draw_groups(tree.defined_result(self) if val is None else val, ax, type(self.template).__name__, label)
+        if val is None:
+            val = tree.defined_result(self) if self.partition.average is None else self.by_group()
+        if not isinstance(val, Groups):
+            return super().plot(val, ax, label=label)
+        return draw_groups(val, ax, type(self.template).__name__, label)

@@ -7,7 +7,7 @@ from torch import nn
 from typing_extensions import Self
 
 from .._common.errors import InvalidInputError
-from .._common.help import changed_settings, defaults_of
+from .._common.help import changed_settings, defaults_of, signature_of
 from .._composition import tree
 from .._presentation.description import Description, Kind
 from ..metric import Metric
@@ -23,16 +23,30 @@ def _affix(role: str, text: object) -> str:
     return text or ""
 
 
-def _inputs(task_preds: Any, task_targets: Any, *, mask: Any = None) -> tuple[Any, Any, Any]:
-    return task_preds, task_targets, mask
+_OF_ROWS = ("sample_weight", "mask")  # A metric that passed over one of these would give a wrong result.
+_KEYWORDS = (*_OF_ROWS, "groups", "cluster")
 
 
-def _masks_by_task(tasks: Sequence[str], mask: Any) -> Mapping[str, Any]:
-    if not isinstance(mask, Mapping):
-        return dict.fromkeys(tasks, mask)
-    if unknown := [task for task in mask if task not in tasks]:
-        raise ValueError(f"MultitaskWrapper: mask has the key {unknown[0]!r}, which is not among the tasks {tasks}.")
-    return mask
+def _inputs(task_preds: Any, task_targets: Any, **keywords: Any) -> tuple[Any, Any, dict[str, Any]]:
+    for name in keywords.keys() - _KEYWORDS:
+        raise TypeError(f"MultitaskWrapper does not take the keyword {name!r}.")
+    return task_preds, task_targets, {name: value for name, value in keywords.items() if value is not None}
+
+
+def _by_task(metrics: Mapping[str, Any], name: str, value: Any) -> dict[str, Any]:
+    """One keyword's value for each task that gets it. Crossed groups are a dict too, but not by task."""
+    takers = [task for task, metric in metrics.items() if name in (tree.keywords_of(metric) or {name})]
+    if isinstance(value, Mapping) and (name != "groups" or value.keys() <= metrics.keys()):
+        for task in value.keys() - metrics.keys():
+            raise ValueError(
+                f"MultitaskWrapper: {name} has the key {task!r}, which is not among the tasks {list(metrics)}."
+            )
+        found = {task: own for task, own in value.items() if own is not None}
+    else:
+        found = dict.fromkeys(metrics if name in _OF_ROWS or not takers else takers, value)
+    for task in (task for task in found if task not in takers):
+        raise InvalidInputError(f"MultitaskWrapper: the metric of task {task!r} does not take {name}.")
+    return found
 
 
 class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
@@ -83,16 +97,18 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
         return list(self._modules["task_metrics"].children())  # type: ignore[union-attr]
 
     def _calls(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterable[Call]:
-        task_preds, task_targets, mask = _inputs(*args, **kwargs)
-        metrics: Any = self._modules["task_metrics"]
+        task_preds, task_targets, keywords = _inputs(*args, **kwargs)
+        metrics = dict(self._modules["task_metrics"].named_children())  # type: ignore[union-attr]
         self._check_tasks(list(metrics), task_preds, task_targets)
-        masks, calls = _masks_by_task(list(metrics), mask), []
-        for task, metric in metrics.items():
-            keywords = {} if masks.get(task) is None else {"mask": masks[task]}
-            if keywords and "mask" not in (tree.keywords_of(metric) or keywords):
-                raise InvalidInputError(f"MultitaskWrapper: the metric of task {task!r} does not take mask.")
-            calls.append((metric, (task_preds[task], task_targets[task]), keywords))
-        return calls
+        by_task = {name: _by_task(metrics, name, value) for name, value in keywords.items()}
+        return [
+            (
+                metric,
+                (task_preds[task], task_targets[task]),
+                {name: x[task] for name, x in by_task.items() if task in x},
+            )
+            for task, metric in metrics.items()
+        ]
 
     def _combined(self, results: Sequence[Any]) -> dict[str, Any]:
         return dict(zip(self.keys(flatten=False), results))
@@ -102,20 +118,30 @@ class MultitaskWrapper(DelegatingWrapper[dict[str, Any]]):
         return Description(type(self).__name__, Kind.DICT, entries=entries)
 
     def _tree_keywords(self) -> frozenset[str]:
-        return frozenset({"task_preds", "task_targets", "mask"})
+        return frozenset({"task_preds", "task_targets", *_KEYWORDS})
 
-    def update(self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any], *, mask: Any = None) -> None:
+    def update(
+        self,
+        task_preds: Mapping[str, Any],
+        task_targets: Mapping[str, Any],
+        *,
+        sample_weight: Any = None,
+        mask: Any = None,
+        groups: Any = None,
+        cluster: Any = None,
+    ) -> None:
         """Adds each task's batch to its metric. If a built-in one refuses its batch, none changes.
 
-        `mask` is one mask for all tasks, or a dict with one for each task that has missing labels.
+        Each keyword is one value for all tasks, or a dict by task. `groups` and `cluster` are for the tasks whose
+        metric is a `ByGroup` or a `Resampled`.
         """
-        tree.add_batch(self, (task_preds, task_targets), {"mask": mask}, False)
+        keywords = {"sample_weight": sample_weight, "mask": mask, "groups": groups, "cluster": cluster}
+        tree.add_batch(self, (task_preds, task_targets), keywords, False)
 
-    def forward(
-        self, task_preds: Mapping[str, Any], task_targets: Mapping[str, Any], *, mask: Any = None
-    ) -> dict[str, Any]:
+    @signature_of(update)
+    def forward(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Adds each task's batch, and returns the results of those batches alone. That of a collection is a dict."""
-        return super().forward(task_preds, task_targets, **({} if mask is None else {"mask": mask}))
+        return super().forward(*args, **kwargs)
 
     def items(self, flatten: bool = True) -> Iterator[tuple[str, nn.Module]]:
         """Names and metrics. With `flatten`, a collection gives each of its members, as `task_member`."""

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -26,7 +26,8 @@ from .._presentation.description import Description, Kind
 from .._presentation.groups import Groups
 from .._resampling import buckets as bucketing
 from .._resampling.estimates import gap_between, interval_of
-from .._resampling.replicates import Method, MethodName, Replicates, method_of, replicates_of
+from .._resampling.replicates import Method, MethodName, Replicates, Replicator, method_of
+from .._resampling.reports import is_report, report_finder
 from .._statistics.columns import length_of
 from ..collections import MetricCollection
 from ..metric import Metric
@@ -123,7 +124,7 @@ class Resampled(PartitionedWrapper[Any]):
 
     def _buckets_of(self, work: Transaction, cluster: Any, samples: int, device: torch.device) -> Tensor:
         """Out of range for an id that is not listed."""
-        _, buckets, seed, _, clusters = self.partition
+        buckets, seed, clusters = self.partition.buckets, self.partition.seed, self.partition.clusters
         if clusters is not None:
             return self._indexes["cluster"].indices("Resampled", cluster, device)
         if cluster is not None:
@@ -159,6 +160,9 @@ class Resampled(PartitionedWrapper[Any]):
         super()._tree_merge(work, other)
         work.commits.append((list.extend, self.samples_seen, list(other.samples_seen)))
 
+    def _tree_continue_from(self, earlier: Any) -> None:
+        self._metric_state.store.values["samples_seen"].append(sum(earlier.samples_seen))
+
     def _tree_describe(self) -> Description:
         """Within a collection too, its values have their intervals."""
         description, intervals = super()._tree_describe(), functools.cache(self.confidence_interval)
@@ -179,9 +183,22 @@ class Resampled(PartitionedWrapper[Any]):
 
         if val is None and has_curve(self):
             return draw_curves_of(self, ax, label)
-        if self.partition.groups is None:
-            return super().plot(val, ax, label=label)
+        if self.partition.shown.groups is None:
+            return self._plot_without_groups(val, ax, label)
         return draw_groups(self.confidence_interval() if val is None else val, ax, type(self.template).__name__, label)
+
+    def _plot_without_groups(self, val: Any, ax: "Axes | None", label: str | None) -> "Picture":
+        from .._presentation.plots import draw_intervals, draw_report
+
+        if is_report(self.template):
+            return draw_report(self.confidence_interval() if val is None else val, ax, label)
+        description = tree.describe(self)
+        each = list((description.entries or {"": description}).values())
+        if val is None and all(own.is_score and own.kind is not Kind.UNKNOWN for own in each):
+            val = self.confidence_interval()
+        if isinstance(next(iter(val.values()), None) if isinstance(val, dict) else val, Interval):
+            return draw_intervals(description, val, ax, label)
+        return super().plot(val, ax, label=label)
 
     def confidence_interval(
         self, level: float = 0.95, *, method: MethodName = "jackknife", resamples: int = 2000
@@ -189,18 +206,28 @@ class Resampled(PartitionedWrapper[Any]):
         """An `Interval` for new clusters of the same kind, with lists for a value per class.
 
         A collection gets a dict of them, without its curves and tables of counts. A `ByGroup` gets `Groups` of them.
+        A `ClassificationReport` gets a report with one in each cell.
         `method="bootstrap"` takes the percentiles of `resamples` draws of the buckets.
         """
         chosen, members = method_of("Resampled", level, method, resamples), self.subset_results_of_distinct_rows()
 
-        def intervals(group: int | None) -> Any:
-            found = replicates(self, members, group, chosen)
-            return assembled([(key, 0, interval_of(one, level)) for key, one in found.items()])
+        if is_report(self.template):
+            return self._reports_with_intervals(members, chosen, level)
+        of_group = replicator(self, members, chosen)
 
-        overall = intervals(None)
-        if self.partition.groups is None:
+        def intervals(group: int | None) -> Any:
+            return assembled([(key, 0, interval_of(one, level)) for key, one in of_group(group).items()])
+
+        overall, groups = intervals(None), self.partition.shown.groups
+        if groups is None:
             return overall
-        return with_values(self.groups_of(members), overall, for_each_group(self.partition.groups, intervals))
+        return with_values(self.groups_of(members), overall, for_each_group(groups, intervals))
+
+    def _reports_with_intervals(self, members: Sequence[SubsetResults], method: Method, level: float) -> Any:
+        of_group = report_finder(members[0], self.partition, method, level)
+        if self.partition.groups is None:
+            return of_group(None)
+        return with_values(self.groups_of(members), of_group(None), for_each_group(self.partition.groups, of_group))
 
     def difference(
         self, a: Any, b: Any, level: float = 0.95, *, method: MethodName = "jackknife", resamples: int = 2000
@@ -209,12 +236,12 @@ class Resampled(PartitionedWrapper[Any]):
 
         A cluster may have rows in both groups.
         """
-        names, chosen = self.partition.groups or (), method_of("Resampled", level, method, resamples)
+        names, chosen = self.partition.shown.groups or (), method_of("Resampled", level, method, resamples)
         if a not in names or b not in names or a == b:
             wanted = f"two of the groups {list(names)!r:.200}" if names else "two groups of a Resampled(ByGroup(...))"
             raise ValueError(f"Resampled: difference takes {wanted}, but got {a!r} and {b!r}.")
-        members = self.subset_results_of_distinct_rows()
-        ours, theirs = (replicates(self, members, names.index(name), chosen) for name in (a, b))
+        of_group = replicator(self, self.subset_results_of_distinct_rows(), chosen, every_group=False)
+        ours, theirs = (of_group(names.index(name)) for name in (a, b))
         by_key = Differences({key: gap_between(ours[key], theirs[key], level) for key in ours})
         return by_key.get(None, by_key)
 
@@ -244,20 +271,28 @@ def with_values(model: Groups, overall: Any, groups: dict[Any, Any]) -> Groups:
     return dataclasses.replace(model, overall=overall, groups=groups, higher_is_better=better)
 
 
-def replicates(
-    metric: Resampled, members: Sequence[SubsetResults], group: int | None, method: Method
-) -> dict[str | None, Replicates]:
-    """For one group or for all rows, by the keys of the metric's result. The key of a lone value is None."""
-    template, by_member = metric.template, []
+def replicator(
+    metric: Resampled, members: Sequence[SubsetResults], method: Method, every_group: bool = True
+) -> Callable[[int | None], dict[str | None, Replicates]]:
+    """From a group's index, or None for all rows, to replicates by the keys of the result. A lone value's is None."""
+    template, partition = metric.template, metric.partition.shown
     names = template.keys() if isinstance(template, MetricCollection) else [type(template).__name__]
-    for name, member, results in zip(names, metrics_of(template), members):
-        found = replicates_of(results, tree.describe(counting_metric(member)), name, metric.partition, group, method)
-        if counting_metric(member) is not member and isinstance(found, Replicates):
-            keys = tree.presented(member, tree.plain_outcome(found.value)).result
-            found = {key: found.of_class(place) for place, key in enumerate(keys)}
-        by_member.append(found)
-    if not (by_key := {key: one for key, _, one in metric.keyed(by_member) if one is not None}):
-        raise ValueError(
-            "Resampled: curves, reports, tables of counts and values on several axes get no interval. Wrap a score."
-        )
-    return by_key
+    each = [
+        (member, Replicator(results, tree.describe(counting_metric(member)), name, partition, method, every_group))
+        for name, member, results in zip(names, metrics_of(template), members)
+    ]
+
+    def of_group(group: int | None) -> dict[str | None, Replicates]:
+        by_member = []
+        for member, own in each:
+            found = own.of_group(group)
+            if counting_metric(member) is not member and isinstance(found, Replicates):
+                keys = tree.presented(member, tree.plain_outcome(found.value)).result
+                found = {key: found.of_class(place) for place, key in enumerate(keys)}
+            by_member.append(found)
+        if not (by_key := {key: one for key, _, one in metric.keyed(by_member) if one is not None}):
+            problem = "curves, tables of counts and values on several axes get no interval, and a report only alone"
+            raise ValueError(f"Resampled: {problem}. Wrap a score.")
+        return by_key
+
+    return of_group

@@ -14,7 +14,6 @@ from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
 from .._interop import torchmetrics_compat
 from .._metric_state import sync
-from .._metric_state.metric_state import state_of
 from .._metric_state.transaction import Transaction
 from .._presentation.description import Description
 from ..metric import Metric, Result
@@ -117,8 +116,7 @@ class Running(DelegatingWrapper[Result]):
         refuse_cuda_graph(self, self.device, "move the window")
         store = self._metric_state.writable_store()
         reset_whole(base := self._modules["base_metric"])
-        if (built_in := vars(base).get("_built_in")) is not None:
-            built_in.continue_from(state_of(self._batch(self.update_count - 1)).store)
+        tree.continue_from(base, self._batch(self.update_count - 1))
         step = super()._tree_stage(work, args, kwargs)
         work.then(self._move_window, store)
         return step
@@ -158,6 +156,11 @@ class Running(DelegatingWrapper[Result]):
                 else tree.outcome_of(self.base_metric).defined()
             ),
         )
+
+    def confidence_interval(self, *args: Any, **kwargs: Any) -> Any:
+        """That of `base_metric`, such as a `Resampled`, over the window."""
+        self._result_of_window()
+        return self.base_metric.confidence_interval(*args, **kwargs)
 
     def _tree_describe(self) -> Description:
         inner = super()._tree_describe().without_interval()

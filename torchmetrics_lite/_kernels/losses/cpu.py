@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..addresses import require_plain
-from ..batch import Batch, Staged, State
+from ..batch import SUMS, SUPPORT, Batch, Staged, State
 from ..dispatch import on_copies
 from ..numba_runtime.launcher import Launcher, Loop
 from ..numba_runtime.views import KINDS, label_plan, precision_for, precision_of, readable, view_record
 from ..strides import strides
 from ..tally import TALLY
 from . import KERNEL
-from .options import BRIER, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions, width
+from .options import BRIER, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, support_cells, wants_distributions, width
 from .records import LOSS_PLAN, ROWS
 
 _SCORES_PER_THREAD = 1 << 17
@@ -31,6 +31,7 @@ def _describe_sums(spec: LossSpec, fields: Any) -> None:
     fields["squared"], fields["one_vs_all"], fields["bins"] = options.squared, options.one_vs_all, options.bins
     fields["halved"], fields["distributions"] = spec.classes == 2, wants_distributions(spec)
     fields["probabilities"], fields["logits"] = False in readings(spec), True in readings(spec)
+    fields["with_support"] = support_cells(spec) > 0
     fields["cells"] = cells * len(readings(spec))
     fields["logit_start"] = fields["cells"] - cells
 
@@ -78,6 +79,6 @@ def plan(spec: LossSpec, batch: Batch, _: State) -> Callable[..., Staged] | None
     rows, cells = batch.target.numel(), int(record[0]["cells"])
     # Each further thread fills sums of its own, which must be few beside its share of the input.
     most_threads = min(rows, batch.preds.numel() // max(_SCORES_PER_THREAD, 16 * cells))
-    return Launcher(
-        Loop(_kernel_for(spec, batch), record, rows, most_threads, TALLY, cells), batch, precision_for(spec, batch)
-    )
+    kernel, names = _kernel_for(spec, batch), (SUMS, SUPPORT)
+    loop = Loop(kernel, record, rows, most_threads, TALLY, cells, support_cells(spec), names=names)
+    return Launcher(loop, batch, precision_for(spec, batch))

@@ -10,7 +10,7 @@ from ..numba_blocks.entry import Share, batch_loop
 from ..numba_blocks.memory import convert, inner, pointer, tile
 from ..numba_blocks.tiles import fetch, load_scores, locate
 from ..tally import COUNTED, OUTSIDE
-from .cpu_sums import add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
+from .cpu_sums import add_binary_support, add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
 from .records import ROWS
 
 
@@ -72,7 +72,7 @@ def _add_reading(
     if plan.bins:
         confidences = tile(np.float64)
         _confidences(logits, scores, count, confidences)
-        add_to_bins(plan.bins, confidences, labels, labels, count, tile(np.int32), scores, sums)
+        add_to_bins(plan.bins, confidences, labels, labels, weight, weights, count, scores, sums)
         return
     losses = tile(scores)
     if plan.log:
@@ -97,6 +97,8 @@ def sum_entries(plan: Any, share: Share, room: Any) -> int:
         for i in range(count):
             counted = np.int32(counted + (labels[i] >= 0))
         tally[COUNTED] += counted
+        if plan.with_support:
+            add_binary_support(labels, weight, weights, count, share.amounts)
         fetch(locate(target, plan.target, start + count), 0, np.int64(ROWS), np.float64(0))
         for logits in range(0 if plan.probabilities and not tally[OUTSIDE] else 1, 1 + plan.logits):
             sums = pointer(share.sums, logits * plan.logit_start, np.float64)

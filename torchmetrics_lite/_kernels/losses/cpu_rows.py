@@ -16,7 +16,7 @@ from ..numba_blocks.memory import convert, inline, inner, kind_of, pointer, summ
 from ..numba_blocks.tiles import BAD_LABEL, fetch, load_scores, locate
 from ..numba_runtime.records import FLOAT32, TILE
 from ..tally import ABOVE, BAD, COUNTED, FAR, NAN, OUTSIDE, UNNORMALISED, sum_tolerance
-from .cpu_sums import add_losses, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
+from .cpu_sums import add_losses, add_support, add_to_bins, clamp, load_targets, loss_plan_at, note_precision
 from .records import ROWS
 
 i32 = np.int32
@@ -334,7 +334,7 @@ def _add_digest(
             results[i] = (1.0 if logits else clamp(digest.top[i], 0.0)) / totals[i]
         if logits and kind_of(room) == FLOAT32:
             _settle_near_edges(plan, preds, start, count, digest, room, results)
-        add_to_bins(plan.bins, results, digest.hits, digest.labels, count, tile(i32), room, reading)
+        add_to_bins(plan.bins, results, digest.hits, digest.labels, weight, digest.weights, count, room, reading)
 
 
 @batch_loop(room=lambda plan: 2 * (plan.classes + _PADDING), plan_at=loss_plan_at)
@@ -347,6 +347,8 @@ def sum_rows(plan: Any, share: Share, room: Any) -> int:
         load_targets(plan, target, weight, start, count, digest.labels, digest.weights)
         _digest_rows(plan, preds, start, count, digest, room, sums)
         _add_digest(plan, preds, weight, start, count, digest, room, tally, sums)
+        if plan.with_support:
+            add_support(digest.labels, weight, digest.weights, count, share.amounts)
     return 0
 
 
@@ -362,4 +364,6 @@ def sum_planes(plan: Any, share: Share, room: Any) -> int:
         for logits in range(0 if plan.probabilities and plausible else 1, 1 + plan.logits):
             _share_planes(plan, logits, preds, start, count, digest, room)
         _add_digest(plan, preds, weight, start, count, digest, room, tally, sums)
+        if plan.with_support:
+            add_support(digest.labels, weight, digest.weights, count, share.amounts)
     return 0

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..numba_blocks.elementary import use_widest_vectors
-from ..numba_blocks.memory import convert, inner, record_reader, summing
+from ..numba_blocks.memory import convert, inner, record_reader, summing, tile
 from ..numba_blocks.tiles import BAD_LABEL, load_labels, load_numbers
 from ..numba_runtime.records import FLOAT64
 from ..tally import DOUBLE
@@ -50,19 +50,43 @@ def add_losses(losses: Any, labels: Any, weight: int, weights: Any, count: int, 
 
 @inner
 def add_to_bins(
-    bins: int, confidences: Any, hits: Any, labels: Any, count: int, places: Any, like: Any, sums: Any
+    bins: int, confidences: Any, hits: Any, labels: Any, weight: int, weights: Any, count: int, like: Any, sums: Any
 ) -> None:
     """A confidence and the edge nearest to it are compared in the precision of the scores."""
+    places = tile(np.int32)
     for i in range(count):
         nearest = np.rint(clamp(confidences[i], 0.0) * bins)
         below = convert(confidences[i], like) < convert(nearest / bins, like)
         places[i] = min(np.int32(np.int32(nearest) - below), np.int32(bins - 1))
     for i in range(count):
         if labels[i] >= 0:
-            place = places[i]
-            sums[place] += 1
-            sums[bins + place] += hits[i]
-            sums[2 * bins + place] += confidences[i]
+            place, factor = places[i], weights[i] if weight else 1.0
+            sums[place] += factor
+            sums[bins + place] += factor * hits[i]
+            sums[2 * bins + place] += factor * confidences[i]
+
+
+@summing
+def add_binary_support(labels: Any, weight: int, weights: Any, count: int, support: Any) -> None:
+    if weight:
+        negatives = positives = 0.0
+        for i in range(count):
+            negatives += weights[i] if labels[i] == 0 else 0.0
+            positives += weights[i] if labels[i] == 1 else 0.0
+    else:
+        zeros = ones = np.int32(0)
+        for i in range(count):
+            zeros, ones = np.int32(zeros + (labels[i] == 0)), np.int32(ones + (labels[i] == 1))
+        negatives, positives = np.float64(zeros), np.float64(ones)
+    support[0] += negatives
+    support[1] += positives
+
+
+@inner
+def add_support(labels: Any, weight: int, weights: Any, count: int, support: Any) -> None:
+    for i in range(count):
+        if labels[i] >= 0:
+            support[labels[i]] += weights[i] if weight else 1.0
 
 
 @inner

@@ -13,7 +13,7 @@ import torch
 import triton
 from torch import Tensor
 
-from ..batch import ALIGNMENT, SUMS, TABLE, Batch, Staged, State
+from ..batch import ALIGNMENT, SUMS, SUPPORT, TABLE, Batch, Staged, State
 from ..dispatch import on_copies
 from ..tally import TALLY
 from ..triton_runtime.compiler import programs_to_fill
@@ -107,6 +107,7 @@ def _spec_arguments(spec: LossSpec) -> dict[str, Any]:
         "ONE_VS_ALL": options.one_vs_all and spec.multiclass,
         "BINS": options.bins,
         "CELLS": _cells(spec),
+        "KEPT_CLASSES": _MOST_UNROLLED if 0 < losses.support_cells(spec) <= _MOST_UNROLLED else 1,
         "MULTICLASS": spec.multiclass,
         "IGNORE": spec.ignore_index,
         "STRICT": spec.evidence and spec.from_logits is False,
@@ -128,6 +129,7 @@ def _launch(spec: LossSpec, layout: Layout, walk: _Walk, state: State, programs:
         arguments["preds"] = address(preds, aligned=True)
         arguments["preds_steps"] = int64(steps[outer] // unit), 1, int64(steps[along] // unit)
     arguments |= {"tally_out": address(state[TABLE]), "sums_out": address(state[SUMS])}
+    arguments["support_out"] = address(state[SUPPORT]) if losses.support_cells(spec) else None
     arguments |= {"class_units": int32(classes // unit), "length": int64(length), "tiles": int64(tiles)}
     arguments |= {"ALONG": tiling.along, "LANES": tiling.across, "DEPTH": walk.depth, "UNIT": unit}
     arguments |= {"UNROLLED": classes if tiling.unrolled else 0, "PACKED": tiling.packed}
@@ -165,6 +167,8 @@ def _probe(spec: LossSpec, layout: Layout, walk: _Walk) -> Probe:
     weight = laid_out["weight"].tensor[:, 0] if "weight" in laid_out else None
     sums = len(losses.readings(spec)), losses.width(spec.options, classes)
     state = {TABLE: preds.new_zeros(TALLY, dtype=torch.int64), SUMS: preds.new_zeros(sums, dtype=torch.float64)}
+    if support := losses.support_cells(spec):
+        state[SUPPORT] = preds.new_zeros(support + 1, dtype=torch.float64)
     launch = _launch(spec, Layout(sizes, laid_out, scored=True), walk, state, PROBE_PROGRAMS)
     return Probe(spec, Batch(preds if spec.multiclass else preds[:, 0], target, weight), state, launch)
 
@@ -175,9 +179,10 @@ def plan(spec: LossSpec, batch: Batch, state: State) -> Callable[..., Staged] | 
     if _cells(spec) > _MOST_CELLS or layout.sizes[C] > _MOST_CLASSES:
         return None
     walk, cells = _choose_walk(spec, layout), len(losses.readings(spec)) * losses.width(spec.options, layout.sizes[C])
+    support = {SUPPORT: ("support_out", classes)} if (classes := losses.support_cells(spec)) else {}
     planned = Plan(
         _launch(spec, layout, walk, state, programs_to_fill(batch.preds.device)),
-        {TABLE: ("tally_out", TALLY), SUMS: ("sums_out", cells)},
+        {TABLE: ("tally_out", TALLY), SUMS: ("sums_out", cells), **support},
         functools.partial(_probe, spec, layout, walk),
         reference.stage_every_reading,
     )

@@ -53,6 +53,40 @@ def _count(mask: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def _mass(mask: tl.tensor, weights: tl.tensor) -> tl.tensor:
+    return _count(mask) if weights is None else tl.sum(tl.where(mask, weights, 0))
+
+
+@triton.jit
+def _plus_support(
+    support: tl.tensor,
+    out: tl.tensor,
+    labels: tl.tensor,
+    valid: tl.tensor,
+    weights: tl.tensor,
+    MULTICLASS: tl.constexpr,
+) -> tl.tensor:
+    """A program keeps the support of a few classes. That of many, which seldom meet, goes to `out` at once."""
+    KEPT: tl.constexpr = support.shape[0]
+    if not MULTICLASS:
+        support = _plus(
+            _plus(support, 0, _mass(valid & (labels == 0), weights)), 1, _mass(valid & (labels == 1), weights)
+        )
+    elif KEPT == 1:
+        tl.atomic_add(out + labels, 1.0 if weights is None else weights, mask=valid, sem="relaxed")
+    elif weights is None:
+        support += tl.histogram(labels, KEPT, mask=valid)
+    else:
+        left = tl.where(valid, labels, KEPT)
+        lowest = tl.min(left)
+        while lowest < KEPT:
+            support = _plus(support, lowest, _mass(left == lowest, weights))
+            left = tl.where(left == lowest, KEPT, left)
+            lowest = tl.min(left)
+    return support
+
+
+@triton.jit
 def _load_tile(pointers: tl.tensor, mask: tl.tensor, full: tl.tensor) -> tl.tensor:
     if full:  # noqa: SIM108
         values = load(pointers, mask, True)
@@ -88,6 +122,7 @@ def _plus_bins(
     confidence: tl.tensor,
     hit: tl.tensor,
     valid: tl.tensor,
+    weights: tl.tensor,
     BINS: tl.constexpr,
     SCORE: tl.constexpr,
 ) -> tl.tensor:
@@ -96,9 +131,11 @@ def _plus_bins(
     lowest = tl.min(found)
     while lowest < BINS:
         inside = found == lowest
-        sums = _plus(sums, first + lowest, _count(inside))
-        sums = _plus(sums, first + BINS + lowest, _count(inside & hit))
-        sums = _plus(sums, first + 2 * BINS + lowest, tl.sum(tl.where(inside, confidence, 0)))
+        sums = _plus(sums, first + lowest, _mass(inside, weights))
+        sums = _plus(sums, first + BINS + lowest, _mass(inside & hit, weights))
+        sums = _plus(
+            sums, first + 2 * BINS + lowest, _mass(inside, confidence if weights is None else confidence * weights)
+        )
         found = tl.where(inside, BINS, found)
         lowest = tl.min(found)
     return sums
@@ -138,6 +175,7 @@ def sum_losses(
     weight: tl.tensor,
     tally_out: tl.tensor,
     sums_out: tl.tensor,
+    support_out: tl.tensor,
     class_units: tl.tensor,
     length: tl.tensor,
     tiles: tl.tensor,
@@ -151,6 +189,7 @@ def sum_losses(
     ONE_VS_ALL: tl.constexpr,
     BINS: tl.constexpr,
     CELLS: tl.constexpr,
+    KEPT_CLASSES: tl.constexpr,
     MULTICLASS: tl.constexpr,
     IGNORE: tl.constexpr,
     STRICT: tl.constexpr,
@@ -168,6 +207,7 @@ def sum_losses(
     REAL: tl.constexpr = tl.float64 if MEASURE == CALIBRATION else SCORE
     classes, step = class_units * UNIT, preds_steps[1]
     tally, sums = tl.zeros([TALLY], tl.int64), tl.zeros([CELLS], tl.float64)
+    support = tl.zeros([KEPT_CLASSES], tl.float64)
     blocks = (length + ALONG - 1) // ALONG
     tile = tl.program_id(0).to(tl.int64)
     while tile < tiles:
@@ -216,13 +256,19 @@ def sum_losses(
         counted = _count(valid)
         tally = _plus(_plus(_plus(tally, COUNTED, counted), NAN, nans), BAD, _count(live) - counted - nans)
 
+        if support_out is not None:
+            support = _plus_support(
+                support, support_out, labels, valid, None if weight is None else weights, MULTICLASS
+            )
         if MEASURE == CALIBRATION:
             for reading in tl.static_range(len(READINGS)):
                 if MULTICLASS:
                     confidence, hit = multiclass_confidence(scan, READINGS[reading]), scan.winner == labels
                 else:
                     confidence, hit = binary_confidence(scores, READINGS[reading]), labels == 1
-                sums = _plus_bins(sums, reading * 3 * BINS, confidence, hit, valid, BINS, SCORE)
+                sums = _plus_bins(
+                    sums, reading * 3 * BINS, confidence, hit, valid, None if weight is None else weights, BINS, SCORE
+                )
         else:
             if weight is None:
                 weights, mass = valid.to(tl.float64), counted
@@ -249,6 +295,8 @@ def sum_losses(
     if preds.dtype.element_ty == tl.float64:
         tally = _plus(tally, DOUBLE, (tl.program_id(0) == 0).to(tl.int64))
     add(tally_out + tl.arange(0, TALLY), tally)
+    if support_out is not None:
+        tl.atomic_add(support_out + tl.arange(0, KEPT_CLASSES), support, mask=support != 0, sem="relaxed")
     cell = tl.arange(0, CELLS)
     if ONE_VS_ALL:  # Only the rows' weights are left to add, each ahead of its reading's classes.
         cell = cell // 2 * (1 + classes)

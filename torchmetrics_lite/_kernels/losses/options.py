@@ -18,6 +18,7 @@ class LossOptions(NamedTuple):
     squared: bool = False  # for HINGE
     one_vs_all: bool = False  # for HINGE
     bins: int = 0  # for CALIBRATION
+    with_support: bool = False  # whether to add to SUPPORT too, unless there are groups
 
 
 LossSpec: TypeAlias = KernelSpec[LossOptions]
@@ -33,6 +34,11 @@ def width(options: LossOptions, classes: int) -> int:
     if options.measure == CALIBRATION:
         return 3 * options.bins
     return 1 + (classes if options.one_vs_all else 1)
+
+
+def support_cells(spec: LossSpec) -> int:
+    """Those of SUPPORT that a kernel adds to."""
+    return max(spec.classes, 2) if spec.options.with_support and not spec.groups else 0
 
 
 def wants_distributions(spec: LossSpec) -> bool:

@@ -7,10 +7,20 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from ..._common.devices import is_traced
-from ..batch import SUMS, TABLE, Batch, Staged, State, staged_sums
+from ..batch import SUMS, SUPPORT, TABLE, Batch, Staged, State, staged_sums
 from ..screening import Rows, is_outside, screen, settle_infinities
 from ..tally import DOUBLE, OUTSIDE, UNNORMALISED, sum_tolerance
-from .options import BRIER, CALIBRATION, HINGE, LOG, UNCLIPPED_LOG, LossSpec, readings, wants_distributions
+from .options import (
+    BRIER,
+    CALIBRATION,
+    HINGE,
+    LOG,
+    UNCLIPPED_LOG,
+    LossSpec,
+    readings,
+    support_cells,
+    wants_distributions,
+)
 
 
 def _surely(condition: Tensor) -> bool:
@@ -94,7 +104,7 @@ def _calibration_sums(spec: LossSpec, rows: Rows, logits: bool) -> Tensor:
     # Edges are rounded like thresholds, so that a float32 score of 0.7 is not below an edge of 0.7.
     edges = (torch.arange(1, bins, dtype=torch.float64, device=hits.device) / bins).to(rows.preds.dtype)
     index = torch.bucketize(confidence.to(edges.dtype).flatten(), edges, right=True)
-    columns = torch.stack([torch.ones_like(confidence), hits, confidence]) * rows.valid
+    columns = torch.stack([torch.ones_like(confidence), hits, confidence]) * rows.weights
     if not isinstance(rows.table_index, Tensor):
         return columns.new_zeros(3, bins).index_add_(1, index, columns.flatten(1)).flatten()
     index += rows.table_index.flatten() * bins
@@ -126,10 +136,19 @@ def _tally(spec: LossSpec, rows: Rows) -> Tensor:
     return tally
 
 
+def _support(spec: LossSpec, rows: Rows, shares: Tensor | None = None) -> Tensor:
+    weights = rows.weights.double()
+    if shares is None:
+        return weights.new_zeros(support_cells(spec) + 1).index_add(0, rows.labels.flatten(), weights.flatten())
+    shares = shares.double().where(rows.valid, 0)
+    shortfall = (weights * (1 - shares.square().sum(1, keepdim=True))).sum()
+    return torch.cat([(shares * weights).sum((0, 2)), shortfall[None]])
+
+
 def summarise(spec: LossSpec, batch: Batch) -> dict[str, Tensor]:
     """A batch's own tally and differentiable sums. With a group for each sample, the sums are by group."""
     preds, target, distribution = batch.preds, batch.target, batch.extra
-    tallies, sums = [], []
+    tallies, sums, supports = [], [], []
     # A distribution has the shape of the scores, so it is cut into the same pieces.
     pieces = None if distribution is None else screen(spec, distribution, target)
     for rows in screen(spec, preds, target, batch.groups, batch.weight):
@@ -137,6 +156,8 @@ def summarise(spec: LossSpec, batch: Batch) -> dict[str, Tensor]:
         if not _surely(rows.valid):
             rows = rows.with_invalid_scores_zeroed()
         tallies.append(_tally(spec, rows))
+        if support_cells(spec):
+            supports.append(_support(spec, rows, shares))
         if spec.from_logits is None and _surely(rows.tally[OUTSIDE] > 0):
             sums.append(pad(_sums(spec, rows, shares, True).unsqueeze(-2), (0, 0, 1, 0)))
         else:
@@ -144,18 +165,21 @@ def summarise(spec: LossSpec, batch: Batch) -> dict[str, Tensor]:
     tally = sum(tallies[1:], tallies[0])
     if preds.dtype == torch.float64:
         tally[DOUBLE] += 1
-    return {TABLE: tally, SUMS: sum(sums[1:], sums[0])}
+    support = {SUPPORT: sum(supports[1:], supports[0])} if supports else {}
+    return {TABLE: tally, SUMS: sum(sums[1:], sums[0]), **support}
 
 
 def stage_every_reading(spec: LossSpec, batch: Batch, state: State) -> Staged:
     """As `stage`, but it never spares the sums for probabilities, so that one batch proves both readings."""
-    tally, sums = torch.zeros_like(state[TABLE]), torch.zeros_like(state[SUMS])
+    own = {name: torch.zeros_like(cells) for name, cells in state.items()}
     for rows in screen(spec, batch.preds, batch.target, None, batch.weight):
         rows = rows.with_invalid_scores_zeroed()
-        tally += _tally(spec, rows)
-        sums += torch.stack([_sums(spec, rows, None, logits) for logits in readings(spec)])
-    tally[DOUBLE] += batch.preds.dtype == torch.float64
-    return staged_sums(state, {TABLE: tally, SUMS: sums})
+        own[TABLE] += _tally(spec, rows)
+        own[SUMS] += torch.stack([_sums(spec, rows, None, logits) for logits in readings(spec)])
+        if support_cells(spec):
+            own[SUPPORT] += _support(spec, rows)
+    own[TABLE][DOUBLE] += batch.preds.dtype == torch.float64
+    return staged_sums(state, own)
 
 
 def stage(spec: LossSpec, batch: Batch, state: State) -> Staged:

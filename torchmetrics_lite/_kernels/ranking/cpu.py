@@ -17,6 +17,7 @@ from .options import ORDERED_PAIRS, WEIGHTED_SHARE, Measure
 from .records import SORT
 
 _ROWS_PER_THREAD = 1 << 16
+_SHORT_ROW = 512
 
 
 class _Sorter:
@@ -76,7 +77,16 @@ def _curve(_: Measure, scores: Tensor, labels: Tensor, weights: Tensor | None = 
     return cuts, tp, fp
 
 
+def _pairs_of_short_rows(scores: Tensor, labels: Tensor) -> Tensor:
+    rows, found = [x.contiguous() for x in _readable(scores, labels, None)], np.empty((len(scores), 3), np.int64)
+    count = load("count_pairs_of_short_rows", precision_of(scores))
+    count(*(address_of(x, x.nbytes) for x in rows), *scores.shape, start_of(found))
+    return torch.from_numpy(found.T)
+
+
 def _pairs(_: Measure, scores: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
+    if weights is None and scores.shape[1] <= _SHORT_ROW:
+        return _pairs_of_short_rows(scores, labels)
     kernel, dtype = ("count_pairs", np.int64) if weights is None else ("weigh_pairs", np.float64)
     by_class, sorter = zip(*_readable(scores, labels, weights)), _Sorter(scores, weights is not None)
     found = np.empty((len(scores), 3), dtype)

@@ -147,6 +147,26 @@ def count_pairs(sort_address: int, out_at: int, like: float) -> int:
 
 
 @Kernel
+def count_pairs_of_short_rows(scores_at: int, labels_at: int, rows: int, length: int, out_at: int, like: float) -> int:
+    """What `count_pairs` gives, for each of many rows of at most a tile. Trying every pair is quicker than a sort."""
+    positive, negative = tile(like), tile(like)
+    for row in range(rows):
+        scores, labels = pointer(scores_at, row * length, like), pointer(labels_at, row * length, np.int8)
+        positives = negatives = pairs = 0
+        for i in range(length):
+            positive[positives] = negative[negatives] = scores[i]
+            positives, negatives = positives + (labels[i] == 1), negatives + (labels[i] == 0)
+        for i in range(positives):
+            wins, own = np.int32(0), positive[i]
+            for j in range(negatives):
+                wins = np.int32(wins + (own > negative[j]) + (own >= negative[j]))
+            pairs += wins
+        out = pointer(out_at, 3 * row, np.int64)
+        out[0], out[1], out[2] = pairs, positives, negatives
+    return 0
+
+
+@Kernel
 def weigh_pairs(sort_address: int, out_at: int, like: float) -> int:
     sort, out = sort_at(sort_address), pointer(out_at, 0, f64)
     entries, weights, starts = _parts_of(sort, like)

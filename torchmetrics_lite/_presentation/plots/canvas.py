@@ -1,7 +1,11 @@
 """What all pictures share: axes, plain text and legends."""
 
+import io
+import itertools
 import math
 import re
+import textwrap
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -16,7 +20,7 @@ from ..._common.text import visible
 Picture: TypeAlias = tuple[Any, Any]  # the figure, and its axes or an array of them
 
 MOST_IN_LEGEND = 10
-_LONGEST_NAME = 32
+_LONGEST_NAME, _MOST_LINES = 32, 3
 _MOST_PANELS_IN_ROW = 4
 
 
@@ -38,12 +42,16 @@ def canvas(ax: Axes | None, width: float = 5.0, height: float = 4.0) -> Axes:
     return ax
 
 
+def widest(ticks: Sequence[str]) -> int:
+    return max(len(line) for tick in ticks for line in tick.split("\n"))
+
+
 def panels_for(ax: Any, metrics: int, ticks: Sequence[str], height: float) -> tuple[Any, list[Axes]]:
     """What `plot` returns, and a list with an axes for each metric. New ones are in rows, and share their `ticks`."""
     if ax is None:
         rows = math.ceil(metrics / _MOST_PANELS_IN_ROW)
         columns = math.ceil(metrics / rows)
-        size = 0.8 + 0.08 * max(map(len, ticks)) + 3 * columns, min(rows * height, 48)
+        size = 0.8 + 0.08 * widest(ticks) + 3 * columns, min(rows * height, 48)
         figure, grid = plt.subplots(
             rows, columns, figsize=figure_size(*size), layout="constrained", sharey=True, squeeze=False
         )
@@ -61,11 +69,39 @@ def plain(name: object) -> str:
     return "\n".join(map(visible, str(name).split("\n"))).replace("$", r"\$")
 
 
-def short(names: Iterable[object]) -> list[str]:
-    """Names for ticks. A long one loses its middle, as names tend to differ at their ends."""
+def _without_middle(text: str) -> str:
     half = _LONGEST_NAME // 2
-    texts = [" ".join(str(name).split()) for name in names]
-    return [plain(text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}") for text in texts]
+    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def _told_apart(texts: Sequence[str]) -> list[str]:
+    """For names with the same ends: wrapped, or if they are too long for that, from where they start to differ."""
+    if max(map(len, texts)) > _MOST_LINES * _LONGEST_NAME:
+        shared = sum(1 for _ in itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts)))
+        start = max(shared - _LONGEST_NAME // 2, 0)
+        texts = [f"{'…' * (start > 0)}{text[start : start + 2 * _LONGEST_NAME]}…" for text in texts]
+    return [textwrap.fill(text, _LONGEST_NAME) for text in texts]
+
+
+def short(names: Iterable[object]) -> list[str]:
+    """Names for ticks, which differ if the names do. A long one loses its middle, unless that is where it differs."""
+    given = list(map(str, names))
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys(given):
+        alike.setdefault(_without_middle(" ".join(name.split())), []).append(name)
+    labels, taken = {}, Counter[str]()
+    for label, own in alike.items():
+        for name, shown in zip(own, [label] if len(own) == 1 else _told_apart([" ".join(x.split()) for x in own])):
+            taken[shown] += 1
+            labels[name] = shown if taken[shown] == 1 else f"{shown} ({taken[shown]})"
+    return [plain(labels[name]) for name in given]
+
+
+def as_png(figure: Any) -> bytes:
+    """It closes the figure."""
+    figure.savefig(file := io.BytesIO(), format="png", dpi=150)
+    plt.close(figure)
+    return file.getvalue()
 
 
 def named(label: str | None, *parts: str) -> str:

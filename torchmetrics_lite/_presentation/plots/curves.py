@@ -211,6 +211,16 @@ def draw_net_benefit(sweep: Sweep, ax: Axes | None, label: str | None) -> Pictur
     return ax.figure, ax
 
 
+def _fit_to_reliability(ax: Axes) -> None:
+    """Both axes leave out a half of the range that no curve reaches, as for rare events or a confident model."""
+    points = np.concatenate([np.ravel(line.get_xydata()) for line in ax.lines if line.get_gid() is None])
+    if len(points := points[np.isfinite(points)]):
+        low = 1 - 1.1 * (1 - points.min()) if 0.5 < points.min() < 1 else 0
+        high = 1.1 * points.max() if 0 < points.max() < 0.5 else 1
+        limits = low - 0.02 * (high - low), high + 0.02 * (high - low)
+        ax.set(xlim=limits, ylim=limits)
+
+
 def draw_reliability(bins: Reliability, error: float, binary: bool, ax: Axes | None, label: str | None) -> Picture:
     names = ("Predicted probability", "Share of positives") if binary else ("Confidence", "Accuracy")
     ax = _frame(ax, *names)
@@ -222,5 +232,6 @@ def draw_reliability(bins: Reliability, error: float, binary: bool, ax: Axes | N
     # A marker's area follows the rows in its bin, so that a stray point is seen to be small.
     areas = rcParams["font.size"] ** 2 * (0.08 + 1.2 * rows / rows.max(initial=0))
     ax.scatter(confidence, accuracy, areas, color=line.get_color(), clip_on=False, alpha=0.7)
+    _fit_to_reliability(ax)
     legend(ax, "upper left")
     return ax.figure, ax

@@ -1,7 +1,7 @@
 """A results table: each model's value with its interval, in a panel for each metric."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,10 +31,16 @@ def _draw_panel(panel: Panel, models: Sequence[str], against: str | None, ax: Ax
     ax.grid(axis="x", alpha=0.25)
 
 
-def draw_table(panels: Mapping[str, Panel], models: Sequence[str], against: str | None, ax: Any) -> Picture:
-    """A dashed line marks the model that the others are tested against."""
-    ax, axes = panels_for(ax, len(panels), short(models), height=0.9 + 0.45 * len(models))
-    for title, panel, own in zip(short(panels), panels.values(), axes):
+def draw_table(
+    panels: Mapping[str, Panel], models: Sequence[str], against: str | None, paired: Collection[str], ax: Any
+) -> Picture:
+    """A dashed line marks the model that the others are tested against. `paired` panels hold differences from it."""
+    titles = [
+        f"{x}\ndifference from {short([against])[0]}" if name in paired else x for name, x in zip(panels, short(panels))
+    ]
+    lines = max(title.count("\n") for title in titles)
+    ax, axes = panels_for(ax, len(panels), short(models), height=0.9 + 0.2 * lines + 0.45 * len(models))
+    for title, panel, own in zip(titles, panels.values(), axes):
         _draw_panel(panel, models, against, canvas(own))
         own.set_xlabel(title)
     return axes[0].figure, ax

@@ -5,7 +5,7 @@ from typing_extensions import Unpack
 from ..._accumulation.functions import evaluate, report_size
 from ..._common.types import Average, Classes, Data, LabelThresholds, RatioKeywords, Task
 from ..._definitions import catalog
-from ..._formulas.report import Report
+from ..._presentation.report import Report
 
 
 def classification_report(

@@ -1,18 +1,52 @@
 """The classification report: its numbers, and its views as text, Markdown and HTML."""
 
+import base64
 import html
+import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._common.nan_results import as_nan
 from .._common.settings import Settings
 from .._common.text import markdown_text, padded, pandas, text_width, visible
-from . import counts as ratios
-from .baselines import guessed_counts
-from .counts import Counts, averaged
-from .sums import Sums, exact_matches, label_cardinality, label_density, samples_mean
+from .._formulas import counts as ratios
+from .._formulas.baselines import guessed_counts
+from .._formulas.counts import Counts, averaged
+from .._formulas.sums import Sums, exact_matches, label_cardinality, label_density, samples_mean
 
 _RATIOS = {"precision": ratios.precision, "recall": ratios.recall, "f1": ratios.f_beta}
+
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><title>Classification report</title><style>
+body {{ font-family: sans-serif; margin: 2em; max-width: 60em }} img {{ max-width: min(100%, 45em) }}
+th, td {{ padding: 0.2em 0.8em; text-align: right }} tr > :first-child, td[colspan] {{ text-align: left }}
+</style></head><body><h1>Classification report</h1>{table}
+<p>Precision is the share of a class's predictions that are right, and recall the share of its examples that are found.
+F1 is their harmonic mean. Support is the number of examples.</p>{image}</body></html>
+"""
+
+
+class Ends(NamedTuple):
+    """The lower and the upper ends of a report's intervals."""
+
+    of_cells: dict[
+        tuple[bool, str, str], tuple[float, float]
+    ]  # by whether the row is an average, its name and the column
+    of_all: dict[str, tuple[float, float]]  # by the keys of `one_class`
+    of_footer: dict[str, tuple[float, float]]
+
+
+def _named_ends(name: str, ends: tuple[float, float]) -> list[tuple[str, float]]:
+    return [(f"{name}_low", ends[0]), (f"{name}_high", ends[1])]
+
+
+def _with_brackets(text: str, ends: tuple[float, float] | None) -> str:
+    """They follow the text's first word, which is the value."""
+    if ends is None or math.isnan(ends[0]):
+        return text
+    value, space, rest = text.partition(" ")
+    return f"{value} [{ends[0]:.4f}, {ends[1]:.4f}]{space}{rest}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +65,37 @@ class Report:
     one_class: dict[str, float]
     _averages: dict[str, dict[str, float]]
     _footer: list[tuple[str, str]]
+    undefined: frozenset[tuple[str, str]] = frozenset()  # each class and column that is 0 / 0
+
+    def with_intervals(self, ends: "Ends", level: float) -> "Report":
+        """The same report, with "f1_low" and "f1_high" beside each "f1", and so on."""
+
+        def rows_with_ends(rows: dict[str, dict[str, float]], is_average: bool) -> dict[str, dict[str, float]]:
+            return {
+                name: row
+                | {
+                    key: x
+                    for column in _RATIOS
+                    for key, x in _named_ends(column, ends.of_cells[is_average, name, column])
+                }
+                for name, row in rows.items()
+            }
+
+        one_class = self.one_class | {key: x for name, own in ends.of_all.items() for key, x in _named_ends(name, own)}
+        footer = [(name, _with_brackets(text, ends.of_footer.get(name))) for name, text in self._footer]
+        footer.append(("intervals", f"{100 * level:g}%"))
+        return Report(
+            rows_with_ends(self.per_class, False),
+            one_class,
+            rows_with_ends(self._averages, True),
+            footer,
+            self.undefined,
+        )
+
+    @property
+    def averages(self) -> list[str]:
+        """The names of the rows below those of the classes."""
+        return list(self._averages)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as Python numbers at full precision."""
@@ -50,16 +115,23 @@ class Report:
         cells = [["", *_RATIOS, "support"]]
         for name, row in (*self.per_class.items(), *self._averages.items()):
             support = f"{row['support']:.6g}" if isinstance(row["support"], float) else str(row["support"])
-            cells.append([visible(name), *(f"{row[column]:.4f}" for column in _RATIOS), support])
+            ends = [(row.get(f"{x}_low", math.nan), row.get(f"{x}_high", math.nan)) for x in _RATIOS]
+            cells.append(
+                [visible(name), *(_with_brackets(f"{row[x]:.4f}", own) for x, own in zip(_RATIOS, ends)), support]
+            )
         return cells
 
     def __str__(self) -> str:
         cells = self._cells()
         width = max(text_width(row[0]) for row in (*cells, *self._footer))
-        figures = max(9, *(len(row[-1]) for row in cells))
-        lines = [padded(name, width) + "".join(f"  {cell:>{figures}}" for cell in row) for name, *row in cells]
+        support = max(9, *(len(row[-1]) for row in cells))
+        figures = max(support, *(len(cell) for row in cells for cell in row[1:]))
+        lines = [
+            padded(name, width) + "".join(f"  {cell:>{figures}}" for cell in row) + f"  {last:>{support}}"
+            for name, *row, last in cells
+        ]
         lines.insert(1 + len(self.per_class), "")
-        return "\n".join([*lines, "", *(f"{padded(name, width + figures - 4)}{text}" for name, text in self._footer)])
+        return "\n".join([*lines, "", *(f"{padded(name, width + support - 4)}{text}" for name, text in self._footer)])
 
     __repr__ = __str__
 
@@ -77,6 +149,16 @@ class Report:
         rows += [f"<th>{html.escape(name)}</th>" + "".join(f"<td>{x}</td>" for x in row) for name, *row in cells]
         rows += [f'<th>{name}</th><td colspan="4">{text}</td>' for name, text in self._footer]
         return '<table class="tex2jax_ignore">' + "".join(f"<tr>{row}</tr>" for row in rows) + "</table>"
+
+    def to_html(self, *, picture: bool = True) -> str:
+        """A whole page, with the table and its picture. It needs no other file. The picture needs matplotlib."""
+        image = ""
+        if picture:
+            from .plots import as_png, draw_report
+
+            png = base64.b64encode(as_png(draw_report(self, None, None)[0])).decode()
+            image = f'<p><img alt="Precision, recall and F1 of each class" src="data:image/png;base64,{png}"></p>'
+        return _PAGE.format(table=self._repr_html_(), image=image)
 
 
 @as_nan.register
@@ -123,4 +205,6 @@ def report(readout: Counts | tuple[Counts, Sums], settings: Settings) -> Report:
         one_class |= {"label_cardinality": cardinality, "label_density": float(label_density(sums, settings))}
         footer.append(("exact match", f"{one_class['accuracy']:.4f}"))
         footer.append(("label cardinality", f"{cardinality:.4f} (density {one_class['label_density']:.4f})"))
-    return Report(per_class, one_class, averages, footer)
+    wholes = {column: ratio(listed, settings).whole.tolist() for column, ratio in _RATIOS.items()}
+    undefined = frozenset((name, column) for column, own in wholes.items() for name, x in zip(names, own) if not x)
+    return Report(per_class, one_class, averages, footer, undefined)
