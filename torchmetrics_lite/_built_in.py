@@ -14,7 +14,7 @@ from ._common.nested import copied, map_tensors
 from ._common.settings import LATER_KEYWORDS, as_builtin_sequence, is_default
 from ._definitions.definition import Definition, Scorer
 from ._formulas.intervals import Interval
-from ._interop.subclassing import is_ours, runs_users_code
+from ._interop.subclassing import is_ours, overrides, runs_users_code
 from ._kernels.batch import TABLE
 from ._kernels.tally import BAD, NAN
 from ._presentation.description import Description, Kind
@@ -135,7 +135,7 @@ class BuiltInMetric(Metric[Result]):
 
     def compute(self) -> Result:
         """The result over all batches since the last reset, and over all ranks."""
-        result: Result = self._metric_state.cached(self._built_in.result)
+        result: Result = self._metric_state.cached(self._built_in.result, not overrides(self, "compute"))
         return result
 
     def _tree_describe(self) -> Description:

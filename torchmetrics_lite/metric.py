@@ -66,8 +66,8 @@ class Metric(Node, torchmetrics_compat.Protocol, ABC, Generic[Result]):
     sync_on_compute: bool
 
     def __init__(self, **kwargs: Unpack[BaseOptions]) -> None:
-        super().__init__()
         torchmetrics_compat.refuse_hooks(type(self))
+        super().__init__()
         name = type(self).__name__
         for option in OPTION_NAMES:
             self.__dict__.pop(option, None)

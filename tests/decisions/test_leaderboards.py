@@ -158,11 +158,19 @@ def test_the_prior_baseline_of_soft_targets(kind):
     assert_close(fed(kind(3), target.flip(0), target).baseline("prior"), expected)
 
 
-def test_a_state_without_the_classes_has_no_baseline():
-    metric = fed(c.BinaryLogLoss(), [0.2, 0.9], [0, 1])
-    metric._metric_state.store.values["_support"].zero_()  # as after loading one of format version 3
-    value, told = heard(lambda: fed(metric, [0.4], [1]).baseline("prior"))
-    assert value.isnan() and "did not count the classes" in told[0]
+@pytest.mark.parametrize("classes", [3, 500])
+def test_the_classes_counts_are_saved_and_a_loss_loads_without_them(classes):
+    scores, target = torch.randn(2000, classes, generator=generator()), torch.arange(2000) % classes // 2
+    (metric := fed(c.MulticlassLogLoss(classes), scores, target)).persistent(True)
+    saved, loaded = metric.state_dict(), c.MulticlassLogLoss(classes)
+    loaded.load_state_dict(saved)
+    assert_same(loaded.baseline("prior"), metric.baseline("prior"))
+    assert ("_support" in saved) is (classes == 500)
+    if saved.pop("_support", None) is not None:  # as when it is copied into a new metric's state dict
+        loaded.load_state_dict(saved)
+        value, told = heard(lambda: loaded.baseline("prior"))
+        assert value.isnan() and "did not count the classes" in told[0]
+        assert_same(loaded.compute(), metric.compute())
 
 
 @pytest.mark.parametrize("classes", [3, 40])

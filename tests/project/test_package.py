@@ -29,6 +29,8 @@ LAYERS = [
     "aggregation _comparison",
     "classification regression functional results huggingface",
     "text",
+    "_audit",
+    "audit",
     "__init__",
 ]
 LEVEL = {part: level for level, line in enumerate(LAYERS) for part in line.split()}

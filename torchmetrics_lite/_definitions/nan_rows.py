@@ -78,7 +78,7 @@ def _sides_in_doubt(
     all_rows = sides[0].sum() if settings.task == "multiclass" else (sides[0] + sides[1]).sum()
     positives, negatives = (side * rows / all_rows for side in sides)  # Weights become rows.
     if settings.task == "binary" and positives.ndim:  # by group
-        return (_outnumbered(positives + negatives, nan) & (positives + negatives > 0)).any()
+        return torch.any(_outnumbered(positives + negatives, nan) & (positives + negatives > 0))
     if settings.task == "binary":
         needed = [{POSITIVES: positives, NEGATIVES: negatives}[side] for side in rests_on]
         return bool(needed) and _outnumbered(torch.stack(needed), nan).any()

@@ -57,7 +57,7 @@ def constant_probabilities(
     support = sums.totals["support"]
     rounding = sum_tolerance(len(support)) if support[-1] else 1e-9  # Soft targets need only nearly sum to 1.
     lacks_rows = bool(support[:-1].sum() < (1 - rounding) * sums.totals["rows"])
-    reason = "the state was saved by a release that did not count the classes." if lacks_rows else None
+    reason = "a state was loaded that did not count the classes." if lacks_rows else None
     return nan_with_warning(settings.name, loss(support, strategy, settings).to(settings.dtype), reason)
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .._common.errors import warn
 from .._common.nan_results import nan_with_warning
-from .._common.nested import handed_out, map_tensors
+from .._common.nested import map_tensors
 from .._metric_state import sync
 from .._metric_state.metric_state import MetricState, has_metric_state, state_of
 from .._metric_state.store import Store, Values
@@ -156,7 +156,8 @@ def guard_compute(compute: Callable[..., Any]) -> Callable[..., Any]:
 
         # A module within this one changes without our knowledge.
         holds_modules = next(self.children(), None) is not None
-        return handed_out(run()) if args or kwargs or holds_modules else state.cached(run)
+        is_final = type(self).compute is guarded  # and not that of a base class
+        return state.cached(run, is_final and not (args or kwargs or holds_modules))
 
     return guarded
 

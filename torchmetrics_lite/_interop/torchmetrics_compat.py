@@ -8,19 +8,21 @@ import functools
 import importlib.abc
 import inspect
 import json
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
 from .._common.nested import handed_out, map_tensors
 from .._metric_state import merging
-from .._metric_state.metric_state import MetricState, has_metric_state
-from .._metric_state.store import Reduction, combine, initial
+from .._metric_state.metric_state import MetricState, has_metric_state, state_of
+from .._metric_state.store import Reduction, Store, combine, initial
 from .._metric_state.transaction import all_or_none
 
 PACKAGE = "torchmetrics"
@@ -47,6 +49,7 @@ RAW_STATES = {
 }
 
 _MARK = "_of_"  # between a state's name and the checksum of its settings
+_MARKED = re.compile(_MARK + "[0-9a-f]{8}$")
 
 
 # Recognising each other
@@ -102,6 +105,11 @@ def introduce(metric_class: type, collection_class: type) -> None:
 
 
 def refuse_hooks(cls: type) -> None:
+    if is_metric_class(cls):
+        raise TypeError(
+            f"{cls.__name__} derives from a metric of torchmetrics_lite and from one of torchmetrics. "
+            "Move its other base class too, or keep both on torchmetrics."
+        )
     for hook in HOOKS:
         if getattr(cls, hook, None) is not getattr(Protocol, hook, None):
             raise TypeError(
@@ -237,8 +245,20 @@ def showing(metrics: Sequence[Any], snapshots: Sequence[Mapping[str, Any]]) -> I
 # Ours within theirs
 
 
-class _Defaults(dict[str, Any]):
+class _Defaults(Mapping[str, Any]):
     """Their collection merges members whose keys are equal and whose states look equal so far. These keys never are."""
+
+    def __init__(self, store: Store, suffix: str) -> None:
+        self._slots, self._device = {name + suffix: slot for name, slot in store.slots.items()}, store.device
+
+    def __getitem__(self, name: str) -> Any:
+        return initial(self._slots[name], self._device)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._slots)
+
+    def __len__(self) -> int:
+        return len(self._slots)
 
     def keys(self) -> Any:
         return iter(self)
@@ -246,13 +266,34 @@ class _Defaults(dict[str, Any]):
 
 def _suffix(state: MetricState) -> str:
     """Their containers copy states by name. With this, a state cannot land in a metric that counts otherwise."""
-    if not state.config:
-        return ""
-    return f"{_MARK}{zlib.crc32(json.dumps(state.config).encode()):08x}"
+    if state.marked is None or state.marked[0] is not state.config:
+        state.marked = state.config, f"{_MARK}{zlib.crc32(json.dumps(state.config).encode()):08x}" * bool(state.config)
+    return state.marked[1]
 
 
 def _is_marked(name: str) -> bool:
-    return name[-8 - len(_MARK) : -8] == _MARK
+    return _MARK in name and _MARKED.search(name) is not None
+
+
+def _follower_in_group(state: MetricState) -> MetricState | None:
+    """The member to which their collection is about to copy a state, if it is doing that. It tells nobody.
+
+    A group of a built-in metric and one of theirs is refused, as neither could use the other's state.
+    """
+    if not state.config or torch.compiler.is_compiling():
+        return None
+    frame: FrameType | None = sys._getframe(3)
+    for _ in range(2):
+        if frame is not None and frame.f_code.co_name == "_compute_groups_create_state_ref":
+            members = frame.f_locals.get("m0"), frame.f_locals.get("mi")
+            for theirs in (type(x).__name__ for x in members if x is not None and not has_metric_state(x)):
+                raise ValueError(
+                    f"{state.owner} cannot share a compute group with torchmetrics' {theirs}. Use the "
+                    "MetricCollection of torchmetrics_lite, or give each library its own groups."
+                )
+            return None if members[1] is None else state_of(members[1])
+        frame = frame and frame.f_back
+    return None
 
 
 def _without_idle_states(state: MetricState, states: Mapping[str, Any]) -> dict[str, Any]:
@@ -272,9 +313,17 @@ def read_attribute(state: MetricState, name: str) -> Any:
     """What their code reads of a metric. A subclass may use these names for its own ends, so they are no properties."""
     store = state.store
     if name == "_defaults":
-        return _Defaults(
-            {own_name + _suffix(state): initial(slot, store.device) for own_name, slot in store.slots.items()}
-        )
+        follower = _follower_in_group(state)
+        if (
+            follower is not None
+            and _suffix(state) == _suffix(follower)
+            and follower.store.slots.keys() == store.slots.keys()
+        ):
+            own = follower.writable_store()
+            for own_name, value in store.values.items():
+                own.adopt(own_name, value)
+            return {}  # Name by name, the copies would cost several times as much as the update.
+        return _Defaults(store, _suffix(state))
     if name == "_reductions":
         return {own_name + _suffix(state): slot.reduction for own_name, slot in store.slots.items()}
     if name == "_persistent":
@@ -290,6 +339,8 @@ def read_attribute(state: MetricState, name: str) -> Any:
 def write_state(state: MetricState, name: str, value: Any) -> bool:
     """For a collection that was given compute groups by name. False if `name` is not one of our states' there."""
     if not _is_marked(name) or not state.config:
+        if name not in ("_computed", "_update_count") or not state.store.touched:
+            _follower_in_group(state)
         return False
     if not name.endswith(_suffix(state)):
         raise ValueError(f"{state.owner} counts otherwise than the first of its compute group. Give it its own group.")

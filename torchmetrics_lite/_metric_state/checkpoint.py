@@ -108,7 +108,7 @@ def save(state: MetricState) -> dict[str, Tensor]:
     small = {
         name: store.values[name].tolist()
         for name, slot in store.slots.items()
-        if slot.in_manifest and name in store.values
+        if slot.in_manifest and name in store.values and not store.values[name].is_meta and store.values[name].any()
     }
     unused |= {name for name, slot in store.slots.items() if slot.in_manifest}
     names = [name for name in store.slots if name in state.persistent - unused]
@@ -161,7 +161,11 @@ def save(state: MetricState) -> dict[str, Tensor]:
             # In one process, users may edit the saved states that they can name.
             "checksum": _checksum(entries) if settings or world_size() > 1 else None,
         }
-        return {MANIFEST: encoded(manifest, _manifest_length(settings, names)), **entries}
+        length = _manifest_length(settings, names)
+        if len(json.dumps(manifest)) > length:  # They get entries of their own, without which the rest still loads.
+            entries |= {name: store.values[name].detach().clone() for name in small}
+            manifest["small"] = {}
+        return {MANIFEST: encoded(manifest, length), **entries}
 
 
 def entry(state: MetricState, key: str) -> Tensor | None:
@@ -174,16 +178,19 @@ def entry(state: MetricState, key: str) -> Tensor | None:
 
 def read(state: MetricState, entries: Mapping[str, Any]) -> Checkpoint:
     """Checks a metric's entries, without their prefix, against the metric that is to load them."""
+    slots = state.store.slots
+    overflow = {name: x for name, x in entries.items() if name in slots and slots[name].in_manifest}
+    entries = {name: x for name, x in entries.items() if name not in overflow}
     try:
         as_saved, (manifest, entries) = entries, current_checkpoint(_decoded(entries[MANIFEST]), entries)
         manifest, entries = _with_tally_as_entry(manifest, entries)
-        slots, problem = state.store.slots, _misfit(manifest, state)
+        problem = _misfit(manifest, state)
         if problem is None and (loss := _lost_in_copying(manifest, entries, slots)):
             return lost(loss)
         if (problem := problem or _damage(manifest, entries, slots)) is None:
             if manifest["checksum"] is not None and _checksum(as_saved) not in (manifest["checksum"], None):
                 return lost("does not match its checksum: it mixes the entries of several ranks, or was altered")
-            return _unpacked(manifest, entries)
+            return _unpacked(manifest, entries, _small_states(manifest, overflow, slots))
     except (AttributeError, KeyError, TypeError, ValueError):
         problem = "has no readable manifest: it is damaged, or was not saved by torchmetrics_lite"
     raise InvalidInputError(f"{state.owner}: the saved state {problem}. Nothing was loaded.")
@@ -213,14 +220,28 @@ def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], sl
     return None
 
 
-def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any]) -> Checkpoint:
+def _small_states(
+    manifest: Mapping[str, Any], overflow: Mapping[str, Any], slots: Mapping[str, Slot]
+) -> dict[str, Tensor]:
+    """Those that earlier versions lacked, and that so have no entry in a new metric's state dict. They may be absent."""
+    saved, found = manifest["small"] | dict(overflow), {}
+    for name, slot in slots.items():
+        if slot.in_manifest and slot.default is not None and (name in saved or not slot.lazy):
+            value = torch.as_tensor(saved.get(name, slot.default), dtype=slot.default.dtype)
+            if value.shape != slot.default.shape:
+                raise ValueError
+            found[name] = value.clone()
+    return found
+
+
+def _unpacked(manifest: Mapping[str, Any], entries: Mapping[str, Any], small: Mapping[str, Tensor]) -> Checkpoint:
     values = {key: entries[key] for key in manifest["tensors"] if ":" not in key and key not in manifest["idle"]}
     for name, length in manifest["lists"].items():
         plain = _decoded(entries[f"{name}:{PLAIN}"]) if f"{name}:{PLAIN}" in entries else {}
         values[name] = [
             plain[index] if index in plain else entries[f"{name}:{index}"] for index in map(str, range(length))
         ]
-    values |= {name: torch.tensor(numbers, device=CPU) for name, numbers in manifest["small"].items()}
+    values |= small
     values, missing_rows = current_values(manifest, values), MissingRows.from_plain(manifest["gaps"])
     return Checkpoint(
         Saved(

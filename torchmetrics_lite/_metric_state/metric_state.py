@@ -71,6 +71,7 @@ class MetricState:
         self.stays_local = False  # for a wrapper's own state, which `compute` never syncs
         self.synced: tuple[object, Values] | None = None  # dated by the stamp, as is the result
         self.computed: tuple[object, Any] | None = None
+        self.marked: tuple[object, str] | None = None  # its config, and how torchmetrics' containers know that
         self.step_result: Any = None
         self.arriving: dict[str, Tensor] = {}  # the entries of a saved state that is being assigned one by one
 
@@ -157,9 +158,12 @@ class MetricState:
         """What dates a cached value."""
         return self.store.current_stamp() if self.options.compute_with_cache else object()
 
-    def cached(self, compute: Callable[[], Result]) -> Result:
-        """The result of `compute`, which is kept until the next change. The caller gets a copy."""
-        if self.local is not None or not self.options.compute_with_cache:
+    def cached(self, compute: Callable[[], Result], is_final: bool = True) -> Result:
+        """The result of `compute`, which is kept until the next change. The caller gets a copy.
+
+        One that a subclass makes its own result of is not `is_final`, and is not kept.
+        """
+        if not is_final or self.local is not None or not self.options.compute_with_cache:
             return handed_out(compute())
         if self.computed is None or self.computed[0] is not self.stamp():
             result = compute()

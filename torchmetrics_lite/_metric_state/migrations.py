@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .._common.devices import CPU
-from .._kernels.batch import SUPPORT, TABLE
+from .._kernels.batch import TABLE
 from .._kernels.kept_scores.narrowing import with_narrow_rows
 from .._kernels.tally import COUNTED, NAN, NOT_BINARY, ROWS_PER_NAN, TALLY, WEIGHED
 from .missing_rows import NONE_MISSING, of_unknown_job
@@ -58,10 +58,7 @@ def _without_padding(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def current_values(manifest: Mapping[str, Any], values: dict[str, Any]) -> dict[str, Any]:
     """Of a checkpoint whose entries were found whole."""
-    statistic, classes = str(manifest["settings"].get("statistic")), manifest["settings"].get("classes")
-    if statistic in ("LogLoss", "Brier") and classes and SUPPORT not in values and TABLE in values:
-        values = {**values, SUPPORT: values[TABLE].new_zeros(max(classes, 2) + 1, dtype=torch.float64)}
-    if statistic.startswith("UnweightedScores"):  # Up to version 3 rows were whole.
+    if str(manifest["settings"].get("statistic")).startswith("UnweightedScores"):  # Up to version 3 rows were whole.
         return with_narrow_rows(values)
     return _without_padding(values) if "counted_padding" in manifest else values
 

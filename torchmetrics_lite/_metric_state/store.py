@@ -552,8 +552,11 @@ class Store:
             self._lent = frozenset()
 
     def adopt(self, name: str, value: Any) -> None:
-        """Sets a state to a copy of another store's."""
-        self._put(name, value)
+        """Sets a state to a copy of another built-in store's. The pieces of a list never change, and so are shared."""
+        if isinstance(value, list) and (not value or value[-1].device == self.device):
+            self.values[name] = list(value)
+        else:
+            self._put(name, value)
         self.stamp = None
 
     def set_updates(self, count: int) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
@@ -89,8 +89,10 @@ class ScoringRule(Loss):
     """A loss that takes a multiclass row for a distribution, and that scores too high for every class would flatter."""
 
     def slots(self) -> dict[str, Slot]:
-        support = {} if self.classes is None else {SUPPORT: summed(max(self.classes, 2) + 1, dtype=torch.float64)}
-        return super().slots() | support
+        if self.classes is None:
+            return super().slots()
+        support = summed(max(self.classes, 2) + 1, dtype=torch.float64)
+        return super().slots() | {SUPPORT: replace(support, in_manifest=True)}
 
     def read(self, spec: KernelSpec, values: Values, evidence: ScoreEvidence, settings: Settings) -> Sums:
         sums = super().read(spec, values, evidence, settings)

@@ -13,6 +13,7 @@ from .._common.nan_results import nan_with_warning
 from .._composition import tree
 from .._composition.tree import Outcome, StepOutcome
 from .._interop import torchmetrics_compat
+from .._interop.subclassing import overrides
 from .._metric_state import sync
 from .._metric_state.transaction import Transaction
 from .._presentation.description import Description
@@ -147,7 +148,7 @@ class Running(DelegatingWrapper[Result]):
 
     def _tree_outcome(self) -> Outcome:
         """Over the batches in the window, oldest first."""
-        result = self._metric_state.cached(self._result_of_window)
+        result = self._metric_state.cached(self._result_of_window, not overrides(self, "compute"))
         return Outcome(
             result,
             lambda: (

@@ -1,0 +1,1 @@
+"""The parts of `python -m torchmetrics_lite.audit`. Nothing else imports them."""
