@@ -30,6 +30,7 @@ bench: $(VENV)/has-bench
 coverage: $(VENV)/has-test
 	$(BIN)/python -m benchmarks.coverage $(OPTIONS)
 	$(BIN)/python -m benchmarks.false_alarms
+	$(BIN)/python -m benchmarks.leaderboards
 
 # Each half uses the Python and the packages that are there, and no network. One that still runs after 420 s is
 # interrupted, prints what it has and fails; 15 s later it is killed.

@@ -1,4 +1,4 @@
-"""How often `compare` finds a difference, by seeded simulation: `make coverage`. docs/decisions.md has the figures.
+"""How often `compare` finds a difference, by seeded simulation: `make coverage`. docs/intervals.md has the figures.
 
 Each label of a multilabel metric is a data set of its own, so one call tests them all.
 """

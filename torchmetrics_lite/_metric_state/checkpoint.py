@@ -1,4 +1,4 @@
-"""The saved form of a state: tensors only, with a manifest. docs/checkpoints.md describes it.
+"""The saved form of a state: tensors only, with a manifest. docs/saved_format.md describes it.
 
 Tools such as torch.distributed.checkpoint copy into the state dict of a new metric. So the keys and shapes of the
 entries depend only on how a metric was built, except for the items of its lists, for ids that are text, and for
@@ -223,7 +223,7 @@ def _lost_in_copying(manifest: Mapping[str, Any], entries: Mapping[str, Any], sl
 def _small_states(
     manifest: Mapping[str, Any], overflow: Mapping[str, Any], slots: Mapping[str, Slot]
 ) -> dict[str, Tensor]:
-    """Those that earlier versions lacked, and that so have no entry in a new metric's state dict. They may be absent."""
+    """Earlier versions lacked them, so they have no entry in a new metric's state dict. They may be absent."""
     saved, found = manifest["small"] | dict(overflow), {}
     for name, slot in slots.items():
         if slot.in_manifest and slot.default is not None and (name in saved or not slot.lazy):

@@ -1,4 +1,4 @@
-"""From each earlier format version to the next. docs/checkpoints.md says how they differ."""
+"""From each earlier format version to the next. docs/saved_format.md says how they differ."""
 
 import json
 from collections.abc import Mapping

@@ -180,7 +180,7 @@ class Store:
         self.stamp: object = None  # Replaced by None at every change, so it dates what was cached.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Plain data, in the format of docs/checkpoints.md. Members that share a store get one back."""
+        """Plain data, in the format of docs/saved_format.md. Members that share a store get one back."""
         return unpickled_store, (self._as_plain(self.missing_rows_as_saved(None)),)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Store":
