@@ -86,6 +86,7 @@ def test_the_interval_of_a_macro_average_is_the_jackknifes():
     assert (interval.high - interval.low) / 2 == pytest.approx(margin, rel=0.04)
     drawn = metric.confidence_interval(method="bootstrap", resamples=1000)
     assert (drawn.high - drawn.low) / 2 == pytest.approx(margin, rel=0.1)
+    assert_close(metric.by_group()["art"], right[SUBJECT == 1].mean())
     other, other_right = model(0.5, buckets=range(800))
     assert compare(metric, other).difference == pytest.approx(macro(right) - macro(other_right))
 

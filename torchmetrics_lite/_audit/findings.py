@@ -91,8 +91,11 @@ class Findings:
         frame: FrameType = sys._getframe()
         while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
             frame = frame.f_back
-        path = os.path.abspath(frame.f_code.co_filename).rpartition(f"site-packages{os.sep}")[2]
-        where = f"{path.removeprefix(os.getcwd() + os.sep)}:{frame.f_lineno}"
+        path = os.path.abspath(frame.f_code.co_filename)
+        folders = [os.path.abspath(folder) + os.sep for folder in (os.getcwd(), *sys.path)]
+        homes = [folder for folder in folders if path.startswith(folder)]
+        home = homes[0] if homes and "site-packages" not in path else max(homes, key=len, default="")
+        where = f"{path.removeprefix(home)}:{frame.f_lineno}"
         return self.places.setdefault((name, where), Place(name, where))
 
     def report(self) -> str:

@@ -109,7 +109,8 @@ def _watch_making(watcher: _Watcher, cls: type) -> None:
     def make(original: _Function, metric: Any, /, *args: Any, **kwargs: Any) -> None:
         kind = type(metric)
         is_wrapper = kind.__module__.startswith(f"{PACKAGE}.wrappers") or kind.__name__ == "CompositionalMetric"
-        if id(metric) not in watcher.twins and not is_wrapper:
+        is_lightnings = kind.__name__ == "_ResultMetric"  # in which it keeps each value that is logged
+        if id(metric) not in watcher.twins and not (is_wrapper or is_lightnings):
             watcher.keep(metric, Twin(watcher.findings, kind, Call("__init__", args, kwargs)))
         original(metric, *args, **kwargs)
 

@@ -288,6 +288,12 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
         result: Groups = self._outcome_of(by_group, remarks).result
         return result
 
+    def by_group(self) -> Groups:
+        """Each group's value, and that of all rows together. Without an `average`, `compute` gives the same."""
+        if self.partition.groups is None:
+            raise ValueError(f"{type(self).__name__}: it has no groups. Wrap a ByGroup.")
+        return self.groups_of(self.subset_results(), Remarks.ALL)
+
     def _finder(self, member: SubsetResults, overall: Any, remarks: Remarks) -> Callable[[int], Any]:
         """From a group's index to its value. Of a few groups, each is asked for its own warnings."""
         groups = len(self.partition.groups or ())

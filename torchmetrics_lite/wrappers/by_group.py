@@ -9,7 +9,6 @@ from typing_extensions import Unpack
 from .._common.help import changed_settings, joined
 from .._common.types import BaseOptions
 from .._composition import tree
-from .._definitions.definition import Remarks
 from .._metric_state.transaction import Transaction
 from .._partitions.naming import partition_by
 from .._partitions.partition import Partition
@@ -108,10 +107,6 @@ class ByGroup(PartitionedWrapper[Any]):
     def forward(self, *args: Any, groups: Any = None, **kwargs: Any) -> Any:
         """Adds a batch, and returns its own result. It waits for the device, to count each group's rows."""
         return super().forward(*args, groups=groups, **kwargs)
-
-    def by_group(self) -> Groups:
-        """Each group's value, and that of all rows together. Without an `average`, `compute` gives the same."""
-        return self.groups_of(self.subset_results(), Remarks.ALL)
 
     def plot(self, val: Any = None, ax: "Axes | None" = None, *, label: str | None = None) -> "Picture":
         """Draws the groups against the overall value, or the curve or reliability diagram of each."""

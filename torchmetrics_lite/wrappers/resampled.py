@@ -52,7 +52,8 @@ class Resampled(PartitionedWrapper[Any]):
 
     Args:
         metric: What to measure; also a `ByGroup`. An empty copy of it is used.
-        buckets: How many copies of the state are kept. Or the clusters' ids: each then has its own, and none is hashed.
+        buckets: How many buckets the clusters are spread over. An interval then varies a little with `seed`, most for
+            few clusters. Pass the list of all cluster ids to give each its own bucket, which removes that.
         seed: Chooses the hash, and the draws of a bootstrap.
         **kwargs: The options of `Metric`, which are set on that copy.
 
@@ -238,7 +239,9 @@ class Resampled(PartitionedWrapper[Any]):
         """
         names, chosen = self.partition.shown.groups or (), method_of("Resampled", level, method, resamples)
         if a not in names or b not in names or a == b:
-            wanted = f"two of the groups {list(names)!r:.200}" if names else "two groups of a Resampled(ByGroup(...))"
+            wanted = (
+                f"two of the groups {list(names)!r:.200}" if names else "two groups of a ByGroup without an average"
+            )
             raise ValueError(f"Resampled: difference takes {wanted}, but got {a!r} and {b!r}.")
         of_group = replicator(self, self.subset_results_of_distinct_rows(), chosen, every_group=False)
         ours, theirs = (of_group(names.index(name)) for name in (a, b))
