@@ -131,6 +131,10 @@ def test_every_resampled_interval_holds_its_value(case):
     except ValueError as refusal:
         assert str(refusal).startswith("Resampled")
         return
+    if "Report" in case.name:
+        cells = found.to_pandas()
+        assert (cells["f1_low"] <= cells["f1"]).all() and (cells["f1"] <= cells["f1_high"]).all()
+        return
     for interval in found.values() if isinstance(found, dict) else [found]:
         value, low, high = np.array([interval.value, interval.low, interval.high])
         assert not np.any((low > value) | (high < value))

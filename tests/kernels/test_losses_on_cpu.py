@@ -164,7 +164,7 @@ def test_brier_score_is_scikit_learns():
 
 def test_a_late_logit_rereads_the_batches_before_it():
     preds, target = clean_batch(BINARY, logits=False)
-    preds[-3:] = 7
+    preds[-len(preds) // 10 :] = 7
     metric = BinaryLogLoss()
     for batch in zip(preds.float().split(100), target.split(100)):
         metric.update(*batch)

@@ -72,7 +72,7 @@ def bins_of(readout: Bins | Ranking, settings: Settings, edges: Tensor | None = 
     points, double = _points(readout)
     edges = _quantiles(points, settings.n_bins) if edges is None else edges
     rows, hits, confidence = points
-    columns, index = torch.stack([rows, hits, rows * confidence]), torch.searchsorted(edges, confidence.contiguous())
+    columns, index = torch.stack([rows, hits, rows * confidence]), torch.searchsorted(edges, confidence.clone())
     rows, hits, confidence = columns.new_zeros(3, settings.n_bins).scatter_add(1, index.expand(3, -1), columns)
     return Bins(rows, hits, confidence, double)
 

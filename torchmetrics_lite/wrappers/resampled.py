@@ -195,7 +195,7 @@ class Resampled(PartitionedWrapper[Any]):
             return draw_report(self.confidence_interval() if val is None else val, ax, label)
         description = tree.describe(self)
         each = list((description.entries or {"": description}).values())
-        if val is None and all(own.is_score and own.kind is not Kind.UNKNOWN for own in each):
+        if val is None and all(own.is_score and own.kind is not Kind.UNKNOWN and len(own.axes) < 2 for own in each):
             val = self.confidence_interval()
         if isinstance(next(iter(val.values()), None) if isinstance(val, dict) else val, Interval):
             return draw_intervals(description, val, ax, label)
