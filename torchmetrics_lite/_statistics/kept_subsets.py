@@ -74,6 +74,13 @@ def _shelves(group_of_row: Tensor, groups: int, width: int) -> Iterator[_Shelf]:
             yield _Shelf(some, rows, places < sizes[some, None])
 
 
+def _group_of_each_row(part_of_row: Tensor, groups: int, buckets: int) -> Tensor:
+    """Several groups are always all of them."""
+    if groups == 1:
+        return torch.zeros_like(part_of_row)
+    return part_of_row if buckets == 1 else part_of_row // buckets
+
+
 class KeptSubsets(Subsets):
     @functools.cached_property
     def _all(self) -> tuple[KeptRows, Tensor]:
@@ -131,7 +138,7 @@ class KeptSubsets(Subsets):
         if not len(part_of_row):
             nothing = ask(rows, counted[0])
             return nothing.expand(groups, count, *nothing.shape)
-        group_of_row = (part_of_row - parts.start) // buckets if groups > 1 else torch.zeros_like(part_of_row)
+        group_of_row = _group_of_each_row(part_of_row, groups, buckets)
         if variation is Fixed.EACH_BUCKET:
             shelves = _shelves(group_of_row * buckets + part_of_row % buckets, groups * buckets, rows.width)
             of_parts = _of_each_group(ask, rows, shelves, counted.repeat_interleave(buckets), None)

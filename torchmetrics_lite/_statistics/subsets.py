@@ -82,7 +82,7 @@ class Subsets(ABC):
     ) -> Tensor:
         """What `ask` makes of every variation of every group, as (groups, variations, ...).
 
-        With `groups=1`, all these parts are one group.
+        With `groups=1`, these parts are one group. Otherwise they must be all parts.
         """
 
 

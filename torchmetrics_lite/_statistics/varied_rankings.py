@@ -270,7 +270,7 @@ class Padded:
         weights = flat.weights
         if times.is_floating_point():
             weights = times.expand_as(flat.scores) if weights is None else weights * times
-        labels = flat.labels.masked_fill(~times.bool(), -1)
+        labels = flat.labels.where(times.bool(), -1)
         return cls(
             whole.with_columns(
                 *(x if x is None else x.reshape(-1, rows.shape[1]) for x in (flat.scores, labels, weights))
