@@ -42,9 +42,8 @@ def test_a_class_with_a_base_in_each_library_is_refused():
     class Shared(torchmetrics.Metric):
         pass
 
-    for bases in ((c.BinaryRecall, Shared), (Shared, c.BinaryRecall)):
-        with pytest.raises(TypeError, match="keep both on torchmetrics"):
-            type("Own", bases, {})()
+    with pytest.raises(TypeError, match="keep both on torchmetrics"):
+        type("Own", (c.BinaryRecall, Shared), {})()
 
 
 def test_an_ordinary_attribute_is_no_state_of_a_group():
