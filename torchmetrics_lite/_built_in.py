@@ -143,7 +143,9 @@ class BuiltInMetric(Metric[Result]):
         better = own.higher_is_better if self.higher_is_better is definition.higher_is_better else self.higher_is_better
         plot = None if own.kind in (Kind.NUMBER, Kind.DICT) else self.plot
         observed = None if definition.limits_of is None else self._built_in.observed_limits
-        return own._replace(higher_is_better=better, plot=plot, interval=self._interval_at, observed_limits=observed)
+        # Without `_replace`, which older versions of Dynamo cannot trace.
+        plain = own.name, own.kind, own.axes, own.limits, better, own.is_measure, own.entries
+        return Description(*plain, plot=plot, interval=self._interval_at, observed_limits=observed)
 
     def _interval_at(self, level: float, group: None) -> Interval:
         return self.confidence_interval(level)

@@ -35,7 +35,7 @@ class TokenMetric(BuiltInMetric[Tensor]):
             mask: Boolean, (batch,) or (batch, tokens). Tokens that are False count for nothing.
         """
         keywords = {"loss": loss, "predicted": predicted, "entropy": entropy}
-        self._built_in.update((preds, target), keywords | {"sample_weight": sample_weight, "mask": mask})
+        self._built_in.update((preds, target), {**keywords, "sample_weight": sample_weight, "mask": mask})
 
     @signature_of(update)
     def forward(self, *args: Any, **kwargs: Any) -> Tensor:

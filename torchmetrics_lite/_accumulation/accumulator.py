@@ -82,7 +82,7 @@ class Accumulator:
         device = destination.device if statistic.joins_the_state else batch.preds.device
         destination.follow(device)
         destination.note(work, self._traits(batch))
-        if not batch.rows.numel():
+        if not batch.rows().numel():
             return 0, 0
         if not statistic.condenses(batch, work.digests is not None):
             is_plannable = layout is not None and _is_view_of(batch, given)

@@ -1,6 +1,5 @@
 """The tags of named entities, and the schemes by which they form entities."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ OUTSIDE = Tag("O")
 
 def is_special(tag: str) -> bool:
     """Such as <PAD> or [CLS]. It is skipped in a target, and is no entity in a prediction."""
-    return re.fullmatch(r"<.*>|\[.*\]", tag) is not None
+    return len(tag) > 1 and tag[0] + tag[-1] in ("<>", "[]")
 
 
 def parse_tag(tag: str) -> Tag | None:

@@ -87,7 +87,7 @@ class Members:
     def _keywords_by_place(self, kwargs: Mapping[str, Any]) -> list[Mapping[str, Any]]:
         selected: list[Mapping[str, Any]] = []
         for taker, taken in zip(self._takers, self._keywords):
-            if taken is None or taken.issuperset(kwargs):
+            if taken is None or all(name in taken for name in kwargs):
                 selected.append(kwargs)
                 continue
             if kwargs.get("sample_weight") is not None and "sample_weight" not in taken:

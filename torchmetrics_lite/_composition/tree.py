@@ -265,7 +265,7 @@ def optional_keywords_of(metric: nn.Module) -> frozenset[str]:
 
 def keywords_of_any(metrics: Sequence[Any]) -> frozenset[str] | None:
     taken = [keywords_of(metric) for metric in metrics]
-    return None if None in taken else frozenset().union(*filter(None, taken))
+    return None if None in taken else frozenset([name for own in taken for name in own or ()])
 
 
 def stage_merging(work: Transaction, metric: Any, other: Any) -> None:

@@ -170,7 +170,7 @@ class Scorer:
     def scores_at_once(self) -> bool:
         """Whether it is a score whose formula can run under `torch.vmap`."""
         has_fixed_shapes = self.settings.multi_class != "ovo" and self.settings.thresholds != "auto"
-        return self.definition.kind is Kind.NUMBER and self.describe().is_score and has_fixed_shapes
+        return self.definition.kind is Kind.NUMBER and has_fixed_shapes and self.describe().is_score
 
     def defined(self, result: Any, read: Callable[[], Any], may_look: bool = True) -> Any:
         """A result with NaN wherever it is 0 / 0, unless `zero_division=1`. `read` gives the read-out behind it."""

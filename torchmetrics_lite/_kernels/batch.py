@@ -48,9 +48,8 @@ class Batch(NamedTuple):
     mask: Tensor | None = None  # shaped like the target: False for a row that does not count
     extra: Tensor | None = None  # an input that only its statistic knows, such as ids or a second model's scores
 
-    @property
     def rows(self) -> Tensor:
-        """The tensor that has an entry for each row."""
+        """The tensor that has an entry for each row. It is no property, which older versions of Dynamo cannot trace."""
         return self.preds if self.target is None else self.target
 
     def changed(self, **fields: Any) -> "Batch":

@@ -52,7 +52,7 @@ class Description(NamedTuple):
     inner: "Description | None" = None  # of each group's value, or of a dict's other entries
     plot: Callable[..., Any] | None = None  # the metric's own picture, if it is not bars
     interval: Callable[[float, Any], Interval] | None = None  # of a level and a group or None; may raise a ValueError
-    plain_axis: Axis = CLASSES  # what a vector goes by, if no axes are declared
+    plain_axis: Axis | None = None  # what a vector goes by if no axes are declared; by default, classes
     observed_limits: Callable[[], tuple[float, float]] | None = None  # if the rows so far narrow them. It may sync.
 
     def as_observed(self) -> "Description":
@@ -116,7 +116,7 @@ class Leaf(NamedTuple):
         )
         if fits and (shape or all(axis.names or axis.kind == "sample" for axis in declared)):
             return declared
-        return (self.description.plain_axis,) if len(shape) == 1 else (Axis("row"),) * len(shape)
+        return (self.description.plain_axis or CLASSES,) if len(shape) == 1 else (Axis("row"),) * len(shape)
 
     @property
     def number(self) -> float:

@@ -129,7 +129,7 @@ class Statistic(ABC):
         return inputs.fit_numbers(owner, preds, target)
 
     def _with_weight_and_mask(self, owner: str, batch: Batch, given: Batch) -> Batch:
-        rows, weight, mask = batch.rows, given.weight, given.mask
+        rows, weight, mask = batch.rows(), given.weight, given.mask
         if weight is not None:
             if not self.weighs:
                 raise InvalidInputError(f"{owner} cannot weigh rows, so it does not take sample_weight.")
@@ -141,7 +141,7 @@ class Statistic(ABC):
 
     def has_extra_dims(self, batch: Batch) -> bool:
         """Whether each sample holds several rows, such as pixels or tokens."""
-        return batch.rows.shape[1:].numel() > 1
+        return batch.rows().shape[1:].numel() > 1
 
     def needs_torch(self, batch: Batch) -> bool:
         """Whether a result has to be made of this batch by torch's operations, as for a derivative."""

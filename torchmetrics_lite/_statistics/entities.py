@@ -142,7 +142,7 @@ class Entities(SampleSums):
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         paths, sentences = _sentences_in(given.preds), _sentences_in(given.target)
         for role, data in (("preds", given.preds), ("target", given.target)):
-            if isinstance(data, list | tuple) and data and isinstance(data[0], str):
+            if isinstance(data, (list, tuple)) and data and isinstance(data[0], str):
                 raise InvalidInputError(f"{owner}: {role} must be a list of sentences. Put a lone sentence in a list.")
         target: Any = given.target
         if sentences is not None:

@@ -128,7 +128,7 @@ class Partitioned(Statistic):
 
     def prepare(self, owner: str, device: torch.device, given: Batch) -> Batch:
         batch = self.inner.prepare(owner, device, given)
-        parts, rows = inputs.as_tensor(owner, "groups", given.groups, batch.preds.device).detach(), batch.rows
+        parts, rows = inputs.as_tensor(owner, "groups", given.groups, batch.preds.device).detach(), batch.rows()
         if parts.shape != rows.shape[:1]:
             found = f"there are {len(parts)} groups or clusters, but {len(rows)} samples"
             raise InvalidInputError(f"{owner}: {found}. Pass one for each sample.")

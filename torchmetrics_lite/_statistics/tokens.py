@@ -91,7 +91,7 @@ class TokenHits(TokenMean):
         ranks = super().condensed(spec, batch, shared)
         # A rank gives 1 or 0, and NaN stays. BAD_ID would give infinity, but is the smaller of the two.
         is_hit = (self.top_k - ranks.preds).clamp_(0, 1)
-        return Batch(is_hit.minimum(ranks.preds + 1), *ranks[1:])
+        return ranks.changed(preds=is_hit.minimum(ranks.preds + 1))
 
 
 @dataclass(frozen=True)

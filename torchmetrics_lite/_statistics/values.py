@@ -110,7 +110,7 @@ class PlainValues(Statistic):
                 break
         else:
             return given
-        for data in given[:2]:
+        for data in (given.preds, given.target):
             if isinstance(data, Tensor) and not _is_number(data):
                 store.follow(data.device)
                 break
