@@ -18,7 +18,6 @@ from .._formulas.regression import Moments, RankedPairs
 from .._kernels.batch import TARGETS
 from .._kernels.moments.columns import TARGET_MEAN
 from .._kernels.tally import BAD, COUNTED, NAN
-from .._partitions.averaged import AveragedResults
 from .._partitions.partition import Partition, SubsetResults
 from .._partitions.stacked import StackedResults
 from .._statistics.variations import Fixed
@@ -46,10 +45,6 @@ def _spans_tokenizers(scorer: Scorer) -> bool:
     return scorer.settings.token_bytes is not None
 
 
-def _in_all_parts(member: SubsetResults) -> SubsetResults:
-    return member.by_group if isinstance(member, AveragedResults) else member
-
-
 def rows_to_pair(members: Sequence[SubsetResults]) -> list[int]:
     """Of each part, as far as another model must have as many."""
 
@@ -57,7 +52,7 @@ def rows_to_pair(members: Sequence[SubsetResults]) -> list[int]:
         is_any_number = isinstance(member, StackedResults) and _spans_tokenizers(member.scorer)
         return [min(rows, 1) for rows in member.rows] if is_any_number else member.rows
 
-    return [max(counts) for counts in zip(*map(of_member, map(_in_all_parts, members)))]
+    return [max(counts) for counts in zip(*(of_member(member.before_averaging()) for member in members))]
 
 
 def _targets_of(readout: Any) -> Tensor | None:
@@ -95,7 +90,7 @@ def _rows_in_parts(results: StackedResults, partition: Partition) -> Rows:
 
 def seen_in_parts(members: Sequence[SubsetResults], partition: Partition) -> Seen:
     seen: Seen = {}
-    for results in map(_in_all_parts, members):
+    for results in (member.before_averaging() for member in members):
         if isinstance(results, StackedResults) and not _spans_tokenizers(results.scorer):
             task = _task_of(results.scorer)
             if task not in seen or seen[task].targets is None:

@@ -19,13 +19,16 @@ class AveragedResults(SubsetResults):
     scores_at_once = True
 
     def __init__(self, by_group: SubsetResults, partition: Partition) -> None:
-        self.by_group, self._partition = by_group, partition
+        self._by_group, self._partition = by_group, partition
         self.left_out, self.extra_dims = by_group.left_out, by_group.extra_dims
         self._rows = by_group.row_counts.view(-1, partition.buckets)
 
     @functools.cached_property
     def rows(self) -> list[int]:  # type: ignore[override]
         return self._rows.sum(0).tolist()
+
+    def before_averaging(self) -> SubsetResults:
+        return self._by_group
 
     def _mean(self, values: Tensor, rows: Tensor) -> Tensor:
         """Over the first axis. `rows` has the first axes of the values."""
@@ -34,7 +37,7 @@ class AveragedResults(SubsetResults):
         return (values.double().where(weights > 0, 0) * weights).sum(0) / weights.sum(0)
 
     def outcome(self, parts: slice, remarks: Remarks = Remarks.NONE) -> Outcome:
-        values = self.by_group.value_of_each_group(len(self._rows))
+        values = self._by_group.value_of_each_group(len(self._rows))
         lacks_a_value = values.isnan().reshape(len(values), -1).any(1)
         if remarks is Remarks.ALL and lacks_a_value.any():
             names = [(self._partition.groups or ())[index] for index in lacks_a_value.nonzero()[:, 0].tolist()]
@@ -47,7 +50,7 @@ class AveragedResults(SubsetResults):
             varied = whole - self._rows
         else:
             varied = torch.cat([self._rows.double() @ chunk.double().T for chunk in draws.in_chunks(256)], 1)
-        values = self.by_group.numbers(self._partition.span(), len(whole), buckets, draws)
+        values = self._by_group.numbers(self._partition.span(), len(whole), buckets, draws)
         return self._mean(values, torch.cat([whole, varied], 1))[None]
 
     def precise_values(self, parts: slice, buckets: int, draws: Draws | None) -> Iterator[Any]:

@@ -21,6 +21,7 @@ from .._definitions.definition import Remarks
 from .._formulas.bootstrap import redraw
 from .._presentation.groups import main_value
 from .._statistics.columns import hashed
+from .._statistics.variations import spans_of
 
 
 class Partition(NamedTuple):
@@ -96,17 +97,20 @@ class SubsetResults(Deferred):
 
     def value_of_each_group(self, groups: int) -> Tensor:
         """For a score: as (groups, ...), with NaN for 0 / 0 and for a group without rows."""
-        size = len(self.rows) // groups
-        spans = with_progress((slice(i, i + size) for i in range(0, len(self.rows), size)), groups, "groups")
-        blank = _as_number(self.outcome(slice(0, len(self.rows))).result) * math.nan
+        all_parts = slice(0, len(self.rows))
+        spans = with_progress(spans_of(all_parts, groups), groups, "groups")
+        blank = _as_number(self.outcome(all_parts).result) * math.nan
         return torch.stack([_as_number(self.outcome(x).defined()) if any(self.rows[x]) else blank for x in spans])
 
     def numbers(self, parts: slice, groups: int, buckets: int, draws: Draws | None) -> Tensor:
         """For a score: `precise_values` of each of so many groups, as (groups, values, ...) in float64 on the CPU."""
-        size = (parts.stop - parts.start) // groups
-        spans = with_progress((slice(i, i + size) for i in range(parts.start, parts.stop, size)), groups, "groups")
+        spans = with_progress(spans_of(parts, groups), groups, "groups")
         found = [torch.stack(list(map(_as_number, self.precise_values(x, buckets, draws)))) for x in spans]
         return torch.stack(found).cpu().double()
+
+    def before_averaging(self) -> "SubsetResults":
+        """With the parts of every group, also if the result is their average."""
+        return self
 
     def with_each_tensor(self, change: Callable[[Tensor], Tensor]) -> "SubsetResults":
         return _NanResults(self, partial(map_tensors, change))

@@ -41,12 +41,12 @@ class StackedResults(SubsetResults):
     @functools.cached_property
     def entries(self) -> list[int]:
         """Of the target, that each part has counted."""
-        return self.subsets.rows().tolist()
+        return self.subsets.rows.tolist()
 
     @functools.cached_property
     def row_counts(self) -> Tensor:
         """A multilabel example is one row."""
-        entries, labels = self.subsets.rows().cpu(), self.scorer.settings.num_labels or 1
+        entries, labels = self.subsets.rows.cpu(), self.scorer.settings.num_labels or 1
         return entries if labels == 1 else -(-entries // labels)
 
     @functools.cached_property
@@ -117,7 +117,7 @@ class StackedResults(SubsetResults):
         if not self.scores_at_once:
             return super().value_of_each_group(groups)
         values = self._judged_groups(self.scorer, self.partition.span(), groups)[:, 0]
-        is_empty = self.subsets.rows().view(groups, -1).sum(1).to(values.device) == 0
+        is_empty = self.subsets.rows.view(groups, -1).sum(1).to(values.device) == 0
         blanked: Tensor = moved(
             values.masked_fill(is_empty.view(-1, *[1] * (values.ndim - 1)), math.nan), self.subsets.spec.device
         )

@@ -24,7 +24,7 @@ from .._kernels.tally import WEIGHED
 from .._partitions.averaged import AveragedResults
 from .._partitions.partition import Partition
 from .._partitions.stacked import StackedResults
-from .._statistics.variations import Fixed, how_many_fit
+from .._statistics.variations import Fixed, how_many_fit, spans_of
 from .replicates import Stack
 
 _Clump = Callable[[Tensor], Tensor]  # from each bucket's amounts to what one independent sample or cluster adds
@@ -56,13 +56,12 @@ def clump_for(partition: Partition) -> _Clump:
 
 def corrections_for(stack: Stack) -> Corrections:
     rows, results, values = stack.rows.double(), stack.results, stack.values
-    if isinstance(results, AveragedResults) and isinstance(results.by_group, StackedResults):
+    if isinstance(results, AveragedResults) and isinstance(results.before_averaging(), StackedResults):
         return Corrections(rows[..., None], stack.description.limits)
     if not isinstance(results, StackedResults):
         return Corrections(rows[..., None])
     definition, settings, (groups, buckets) = results.scorer.definition, results.precise_settings, rows.shape
-    size = (stack.parts.stop - stack.parts.start) // groups
-    spans = [slice(start, start + size) for start in range(stack.parts.start, stack.parts.stop, size)]
+    spans = spans_of(stack.parts, groups)
     clump, first = clump_for(results.partition), results.subsets.union(spans[0], settings)
     if definition is catalog.CALIBRATION_ERROR:
         return _stacked([_of_calibration(settings, _gaps(results, x), value) for x, value in zip(spans, values)])

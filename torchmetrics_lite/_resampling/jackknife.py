@@ -19,16 +19,19 @@ ROUNDING = 1e-12  # of the value; a smaller standard error is none
 _AS_GOOD_AS_NORMAL = 1e8  # events
 
 
-def jackknife_variance(varied: Tensor, rows: list[int]) -> tuple[Tensor, int]:
-    """The variance of a value and its degrees of freedom, from the value without each bucket, on the first axis.
+def _centre_and_variance(varied: Tensor, is_filled: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """Over the axis of the buckets. Those without rows do not count, and with fewer than two the variance is NaN."""
+    filled = is_filled.sum(axis)
+    centre = varied.where(is_filled, 0).sum(axis) / filled
+    squares = (varied - centre.unsqueeze(axis)).where(is_filled, 0).square().sum(axis)
+    return centre, (squares * (filled - 1) / filled).where(filled > 1, torch.nan)
 
-    Buckets without rows do not count. With fewer than two others the variance is NaN.
-    """
-    moved = varied[torch.tensor(rows) > 0]
-    buckets = len(moved)
-    if buckets < 2:
-        return torch.full_like(varied[0], torch.nan), 0
-    return (moved - moved.mean(0)).square().sum(0) * (buckets - 1) / buckets, buckets - 1
+
+def jackknife_variance(varied: Tensor, rows: list[int]) -> tuple[Tensor, int]:
+    """The variance of a value and its degrees of freedom, from the value without each bucket, on the first axis."""
+    is_filled = torch.tensor(rows) > 0
+    _, variance = _centre_and_variance(varied, is_filled.view(-1, *[1] * (varied.ndim - 1)), 0)
+    return variance, max(int(is_filled.sum()) - 1, 0)
 
 
 class _Ends(NamedTuple):
@@ -58,10 +61,8 @@ def _ends_of_all(stack: Stack, level: float) -> _Ends:
     groups, corrections = len(stack.values), corrections_for(stack)
     value, varied = stack.values.reshape(groups, -1), stack.varied.reshape(groups, stack.rows.shape[1], -1)
     is_filled = (stack.rows > 0)[..., None]
-    filled = is_filled.sum(1)
-    centre = varied.where(is_filled, 0).sum(1) / filled
-    variance = (varied - centre[:, None]).where(is_filled, 0).square().sum(1) * (filled - 1) / filled
-    error = variance.sqrt().where(filled > 1, torch.nan)
+    centre, variance = _centre_and_variance(varied, is_filled, 1)
+    error = variance.sqrt()
     degrees = (effective_buckets(corrections.sizes.sum(2).T) - 1).clamp(min=1)
     margin = torch.from_numpy(t_quantile(level, degrees.numpy()))[:, None] * error
     lowest, highest = _limits(value, stack.description, corrections, margin)
@@ -71,7 +72,7 @@ def _ends_of_all(stack: Stack, level: float) -> _Ends:
     if corrections.noise is not None:
         sides = Sides(margin + corrections.noise.reshape(groups, -1), sides.above)
     if corrections.is_smooth:
-        bias = (filled - 1) * (centre - value)
+        bias = (is_filled.sum(1) - 1) * (centre - value)
         sides = Sides(sides.below + bias.clamp(min=0), sides.above - bias.clamp(max=0))
     lacks_a_floor = is_constant
     if corrections.steps is not None:

@@ -13,7 +13,7 @@ from .._common.errors import InvalidInputError
 from .._common.names import is_missing
 from .._kernels.addresses import is_plain, was_freed
 from .._kernels.batch import spread_samples
-from .columns import array_of, frame_of, with_column
+from .columns import array_of, frame_of, holds_numbers, with_column
 
 _REAL = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 _REAL |= {torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
@@ -156,7 +156,7 @@ def _as_array(owner: str, role: str, data: Any) -> np.ndarray:
         raise
     except (TypeError, ValueError, RuntimeError):
         raise _not_an_array(subject, data) from None
-    if not array.size and array.dtype.kind not in "biuf":
+    if not array.size and not holds_numbers(array):
         return np.zeros(array.shape, np.int64)
     if array.dtype.kind not in "biufc" and (frame := frame_of(data)) is not None:  # to name the column
         return np.stack([_as_array(owner, role, column) for column in frame.iter_columns()], 1)

@@ -13,7 +13,7 @@ from .._kernels.batch import PARTS, WEIGHTED_PARTS
 from .base import joined
 from .scores import Exact
 from .subsets import Subsets
-from .variations import Ask, Fixed, Variation, how_many_fit, joined_tensors
+from .variations import Ask, Fixed, Variation, how_many_fit, joined_tensors, spans_of
 from .varied_rankings import Buckets, GroupRanking, LeftOutRanking, Padded, RedrawnRanking, Usage
 
 
@@ -133,7 +133,7 @@ class KeptSubsets(Subsets):
         self, ask: Ask, parts: slice, groups: int, buckets: int, variation: Variation, settings: Settings
     ) -> Tensor:
         rows, part_of_row = self._within(parts)
-        counted = self.rows()[parts].view(groups, -1).sum(1).to(rows.device)
+        counted = self.rows[parts].view(groups, -1).sum(1).to(rows.device)
         count = variation.resamples if not isinstance(variation, Fixed) else 1 if variation is Fixed.WHOLE else buckets
         if not len(part_of_row):
             nothing = ask(rows, counted[0])
@@ -148,8 +148,8 @@ class KeptSubsets(Subsets):
         if groups == 1:
             return _of_each_variation(ask, rows, part_of_row.long() % buckets, buckets, variation, counted[0])[None]
         if groups <= count:
-            starts = with_progress(range(parts.start, parts.stop, buckets), groups, "groups")
-            return torch.cat([self.scored(ask, slice(i, i + buckets), 1, buckets, variation, settings) for i in starts])
+            spans = with_progress(spans_of(parts, groups), groups, "groups")
+            return torch.cat([self.scored(ask, span, 1, buckets, variation, settings) for span in spans])
         kept, bucket_of_row = list(_shelves(group_of_row, groups, rows.width)), part_of_row.long() % buckets
         if isinstance(variation, Fixed):
             each: Iterable[Tensor] = (bucket_of_row != bucket for bucket in range(buckets))

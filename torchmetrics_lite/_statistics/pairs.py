@@ -43,10 +43,6 @@ class Pairs(Thresholded):
         return self._counting_spec(device, pooled=True)
 
     @property
-    def arranges_tensors(self) -> bool:
-        return True
-
-    @property
     def labelled(self) -> tuple[str, ...]:
         return "target", "preds", "extra"
 

@@ -47,12 +47,9 @@ class Subsets(ABC):
         twin.view = view
         return twin
 
+    @functools.cached_property
     def rows(self) -> Tensor:
         """For each part, the rows that were counted."""
-        return self._rows
-
-    @functools.cached_property
-    def _rows(self) -> Tensor:
         rows: Tensor = self.values[ROWS]
         if not isinstance(self.inner, Tabulated):
             return rows
@@ -161,7 +158,8 @@ class SummedSubsets(Subsets):
 
     def _by_bucket(self, parts: slice, buckets: int) -> dict[str, tuple[Any, Tensor]]:
         return {
-            name: (how, _reduced(how, x[parts].unflatten(0, (-1, buckets)))) for name, (how, x) in self._by_part.items()
+            name: (how, _by_bucket_and_group(how, x[parts], 1, buckets)[:, 0])
+            for name, (how, x) in self._by_part.items()
         }
 
     def each_alone(self, parts: slice, buckets: int, settings: Settings) -> Iterator[Any]:
@@ -186,7 +184,7 @@ class SummedSubsets(Subsets):
             name: (how, _by_bucket_and_group(how, x[parts], groups, buckets))
             for name, (how, x) in self._by_part.items()
         }
-        rows, cells = self.rows()[parts].view(groups, -1).sum(1), sum(x[0, 0].numel() for _, x in states.values())
+        rows, cells = self.rows[parts].view(groups, -1).sum(1), sum(x[0, 0].numel() for _, x in states.values())
 
         evidence = self.evidence._replace(arrays=False)
 

@@ -31,6 +31,12 @@ class Redrawn(Protocol):
 Variation: TypeAlias = Fixed | Redrawn
 
 
+def spans_of(parts: slice, groups: int) -> list[slice]:
+    """The parts of each group, if these are of so many."""
+    size = (parts.stop - parts.start) // groups
+    return [slice(start, start + size) for start in range(parts.start, parts.stop, size)]
+
+
 def how_many_fit(cells: int) -> int:
     return max(1, CELLS_AT_ONCE // max(cells, 1))
 

@@ -284,8 +284,7 @@ class PartitionedWrapper(DelegatingWrapper[Result]):
 
     def groups_of(self, members: Sequence[SubsetResults], remarks: Remarks = Remarks.NONE) -> Groups:
         """The result by group, by default without warnings."""
-        by_group = [member.by_group if isinstance(member, AveragedResults) else member for member in members]
-        result: Groups = self._outcome_of(by_group, remarks).result
+        result: Groups = self._outcome_of([member.before_averaging() for member in members], remarks).result
         return result
 
     def by_group(self) -> Groups:

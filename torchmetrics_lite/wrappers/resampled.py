@@ -211,24 +211,20 @@ class Resampled(PartitionedWrapper[Any]):
         `method="bootstrap"` takes the percentiles of `resamples` draws of the buckets.
         """
         chosen, members = method_of("Resampled", level, method, resamples), self.subset_results_of_distinct_rows()
-
-        if is_report(self.template):
-            return self._reports_with_intervals(members, chosen, level)
-        of_group = replicator(self, members, chosen)
-
-        def intervals(group: int | None) -> Any:
-            return assembled([(key, 0, interval_of(one, level)) for key, one in of_group(group).items()])
-
-        overall, groups = intervals(None), self.partition.shown.groups
+        intervals, groups = self._interval_finder(members, chosen, level), self.partition.shown.groups
+        overall = intervals(None)
         if groups is None:
             return overall
         return with_values(self.groups_of(members), overall, for_each_group(groups, intervals))
 
-    def _reports_with_intervals(self, members: Sequence[SubsetResults], method: Method, level: float) -> Any:
-        of_group = report_finder(members[0], self.partition, method, level)
-        if self.partition.groups is None:
-            return of_group(None)
-        return with_values(self.groups_of(members), of_group(None), for_each_group(self.partition.groups, of_group))
+    def _interval_finder(
+        self, members: Sequence[SubsetResults], method: Method, level: float
+    ) -> Callable[[int | None], Any]:
+        """From a group's index, or None for all rows, to its intervals."""
+        if is_report(self.template):
+            return report_finder(members[0], self.partition, method, level)
+        of_group = replicator(self, members, method)
+        return lambda group: assembled([(key, 0, interval_of(one, level)) for key, one in of_group(group).items()])
 
     def difference(
         self, a: Any, b: Any, level: float = 0.95, *, method: MethodName = "jackknife", resamples: int = 2000
