@@ -21,7 +21,8 @@ from ._composition.tree import Node, Outcome, StepOutcome
 from ._interop import scripting, subclassing, torchmetrics_compat, torchmetrics_pickles
 from ._metric_state import checkpoint, former_pickles, merging
 from ._metric_state.metric_state import OPTION_NAMES, PICKLED_AS, MetricState, Options, parse_options
-from ._metric_state.store import Reduction, Slot, Store
+from ._metric_state.slots import Reduction, Slot
+from ._metric_state.store import Store
 from ._metric_state.transaction import Transaction, all_or_none
 from ._presentation.description import Description
 

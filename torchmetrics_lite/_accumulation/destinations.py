@@ -8,7 +8,7 @@ import torch
 
 from .._common.errors import InvalidInputError
 from .._metric_state.metric_state import MetricState
-from .._metric_state.store import Slot, Values, completed, fresh, initial, take_in
+from .._metric_state.slots import Slot, Values, completed, fresh, initial, take_in
 from .._metric_state.transaction import Transaction
 from .._statistics.base import LazyState
 

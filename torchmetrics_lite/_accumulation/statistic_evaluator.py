@@ -22,7 +22,8 @@ from .._kernels.tally import COUNTED, FAR, OUTSIDE, TALLY
 from .._metric_state import sync
 from .._metric_state.metric_state import MetricState
 from .._metric_state.repeats import refuse_rows_of_every_rank
-from .._metric_state.store import Store, Values
+from .._metric_state.slots import Values
+from .._metric_state.store import Store
 from .._metric_state.transaction import Transaction, all_or_none
 from .._statistics.base import ScoreEvidence
 from .._statistics.classes import SCORES_PER_CLEAR_LOGIT

@@ -7,7 +7,7 @@ from .._common.settings import Settings
 from .._kernels.batch import TABLE, WEIGHTED, fetch_tally
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import DOUBLE
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 from .._metric_state.sync import Stream
 from .._statistics.base import SMALL_TABLE, ScoreEvidence, Statistic
 

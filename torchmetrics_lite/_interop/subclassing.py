@@ -13,7 +13,8 @@ from .._common.nan_results import nan_with_warning
 from .._common.nested import map_tensors
 from .._metric_state import sync
 from .._metric_state.metric_state import MetricState, has_metric_state, state_of
-from .._metric_state.store import Store, Values
+from .._metric_state.slots import Values
+from .._metric_state.store import Store
 from .._metric_state.transaction import Transaction, all_or_none, stage_merge
 from . import torchmetrics_compat
 

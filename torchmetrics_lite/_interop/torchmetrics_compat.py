@@ -22,7 +22,8 @@ from torch import Tensor, nn
 from .._common.nested import handed_out, map_tensors
 from .._metric_state import merging
 from .._metric_state.metric_state import MetricState, has_metric_state, state_of
-from .._metric_state.store import Reduction, Store, combine, initial
+from .._metric_state.slots import Reduction, combine, initial
+from .._metric_state.store import Store
 from .._metric_state.transaction import all_or_none
 
 PACKAGE = "torchmetrics"

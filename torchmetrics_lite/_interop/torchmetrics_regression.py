@@ -10,7 +10,7 @@ from .._common.devices import CPU
 from .._kernels.batch import BY_OUTPUT, KEPT_PAIRS, MOMENTS, TABLE
 from .._kernels.moments import columns
 from .._kernels.tally import COUNTED, TALLY
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 
 STATISTICS = ("PairMoments", "KeptPairs")
 # Pearson's "var" and "corr" are sums about the means, as our spreads are.

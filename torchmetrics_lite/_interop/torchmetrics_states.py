@@ -19,7 +19,8 @@ from .._metric_state.metric_state import MetricState
 from .._metric_state.migrations import tally_of_values
 from .._metric_state.missing_rows import of_unknown_job
 from .._metric_state.ranks import world_size
-from .._metric_state.store import Saved, Slot, Values
+from .._metric_state.slots import Slot, Values
+from .._metric_state.store import Saved
 from . import torchmetrics_regression
 from .torchmetrics_compat import RAW_STATES
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .._common.errors import InvalidInputError
 from .._common.names import Names, clash_of
-from .store import Slot
+from .slots import Slot
 
 
 def declaration(slots: Mapping[str, Slot]) -> dict[str, Any]:

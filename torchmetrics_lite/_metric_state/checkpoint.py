@@ -23,7 +23,8 @@ from .metric_state import MetricState
 from .migrations import NANS, PLAIN, current_checkpoint, current_name, current_values, encoded
 from .missing_rows import MissingRows
 from .ranks import first_rank, own_rank, world_size
-from .store import FORMAT_VERSION, Saved, Slot, initial
+from .slots import Slot, initial
+from .store import FORMAT_VERSION, Saved
 
 MANIFEST = "_manifest"
 

@@ -25,7 +25,8 @@ from .._common.nested import map_leaves, map_tensors
 from . import agreement
 from .missing_rows import NONE_MISSING, MissingRows
 from .ranks import world_size
-from .store import Slot, Store, Values, combine, initial
+from .slots import Slot, Values, combine, initial
+from .store import Store
 
 # The handshake's bytes: a greeting, a digest of what must agree, and a byte of flags for each of the first states.
 _GREETING = b"metrics1"

@@ -10,7 +10,8 @@ from .._common.errors import InvalidInputError
 from .._common.names import clash_of
 from .checkpoint import differences
 from .metric_state import has_metric_state, state_of
-from .store import GROWING, Slot, Store
+from .slots import GROWING, Slot
+from .store import Store
 from .transaction import Transaction, stage_merge
 
 

@@ -12,7 +12,8 @@ from .._common.devices import moved
 from .._common.names import Key, Names, as_text
 from .._common.nested import handed_out
 from .migrations import current_name
-from .store import Slot, Store, Values
+from .slots import Slot, Values
+from .store import Store
 
 Result = TypeVar("Result")
 

@@ -12,7 +12,7 @@ from .._kernels.batch import TABLE
 from .._kernels.tally import COUNTED, TALLY
 from .metric_state import MetricState
 from .ranks import world_size
-from .store import Values, combine
+from .slots import Values, combine
 
 _MANY_ROWS = 100
 _MOST_CHANCE = 0.002  # that ranks with rows of their own hold the same counts

@@ -13,7 +13,8 @@ from . import collectives, ranks
 from .collectives import Contribution
 from .metric_state import MetricState
 from .missing_rows import NONE_MISSING
-from .store import Slot, Store, Values
+from .slots import Slot, Values
+from .store import Store
 
 Gather: TypeAlias = Callable[..., list[Tensor]]  # a `dist_sync_fn`
 

@@ -21,7 +21,7 @@ from .._kernels.screening import read_labels
 from .._kernels.tally import FAR, OUTSIDE
 from .._metric_state import sync
 from .._metric_state.metric_state import OPTION_NAMES, has_metric_state, state_of
-from .._metric_state.store import Slot, summed
+from .._metric_state.slots import Slot, summed
 from .._metric_state.transaction import Transaction
 from .._statistics.columns import length_of
 from ..metric import Metric

@@ -20,7 +20,8 @@ from .._kernels.dispatch import Family
 from .._kernels.modes import NUMBERS
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
-from .._metric_state.store import MOST_STATE_BYTES, Slot, Store, Values, summed
+from .._metric_state.slots import Slot, Values, summed
+from .._metric_state.store import MOST_STATE_BYTES, Store
 from .._metric_state.transaction import Digests
 from . import inputs
 

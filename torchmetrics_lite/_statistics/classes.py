@@ -16,7 +16,7 @@ from .._kernels.modes import ANY_CLASS, COUNTS, MATRIX, THRESHOLD
 from .._kernels.screening import bad_label
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import ABOVE, COUNTED, FAR, OUTSIDE, TALLY
-from .._metric_state.store import Slot, Values, summed
+from .._metric_state.slots import Slot, Values, summed
 from . import inputs
 from .base import Kernel, LazyState, ScoreEvidence, Statistic
 

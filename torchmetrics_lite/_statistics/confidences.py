@@ -12,7 +12,7 @@ from .._kernels.batch import Batch
 from .._kernels.kept_scores.narrowing import HIGHEST, LOG_ODDS, LOWEST, WIDTH, narrowed, with_narrow_rows
 from .._kernels.screening import is_outside, widen
 from .._kernels.spec import KernelSpec
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 from .base import Kernel, ScoreEvidence
 from .scores import Exact, Scores
 

@@ -18,7 +18,7 @@ from .._kernels.modes import COUNTS, MATRIX, THRESHOLD
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
 from .._kernels.weighted_counts import count_apart
-from .._metric_state.store import GROWING, Slot, Values
+from .._metric_state.slots import GROWING, Slot, Values
 from . import inputs
 from .base import SMALL_TABLE, ScoreEvidence, joined
 from .classes import ClassStatistic, Tabulated, choose, logit

@@ -31,7 +31,7 @@ from .._kernels.bins import upload
 from .._kernels.modes import COUNTS
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import DROPPED_ENTITIES, KEPT_ENTITIES
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 from . import inputs
 from .base import ScoreEvidence, Tally
 from .columns import array_of, holds_numbers

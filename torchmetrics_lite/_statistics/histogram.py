@@ -21,7 +21,7 @@ from .._kernels.bins import Cuts, guided_cuts, lie_evenly, octave_edges, plain_c
 from .._kernels.modes import HISTOGRAM, OCTAVES
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import DOUBLE, TALLY
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 from .base import ScoreEvidence
 from .classes import Tabulated, choose, logit
 

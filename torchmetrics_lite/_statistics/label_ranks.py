@@ -15,7 +15,7 @@ from .._kernels.batch import SUMS
 from .._kernels.label_ranks.options import RankOptions
 from .._kernels.modes import THRESHOLD
 from .._kernels.spec import KernelSpec
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 from .base import ScoreEvidence
 from .sample_sums import BySample, SampleSums
 

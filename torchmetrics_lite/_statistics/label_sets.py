@@ -14,7 +14,7 @@ from .._kernels.label_sets.options import LabelSetOptions
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
 from .._kernels.terms import place, with_bad_labels_unless_usable
-from .._metric_state.store import GROWING, Slot, Values, summed
+from .._metric_state.slots import GROWING, Slot, Values, summed
 from .base import Kernel, ScoreEvidence, joined
 from .classes import choose
 from .counts import SAMPLES, ClassCounts, Thresholded, require_sample_axes

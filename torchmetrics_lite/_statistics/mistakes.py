@@ -23,7 +23,7 @@ from .._kernels.batch import TABLE, Batch, on_host
 from .._kernels.screening import Rows
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
-from .._metric_state.store import Slot, Values
+from .._metric_state.slots import Slot, Values
 from . import inputs
 from .base import ScoreEvidence
 from .classes import ClassStatistic, choose

@@ -13,7 +13,7 @@ from .._kernels import screening
 from .._kernels.batch import LABELS, TABLE, Batch
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import OTHER_OUTSIDE, OUTSIDE, TALLY
-from .._metric_state.store import GROWING, Slot, Values
+from .._metric_state.slots import GROWING, Slot, Values
 from .base import ScoreEvidence, joined
 from .counts import Thresholded
 from .scores import Exact

@@ -31,7 +31,8 @@ from .._kernels.batch import (
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import COUNTED, NAN, TALLY
 from .._kernels.terms import rows_by_part
-from .._metric_state.store import GROWING, Slot, Store, Values, summed
+from .._metric_state.slots import GROWING, Slot, Values, summed
+from .._metric_state.store import Store
 from .._metric_state.transaction import Digests
 from . import inputs
 from .base import Kernel, LazyState, ScoreEvidence, Statistic, Tally

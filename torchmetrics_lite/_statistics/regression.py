@@ -17,7 +17,8 @@ from .._kernels.moments import reference
 from .._kernels.moments.columns import COLUMNS
 from .._kernels.spec import KernelSpec
 from .._kernels.terms import part_of_each_row
-from .._metric_state.store import GROWING, Slot, Store, Values, summed
+from .._metric_state.slots import GROWING, Slot, Values, summed
+from .._metric_state.store import Store
 from . import inputs
 from .base import Kernel, LazyState, ScoreEvidence, Statistic, joined
 

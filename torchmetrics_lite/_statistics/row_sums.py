@@ -22,7 +22,7 @@ from .._kernels.modes import COUNTS, THRESHOLD
 from .._kernels.screening import bad_label, widen
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import COUNTED, OUTSIDE, UNNORMALISED, sum_tolerance
-from .._metric_state.store import Slot, Values, summed
+from .._metric_state.slots import Slot, Values, summed
 from .base import Kernel, ScoreEvidence, Tally
 from .classes import ClassStatistic, choose
 from .inputs import as_tensors

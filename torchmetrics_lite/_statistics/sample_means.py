@@ -14,7 +14,7 @@ from .._kernels.batch import SUMS, Batch
 from .._kernels.bins import upload
 from .._kernels.spec import KernelSpec
 from .._kernels.weighted_counts import count_apart
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 from .base import ScoreEvidence
 from .classes import choose
 from .counts import Thresholded, require_sample_axes

@@ -11,7 +11,7 @@ from .._common.errors import InvalidInputError
 from .._kernels.batch import ROWS, SUMS, TABLE, Batch, by_sample
 from .._kernels.spec import KernelSpec
 from .._kernels.terms import place, with_bad_labels_unless_usable
-from .._metric_state.store import Slot, Values, summed
+from .._metric_state.slots import Slot, Values, summed
 from .classes import ClassStatistic
 
 _CPU_SUMS, _DEVICE_SUMS = 1 << 19, 1 << 23

@@ -18,7 +18,7 @@ from .._kernels.batch import LABELS, SCORES, TABLE, WEIGHTED_STATES, Batch, fetc
 from .._kernels.ranking.options import CURVE, ORDERED_PAIRS, WEIGHTED_SHARE
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import BAD, NAN
-from .._metric_state.store import GROWING, Slot, Values
+from .._metric_state.slots import GROWING, Slot, Values
 from .base import Kernel, ScoreEvidence, joined
 from .classes import ClassStatistic
 from .counts import threshold_cuts

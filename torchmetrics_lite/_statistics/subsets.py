@@ -16,7 +16,7 @@ from .._common.settings import Settings
 from .._kernels.batch import ROWS, TABLE, WEIGHTED, on_host
 from .._kernels.spec import KernelSpec
 from .._kernels.tally import TALLY
-from .._metric_state.store import Values
+from .._metric_state.slots import Values
 from .base import ScoreEvidence, Statistic
 from .classes import Tabulated
 from .variations import Ask, Fixed, Variation, how_many_fit, joined_tensors, sums_of_the_others

@@ -21,7 +21,7 @@ from .._kernels.tally import NOT_BINARY, TALLY, WEIGHED
 from .._kernels.tokens.options import BAD_ID
 from .._kernels.values import reference
 from .._kernels.values.options import ValueOptions
-from .._metric_state.store import Slot, Values, summed
+from .._metric_state.slots import Slot, Values, summed
 from .._metric_state.transaction import Digests
 from . import token_inputs
 from .base import Kernel, ScoreEvidence, Statistic

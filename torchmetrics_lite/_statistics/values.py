@@ -20,7 +20,8 @@ from .._kernels.tally import NAN, TALLY
 from .._kernels.values.options import NO_LIMITS, ValueOptions
 from .._kernels.values.reference import summarise, with_nan_replaced
 from .._metric_state.merging import require_joinable
-from .._metric_state.store import GROWING, Slot, Store, Values, summed
+from .._metric_state.slots import GROWING, Slot, Values, summed
+from .._metric_state.store import Store
 from . import inputs
 from .base import Kernel, ScoreEvidence, Statistic, joined
 
